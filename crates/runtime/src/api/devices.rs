@@ -135,7 +135,7 @@ routines! { origin;
 
     fn acc_get_current_cuda_device() -> usize { with_cuda(|cuda| Ok(cuda.device as usize)) }
     fn acc_get_current_cuda_context() -> usize { with_cuda(|cuda| Ok(cuda.context)) }
-    fn acc_get_cuda_stream(queue: i32) -> usize { with_cuda(|cuda| cuda.stream(select::queue(queue.into())?)) }
+    fn acc_get_cuda_stream(queue: i32) -> usize { with_cuda(|cuda| cuda.exposed_stream(select::queue(queue.into())?)) }
 
     fn acc_set_cuda_stream(queue: i32, stream: usize) -> i32 {
         with_cuda(|cuda| cuda.set_stream(select::queue(queue.into())?, stream).map(|()| 1))

@@ -98,6 +98,22 @@ static void queue_order(void) {
     }
 }
 
+/* A program that has asked for a queue's stream may wait for that alone, for downloads before and after it asked. */
+static void exposed_stream(void) {
+    int (*synchronize)(void *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuStreamSynchronize");
+    long sum = 0;
+    int *a = counting(1000);
+    for (int round = 1; round <= 2; round++) {
+        run(&adds, COPY, a, 1000, 1000, &sum, 1);
+        synchronize(acc_get_cuda_stream(1));
+        assert(a[999] == 999 + round);
+    }
+    void *stream = acc_get_cuda_stream(1);
+    run(&adds, COPY, a, 1000, 1000, &sum, 1);
+    synchronize(stream);
+    assert(a[999] == 1002);
+}
+
 static void sections(void) {
     static int grid[700][2000];
     Dimension shape[] = {{1, 600, sizeof grid[0]}, {2, 1500, sizeof(int)}};
@@ -192,7 +208,7 @@ int main(int argc, char **argv) {
 #define CASE(name, statement) if (!strcmp(argv[1], #name)) { statement; return 0; }
 #define FUNCTION(name) CASE(name, name())
     FUNCTION(kernels) FUNCTION(after_fork) FUNCTION(queue_order) FUNCTION(sections) FUNCTION(pointers)
-    FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches)
+    FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches) FUNCTION(exposed_stream)
     CASE(one_kernel, run(&adds, COPY, a, 100, 100, &sum, SYNC))
     CASE(barriers, run(&reduces, COPY, a, 0, 300, &sum, SYNC); assert(sum == 3 * 127 * 64))
     CASE(divergent_shuffle, run(&reduces, COPY, a, 0, 1, &sum, SYNC))

@@ -7,6 +7,7 @@ mod batch;
 mod driver;
 mod module;
 mod peaks;
+mod relay;
 pub mod sharing;
 mod state;
 mod stopwatch;
@@ -100,15 +101,23 @@ impl Cuda {
         self.make_current().map(|()| lock(&self.state))
     }
 
-    pub fn stream(&self, queue: Queue) -> Result<Handle> {
+    fn stream(&self, queue: Queue) -> Result<Handle> {
         Ok(self.state()?.stream(queue)?.handle)
+    }
+
+    /// A queue's stream, for the program to use.
+    pub fn exposed_stream(&self, queue: Queue) -> Result<Handle> {
+        let mut state = self.state()?;
+        let stream = state.stream(queue)?;
+        stream.relay.is_exposed = true;
+        stream.whole(self.driver)
     }
 
     /// Puts a queue on the program's own stream.
     pub fn set_stream(&self, queue: Queue, stream: Handle) -> Result {
         self.wait(queue)?;
         self.state()?.stream(queue)?.handle = stream;
-        Ok(())
+        self.exposed_stream(queue).map(drop)
     }
 
     /// A kernel's fault is reported by whichever call comes next, so an error names the kernels that may have run.
@@ -194,9 +203,7 @@ impl Cuda {
     /// Asks a queue whether it has drained, with the state unlocked since `ask` may block.
     #[inline]
     fn drain(&self, queue: Queue, ask: impl FnOnce(Handle) -> Result<bool>) -> Result<bool> {
-        let flushed = |stream: &mut state::Stream| {
-            stream.batch.flush(self.driver, stream.handle).map(|()| (stream.handle, stream.retirements))
-        };
+        let flushed = |stream: &mut state::Stream| stream.whole(self.driver).map(|handle| (handle, stream.retirements));
         let found = self.blaming(|| self.state()?.streams.get_mut(&queue).map(flushed).transpose())?;
         let Some((stream, retirements)) = found else { return Ok(true) };
         let has_drained = self.blaming(|| ask(stream))?;
@@ -279,7 +286,7 @@ impl Device for Cuda {
     }
 
     fn is_downloading(&self, host: Range<usize>) -> bool {
-        transfer::is_downloading(&host)
+        relay::is_downloading(&host)
     }
 
     fn multiprocessors(&self) -> Option<u64> {
@@ -331,15 +338,13 @@ impl Device for Cuda {
     fn join(&self, awaited: u64, queue: u64) -> Result {
         self.blaming(|| {
             let mut state = self.state()?;
-            let waiter = state.stream(Queue::Async(queue))?.handle;
+            let waiter = state.stream(Queue::Async(queue))?;
+            waiter.relay.follows_others = true;
+            let waiter = waiter.handle;
             let Some(awaited) = state.streams.get_mut(&Queue::Async(awaited)) else { return Ok(()) };
             awaited.batch.flush(self.driver, awaited.handle)?;
-            if awaited.event == 0 {
-                awaited.event = query!(self.driver, cuEventCreate(driver::EVENT_DISABLE_TIMING))?;
-            }
-            // A wait is for the event's latest record at the time of the call, so one event serves every time.
-            call!(self.driver, cuEventRecord(awaited.event, awaited.handle))?;
-            call!(self.driver, cuStreamWaitEvent(waiter, awaited.event, 0))
+            awaited.relay.precede(self.driver, waiter)?;
+            awaited.mark.order(self.driver, awaited.handle, waiter)
         })
     }
 
@@ -350,9 +355,9 @@ impl Device for Cuda {
         // Only streams with kernels outstanding: the program may have destroyed others, or reset the device.
         let is_busy = |(&queue, stream): (&Queue, &state::Stream)| (!stream.suspects.is_empty()).then_some(queue);
         let busy: Vec<Queue> = lock(&self.state).streams.iter().filter_map(is_busy).collect();
-        transfer::SPARES_HOST_MEMORY.store(true, Ordering::Relaxed);
+        relay::SPARES_HOST_MEMORY.store(true, Ordering::Relaxed);
         let outcome = busy.into_iter().try_for_each(|queue| self.wait(queue));
-        transfer::SPARES_HOST_MEMORY.store(false, Ordering::Relaxed);
+        relay::SPARES_HOST_MEMORY.store(false, Ordering::Relaxed);
         outcome
     }
 

@@ -6,6 +6,7 @@
 use super::batch::Batch;
 use super::driver::{self, Driver, Handle, call, query, status};
 use super::module::Modules;
+use super::relay::{Mark, Relay};
 use crate::device::Queue;
 use crate::device::pool::{self, Pool};
 use crate::error::{Result, bail};
@@ -21,18 +22,26 @@ pub struct Buffer {
 #[derive(Default)]
 pub struct Stream {
     pub handle: Handle,
-    /// Created on first use, like the next three.
-    pub event: Handle,
+    pub mark: Mark,
+    /// Allocated on first use, like the next.
     pub finished_gangs: usize,
     pub scratch: Buffer,
-    /// Pinned memory that copies of ordinary memory pass through.
-    pub staging: Buffer,
+    pub relay: Relay,
     /// Each retired block, after the count of retirements before it.
     retired: Vec<(u64, usize)>,
     pub retirements: u64,
     /// The kernels launched since the last wait, one of which is to blame for a fault.
     pub suspects: Vec<&'static Kernel>,
     pub batch: Batch,
+}
+
+impl Stream {
+    /// The handle, once it stands for all the queue's work so far.
+    #[inline]
+    pub fn whole(&mut self, driver: &Driver) -> Result<Handle> {
+        self.batch.flush(driver, self.handle)?;
+        self.relay.rejoin(driver, self.handle).map(|()| self.handle)
+    }
 }
 
 pub struct State {

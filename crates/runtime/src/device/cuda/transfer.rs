@@ -2,19 +2,17 @@
 //!
 //! The driver copies such memory with one thread, at a fraction of the link's speed, and blocks while it does. So a
 //! large synchronous copy is shared among threads that each keep two pinned buffers in flight, and an asynchronous
-//! one passes through its queue's pinned buffer, which host functions fill and drain in the stream's own order.
+//! one goes through its queue's [`relay`](super::relay).
 
 use super::Cuda;
 use super::driver::{self, Copy2D, Driver, Handle, Side, call, query};
-use super::state::Buffer;
+use super::relay::is_downloading;
 use crate::device::span::move_bytes;
 use crate::device::team::Team;
 use crate::device::{LARGEST_SNAPSHOT, Queue, Span, cpu};
 use crate::error::Result;
 use crate::sync::lock;
-use std::ffi::c_void;
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
@@ -25,24 +23,15 @@ const BYTES_PER_THREAD: usize = 512 << 10;
 const SMALLEST_PIPELINED: usize = 2 << 20;
 /// The driver puts an upload of up to this size into the command stream itself, without waiting.
 const LARGEST_INLINE: usize = 64 << 10;
-const STAGING_BYTES: usize = 16 << 20;
 const LARGEST_PITCH: usize = i32::MAX as usize;
 
 static TEAM: Team = Team::new("gw-copy", 1 << 20, Duration::from_micros(500));
 static THREADS: LazyLock<usize> = LazyLock::new(|| cpu::cores::available().min(MOST_THREADS));
-/// The host memory that queued downloads are still to write.
-static DOWNLOADING: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
-/// Set while the queues drain at exit, when the host memory that they name may be gone.
-pub static SPARES_HOST_MEMORY: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Way {
     Up,
     Down,
-}
-
-pub fn is_downloading(host: &Range<usize>) -> bool {
-    lock(&DOWNLOADING).iter().any(|pending| pending.start < host.end && host.start < pending.end)
 }
 
 fn threads_for(bytes: usize) -> usize {
@@ -55,7 +44,7 @@ fn unclaimed<T: Copy>(parts: &[T], next: &AtomicUsize) -> impl Iterator<Item = T
 }
 
 /// Queues a copy between the span's device side and host rows that lie `pitch` apart from `host`.
-fn enqueue(driver: &Driver, span: Span, host: usize, pitch: usize, way: Way, stream: Handle) -> Result {
+pub fn enqueue(driver: &Driver, span: Span, host: usize, pitch: usize, way: Way, stream: Handle) -> Result {
     if span.rows > 1 && span.pitch <= LARGEST_PITCH {
         let host = Side { memory_type: driver::MEMORY_TYPE_HOST, host, pitch, ..Side::default() };
         let device =
@@ -77,6 +66,16 @@ fn stage(span: Span, buffer: usize, way: Way) {
         // SAFETY: the span vouches for its side, and the buffer was sized for it.
         unsafe { move_bytes(to, from, row.bytes) };
     }
+}
+
+/// As [`stage`], with as many threads as are worth waking.
+pub fn stage_together(span: Span, buffer: usize, way: Way) {
+    let place = |next: &mut usize, part: Span| Some((part, std::mem::replace(next, *next + part.total_bytes())));
+    let parts: Vec<(Span, usize)> = span.parts(BYTES_PER_THREAD / 4).scan(buffer, place).collect();
+    let next = AtomicUsize::new(0);
+    TEAM.share(threads_for(span.total_bytes()), &|_| {
+        unclaimed(&parts, &next).for_each(|(part, buffer)| stage(part, buffer, way))
+    });
 }
 
 /// One copying thread's stream, and its two buffers with the events that say when each is free.
@@ -115,34 +114,6 @@ impl Pipe {
     }
 }
 
-/// The host's half of an asynchronous copy.
-struct Errand {
-    span: Span,
-    buffer: usize,
-    way: Way,
-    /// Keeps the host side alive, where that is a snapshot.
-    _snapshot: Option<std::sync::Arc<Vec<u8>>>,
-}
-
-/// Runs on a thread of the driver's, which must not call the driver.
-unsafe extern "C" fn run_errand(errand: *mut c_void) {
-    // SAFETY: `Cuda::relay` boxed it for this one call.
-    let errand = unsafe { Box::from_raw(errand.cast::<Errand>()) };
-    let Errand { span, buffer, way, .. } = *errand;
-    if !SPARES_HOST_MEMORY.load(Ordering::Relaxed) {
-        let place = |next: &mut usize, part: Span| Some((part, std::mem::replace(next, *next + part.total_bytes())));
-        let parts: Vec<(Span, usize)> = span.parts(BYTES_PER_THREAD).scan(buffer, place).collect();
-        let next = AtomicUsize::new(0);
-        TEAM.share(threads_for(span.total_bytes()), &|_| {
-            unclaimed(&parts, &next).for_each(|(part, buffer)| stage(part, buffer, way))
-        });
-    }
-    if way == Way::Down {
-        let mut pending = lock(&DOWNLOADING);
-        pending.iter().position(|range| *range == span.host_range()).map(|index| pending.swap_remove(index));
-    }
-}
-
 impl Cuda {
     pub(super) fn transfer(&self, span: Span, way: Way, queue: Queue) -> Result {
         let (driver, bytes) = (self.driver, span.total_bytes());
@@ -178,7 +149,8 @@ impl Cuda {
 
     /// A download for a caller that is about to wait anyway.
     pub(super) fn download_now(&self, span: Span, queue: Queue) -> Result {
-        enqueue(self.driver, span, span.host, span.pitch, Way::Down, self.stream(queue)?)
+        let stream = self.state()?.stream(queue)?.whole(self.driver)?;
+        enqueue(self.driver, span, span.host, span.pitch, Way::Down, stream)
     }
 
     fn pipeline(&self, span: Span, way: Way) -> Result {
@@ -201,36 +173,5 @@ impl Cuda {
             }
         });
         std::mem::replace(&mut *lock(&outcome), Ok(()))
-    }
-
-    /// Queues a copy through the queue's pinned buffer, from a snapshot taken now if `is_read_now`.
-    fn relay(&self, span: Span, way: Way, queue: Queue, is_read_now: bool) -> Result {
-        let snapshot = is_read_now.then(|| std::sync::Arc::new(span.snapshot()));
-        // The lock keeps the two halves of each part together in the stream.
-        let mut state = self.state()?;
-        let wanted = span.total_bytes().next_power_of_two().clamp(LARGEST_INLINE, STAGING_BYTES);
-        if state.stream(queue)?.staging.bytes < wanted {
-            // Queued copies may still use the old buffer. Sizes double, so those left behind add up to less than this.
-            state.stream(queue)?.staging = Buffer { address: state.allocate_pinned(wanted)?, bytes: wanted };
-        }
-        let stream = state.stream(queue)?;
-        let (buffer, mut done) = (stream.staging.address, 0);
-        for part in span.parts(stream.staging.bytes) {
-            let host_side = match &snapshot {
-                Some(packed) => Span::contiguous(packed.as_ptr() as usize + done, part.device, part.total_bytes()),
-                None => part,
-            };
-            done += part.total_bytes();
-            let errand = Box::into_raw(Box::new(Errand { span: host_side, buffer, way, _snapshot: snapshot.clone() }));
-            if way == Way::Down {
-                lock(&DOWNLOADING).push(part.host_range());
-                enqueue(self.driver, part, buffer, part.bytes, way, stream.handle)?;
-            }
-            call!(self.driver, cuLaunchHostFunc(stream.handle, run_errand, errand.cast()))?;
-            if way == Way::Up {
-                enqueue(self.driver, part, buffer, part.bytes, way, stream.handle)?;
-            }
-        }
-        Ok(())
     }
 }
