@@ -10,6 +10,7 @@ mod file;
 mod nvtx;
 mod ranges;
 mod recorder;
+mod timings;
 
 use crate::context::{self, Context};
 use crate::device::Queue;
@@ -20,11 +21,12 @@ use crate::sync::lock;
 use crate::{registry, settings};
 use gangway_abi::option;
 use gangway_profile::record::{Interval, Kind, Size};
-use recorder::{Occurrence, Recorder, Stamps};
+use recorder::{Occurrence, Recorder};
 use std::cell::{Cell, RefCell};
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
+use timings::{Stamps, Untimed};
 
 static RECORDER: OnceLock<Mutex<Recorder>> = OnceLock::new();
 /// A forked child shares the parent's file, so it records nothing.
@@ -82,7 +84,10 @@ fn recorder() -> Option<&'static Mutex<Recorder>> {
 /// Called at exit, once the queues have drained and while the driver is still there.
 pub extern "C" fn finish() {
     callbacks::finish();
-    if let Some(table) = recorder().and_then(|recorder| lock(recorder).finish()) {
+    let Some(recorder) = recorder() else { return };
+    timings::finish();
+    let table = lock(recorder).finish();
+    if let Some(table) = table {
         crate::error::flush_c_streams();
         print_line(format!("\n{}", table.trim_end()));
     }
@@ -110,7 +115,7 @@ fn add_stretch(kind: Kind, name: &str, origin: Origin, start: u64) {
     let Some(recorder) = recorder() else { return };
     let (thread, on_host) = (thread_number(), since(start));
     let (region, device, queue, size) = (origin, None, Queue::Sync, Size::None);
-    lock(recorder).add(&Occurrence { kind, name, origin, region, device, queue, thread, on_host, size }, None);
+    lock(recorder).add(&Occurrence { kind, name, origin, region, device, queue, thread, on_host, size });
 }
 
 /// The time plus one, or 0 if nothing is recorded.
@@ -185,5 +190,9 @@ fn observe(event: &Event) {
         on_host: since(open.start),
         size,
     };
-    lock(recorder).add(&occurrence, stamps);
+    let (activity, subject) = lock(recorder).add(&occurrence);
+    if let Some(stamps) = stamps {
+        lock(recorder).add_peaks(stamps.context);
+        timings::add(event.queue, Untimed { activity, subject, stamps });
+    }
 }

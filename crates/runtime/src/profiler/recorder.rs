@@ -2,20 +2,16 @@
 
 use super::file::MappedFile;
 use crate::context::Context;
-use crate::device::stamp::{self, Stamp};
+use crate::device::stamp;
 use crate::device::{self, DeviceId, Queue};
 use crate::error::{Error, Origin, Result, print_line, text};
 use crate::{registry, settings};
 use gangway_profile::record::{self, Activity, Interval, Kind, Process, Record, Region, Size, Subject, Unit};
 use gangway_profile::regions::Regions;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-/// Times are fetched just after new work is queued, while the device is busy with it, and few at once.
-const TIMES_FETCHED_AT_ONCE: usize = 2;
-/// On a queue that is never idle, no more nanoseconds than this lie between one stamp and the next.
-const LONGEST_BUSY_GAP: u64 = 3000;
 const RANK_VARIABLES: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
 
 pub struct Occurrence<'a> {
@@ -28,37 +24,6 @@ pub struct Occurrence<'a> {
     pub thread: u64,
     pub on_host: Interval,
     pub size: Size,
-}
-
-/// The marks on either side of queued work.
-pub struct Stamps {
-    pub context: &'static Context,
-    pub pair: [Stamp; 2],
-    /// How long the host took to launch a GPU's kernel, after it had made the first.
-    pub launch_time: u64,
-}
-
-/// Work whose time on the device is not known yet.
-struct Untimed {
-    activity: usize,
-    subject: usize,
-    stamps: Stamps,
-}
-
-#[derive(Default)]
-struct Backlog {
-    untimed: VecDeque<Untimed>,
-    /// When the last work that was timed ended.
-    end: Option<u64>,
-}
-
-impl Backlog {
-    /// An idle GPU passes the first stamp at once, and then waits for the launch, which is no part of the kernel's time.
-    fn without_launch(&mut self, between: Interval, launch_time: u64) -> Interval {
-        let was_idle = self.end.replace(between.end()).is_some_and(|end| between.start > end + LONGEST_BUSY_GAP);
-        let waited = if was_idle { launch_time.min(between.duration / 2) } else { 0 };
-        Interval { start: between.start + waited, duration: between.duration - waited }
-    }
 }
 
 /// All of a subject but its name. The number is the address of its site, or of its routine's name.
@@ -76,7 +41,6 @@ pub struct Recorder {
     activity_count: usize,
     /// The addresses of the units that are recorded.
     units: BTreeSet<usize>,
-    queues: BTreeMap<(DeviceId, Queue), Backlog>,
 }
 
 impl Recorder {
@@ -115,7 +79,8 @@ impl Recorder {
         }
     }
 
-    pub fn add(&mut self, occurrence: &Occurrence, stamps: Option<Stamps>) {
+    /// Gives the numbers of the activity and of its subject.
+    pub fn add(&mut self, occurrence: &Occurrence) -> (usize, usize) {
         let &Occurrence { device, queue, thread, on_host, size, .. } = occurrence;
         let (subject, activity) = (self.subject(occurrence), self.activity_count);
         self.activity_count += 1;
@@ -127,18 +92,14 @@ impl Recorder {
             on_host,
             size,
         }));
-        if let Some(stamps @ Stamps { context, .. }) = stamps {
-            if let Some(cuda) = context.device.as_cuda()
-                && !std::mem::replace(&mut self.has_peaks, true)
-            {
-                self.write(&Record::Peaks(cuda.peaks(context.id.number)));
-            }
-            self.queues.entry((context.id, queue)).or_default().untimed.push_back(Untimed {
-                activity,
-                subject,
-                stamps,
-            });
-            self.fetch_times((context.id, queue), TIMES_FETCHED_AT_ONCE);
+        (activity, subject)
+    }
+
+    pub fn add_peaks(&mut self, context: &Context) {
+        if let Some(cuda) = context.device.as_cuda()
+            && !std::mem::replace(&mut self.has_peaks, true)
+        {
+            self.write(&Record::Peaks(cuda.peaks(context.id.number)));
         }
     }
 
@@ -166,19 +127,10 @@ impl Recorder {
         self.subject_count - 1
     }
 
-    /// Records the times of a queue's oldest work, as far as the device has got. Failed work stays untimed.
-    fn fetch_times(&mut self, queue: (DeviceId, Queue), most: usize) {
-        for _ in 0..most {
-            let Some(backlog) = self.queues.get_mut(&queue) else { return };
-            let Some(&Untimed { activity, subject, ref stamps }) = backlog.untimed.front() else { return };
-            let Some(outcome) = stamps.context.device.between(&stamps.pair).transpose() else { return };
-            let launch_time = stamps.launch_time;
-            backlog.untimed.pop_front();
-            let Ok(on_device) = outcome.map(|between| backlog.without_launch(between, launch_time)) else { continue };
-            self.write(&Record::Timing { activity, on_device });
-            if let Some(regions) = &mut self.regions {
-                regions.add_device_time(subject, on_device.duration);
-            }
+    pub fn add_timing(&mut self, activity: usize, subject: usize, on_device: Interval) {
+        self.write(&Record::Timing { activity, on_device });
+        if let Some(regions) = &mut self.regions {
+            regions.add_device_time(subject, on_device.duration);
         }
     }
 
@@ -190,9 +142,6 @@ impl Recorder {
 
     /// Gives the table the first time, if one was asked for.
     pub fn finish(&mut self) -> Option<String> {
-        for queue in Vec::from_iter(self.queues.keys().copied()) {
-            self.fetch_times(queue, usize::MAX);
-        }
         self.write(&Record::Exit);
         let rank = self.rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
         let title = format!("Gangway times{rank}: the host's for regions, the device's for kernels and transfers");
@@ -210,19 +159,5 @@ fn region(origin: Origin, device: String) -> Region {
             name: text(site.construct).into(),
             device,
         },
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_kernel_on_an_idle_queue_loses_the_time_of_its_launch() {
-        let mut backlog = Backlog::default();
-        let mut timed = |start, duration| backlog.without_launch(Interval { start, duration }, 4000);
-        assert_eq!([timed(0, 20_000), timed(21_000, 20_000)].map(|each| each.duration), [20_000; 2]);
-        assert_eq!(timed(60_000, 20_000), Interval { start: 64_000, duration: 16_000 });
-        assert_eq!(timed(100_000, 3000).duration, 1500);
     }
 }

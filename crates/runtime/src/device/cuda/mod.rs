@@ -71,7 +71,7 @@ pub struct Cuda {
     processors: u64,
     state: Mutex<State>,
     pipes: [Mutex<Option<Pipe>>; transfer::MOST_THREADS],
-    stopwatch: Mutex<Stopwatch>,
+    stopwatch: Stopwatch,
 }
 
 impl Cuda {
@@ -92,7 +92,7 @@ impl Cuda {
             processors: processors as u64,
             state,
             pipes: Default::default(),
-            stopwatch: Mutex::default(),
+            stopwatch: Stopwatch::default(),
         })
     }
 
@@ -308,7 +308,7 @@ impl Device for Cuda {
 
     fn stamp(&self, queue: Queue) -> Result<Stamp> {
         let stream = self.stream(queue)?;
-        lock(&self.stopwatch).record(self.driver, stream).map(Stamp::CudaEvent)
+        self.stopwatch.record(self.driver, stream).map(Stamp::CudaEvent)
     }
 
     fn between(&self, stamps: &[Stamp; 2]) -> Result<Option<Interval>> {
@@ -316,7 +316,7 @@ impl Device for Cuda {
             bail!("the stamps are another device's")
         };
         self.make_current()?;
-        lock(&self.stopwatch).between(self.driver, first, last)
+        self.stopwatch.between(self.driver, first, last)
     }
 
     fn queues(&self) -> Vec<u64> {
