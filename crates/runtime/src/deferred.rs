@@ -55,6 +55,11 @@ fn finish() -> Result {
 }
 
 #[inline]
+pub fn is_settled() -> bool {
+    !HAS_PAIRS.get() && UNFINISHED.get().is_none()
+}
+
+#[inline]
 pub fn settle() -> Result {
     settle_pairs().and_then(|()| finish())
 }

@@ -28,7 +28,27 @@ thread_local!(static SPARE: Cell<Option<Box<Scope>>> = const { Cell::new(None) }
 impl Scope {
     /// # Safety
     /// The items must be as [`Item`] describes, and their data must stay allocated until the construct ends.
+    #[inline]
     pub unsafe fn enter(origin: Origin, items: &mut [Item], queue: i64, mode: u64) -> Result<Box<Self>> {
+        // SAFETY: every item has a clause.
+        let captures = |item: &Item| unsafe { (*item.clause).flags } & flag::CAPTURE != 0;
+        // A tiny loop on a CPU would take no longer than the general way in.
+        if let Some(context) = select::settled_context().filter(|context| !context.has_copies())
+            && mode & mode::LOCAL == 0
+            && !(events::is_active() || Extents::are_kept() || items.iter().any(captures))
+            && let Some(mut scope) = SPARE.try_with(Cell::take).ok().flatten()
+        {
+            (scope.work.context, scope.work.origin, scope.work.queue) = (context, origin, select::queue(queue)?);
+            (scope.deferral, scope.outer_extents) = (mode & mode::DEFER, 0);
+            items.iter_mut().for_each(|item| item.device = item.base);
+            return Ok(scope);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { Self::enter_in_full(origin, items, queue, mode) }
+    }
+
+    #[inline(never)]
+    unsafe fn enter_in_full(origin: Origin, items: &mut [Item], queue: i64, mode: u64) -> Result<Box<Self>> {
         let is_local = mode & mode::LOCAL != 0;
         if is_local && mode & mode::COMPUTE != 0 {
             crate::residency::release_all()?;
@@ -91,7 +111,19 @@ impl Scope {
         Ok(scope)
     }
 
+    #[inline]
     pub fn exit(mut self: Box<Self>) -> Result {
+        let is_bare = !(self.work.context.has_copies() || self.work.in_flight) && self.construct.temporaries.is_empty();
+        if !is_bare || events::is_active() || Extents::are_kept() {
+            self.wind_up()?;
+        }
+        // A thread that is ending has no use for a spare.
+        let _ = SPARE.try_with(|spare| spare.set(Some(self)));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn wind_up(&mut self) -> Result {
         let Construct { loans, results, temporaries, .. } = &self.construct;
         if self.deferral & mode::UNFINISHED != 0 && loans.is_empty() && results.is_empty() && temporaries.is_empty() {
             deferred::leave_unfinished(&mut self.work);
@@ -102,7 +134,7 @@ impl Scope {
         if !self.construct.loans.is_empty() {
             self.reclaim()?;
         }
-        let Self { work, construct, .. } = &mut *self;
+        let Self { work, construct, .. } = self;
         work.report(|| What::PhaseStart(Phase::ExitData));
         if !construct.pieces.is_empty() {
             work.with_table(|mapper| mapper.exit(&mut construct.pieces))?;
@@ -114,8 +146,6 @@ impl Scope {
         construct.results.drain(..).try_for_each(|result| result.take_back(work))?;
         work.report(|| What::PhaseEnd(Phase::ExitData));
         work.report(|| What::ConstructEnd);
-        // A thread that is ending has no use for a spare.
-        let _ = SPARE.try_with(|spare| spare.set(Some(self)));
         Ok(())
     }
 
@@ -125,7 +155,20 @@ impl Scope {
 
     /// # Safety
     /// `parameters` must be a parameter block for `kernel`, and `launch` as [`Launch`] describes.
+    #[inline]
     pub unsafe fn launch(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
+        let is_plain = self.work.context.id.kind.is_cpu() && shape::is_one_plain_call(kernel, launch);
+        let is_watched = || events::is_active() || registry::has_option(option::AUTOCOMPARE);
+        if is_plain && !is_watched() && launch.exchange.is_null() && deferred::is_settled() {
+            cpu::run_alone(kernel, parameters);
+            return Ok(());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.hand_over(kernel, parameters, launch) }
+    }
+
+    #[inline(never)]
+    unsafe fn hand_over(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         let work = &mut self.work;
         // SAFETY: the caller's promise.
         let variant = unsafe { shape::variant(launch, work.device().multiprocessors()) };

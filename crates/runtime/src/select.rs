@@ -32,10 +32,16 @@ static INITIAL: Mutex<Option<Choice>> = Mutex::new(None);
 /// The main thread's choice, which other threads start from: an MPI rank picks its GPU once, for all its threads.
 static INHERITED: Mutex<Option<Choice>> = Mutex::new(None);
 
+/// The calling thread's device, unless that has to be worked out.
+#[inline]
+pub fn settled_context() -> Option<&'static Context> {
+    CONTEXT.get()
+}
+
 /// The calling thread's device, started.
 #[inline]
 pub fn context() -> Result<&'static Context> {
-    if let Some(context) = CONTEXT.get() {
+    if let Some(context) = settled_context() {
         return Ok(context);
     }
     if let Some(number) = openmp::take_next() {

@@ -18,10 +18,15 @@ impl Extents {
         ARE_KEPT.store(true, Ordering::Relaxed);
     }
 
+    #[inline]
+    pub fn are_kept() -> bool {
+        ARE_KEPT.load(Ordering::Relaxed)
+    }
+
     fn with<T: Default>(call: impl FnOnce(&mut Vec<Range<usize>>) -> T) -> T {
         // A thread that is ending has none.
         let ask = || OPEN.try_with(|open| call(&mut open.borrow_mut())).ok();
-        ARE_KEPT.load(Ordering::Relaxed).then(ask).flatten().unwrap_or_default()
+        Self::are_kept().then(ask).flatten().unwrap_or_default()
     }
 
     pub fn count() -> usize {

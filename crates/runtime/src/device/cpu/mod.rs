@@ -8,7 +8,7 @@ use super::{Device, DeviceId, Kind, Properties, Queue, Request, Span, no_room_fo
 use crate::error::{Result, bail};
 use crate::shape::{self, CpuShape, Shape};
 use crate::sync::lock;
-use gangway_abi::kernel::{Gang, Header};
+use gangway_abi::kernel::{Gang, Header, Kernel};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -107,6 +107,12 @@ fn run_gangs(
     GANG.set(outer);
 }
 
+/// For a launch that [`shape::is_one_plain_call`].
+#[inline]
+pub fn run_alone(kernel: &Kernel, parameters: *mut Header) {
+    run_gangs(kernel.run_gang, parameters as usize, [1; 3], 0..1);
+}
+
 fn run_kernel(request: &Request, CpuShape { shape, threads, dynamic }: CpuShape, scratch: usize, bytes: u64) {
     let mut finished_gangs = 0_u32;
     request.fill_parameters(scratch, [bytes, 0, 0], &raw mut finished_gangs as usize);
@@ -134,7 +140,7 @@ impl Device for Cpu {
 
     fn launch(&self, request: &Request) -> Result<Shape> {
         if shape::is_one_plain_call(request.kernel, request.launch) {
-            run_gangs(request.kernel.run_gang, request.parameters as usize, [1; 3], 0..1);
+            run_alone(request.kernel, request.parameters);
             return Ok(Shape::SINGLE);
         }
         let plan = shape::for_cpu(request.kernel, request.launch, self.threads);
