@@ -63,10 +63,7 @@ pub fn build(at: &Builder, body: &Scope, exit: Block, width: usize, seeds: Seeds
             phi.map_incoming_blocks(|block| blocks[&block]);
         }
         if let Some(count) = unroll {
-            let hint = Metadata::node(&[
-                Metadata::text("llvm.loop.unroll.count"),
-                Metadata::constant(Value::i32(count as i32)),
-            ]);
+            let hint = Metadata::unroll(count);
             for latch in innermost_latches(body) {
                 blocks[&latch].terminator().set_metadata("llvm.loop", Some(Metadata::self_referential(&[hint])));
             }

@@ -26,7 +26,7 @@ use gangway_directives::{Diagnostic, Severity, Span};
 use gangway_front::table::Table;
 use gangway_lift::Unit;
 use gangway_lift::model::{Directive, Kernel, Routine, Work};
-use gangway_llvm::{Module, Output, TargetMachine};
+use gangway_llvm::{Function, Module, Output, TargetMachine};
 pub use gangway_plan::Optimisation;
 use gangway_plan::feedback::{self, Schedules};
 use gangway_plan::{schedule, tree};
@@ -142,12 +142,16 @@ struct Generator<'a> {
 
 impl Generator<'_> {
     /// The CPU's schedule is always needed, since a false `if` runs the kernel there.
-    fn schedules(&self, plan: &tree::Kernel) -> (Option<schedule::Schedule>, schedule::Schedule) {
+    fn schedules(&self, plan: &tree::Kernel, function: Function) -> (Option<schedule::Schedule>, schedule::Schedule) {
         let disabled = &self.settings.disabled;
         let mut cpu = schedule::cpu(plan, disabled);
         // Whoever forbids fusing wants results to the last bit.
-        cpu.vector_maths &= self.settings.fma;
-        (self.settings.has_gpu().then(|| schedule::gpu(plan, disabled)), cpu)
+        cpu.vector_maths &= self.settings.fma && function.instructions().iter().any(vector_maths::has_simd_form);
+        let mut gpu = self.settings.has_gpu().then(|| schedule::gpu(plan, disabled));
+        if let Some(gpu) = &mut gpu {
+            gpu.shares_divisions &= function.instructions().iter().any(gangway_link::is_division);
+        }
+        (gpu, cpu)
     }
 
     fn reported(&self, gpu: Option<schedule::Schedule>, cpu: schedule::Schedule) -> Schedules {
@@ -156,7 +160,7 @@ impl Generator<'_> {
 
     fn routine(&mut self, routine: &Routine) -> Result<Vec<Schedules>, Diagnostic> {
         let (module, plan, span) = (self.unit.module, &routine.plan.kernels[0], &routine.plan.span);
-        let (for_gpu, for_cpu) = self.schedules(plan);
+        let (for_gpu, for_cpu) = self.schedules(plan, routine.function);
         if let Some(schedule) = &for_gpu {
             let mut copy = Instance::copy(routine.function, &routine.nest, "gw.routine");
             checks::mark(self.unit, &copy, plan, schedule, false);
@@ -201,7 +205,7 @@ impl Generator<'_> {
             .chars()
             .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' })
             .collect();
-        let (for_gpu, for_cpu) = self.schedules(plan);
+        let (for_gpu, for_cpu) = self.schedules(plan, function);
         let layout = parameters::Layout::of(module, &kernel.body);
         let variants = for_gpu.iter().flat_map(|plain| plain.variants.iter().map(|group| plain.variant(group)));
         let mut lower = |schedule: schedule::Schedule| {

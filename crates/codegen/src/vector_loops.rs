@@ -15,6 +15,11 @@ use gangway_plan::tree;
 /// A thread that writes more than this would only push its own and others' data out of the caches.
 const LEAST_STREAMED_BYTES: i64 = 8 << 20;
 
+/// A store that crosses such a boundary costs two.
+const SIMD_BYTES: i64 = 32;
+/// A shorter loop would lose more to its single iterations than it gains by aligned stores.
+const LEAST_ALIGNED_BYTES: i64 = 2 << 10;
+
 const SHORT_BODY: u32 = 40;
 
 pub struct VectorLoop<'a> {
@@ -34,6 +39,9 @@ impl VectorLoop<'_> {
             Layout::Streamed => self.stream(share),
             _ if width > 1 => self.run_ahead(self.remaining(), width, simd::Widening::default()),
             _ => {}
+        }
+        if self.group.aligns_stores {
+            self.align_stores();
         }
         if has_vector_maths {
             vector_maths::offer(self.module, &self.parallel.shape.scope());
@@ -69,8 +77,8 @@ impl VectorLoop<'_> {
         // Such a loop gets no SIMD, and its counting would cost as much as its work.
         let is_scatter = self.plan.body.instructions <= SHORT_BODY
             && shape.scope().instructions().iter().any(|each| each.is_atomic());
-        let unroll = || Metadata::node(&[Metadata::text("llvm.loop.unroll.count"), Metadata::constant(Value::i32(8))]);
-        let hints: Vec<Metadata> = std::iter::once(independent).chain(is_scatter.then(unroll)).collect();
+        let hints: Vec<Metadata> =
+            std::iter::once(independent).chain(is_scatter.then(|| Metadata::unroll(8))).collect();
         shape.latch().terminator().set_metadata("llvm.loop", Some(Metadata::self_referential(&hints)));
     }
 
@@ -117,6 +125,19 @@ impl VectorLoop<'_> {
             // Such stores are in no order with the one that tells other threads that the gang is done.
             Builder::before(last).call_named(self.module, "llvm.x86.sse.sfence", Type::void(), &[]);
         }
+    }
+
+    /// Runs iterations singly until the first store is aligned.
+    fn align_stores(&self) {
+        let (shape, zero) = (self.parallel.shape, Value::i64(0));
+        let (scope, at) = (shape.scope(), shape.before());
+        let mut stores = self.parallel.dense.iter().filter(|each| each.is_store()).filter_map(|each| each.accessed());
+        let Some((address, ty)) = stores.next() else { return };
+        let starts = shape.inductions().into_iter().map(|each| (each.phi, each.start));
+        let start = at.reinterpret(Iteration::new(&at, scope, starts.collect()).value(address), Type::i64());
+        let (gap, bytes) = (at.and(at.sub(zero, start), Value::i64(SIMD_BYTES - 1)), self.module.size_of(ty) as i64);
+        let is_long = at.sge(self.remaining(), Value::i64(LEAST_ALIGNED_BYTES / bytes));
+        self.run_ahead(at.select(is_long, at.udiv(gap, Value::i64(bytes)), zero), 1, simd::Widening::default());
     }
 
     /// Runs as many of the first `count` iterations as can be `width` at a time, and leaves the rest to the loop.

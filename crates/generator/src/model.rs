@@ -97,6 +97,8 @@ pub enum Op {
     Add,
     Sub,
     Mul,
+    /// Of reals.
+    Div,
     Rem,
     Max,
     Min,

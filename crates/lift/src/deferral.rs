@@ -78,6 +78,15 @@ pub fn conclude(unit: &Unit, directives: &mut [Directive]) -> Vec<Value> {
         if may_hold(directive) && is_prompt {
             directive.deferral |= mode::HOLD;
         }
+        let batching = match (is_async(directive), directive.deferral & mode::HOLD != 0) {
+            (_, false) => None,
+            (true, _) => Some("Long runs of launches are batched [if the data is present]"),
+            (false, _) => Some(
+                "Not waiting until the host could notice; long runs of launches are batched [if the data is present]",
+            ),
+        };
+        let line = directive.plan.span.line;
+        directive.plan.notes.extend(batching.map(|text| Note { line, text: text.into() }));
         let kernels = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);
         let copies = kernels.filter(|(kernel, _)| kernel.only_copies).map(|(kernel, plan)| {
             let [source, target] = [0, 1].map(|side| kernel.body.inputs[kernel.footprints[side].input].name.clone().unwrap_or_default());

@@ -82,6 +82,11 @@ pub fn describe(
     Ok((kernel, Nest { loops, accumulators: forest.accumulators.clone(), ..Nest::default() }))
 }
 
+fn is_cheap(instruction: Value) -> bool {
+    let names = ["llvm.fabs", "llvm.fm", "llvm.maxnum", "llvm.minnum"];
+    !instruction.is_call() || names.iter().any(|name| instruction.calls(name))
+}
+
 impl Describer<'_> {
     fn describe_loop(&self, index: usize) -> tree::Loop {
         let (found, scope) = (&self.forest.loops[index], &self.scopes[index]);
@@ -158,10 +163,6 @@ impl Describer<'_> {
         };
         let is_plain_input = |load: &Value| {
             base_of(load.operand(0)) != base_of(store.operand(1)) && (is_dense(load) || !slopes.varies(*load))
-        };
-        let is_cheap = |each: Value| {
-            !each.is_call()
-                || ["llvm.fabs", "llvm.fm", "llvm.maxnum", "llvm.minnum"].iter().any(|name| each.calls(name))
         };
         store.is_store()
             && is_dense(&store)
@@ -243,14 +244,23 @@ impl Describer<'_> {
                 .filter_map(|block| block.terminator().branch_condition());
             !conditions.any(|condition| varying.contains(&condition))
         };
+        let is_straight = lockstep && inner.clone().next().is_none();
+        let irregular = uneven_child
+            || inner.clone().any(|(_, blocks)| leaves(blocks))
+            || instructions.iter().any(|each| each.callee().is_some_and(|callee| !callee.is_declaration()));
+        let reduces = |each: Value| each.is_store() && base_of(each.operand(1)).calls(ACCUMULATOR);
+        let first_store = self.dense(found).into_iter().find(|each| each.is_store());
         tree::Body {
+            sweeps_array: is_straight
+                && instructions.iter().all(|&each| is_cheap(each) && !reduces(each))
+                && first_store
+                    .is_some_and(|store| scope.is_arithmetic_on(&found.shape.header.phis(), store.operand(1))),
+            has_search: irregular && masks::pure_loops(scope).iter().any(PureLoop::is_short),
             maskable: is_simple && !lockstep && inner.clone().next().is_some() && is_maskable(),
-            fills_array: lockstep && inner.clone().next().is_none() && self.fills_array(index),
+            fills_array: is_straight && self.fills_array(index),
             instructions: instructions.len() as u32,
             has_sequential_loop: inner.clone().next().is_some(),
-            irregular: uneven_child
-                || inner.clone().any(|(_, blocks)| leaves(blocks))
-                || instructions.iter().any(|each| each.callee().is_some_and(|callee| !callee.is_declaration())),
+            irregular,
             lockstep,
         }
     }

@@ -4,10 +4,12 @@
 //! all are done.
 
 use crate::markers::Scope;
-use gangway_llvm::{Block, Builder, Cfg, Module, NaturalLoop, Opcode, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Metadata, Module, NaturalLoop, Opcode, Type, Value};
 
 /// `i1 (i1)`: whether the operand holds in any of the iterations that run side by side.
 pub const ANY: &str = "gw.any";
+
+const SHORT_LOOP: usize = 32;
 
 /// A loop whose blocks follow each other in one line, and whose ways out all lead to one block.
 pub struct PureLoop {
@@ -25,6 +27,19 @@ pub fn pure_loops(scope: &Scope) -> Vec<PureLoop> {
 }
 
 impl PureLoop {
+    /// Whether counting and branching are a fair share of its work.
+    pub fn is_short(&self) -> bool {
+        self.blocks.iter().map(|block| block.instructions().len()).sum::<usize>() <= SHORT_LOOP
+    }
+
+    /// Leaves alone a loop that the user has a pragma for.
+    pub fn unroll(&self, count: u32) {
+        let latch = self.blocks[self.blocks.len() - 1].terminator();
+        if !latch.loop_hints().iter().any(|hint| hint.starts_with("llvm.loop.unroll.")) {
+            latch.set_metadata("llvm.loop", Some(Metadata::self_referential(&[Metadata::unroll(count)])));
+        }
+    }
+
     fn of(natural: &NaturalLoop) -> Option<Self> {
         let (mut blocks, mut exits) = (vec![natural.header], Vec::new());
         loop {

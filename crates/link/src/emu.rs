@@ -4,7 +4,7 @@ mod checks;
 
 use crate::prepare::{replace_by_call, shared_globals};
 use crate::source::{self, internal};
-use crate::{Outcome, graph, modules};
+use crate::{Outcome, division, graph, modules};
 use gangway_abi::entry;
 use gangway_abi::kernel::access;
 use gangway_directives::Span;
@@ -32,6 +32,8 @@ pub fn bind(module: &Module) -> Outcome<Emulated> {
     let run = |passes: &str| machine.run_passes(module, passes).map_err(internal);
     // Inlining shows most accesses to be the lane's own, and nothing here moves or widens the others.
     run("cgscc(inline,function(sroa,early-cse,simplifycfg)),globaldce")?;
+
+    division::share_work(module, estimate_reciprocal);
 
     let shared_bytes = lay_out_shared_memory(module);
     let synchronising = graph::synchronising(module);
@@ -61,6 +63,13 @@ pub fn bind(module: &Module) -> Outcome<Emulated> {
         function.value().internalise();
     }
     Ok(emulated)
+}
+
+/// As rough as a GPU's, which reads and writes only high words.
+fn estimate_reciprocal(_: &Module, at: &Builder, divisor: Value) -> Value {
+    let cut =
+        |real: Value| at.reinterpret(at.and(at.reinterpret(real, Type::i64()), Value::i64(-1 << 32)), Type::f64());
+    cut(at.binary(Opcode::LLVMFDiv, Type::f64().real(1.0), cut(divisor)))
 }
 
 /// Gives each shared global one offset that is free in every kernel that reaches it, and each function its total.

@@ -5,6 +5,7 @@
 //! Where kernels call routines of other files the object carries the module instead, and [`resolve`] takes the same
 //! steps at link time.
 
+mod division;
 mod emu;
 mod graph;
 mod image;
@@ -20,6 +21,7 @@ mod settings;
 mod source;
 mod unit;
 
+pub use division::is_division;
 pub use inputs::Symbols;
 pub use library::is_pure_library_function;
 pub use resolve::resolve;

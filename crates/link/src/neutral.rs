@@ -15,6 +15,8 @@ pub const MAX_THREADS_ATTRIBUTE: &str = "gw-max-threads";
 pub const ROUTINE_ATTRIBUTE: &str = "gw-routine";
 /// A kernel or routine with this attribute was compiled with `-fsanitize=acc`.
 pub const CHECKED_ATTRIBUTE: &str = "gw-checked";
+/// The divisions of a function with this attribute may be compiled together, with the same results.
+pub const DIVISION_ATTRIBUTE: &str = "gw-divide";
 /// A global in this section has one uninitialised copy for each block.
 pub const SHARED_SECTION: &str = "gw.shared";
 

@@ -128,6 +128,10 @@ impl Builder {
         Value(ffi!(LLVMBuildNot(self.here(), value.0, UNNAMED)))
     }
 
+    pub fn negate(&self, real: Value) -> Value {
+        Value(ffi!(LLVMBuildFNeg(self.here(), real.0, UNNAMED)))
+    }
+
     pub fn select(&self, condition: Value, chosen: Value, otherwise: Value) -> Value {
         match condition.as_int() {
             Some(0) => otherwise,

@@ -78,6 +78,12 @@ fn kernel_lines(language: Language, kernel: &Kernel, schedules: &Schedules, line
         for name in kernel.tallies.iter().filter(|_| schedule.tallies) {
             let _ = write!(text, "\n             Atomic updates of {name} go to a table for each gang, if it is small");
         }
+        if schedule.shares_divisions {
+            text += "\n             Divisions share reciprocals and tests of range, and round as usual";
+        }
+        if schedule.vector_maths && schedule.levels & VECTOR != 0 {
+            text += "\n             Vector loops may call the C library's SIMD maths";
+        }
         for (index, each) in kernel.loops.iter().enumerate() {
             let group = schedule.groups.iter().find(|group| group.loops.contains(&index));
             let _ = match group {
@@ -108,6 +114,13 @@ fn kernel_lines(language: Language, kernel: &Kernel, schedules: &Schedules, line
                     "\n             Loop unrolled and jammed: {} iterations at a time",
                     group.jam[position]
                 );
+            }
+            let is_last = position + 1 == group.loops.len();
+            if schedule.unrolls && each.body.has_search && kernel.children(Some(index)).is_empty() {
+                text += "\n             Short inner loops that only compute are unrolled";
+            }
+            if group.aligns_stores && is_last {
+                text += "\n             Stores are aligned for SIMD in long loops";
             }
             match group.layout {
                 Layout::Adjacent => text += "\n             Accesses are widened to 16 bytes where they are aligned",

@@ -14,12 +14,16 @@ pub enum Optimisation {
     Jam,
     /// Giving a thread adjacent iterations over small elements, so that it moves 16 bytes at once.
     Widen,
-    /// Shifting the lanes along long rows, so that each warp starts on a cache line.
+    /// Shifting the lanes along long rows, so that each warp starts on a cache line. On a CPU, aligning SIMD stores.
     Align,
     /// Giving a warp a compact patch of a nest that transposes, or whose iterations differ in length.
     Patch,
     /// Passing what a tile of iterations reads through shared memory.
     Stage,
+    /// Giving a run of divisions one branch for extreme operands, and each divisor one reciprocal.
+    Divide,
+    /// Unrolling short inner loops that only compute, and that end on a condition.
+    Unroll,
     /// On a CPU, walking a nest tile by tile.
     Tile,
     /// On a CPU, running inner loops of different lengths side by side in SIMD lanes.
@@ -39,7 +43,7 @@ pub enum Optimisation {
 }
 
 impl Optimisation {
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 19] = [
         Self::Collapse,
         Self::Autopar,
         Self::Interchange,
@@ -49,6 +53,8 @@ impl Optimisation {
         Self::Align,
         Self::Patch,
         Self::Stage,
+        Self::Divide,
+        Self::Unroll,
         Self::Tile,
         Self::Mask,
         Self::Stream,
@@ -70,6 +76,8 @@ impl Optimisation {
             Self::Align => "align",
             Self::Patch => "patch",
             Self::Stage => "stage",
+            Self::Divide => "divide",
+            Self::Unroll => "unroll",
             Self::Tile => "tile",
             Self::Mask => "mask",
             Self::Stream => "stream",

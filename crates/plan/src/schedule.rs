@@ -15,6 +15,9 @@ const SHORT_LOOP: i64 = 8;
 /// On a CPU, an inner loop this short is left whole, so that it can be unrolled.
 const SHORT_CPU_LOOP: i64 = 64;
 
+/// A longer body does too much else for its stores to set the pace.
+const SHORT_BODY: u32 = 60;
+
 /// More tables than this would leave each too small.
 const MAX_TALLIES: usize = 4;
 
@@ -34,6 +37,8 @@ pub struct Group {
     pub layout: Layout,
     /// On a CPU.
     pub strips: Option<Strips>,
+    /// On a CPU: single iterations run until the stores are aligned for SIMD.
+    pub aligns_stores: bool,
     /// Parallel loops or routines lie inside.
     pub has_inner: bool,
 }
@@ -80,6 +85,9 @@ pub struct Schedule {
     /// Each gang keeps a table of its own for [`Kernel::tallies`].
     pub tallies: bool,
     pub vector_maths: bool,
+    /// The loops of [`crate::tree::Body::has_search`] are unrolled.
+    pub unrolls: bool,
+    pub shares_divisions: bool,
     /// What takes the place of `groups` in launches that are large enough; the first that is, is taken.
     pub variants: Vec<Group>,
 }
@@ -159,6 +167,8 @@ impl Scheduler<'_> {
                 .fold(self.kernel.called_gang_dimension, u8::max),
             tallies: self.allows(Optimisation::Tally) && (1..=MAX_TALLIES).contains(&self.kernel.tallies.len()),
             vector_maths: !self.on_gpu && self.allows(Optimisation::VectorMaths),
+            unrolls: self.on_gpu && self.allows(Optimisation::Unroll),
+            shares_divisions: self.on_gpu && self.allows(Optimisation::Divide),
             groups: self.groups,
             variants,
         }
@@ -271,6 +281,7 @@ impl Scheduler<'_> {
                 gang_dimension,
                 layout: Layout::Interleaved,
                 strips: None,
+                aligns_stores: false,
                 has_inner: false,
             });
             // An outer gang dimension leaves the lower ones to inner loops.
@@ -372,6 +383,7 @@ impl Scheduler<'_> {
             let levels = if gang { GANG } else { 0 } | if simd { VECTOR } else { 0 };
             self.groups.push(Group {
                 strips: tiling::strips(self.kernel, &chain, self.disabled).filter(|_| gang && better.is_none()),
+                aligns_stores: is_kept && jam[chain.len() - 1] == 1 && self.may_align_stores(last),
                 loops: chain,
                 order,
                 levels,
@@ -385,6 +397,13 @@ impl Scheduler<'_> {
         for child in children {
             self.place_on_cpu(child, if rules_out_gangs { available & !GANG } else { available });
         }
+    }
+
+    fn may_align_stores(&self, index: usize) -> bool {
+        let each = self.at(index);
+        let is_plain = each.body.sweeps_array && !each.checked && self.kernel.children(Some(index)).is_empty();
+        let is_long = each.constant_trips.is_none_or(|trips| trips > SHORT_CPU_LOOP);
+        self.allows(Optimisation::Align) && is_plain && is_long && each.body.instructions <= SHORT_BODY
     }
 
     /// On a CPU: the position of an outer loop that walks the memory through which the innermost strides.

@@ -71,6 +71,7 @@ pub(crate) fn variants(kernel: &Kernel, loops: &[usize], order: &[usize], disabl
             jam: (0..loops.len()).map(|position| if tiled.contains(&position) { jam } else { 1 }).collect(),
             layout: Layout::Staged(staging),
             strips: None,
+            aligns_stores: false,
             has_inner: false,
         })
     };

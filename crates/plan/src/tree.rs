@@ -138,6 +138,11 @@ pub struct Body {
     pub maskable: bool,
     /// It is in lockstep, and does little but write one array of reals from others, with no gaps in any.
     pub fills_array: bool,
+    /// It is in lockstep, and the first array that it writes with no gaps has a plain address. It has no inner loop,
+    /// and no reduction or maths call, whose rounding would depend on which iterations share a vector.
+    pub sweeps_array: bool,
+    /// It is irregular, and has a short inner loop that only computes.
+    pub has_search: bool,
 }
 
 impl Kernel {

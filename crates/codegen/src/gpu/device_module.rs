@@ -1,6 +1,6 @@
 //! Moving kernels, routines and all that they reach to a module of their own.
 
-use crate::Settings;
+use crate::{Optimisation, Settings};
 use gangway_abi::footprint;
 use gangway_directives::{Diagnostic, Span};
 use gangway_lift::{Unit, level_name, source_name};
@@ -141,6 +141,10 @@ impl DeviceCode {
         for (copy, bytes) in self.kernels.iter().filter_map(|&(kernel, bytes)| Some((twin(kernel)?, bytes))) {
             copy.set_property(neutral::KERNEL_ATTRIBUTE, &bytes.to_string());
             copy.value().set_linkage(Linkage::LLVMExternalLinkage);
+        }
+        if !settings.disabled.contains(&Optimisation::Divide) {
+            let definitions = device.functions().into_iter().filter(|each| !each.is_declaration());
+            definitions.for_each(|each| each.set_property(neutral::DIVISION_ATTRIBUTE, ""));
         }
         let globals: Vec<HostGlobal> = reached
             .iter()

@@ -25,6 +25,9 @@ use gangway_plan::tree;
 /// This is the unroll count times the width of the jam.
 const UNROLLED_ITERATIONS: usize = 32;
 
+/// Masks keep a thread's loads apart. In a shorter loop, a second kind of step would cost more than they do.
+const SHORTEST_UNMASKED_LOOP: i64 = 256;
+
 /// This thread's number among those that share the group's iterations, and how many they are.
 fn deal(module: &Module, at: &Builder, group: &Group, around: Team) -> (Value, Value) {
     let wide = |value: Value| at.zext(value, Type::i64());
@@ -76,7 +79,8 @@ pub fn share_out(module: &Module, plan: &tree::Kernel, nest: &Nest, group: &Grou
             || Sharer { group: &plain, ..sharer }.deal_tiles(index, threads, jam::Seeds::new()),
         );
     } else if group.levels & GANG == 0 && width(group) > 1 {
-        sharer.deal_strides(index, threads, seeds, only_reduces.then_some(&first.accumulators));
+        let is_even = plan.loops.iter().all(|each| !each.body.irregular);
+        sharer.deal_strides(index, threads, seeds, only_reduces.then_some(&first.accumulators), is_even);
     } else {
         let widened = (width(group) > 1).then(|| Widened::find(module, opened, dense(Layout::Adjacent)));
         Sharer { widened, ..sharer }.deal_tiles(index, threads, seeds);
@@ -116,16 +120,38 @@ impl Sharer<'_> {
         at.and(at.udiv(bytes, Value::i64(self.module.size_of(ty) as i64)), Value::i64(i64::from(super::team::WARP) - 1))
     }
 
-    /// For a loop inside a gang: each thread takes iterations that are a whole team apart.
-    fn deal_strides(&self, index: Value, threads: Value, seeds: jam::Seeds, only_reduces: Option<&Vec<Accumulator>>) {
+    /// For a loop inside a gang: each thread takes iterations that are a whole team apart. `is_even` says that
+    /// the loop has one length throughout the kernel.
+    fn deal_strides(
+        &self,
+        index: Value,
+        threads: Value,
+        seeds: jam::Seeds,
+        only_reduces: Option<&Vec<Accumulator>>,
+        is_even: bool,
+    ) {
         let (at, trips, factor) = (self.at, self.opened.loops[0].trips, Value::i64(self.group.jam[0].into()));
-        at.for_range(index, trips, at.mul(threads, factor), |first| {
+        let (step, mut start) = (at.mul(threads, factor), index);
+        if only_reduces.is_some() && is_even {
+            let end = at.select(at.sge(trips, Value::i64(SHORTEST_UNMASKED_LOOP)), trips, Value::i64(0));
+            let whole_step = |[first]: [Value; 1]| {
+                let counters: Vec<Value> = self.strides(Side { first, gap: threads });
+                self.jam(seeds.clone().into_iter().chain(self.opened.loops[0].seeds(at, &counters)).collect());
+                [at.add(first, step)]
+            };
+            [start] = at.iterate([index], |[first]| at.ult(at.add(first, at.sub(step, threads)), end), whole_step);
+        }
+        at.for_range(start, trips, step, |first| {
             let side = Side { first, gap: threads };
             match only_reduces {
                 Some(accumulators) => self.run_masked(side, accumulators, seeds),
                 None => self.run_tile(&[side], Value::bool(true), |_| factor, seeds),
             }
         });
+    }
+
+    fn strides(&self, Side { first, gap }: Side) -> Vec<Value> {
+        (0..width(self.group) as i64).map(|step| self.at.add(first, self.at.mul(gap, Value::i64(step)))).collect()
     }
 
     fn run_tile(&self, sides: &[Side], jammed: Value, factor: impl Fn(usize) -> Value, mut seeds: jam::Seeds) {
@@ -175,8 +201,7 @@ impl Sharer<'_> {
     /// Iterations past the end repeat the first one, and what they add is thrown away. So there is no branch.
     fn run_masked(&self, side: Side, accumulators: &[Accumulator], mut seeds: jam::Seeds) {
         let (at, each) = (self.at, &self.opened.loops[0]);
-        let wanted: Vec<Value> =
-            (0..width(self.group) as i64).map(|step| at.add(side.first, at.mul(side.gap, Value::i64(step)))).collect();
+        let wanted = self.strides(side);
         let exists: Vec<Value> = wanted.iter().map(|&counter| at.ult(counter, each.trips)).collect();
         let counters: Vec<Value> =
             wanted.iter().zip(&exists).map(|(&counter, &exists)| at.select(exists, counter, side.first)).collect();

@@ -27,6 +27,7 @@ use gangway_abi::kernel::level::{VECTOR, WORKER};
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_lift::Unit;
 use gangway_lift::markers::{Scope, Stretch};
+use gangway_lift::masks::pure_loops;
 use gangway_lift::memory::{base_of, has_effect, written_address};
 use gangway_lift::model::UNCHANGING;
 use gangway_lift::reduction::{ACCUMULATOR, Accumulator};
@@ -38,6 +39,8 @@ use team::Team;
 
 /// A copy for each lane of 256 counts. With the gang's other storage it is still within the 48 KiB that it may have.
 const TALLY_BYTES: u64 = 32 << 10;
+
+const SEARCH_STEPS: u32 = 4;
 
 pub struct Lowered {
     /// Bytes for each gang, worker and lane, as values of the lowered function.
@@ -86,6 +89,14 @@ pub fn lower(
     }
     if unit.is_fortran() {
         instance.nest.loops.iter().for_each(|each| subscripts::widen(each.shape));
+    }
+    for (each, _) in
+        instance.nest.loops.iter().zip(&plan.loops).filter(|(_, plan)| schedule.unrolls && plan.body.has_search)
+    {
+        pure_loops(&each.shape.scope())
+            .iter()
+            .filter(|each| each.is_short())
+            .for_each(|each| each.unroll(SEARCH_STEPS));
     }
     let tables = if schedule.tallies { start_tallies(module, instance, &prologue) } else { Vec::new() };
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops[0] == index);

@@ -80,8 +80,18 @@ impl Builder {
             let arguments = [a, b].map(|each| self.cast(Type::Int, self.shrink(each)));
             return Value::small(self.call_seq_routine(arguments));
         }
+        if self.wants(Feature::Quotients, 8) {
+            return self.whole_quotient(a, b);
+        }
         let op = self.pick(&[Op::Add, Op::Add, Op::Add, Op::Sub, Op::Sub, Op::Mul, Op::Mul, Op::Max, Op::Min]);
         self.combine(op, a, b)
+    }
+
+    /// A quotient that is a whole number loses one if its last bit is wrong.
+    fn whole_quotient(&self, dividend: Value, divisor: Value) -> Value {
+        let divisor = self.combine(Op::Max, divisor, Value::small(3)).expr;
+        let quotient = self.cast(Type::Double, dividend.expr).binary(Op::Div, self.cast(Type::Double, divisor));
+        Value { expr: self.cast(Type::Int, quotient), bound: dividend.bound }
     }
 
     fn leaf(&mut self, scope: &Scope) -> Value {

@@ -235,6 +235,7 @@ impl Spelling for Printer<'_> {
             Op::Add => "+",
             Op::Sub => "-",
             Op::Mul => "*",
+            Op::Div => "/",
             Op::Rem => "%",
             Op::Max => "max",
             Op::Min => "min",

@@ -307,6 +307,7 @@ impl Spelling for Printer<'_> {
             Op::Add => "+",
             Op::Sub => "-",
             Op::Mul => "*",
+            Op::Div => "/",
             Op::Rem => "mod",
             Op::Max => "max",
             Op::Min => "min",

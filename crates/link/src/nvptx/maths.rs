@@ -61,6 +61,10 @@ pub fn finish(module: &Module, machine: &TargetMachine, settings: &Settings) -> 
     Ok(())
 }
 
+pub fn estimate_reciprocal(module: &Module, at: &Builder, divisor: Value) -> Value {
+    at.call_named(module, "llvm.nvvm.rcp.approx.ftz.d", Type::f64(), &[divisor])
+}
+
 /// The name in `<math.h>` of a declared function or an intrinsic.
 fn stem_of(function: Function) -> Option<&'static str> {
     match function.name().strip_prefix("llvm.") {

@@ -5,7 +5,7 @@ mod ptxas;
 
 use crate::prepare::shared_globals;
 use crate::source::internal;
-use crate::{Outcome, Settings, graph, modules, neutral};
+use crate::{Outcome, Settings, division, graph, modules, neutral};
 use gangway_abi::kernel::{GLOBAL_TABLE, MAX_DIRECT_PARAMETER_BYTES};
 use gangway_llvm::{Builder, Function, Module, Opcode, Output, Position, TargetMachine, Type, Value};
 
@@ -49,6 +49,7 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
 
     machine.run_passes(&module, "always-inline,default<O3>").map_err(internal)?;
     maths::finish(&module, &machine, settings)?;
+    division::share_work(&module, maths::estimate_reciprocal);
     graph::kernels(&module).into_iter().for_each(mark_global_pointers);
     let dynamic_stack_bytes = dynamic_stack_bytes(&module);
     module.verify().map_err(internal)?;
