@@ -74,6 +74,7 @@ fn multicore_works_after_a_fork() {
 #[test]
 fn queues_put_work_off_and_keep_its_order() {
     passes("queue_order", &SEPARATE_MEMORY);
+    passes("uploads_read_at_once", &SEPARATE_MEMORY);
     passes("exposed_stream", &["nvidia"]);
 }
 

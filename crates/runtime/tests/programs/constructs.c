@@ -114,6 +114,18 @@ static void exposed_stream(void) {
     assert(a[999] == 1002);
 }
 
+/* More small uploads than a queue has buffers, each from memory that changes at once. */
+static void uploads_read_at_once(void) {
+    enum { N = 50000, ROUNDS = 10 };
+    int *a = counting(N), *device = acc_malloc(ROUNDS * N * sizeof *a);
+    for (int round = 0; round < ROUNDS; round++, a[N - 1]++) acc_memcpy_to_device_async(device + round * N, a, N * sizeof *a, 1);
+    acc_wait(1);
+    for (int round = 0; round < ROUNDS; round++) {
+        acc_memcpy_from_device(a, device + round * N, N * sizeof *a);
+        assert(a[1] == 1 && a[N - 1] == N - 1 + round);
+    }
+}
+
 static void sections(void) {
     static int grid[700][2000];
     Dimension shape[] = {{1, 600, sizeof grid[0]}, {2, 1500, sizeof(int)}};
@@ -208,7 +220,8 @@ int main(int argc, char **argv) {
 #define CASE(name, statement) if (!strcmp(argv[1], #name)) { statement; return 0; }
 #define FUNCTION(name) CASE(name, name())
     FUNCTION(kernels) FUNCTION(after_fork) FUNCTION(queue_order) FUNCTION(sections) FUNCTION(pointers)
-    FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches) FUNCTION(exposed_stream)
+    FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches)
+    FUNCTION(exposed_stream) FUNCTION(uploads_read_at_once)
     CASE(one_kernel, run(&adds, COPY, a, 100, 100, &sum, SYNC))
     CASE(barriers, run(&reduces, COPY, a, 0, 300, &sum, SYNC); assert(sum == 3 * 127 * 64))
     CASE(divergent_shuffle, run(&reduces, COPY, a, 0, 1, &sum, SYNC))

@@ -125,6 +125,7 @@ int cuEventElapsedTime(float *milliseconds, Event *first, Event *last) {
     if (first->stream->done < first->position || last->stream->done < last->position) return NOT_READY;
     LOCKED(*milliseconds = last->clock - first->clock);
 }
+int cuEventQuery(Event *event) { return event->stream->done < event->position ? NOT_READY : 0; }
 int cuEventSynchronize(Event *event) { LOCKED(run(event->stream, event->position)); }
 int cuStreamWaitEvent(Stream *stream, Event *event) { LOCKED(push(stream, (Step){.awaited = *event})); }
 int cuLaunchHostFunc(Stream *stream, void (*call)(void *), void *argument) {

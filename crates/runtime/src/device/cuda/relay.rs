@@ -4,7 +4,7 @@
 //! queue's kernels go on meanwhile. A queue has finished only when its downloads' stream has too: see [`Relay::precede`].
 
 use super::Cuda;
-use super::driver::{self, Driver, Handle, call, query};
+use super::driver::{self, Driver, Handle, call, query, status};
 use super::state::{Buffer, State};
 use super::transfer::{Way, enqueue, stage_together};
 use crate::device::{Queue, Span};
@@ -14,8 +14,8 @@ use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::mem::take;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 const SLOTS: usize = 4;
 const SMALLEST_SLOT: usize = 64 << 10;
@@ -42,6 +42,10 @@ impl Mark {
 
     fn hold_up(&self, driver: &Driver, stream: Handle) -> Result {
         self.0.map_or(Ok(()), |event| call!(driver, cuStreamWaitEvent(stream, event, 0)))
+    }
+
+    fn has_passed(&self, driver: &Driver) -> bool {
+        self.0.is_none_or(|event| status!(driver, cuEventQuery(event)) == driver::SUCCESS)
     }
 
     /// Makes what `later` is given from now on wait for what `earlier` has.
@@ -116,12 +120,24 @@ struct Errand {
     buffer: usize,
     way: Way,
     /// Keeps the host side alive, where that is a snapshot.
-    _snapshot: Option<Arc<Vec<u8>>>,
+    _snapshot: Option<Vec<u8>>,
+}
+
+impl Errand {
+    fn new(span: Span, buffer: usize, way: Way, is_read_now: bool) -> Self {
+        let snapshot = is_read_now.then(|| span.snapshot());
+        let packed = snapshot.as_ref().map(|bytes| Span::contiguous(bytes.as_ptr() as usize, span.device, bytes.len()));
+        Self { span: packed.unwrap_or(span), buffer, way, _snapshot: snapshot }
+    }
+
+    fn send(self, driver: &Driver, stream: Handle) -> Result {
+        call!(driver, cuLaunchHostFunc(stream, run_errand, Box::into_raw(Box::new(self)).cast()))
+    }
 }
 
 /// Runs on a thread of the driver's, which must not call the driver.
 unsafe extern "C" fn run_errand(errand: *mut c_void) {
-    // SAFETY: `Relay::carry` boxed it for this one call.
+    // SAFETY: `Errand::send` boxed it for this one call.
     let errand = unsafe { Box::from_raw(errand.cast::<Errand>()) };
     let Errand { span, buffer, way, .. } = *errand;
     if !SPARES_HOST_MEMORY.load(Ordering::Relaxed) {
@@ -136,36 +152,30 @@ unsafe extern "C" fn run_errand(errand: *mut c_void) {
 impl Relay {
     fn carry(&mut self, state: &mut State, own: Handle, span: Span, way: Way, is_read_now: bool) -> Result {
         let driver = state.driver;
-        let snapshot = is_read_now.then(|| Arc::new(span.snapshot()));
         let beside = self.host_stream(driver, way, own)?;
         if way == Way::Up && !is_read_now && (take(&mut self.follows_others) || is_downloading(&span.host_range())) {
             self.rejoin(driver, own)?;
             self.mark.order(driver, own, beside)?;
         }
-        let (fills, empties) = if way == Way::Up { (beside, own) } else { (own, beside) };
-        let mut done = 0;
         for part in span.parts(LARGEST_SLOT) {
             let mut slot = self.sides[way as usize].take_slot(state, part.total_bytes())?;
             let buffer = slot.buffer.address;
-            let host_side = match &snapshot {
-                Some(packed) => Span::contiguous(packed.as_ptr() as usize + done, part.device, part.total_bytes()),
-                None => part,
-            };
-            done += part.total_bytes();
-            slot.emptied.hold_up(driver, fills)?;
+            let link_half = || enqueue(driver, part, buffer, part.bytes, way, own);
             if way == Way::Down {
                 lock(&DOWNLOADING).push(part.host_range());
                 self.behind = Some(beside);
-                enqueue(driver, part, buffer, part.bytes, way, own)?;
+                slot.emptied.hold_up(driver, own).and_then(|()| link_half())?;
                 self.mark.order(driver, own, beside)?;
+                Errand::new(part, buffer, way, false).send(driver, beside)?;
+            } else if is_read_now && slot.emptied.has_passed(driver) {
+                stage_together(part, buffer, way);
+                link_half()?;
+            } else {
+                slot.emptied.hold_up(driver, beside)?;
+                Errand::new(part, buffer, way, is_read_now).send(driver, beside)?;
+                self.mark.order(driver, beside, own).and_then(|()| link_half())?;
             }
-            let errand = Box::new(Errand { span: host_side, buffer, way, _snapshot: snapshot.clone() });
-            call!(driver, cuLaunchHostFunc(beside, run_errand, Box::into_raw(errand).cast()))?;
-            if way == Way::Up {
-                self.mark.order(driver, beside, own)?;
-                enqueue(driver, part, buffer, part.bytes, way, own)?;
-            }
-            slot.emptied.set(driver, empties)?;
+            slot.emptied.set(driver, if way == Way::Up { own } else { beside })?;
             self.sides[way as usize].slots.push_back(slot);
         }
         Ok(())
@@ -173,7 +183,7 @@ impl Relay {
 }
 
 impl Cuda {
-    /// Queues a copy, from a snapshot taken now if `is_read_now`.
+    /// Queues a copy. If `is_read_now`, it has read the host's memory when it returns.
     pub(super) fn relay(&self, span: Span, way: Way, queue: Queue, is_read_now: bool) -> Result {
         // The lock keeps the two halves of each part together.
         let mut state = self.state()?;
