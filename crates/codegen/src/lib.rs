@@ -69,6 +69,7 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     let module = Module::parse(bitcode).map_err(internal)?;
     let level = settings.host_level();
     let machine = TargetMachine::new(&module.triple(), "x86-64", "", level).map_err(internal)?;
+    machine.follow_code_model(&module);
     let mut unit = Unit::new(&module, table, &machine, settings.safe_pointers, settings.options);
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);

@@ -37,6 +37,10 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     }
 
     command.args(options.shared.then_some("-shared")).args(options.host_openmp.then_some("-fopenmp"));
+    if options.host.all.iter().any(|flag| ["-mcmodel=medium", "-mcmodel=large"].contains(&flag.as_str())) {
+        // LLVM puts a large COMMON among the small data, which the linker then takes to be within 2 GiB of the code.
+        command.arg("-Wl,--no-relax");
+    }
     let files = objects_and_archives(options, inputs);
     let resolved = gangway_link::resolve(&files, &session.device_settings);
     if let Some(images) = session.reporter.check(resolved)? {

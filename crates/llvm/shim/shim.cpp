@@ -7,6 +7,7 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
@@ -49,6 +50,11 @@ void gwDropPoisonFlags(Instruction *instruction) { instruction->dropPoisonGenera
 void gwDeleteBody(Function *function) { function->deleteBody(); }
 void gwRemoveDeadConstantUsers(Constant *constant) { constant->removeDeadConstantUsers(); }
 void gwKeepOnlyLineTables(Module *module) { stripNonLineTableDebugInfo(*module); }
+
+void gwFollowCodeModel(TargetMachine *machine, Module *module) {
+  if (auto model = module->getCodeModel()) machine->setCodeModel(*model);
+  if (auto bytes = module->getLargeDataThreshold()) machine->setLargeDataThreshold(*bytes);
+}
 
 void gwMoveBlock(BasicBlock *block, Function *function) {
   function->splice(function->end(), block->getParent(), block->getIterator());

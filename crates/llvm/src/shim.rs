@@ -50,6 +50,7 @@ unsafe extern "C" {
     pub fn gwDeleteBody(function: LLVMValueRef);
     pub fn gwRemoveDeadConstantUsers(constant: LLVMValueRef);
     pub fn gwKeepOnlyLineTables(module: LLVMModuleRef);
+    pub fn gwFollowCodeModel(machine: llvm_sys::target_machine::LLVMTargetMachineRef, module: LLVMModuleRef);
     pub fn gwMoveBlock(block: LLVMBasicBlockRef, function: LLVMValueRef);
     pub fn gwAddConstructor(module: LLVMModuleRef, function: LLVMValueRef, priority: c_int, destructor: bool);
     pub fn gwKeepUntilEmitted(module: LLVMModuleRef, function: LLVMValueRef);

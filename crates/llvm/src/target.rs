@@ -94,6 +94,11 @@ impl TargetMachine {
         ffi!(LLVMDisposeTargetData(layout));
     }
 
+    /// Takes the `-mcmodel` that a module was compiled with.
+    pub fn follow_code_model(&self, module: &Module) {
+        ffi!(crate::shim::gwFollowCodeModel(self.0, module.0));
+    }
+
     /// Runs a pipeline as `opt -passes` spells it.
     pub fn run_passes(&self, module: &Module, passes: &str) -> Result<(), String> {
         with_pass_options(|options| ffi!(LLVMRunPasses(module.0, c_string(passes).as_ptr(), self.0, options)))

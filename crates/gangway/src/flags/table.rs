@@ -92,7 +92,7 @@ const CODE: &[Flag] = &[
     flag(&["-Mfma"], "Fuse multiplies with adds in all C and C++. Without this or `-O2` and up, only kernels do.", Set(|o| o.host_fma = true)),
     flag(&["-Mnofma", "-ffp-contract=off"], "Fuse no multiply with an add, on the host or the GPU.", Set(|o| { o.gpu.no_fma = true; o.host.all.push("-ffp-contract=off".into()) })),
     flag(&["-Msafeptr[=LIST]"], "Promise that different pointers in a region never overlap.", Set(|o| o.safe_pointers = true)),
-    flag(&["-mcmodel=MODEL"], "`medium` allows more than 2 GiB of static data.", Take(pass_on)),
+    flag(&["-mcmodel=MODEL"], "`medium` allows more than 2 GiB of static data. Give it to the link too.", Take(pass_on)),
     flag(&["-Kpic", "-KPIC"], "The same as `-fPIC`, which is the default.", Nothing),
 ];
 
