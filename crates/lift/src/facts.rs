@@ -95,7 +95,10 @@ impl Describer<'_> {
             _ => None,
         });
         let analysed = LoopClauses { mode: Some(LoopMode::Auto), ..LoopClauses::default() };
-        let (gpu, cpu) = clauses.unwrap_or((analysed.clone(), analysed));
+        let (mut gpu, mut cpu) = clauses.unwrap_or((analysed.clone(), analysed));
+        if found.is_kept_in_order {
+            (gpu.mode, cpu.mode) = (Some(LoopMode::Seq), Some(LoopMode::Seq));
+        }
         let mut slopes = Slopes::along(self.unit.module, self.inputs, found.shape).roughly();
         let dense = self.dense(found);
         let sizes = dense.iter().filter_map(|each| Some(self.unit.module.size_of(each.accessed()?.1) as u32));

@@ -9,6 +9,7 @@ use crate::model::Body;
 use crate::privatise::Clauses;
 use crate::reduction::{ACCUMULATOR, Accumulator};
 use crate::{Unit, state};
+use gangway_abi::option;
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_front::marker;
 use gangway_front::table::{Kind, Loop, LoopClauses, LoopMode};
@@ -37,6 +38,8 @@ pub struct Found {
     pub in_order: Option<Value>,
     /// That test covers the rows behind the tables of pointers that it uses.
     pub tests_rows: bool,
+    /// It is declared parallel, but is certain to race, and the schedule is free to run it in order.
+    pub is_kept_in_order: bool,
 }
 
 /// The parallel loops of a function, each after its parent, and the reductions of the construct itself.
@@ -250,9 +253,7 @@ impl<'a> Finder<'a> {
                 LoopMode::Independent => match counted::count(self.unit.module, hoister, &natural) {
                     Ok(shape) => {
                         self.add(shape, parent, line, None, body);
-                        let span = Span::new(self.span.file.clone(), line);
-                        let warning = self.judge(hoister, body, shape.header, None).warning(shape, &span);
-                        self.unit.warnings.borrow_mut().extend(warning);
+                        self.look_for_race(hoister, body);
                         self.choose_unmarked(hoister, body);
                     }
                     Err(reason) => self.refuse_uncounted(natural.header, reason, line)?,
@@ -260,6 +261,23 @@ impl<'a> Finder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Warns if the newest loop is certain to race. In order is one of the ways that it may run, and the only right one.
+    fn look_for_race(&mut self, hoister: &Hoister, body: Option<&Body>) {
+        let Some(&Found { shape, parent, line, .. }) = self.forest.loops.last() else { return };
+        let span = Span::new(self.span.file.clone(), line);
+        let Some(mut warning) = self.judge(hoister, body, shape.header, None).warning(shape, &span) else { return };
+        let leaves_open = |each: &LoopClauses| each.gang.is_none() && !each.worker && !each.vector && each.depth <= 1;
+        let is_open =
+            self.directive(shape.header).is_some_and(|(each, _)| leaves_open(&each.gpu) && leaves_open(&each.cpu));
+        // The checkers are there to show the race.
+        let is_checked = self.unit.options & (option::SANITIZE | option::AUTOCOMPARE) != 0;
+        if let Some(found) = self.forest.loops.last_mut().filter(|_| parent.is_some() && is_open && !is_checked) {
+            found.is_kept_in_order = true;
+            warning.message += ", so it runs in order";
+        }
+        self.unit.warnings.borrow_mut().push(warning);
     }
 
     fn judge<'j>(
@@ -346,7 +364,16 @@ impl<'a> Finder<'a> {
         let outer: Vec<Accumulator> = outer.chain(&self.forest.accumulators).cloned().collect();
         let span = Span::new(self.span.file.clone(), line);
         let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, &span);
-        self.forest.loops.push(Found { shape, parent, line, directive, accumulators, in_order, tests_rows: false });
+        self.forest.loops.push(Found {
+            shape,
+            parent,
+            line,
+            directive,
+            accumulators,
+            in_order,
+            tests_rows: false,
+            is_kept_in_order: false,
+        });
     }
 
     /// Joins the neighbouring nests that gain by it.
