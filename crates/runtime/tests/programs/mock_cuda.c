@@ -100,6 +100,7 @@ int cuMemAlloc_v2(char **address, size_t bytes) {
            blocks[block_count++].end = *address + bytes);
 }
 int cuMemHostAlloc(char **address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
+int cuMemHostRegister_v2(char *address, size_t bytes) { LOCKED(blocks[block_count].start = address; blocks[block_count++].end = address + bytes); }
 int cuMemFree_v2(char *address) { LOCKED(for (int b = 0; b < block_count; b++) if (blocks[b].start == address) blocks[b].end = 0); }
 int cuMemAllocManaged(char **address, size_t bytes) { return cuMemAlloc_v2(address, bytes); }
 int cuMemFreeHost(char *address) { return cuMemFree_v2(address); }

@@ -22,6 +22,8 @@ pub const DEFAULT_STREAM: Handle = 0;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const HOST_ALLOC_PORTABLE_AND_MAPPED: c_uint = 1 | 2;
+const HOST_REGISTER_PORTABLE: c_uint = 1;
+pub const HUGE_PAGE_BYTES: usize = 2 << 20;
 pub const MEMORY_TYPE_HOST: c_uint = 1;
 pub const MEMORY_TYPE_DEVICE: c_uint = 2;
 pub const POINTER_MEMORY_TYPE: c_int = 2;
@@ -104,6 +106,7 @@ functions! {
     cuMemAllocManaged(*mut usize, usize, c_uint);
     cuMemFreeHost(usize);
     cuMemHostAlloc(*mut usize, usize, c_uint);
+    cuMemHostRegister_v2(usize, usize, c_uint);
     cuPointerGetAttributes(c_uint, *const c_int, *const *mut c_uint, usize);
     cuMemcpyHtoDAsync_v2(usize, usize, usize, Handle);
     cuMemcpyDtoHAsync_v2(usize, usize, usize, Handle);
@@ -198,6 +201,25 @@ impl Driver {
 
     pub fn allocate_pinned(&self, bytes: usize) -> Result<usize> {
         query!(self, cuMemHostAlloc(bytes, HOST_ALLOC_PORTABLE_AND_MAPPED))
+    }
+
+    /// Pinned memory for copies alone, in whole huge pages, which are far quicker to pin. It is never freed.
+    pub fn allocate_staging(&self, bytes: usize) -> Result<usize> {
+        let mut memory = std::ptr::null_mut();
+        // SAFETY: the advice is for the block itself, which is freed only if the driver has not taken it.
+        unsafe {
+            if libc::posix_memalign(&mut memory, HUGE_PAGE_BYTES, bytes) == 0 {
+                libc::madvise(memory, bytes, libc::MADV_HUGEPAGE);
+                memory.write_bytes(0, bytes);
+                if (self.cuMemHostRegister_v2)(memory as usize, bytes, HOST_REGISTER_PORTABLE) == SUCCESS {
+                    // After a fork, a write could otherwise move the parent's pages away from the GPU's.
+                    libc::madvise(memory, bytes, libc::MADV_DONTFORK);
+                    return Ok(memory as usize);
+                }
+                libc::free(memory);
+            }
+        }
+        self.allocate_pinned(bytes)
     }
 
     /// Makes `context` the thread's own. It is asked each time, since the program may call `cudaSetDevice`.

@@ -74,7 +74,9 @@ impl Side {
         if slot.buffer.bytes < bytes {
             // Queued copies may still use the old buffer. Sizes double, so those left behind add up to less than this.
             let bytes = bytes.next_power_of_two().max(SMALLEST_SLOT);
-            slot.buffer = Buffer { address: state.allocate_pinned(bytes)?, bytes };
+            let is_small = bytes < driver::HUGE_PAGE_BYTES;
+            let address = if is_small { state.allocate_pinned(bytes) } else { state.driver.allocate_staging(bytes) }?;
+            slot.buffer = Buffer { address, bytes };
         }
         Ok(slot)
     }

@@ -86,7 +86,7 @@ pub struct Pipe {
 
 impl Pipe {
     fn new(driver: &Driver) -> Result<Self> {
-        let pinned = driver.allocate_pinned(2 * BUFFER_BYTES)?;
+        let pinned = driver.allocate_staging(2 * BUFFER_BYTES)?;
         let event = || query!(driver, cuEventCreate(driver::EVENT_DISABLE_TIMING));
         let stream = query!(driver, cuStreamCreate(driver::STREAM_NON_BLOCKING))?;
         Ok(Self { stream, buffers: [(pinned, event()?), (pinned + BUFFER_BYTES, event()?)] })
