@@ -12,6 +12,7 @@ pub mod sharing;
 mod state;
 mod stopwatch;
 mod transfer;
+mod zero_pages;
 
 pub use driver::Handle;
 

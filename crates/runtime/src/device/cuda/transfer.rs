@@ -4,9 +4,9 @@
 //! large synchronous copy is shared among threads that each keep two pinned buffers in flight, and an asynchronous
 //! one goes through its queue's [`relay`](super::relay).
 
-use super::Cuda;
 use super::driver::{self, Copy2D, Driver, Handle, Side, call, query};
 use super::relay::is_downloading;
+use super::{Cuda, zero_pages};
 use crate::device::span::move_bytes;
 use crate::device::team::Team;
 use crate::device::{LARGEST_SNAPSHOT, Queue, Span, cpu};
@@ -70,6 +70,9 @@ fn stage(span: Span, buffer: usize, way: Way) {
 
 /// As [`stage`], with as many threads as are worth waking.
 pub fn stage_together(span: Span, buffer: usize, way: Way) {
+    if way == Way::Down {
+        zero_pages::unmap(span);
+    }
     let place = |next: &mut usize, part: Span| Some((part, std::mem::replace(next, *next + part.total_bytes())));
     let parts: Vec<(Span, usize)> = span.parts(BYTES_PER_THREAD / 4).scan(buffer, place).collect();
     let next = AtomicUsize::new(0);
@@ -95,6 +98,9 @@ impl Pipe {
     /// The link moves one part while this thread packs the next, or unpacks the one before.
     fn carry(&self, driver: &Driver, parts: impl Iterator<Item = Span>, way: Way) -> Result {
         let settle = |(part, (buffer, event)): (Span, (usize, Handle))| {
+            if way == Way::Down {
+                zero_pages::unmap(part);
+            }
             call!(driver, cuEventSynchronize(event))?;
             if way == Way::Down {
                 stage(part, buffer, way);
