@@ -10,7 +10,7 @@ pub use extents::Extents;
 
 use crate::context::{Context, Work};
 use crate::data::Piece;
-use crate::device::{Queue, Request};
+use crate::device::{DeviceId, Queue, Request};
 use crate::error::Result;
 use crate::registry::records;
 use alternation::{Pairs, Pointer};
@@ -57,6 +57,11 @@ fn finish() -> Result {
 #[inline]
 pub fn is_settled() -> bool {
     !HAS_PAIRS.get() && UNFINISHED.get().is_none()
+}
+
+/// Whether the host has gone straight on from this thread's last construct, which is on this queue.
+pub fn is_unfinished(device: DeviceId, queue: Queue) -> bool {
+    queue == Queue::Sync && UNFINISHED.get().is_some_and(|context| context.id == device)
 }
 
 #[inline]

@@ -7,6 +7,7 @@
 
 mod callbacks;
 mod file;
+mod forecast;
 mod nvtx;
 mod ranges;
 mod recorder;
@@ -36,8 +37,8 @@ static IS_FORKED: AtomicBool = AtomicBool::new(false);
 struct Open {
     origin: Origin,
     start: u64,
-    /// The stamp ahead of queued work, and when it had been made.
-    stamp: Option<(Stamp, u64)>,
+    /// For queued work: the stamp ahead of it, if it needs one, and when that had been made.
+    stamp: Option<(Option<Stamp>, u64)>,
 }
 
 thread_local! {
@@ -141,7 +142,7 @@ fn stamp_queue(event: &Event) -> Option<(&'static Context, Stamp)> {
 }
 
 /// Does nothing on a thread that has lost its storage because it is ending.
-fn begin(origin: Origin, make_stamp: impl FnOnce() -> Option<Stamp>) {
+fn begin(origin: Origin, make_stamp: impl FnOnce() -> Option<Option<Stamp>>) {
     let (start, stamp) = (stamp::now(), make_stamp().map(|stamp| (stamp, stamp::now())));
     let _ = OPEN.try_with(|open| open.borrow_mut().push(Open { origin, start, stamp }));
 }
@@ -155,11 +156,13 @@ fn end() -> Option<(Open, Option<Origin>)> {
 fn observe(event: &Event) {
     let Some(recorder) = recorder() else { return };
     let data_size = |data: events::Data| Size::Data { address: data.host as u64, bytes: data.bytes as u64 };
+    let follows_at_once = forecast::follows_at_once(event);
     let (kind, name, size) = match event.what {
+        _ if follows_at_once => return begin(event.origin, || Some(None)),
         What::Create(_) | What::Delete(_) | What::PhaseStart(_) | What::PhaseEnd(_) => return,
         What::ConstructStart | What::Wait(_) => return begin(event.origin, || None),
         What::LaunchStart { .. } | What::UploadStart(_) | What::DownloadStart(_) => {
-            return begin(event.origin, || stamp_queue(event).map(|(_, stamp)| stamp));
+            return begin(event.origin, || stamp_queue(event).map(|(_, stamp)| Some(stamp)));
         }
         What::ConstructEnd => (Kind::Construct, "", Size::None),
         What::WaitEnd => (Kind::Wait, "", Size::None),
@@ -175,8 +178,13 @@ fn observe(event: &Event) {
     let stamps = open.stamp.and_then(|(first, made)| {
         let handover = stamp::now() - made;
         let (context, last) = stamp_queue(event)?;
-        let is_gpu_kernel = kind == Kind::Kernel && context.device.as_cuda().is_some();
-        Some(Stamps { context, pair: [first, last], launch_time: if is_gpu_kernel { handover } else { 0 } })
+        let launch = match event.what {
+            What::Launch { kernel, shape, .. } if context.device.as_cuda().is_some() => {
+                Some((kernel.as_ptr() as usize, shape.gang_count()))
+            }
+            _ => None,
+        };
+        Some(Stamps { context, first, last, launch, launch_time: launch.map_or(0, |_| handover) })
     });
     let occurrence = Occurrence {
         kind,

@@ -136,11 +136,13 @@ fn notify_prints_launches_and_transfers() {
 /// `queue_order` asserts that nothing runs before its waits, so timing that waited would fail it.
 #[test]
 fn kernels_are_timed_by_the_gpu_without_a_wait() {
-    let output = command(&CONSTRUCTS, "nvidia").arg("queue_order").env("GW_TIME", "1").output().unwrap();
-    let table = stderr(&output);
-    assert!(output.status.success(), "{table}");
-    let kernel = table.lines().find(|line| line.contains("add_gpu")).unwrap();
-    assert_eq!(kernel.split_whitespace().collect::<Vec<_>>()[..4], ["add_gpu", "21", "21.0", "ms"]);
+    for (case, count, time) in [("queue_order", "21", "21.0"), ("unbroken_runs", "20", "20.0")] {
+        let output = command(&CONSTRUCTS, "nvidia").arg(case).env("GW_TIME", "1").output().unwrap();
+        let table = stderr(&output);
+        assert!(output.status.success(), "{table}");
+        let kernel = table.lines().find(|line| line.contains("add_gpu")).unwrap();
+        assert_eq!(kernel.split_whitespace().collect::<Vec<_>>()[..4], ["add_gpu", count, time, "ms"]);
+    }
 }
 
 #[test]

@@ -14,7 +14,6 @@ pub use span::{Span, host_bytes};
 use crate::error::{Error, Origin, Result};
 use crate::shape::Shape;
 use gangway_abi::kernel::{Header, Image, Kernel, Launch};
-use gangway_profile::record::Interval;
 use stamp::Stamp;
 use std::fmt;
 use std::ops::Range;
@@ -200,10 +199,10 @@ pub trait Device: Send + Sync {
     fn stamp(&self, _queue: Queue) -> Result<Stamp> {
         Ok(Stamp::Passed(stamp::now()))
     }
-    /// The time between two stamps of one queue, or None until both are passed. It is given once, and takes no lock
-    /// that a failure may leave held.
-    fn between(&self, [first, last]: &[Stamp; 2]) -> Result<Option<Interval>> {
-        Ok(first.time().zip(last.time()).map(|(start, end)| Interval { start, duration: end - start }))
+    /// When the device passed a stamp, or None until it has. It is given once, and takes no lock that a failure may
+    /// leave held.
+    fn time(&self, stamp: &Stamp) -> Result<Option<u64>> {
+        Ok(stamp.time())
     }
 
     /// The asynchronous queues that have been used.

@@ -2,6 +2,7 @@
 //!
 //! A GPU's driver takes longer to give a time than to launch a small kernel, so a thread of the profiler's asks it.
 
+use super::forecast;
 use crate::context::Context;
 use crate::device::stamp::Stamp;
 use crate::device::{DeviceId, Queue};
@@ -18,7 +19,10 @@ const LONGEST_BUSY_GAP: u64 = 3000;
 /// The marks on either side of queued work.
 pub struct Stamps {
     pub context: &'static Context,
-    pub pair: [Stamp; 2],
+    /// `None` if the work starts as the queue's previous work ends.
+    pub first: Option<Stamp>,
+    pub last: Stamp,
+    pub launch: Option<forecast::Launch>,
     /// How long the host took to launch a GPU's kernel, after it had made the first.
     pub launch_time: u64,
 }
@@ -74,13 +78,16 @@ fn fetch(backlogs: &mut BTreeMap<(DeviceId, Queue), Backlog>) {
 impl Backlog {
     /// Records the times of the oldest work, as far as the device has got. Failed work stays untimed.
     fn fetch(&mut self) {
-        while let Some(&Untimed { activity, subject, ref stamps }) = self.untimed.front()
-            && let Some(outcome) = stamps.context.device.between(&stamps.pair).transpose()
+        while let Some(work) = self.untimed.front()
+            && let Some(end) = work.stamps.context.device.time(&work.stamps.last).transpose()
+            && let Some(Untimed { activity, subject, stamps }) = self.untimed.pop_front()
         {
-            let launch_time = stamps.launch_time;
-            self.untimed.pop_front();
-            if let (Ok(between), Some(recorder)) = (outcome, super::recorder()) {
-                lock(recorder).add_timing(activity, subject, self.without_launch(between, launch_time));
+            let start = stamps.first.map_or(self.end, |first| stamps.context.device.time(&first).ok().flatten());
+            if let (Some(start), Ok(end), Some(recorder)) = (start, end, super::recorder()) {
+                let between = Interval { start, duration: end.saturating_sub(start) };
+                let on_device = self.without_launch(between, stamps.launch_time);
+                stamps.launch.inspect(|&launch| forecast::learn(launch, on_device.duration));
+                lock(recorder).add_timing(activity, subject, on_device);
             }
         }
     }

@@ -214,6 +214,21 @@ static void batches(void) {
     }
 }
 
+/* Pauses let the profiler learn how long the kernel takes, after which neighbours share their stamps. */
+static void unbroken_runs(void) {
+    int *a = counting(8);
+    long sum = 0, *device_sum = acc_copyin(&sum, sizeof sum);
+    acc_copyin(a, 8 * sizeof *a);
+    for (int launches = 1; launches <= 20; launches++) {
+        Item item = {&(Clause){"a", PRESENT}, a, 0, 0, 0, 8 * sizeof *a};
+        void *scope = __gw_enter(&site, &item, 1, SYNC, COMPUTE | DEFER_ALL);
+        Launch launch = {{ABSENT, ABSENT, ABSENT}, ABSENT, ABSENT, {8, ABSENT, ABSENT}};
+        __gw_launch(scope, &adds, &(Parameters){.n = 8, .a = item.device, .sum = device_sum}, &launch);
+        __gw_exit(scope);
+        if (launches % 5 == 0) __gw_touch(0, -1, 1), usleep(20000);
+    }
+}
+
 int main(int argc, char **argv) {
     long sum = 0;
     int *a = counting(100);
@@ -221,7 +236,7 @@ int main(int argc, char **argv) {
 #define FUNCTION(name) CASE(name, name())
     FUNCTION(kernels) FUNCTION(after_fork) FUNCTION(queue_order) FUNCTION(sections) FUNCTION(pointers)
     FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches)
-    FUNCTION(exposed_stream) FUNCTION(uploads_read_at_once)
+    FUNCTION(exposed_stream) FUNCTION(uploads_read_at_once) FUNCTION(unbroken_runs)
     CASE(one_kernel, run(&adds, COPY, a, 100, 100, &sum, SYNC))
     CASE(barriers, run(&reduces, COPY, a, 0, 300, &sum, SYNC); assert(sum == 3 * 127 * 64))
     CASE(divergent_shuffle, run(&reduces, COPY, a, 0, 1, &sum, SYNC))

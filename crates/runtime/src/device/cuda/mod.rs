@@ -23,7 +23,6 @@ use crate::shape::{self, Shape};
 use crate::sync::lock;
 use driver::{Driver, call, query, status};
 use gangway_abi::kernel::{Kernel, MAX_DIRECT_PARAMETER_BYTES};
-use gangway_profile::record::Interval;
 use module::Modules;
 use state::{Buffer, State};
 use std::ffi::c_int;
@@ -312,12 +311,10 @@ impl Device for Cuda {
         self.stopwatch.record(self.driver, stream).map(Stamp::CudaEvent)
     }
 
-    fn between(&self, stamps: &[Stamp; 2]) -> Result<Option<Interval>> {
-        let &[Stamp::CudaEvent(first), Stamp::CudaEvent(last)] = stamps else {
-            bail!("the stamps are another device's")
-        };
+    fn time(&self, stamp: &Stamp) -> Result<Option<u64>> {
+        let &Stamp::CudaEvent(event) = stamp else { bail!("the stamp is another device's") };
         self.make_current()?;
-        self.stopwatch.between(self.driver, first, last)
+        self.stopwatch.time(self.driver, event)
     }
 
     fn queues(&self) -> Vec<u64> {

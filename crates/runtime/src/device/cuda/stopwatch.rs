@@ -4,7 +4,6 @@ use super::driver::{self, Driver, Handle, call, query, status};
 use crate::device::stamp;
 use crate::error::Result;
 use crate::sync::lock;
-use gangway_profile::record::Interval;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -38,17 +37,14 @@ impl Stopwatch {
         call!(driver, cuEventRecord(event, stream)).map(|()| event)
     }
 
-    /// None until the GPU has passed both events. After that they are used again.
-    pub fn between(&self, driver: &Driver, first: Handle, last: Handle) -> Result<Option<Interval>> {
-        let Some((anchor, anchor_time)) = &mut *lock(&self.anchor) else { return Ok(None) };
-        let Some(duration) = elapsed(driver, first, last)? else { return Ok(None) };
-        let Some(offset) = elapsed(driver, *anchor, first)? else { return Ok(None) };
-        let (start, mut unused) = (anchor_time.saturating_add_signed(offset), first);
-        if offset > LONGEST_FROM_ANCHOR {
-            (unused, *anchor, *anchor_time) = (*anchor, first, start);
-        }
-        lock(&self.spare).extend([unused, last]);
-        Ok(Some(Interval { start, duration: duration.max(0) as u64 }))
+    /// None until the GPU has passed the event. After that it is used again.
+    pub fn time(&self, driver: &Driver, event: Handle) -> Result<Option<u64>> {
+        let Some(anchor) = &mut *lock(&self.anchor) else { return Ok(None) };
+        let Some(offset) = elapsed(driver, anchor.0, event)? else { return Ok(None) };
+        let time = anchor.1.saturating_add_signed(offset);
+        let unused = if offset > LONGEST_FROM_ANCHOR { std::mem::replace(anchor, (event, time)).0 } else { event };
+        lock(&self.spare).push(unused);
+        Ok(Some(time))
     }
 }
 
