@@ -28,6 +28,7 @@ impl Instance {
             accumulators: moved(&each.accumulators),
             locals: all(&each.locals),
             dense: all(&each.dense),
+            read_once: all(&each.read_once),
         };
         let tally = |each: &Tally| Tally {
             array: copy(&each.array),

@@ -97,7 +97,10 @@ pub fn private_copies(
     let split = |accumulator: &Accumulator| {
         let copies: Vec<Value> =
             (1..width).map(|_| storage(before, Value::i64(accumulator.recipe.element_bytes))).collect();
-        copies.iter().for_each(|&copy| start_and_merge(module, accumulator, copy, before, after));
+        for &copy in &copies {
+            accumulator.recipe.initialise(before, copy, Value::i64(1));
+            merge(module, accumulator, copy, after);
+        }
         (accumulator.private, [accumulator.private].into_iter().chain(copies).collect())
     };
     let repeat = |&local: &Value| {
@@ -108,20 +111,15 @@ pub fn private_copies(
 }
 
 /// Likewise for all the iterations, with the copies of each variable side by side, so that they can be one vector.
-pub fn packed_copies(
-    module: &Module,
-    parallel: &ParallelLoop,
-    width: usize,
-    before: &Builder,
-    after: &Builder,
-) -> Seeds {
+/// The caller merges the accumulators.
+pub fn packed_copies(module: &Module, parallel: &ParallelLoop, width: usize, before: &Builder) -> Seeds {
     let pack = |bytes: i64, alignment: u32| {
         let all = storage(before, Value::i64(bytes * width as i64)).aligned(alignment.max(16));
         (0..width as i64).map(|lane| before.offset_by(all, lane * bytes)).collect::<Vec<Value>>()
     };
     let split = |accumulator: &Accumulator| {
         let copies = pack(accumulator.recipe.element_bytes, 1);
-        copies.iter().for_each(|&copy| start_and_merge(module, accumulator, copy, before, after));
+        copies.iter().for_each(|&copy| accumulator.recipe.initialise(before, copy, Value::i64(1)));
         (accumulator.private, copies)
     };
     let repeat = |&local: &Value| {
@@ -131,9 +129,8 @@ pub fn packed_copies(
     parallel.accumulators.iter().map(split).chain(parallel.locals.iter().map(repeat)).collect()
 }
 
-fn start_and_merge(module: &Module, accumulator: &Accumulator, copy: Value, before: &Builder, after: &Builder) {
+pub fn merge(module: &Module, accumulator: &Accumulator, copy: Value, after: &Builder) {
     let (recipe, one) = (&accumulator.recipe, Value::i64(1));
-    recipe.initialise(before, copy, one);
     recipe.for_all_leaves(after, one, |leaf, offset| {
         let partial = after.load(leaf.ty, after.offset(copy, offset));
         recipe.fold(module, after, leaf, after.offset(accumulator.private, offset), partial);

@@ -15,6 +15,7 @@ mod jam;
 mod likely;
 mod multicore;
 mod parameters;
+mod regroup;
 mod settings;
 mod shares;
 mod simd;

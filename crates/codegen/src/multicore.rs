@@ -63,21 +63,25 @@ pub fn lower(
         tables.push(table);
     }
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops.contains(&index));
+    // How many iterations of each loop the gang has in all, where that is known.
+    let mut shares = vec![Value::i64(0); plan.loops.len()];
     for group in &schedule.groups {
+        let last = group.loops[group.loops.len() - 1];
         let shapes: Vec<CountedLoop> = group.loops.iter().map(|&index| instance.nest.loops[index].shape).collect();
         if let Some(&best) = group.order.last().filter(|&&best| best + 1 < shapes.len()) {
             crate::interchange::swap_ends(&shapes[best..]);
         }
-        let mut share = Value::i64(0);
         if group.levels & GANG != 0 {
             let axis = usize::from(group.gang_dimension.clamp(1, 3)) - 1;
             let strip = group.strips.map(|strips| repeat_for_strips(&shapes, strips));
-            share = share_out(&shapes, gangs.index[axis], gangs.count[axis], strip);
+            shares[last] = share_out(&shapes, gangs.index[axis], gangs.count[axis], strip);
+        } else {
+            let passes = plan.loops[last].parent.map_or(Value::i64(1), |parent| shares[parent]);
+            shares[last] = shapes[0].before().mul(passes, shapes[0].trips());
         }
         if group.levels & VECTOR != 0 {
-            let last = group.loops[group.loops.len() - 1];
             let parallel = &instance.nest.loops[last];
-            VectorLoop { module, parallel, plan: &plan.loops[last], group }.lower(share, schedule.vector_maths);
+            VectorLoop { module, parallel, plan: &plan.loops[last], group }.lower(shares[last], schedule.vector_maths);
         }
     }
     tables.iter().for_each(|table| table.take_updates(module, instance.function, None));

@@ -10,6 +10,8 @@ use gangway_llvm::{Block, Builder, Metadata, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 
 pub const LINE_BYTES: i64 = 64;
+/// The processor's own prefetcher stops at the end of each page, so this is a page.
+const PREFETCH_DISTANCE: i64 = 4 << 10;
 
 /// Their operands and results are all of one type, and each has a SIMD instruction.
 const INTRINSICS: [&str; 8] =
@@ -32,7 +34,9 @@ pub struct Widening<'a> {
     /// The blocks in which integers are widened too. Elsewhere most of them are addresses.
     pub masked: &'a [Block],
     /// Those accesses are known to have none, and each store fills a cache line, which goes past the caches.
-    pub streams: bool,
+    pub has_no_gaps: bool,
+    /// The loads whose later cache lines are asked for.
+    pub prefetched: &'a [Value],
 }
 
 impl Widening<'_> {
@@ -44,9 +48,12 @@ impl Widening<'_> {
                 continue;
             }
             let (at, is_dense) = (Builder::after(lanes[lanes.len() - 1]), self.dense.contains(&original));
+            if self.prefetched.contains(&original) {
+                prefetch(module, &at, lanes);
+            }
             let vector = match original.accessed().filter(|_| !original.is_atomic()) {
                 Some((address, ty)) if is_real(ty) && (is_dense || is_private(address)) => {
-                    access(module, &at, lanes, self.streams && is_dense)
+                    access(module, &at, lanes, self.has_no_gaps && is_dense)
                 }
                 _ => operation(module, &at, lanes, self.masked.contains(&original.block())),
             };
@@ -57,6 +64,15 @@ impl Widening<'_> {
                     .for_each(|(scalar, lane)| scalar.replace_and_erase(at.extract_lane(vector, lane)));
             }
         }
+    }
+}
+
+/// A prefetch cannot fault, so it may reach past the end of the array.
+fn prefetch(module: &Module, at: &Builder, loads: &[Value]) {
+    let [to_read, second_level, of_data] = [0, 2, 1].map(Value::i32);
+    for load in loads.iter().step_by(LINE_BYTES as usize / module.size_of(loads[0].ty()) as usize) {
+        let ahead = at.offset_by(load.operand(0), PREFETCH_DISTANCE);
+        at.call(module.intrinsic("llvm.prefetch", &[Type::ptr()]), &[ahead, to_read, second_level, of_data]);
     }
 }
 

@@ -1,19 +1,22 @@
 //! SIMD for a CPU's innermost parallel loops: by LLVM's vectoriser where that does well, and else by jamming.
 
 use crate::iteration::Iteration;
-use crate::{jam, simd, vector_maths};
+use crate::{jam, regroup, simd, vector_maths};
 use gangway_lift::counted::{CountedLoop, Induction};
 use gangway_lift::markers::Scope;
 use gangway_lift::masks::pure_loops;
 use gangway_lift::memory::{base_of, is_private, roots_of};
 use gangway_lift::model::ParallelLoop;
-use gangway_lift::slope::dependents;
-use gangway_llvm::{Block, Builder, Metadata, Module, Opcode, Type, Value, fast_math};
+use gangway_llvm::{Block, Builder, Metadata, Module, Opcode, Type, Value};
+use gangway_plan::jam::FEWEST_PREFETCHED_TRIPS;
 use gangway_plan::schedule::{Group, Layout};
 use gangway_plan::tree;
 
 /// A thread that writes more than this would only push its own and others' data out of the caches.
 const LEAST_STREAMED_BYTES: i64 = 8 << 20;
+
+/// Less than this is probably in a cache.
+const LEAST_PREFETCHED_BYTES: i64 = 8 << 20;
 
 /// A store that crosses such a boundary costs two.
 const SIMD_BYTES: i64 = 32;
@@ -33,35 +36,24 @@ impl VectorLoop<'_> {
     /// `share` is how many iterations the gang has in all.
     pub fn lower(&self, share: Value, has_vector_maths: bool) {
         let width = self.group.jam[self.group.loops.len() - 1] as usize;
-        self.let_reductions_regroup();
         match self.group.layout {
             Layout::Masked => self.run_masked(width),
             Layout::Streamed => self.stream(share),
+            Layout::Prefetched => self.prefetch(share),
             _ if width > 1 => self.run_ahead(self.remaining(), width, simd::Widening::default()),
             _ => {}
         }
         if self.group.aligns_stores {
             self.align_stores();
         }
+        for accumulator in &self.parallel.accumulators {
+            regroup::allow(self.module, self.parallel.shape, accumulator, self.plan.body.has_sequential_loop);
+        }
         if has_vector_maths {
             vector_maths::offer(self.module, &self.parallel.shape.scope());
         }
         if !self.plan.checked {
             self.declare_independent();
-        }
-    }
-
-    fn let_reductions_regroup(&self) {
-        let (scope, accumulators) = (self.parallel.shape.scope(), &self.parallel.accumulators);
-        let is_running = |each: &Value| each.is_load() && accumulators.iter().any(|own| own.private == each.operand(0));
-        for step in dependents(&scope, scope.instructions().into_iter().filter(is_running)) {
-            let picks = step.is(Opcode::LLVMFCmp)
-                || step.is(Opcode::LLVMSelect)
-                || step.calls("llvm.maxnum")
-                || step.calls("llvm.minnum");
-            step.add_fast_math(
-                fast_math::NO_SIGNED_ZEROS | if picks { fast_math::NO_NANS } else { fast_math::REASSOCIATE },
-            );
         }
     }
 
@@ -104,37 +96,56 @@ impl VectorLoop<'_> {
         let (at, bytes) = (shape.before(), self.module.size_of(ty) as i64);
         let width = simd::LINE_BYTES / bytes;
         let (remaining, is_large) = (self.remaining(), at.sge(share, Value::i64(LEAST_STREAMED_BYTES / bytes)));
-        let further = at.sub(remaining, Value::i64(1));
-        let [mut first, mut last] = [zero, further].map(|step| {
-            let values = shape.inductions().into_iter().map(|each| (each.phi, each.value_at(&at, step)));
-            Iteration::new(&at, shape.scope(), values.collect())
-        });
         let is_apart = |all: Value, load: &Value| at.and(all, at.ne(base_of(load.operand(0)), base_of(address)));
-        let mut pays = loads.iter().fold(at.and(is_large, at.sge(remaining, Value::i64(8 * width))), is_apart);
-        for (address, ty) in self.parallel.dense.iter().filter_map(|each| each.accessed()) {
-            let length = at.mul(further, Value::i64(self.module.size_of(ty) as i64));
-            pays = at.and(pays, at.eq(at.distance(last.value(address), first.value(address)), length));
-        }
-        let start = at.reinterpret(first.value(address), Type::i64());
+        let pays = loads.iter().fold(at.and(is_large, at.sge(remaining, Value::i64(8 * width))), is_apart);
+        let pays = at.and(pays, self.has_no_gaps(&at, remaining));
+        let start = at.reinterpret(self.iteration(&at, zero).value(address), Type::i64());
         let gap = at.and(at.sub(zero, start), Value::i64(simd::LINE_BYTES - 1));
         let pays = at.and(pays, at.eq(at.urem(gap, Value::i64(bytes)), zero));
         self.run_ahead(at.select(pays, at.udiv(gap, Value::i64(bytes)), zero), 1, simd::Widening::default());
         let count = shape.before().select(pays, self.remaining(), zero);
-        self.run_ahead(count, width as usize, simd::Widening { streams: true, ..Default::default() });
+        self.run_ahead(count, width as usize, simd::Widening { has_no_gaps: true, ..Default::default() });
         for last in shape.header.function().instructions().into_iter().filter(|each| each.is(Opcode::LLVMRet)) {
             // Such stores are in no order with the one that tells other threads that the gang is done.
             Builder::before(last).call_named(self.module, "llvm.x86.sse.sfence", Type::void(), &[]);
         }
     }
 
+    /// Asks for what a long reduction will read, if there is much of it.
+    fn prefetch(&self, share: Value) {
+        let (shape, loads) = (self.parallel.shape, &self.parallel.read_once);
+        let Some(bytes) = loads.iter().map(|load| self.module.size_of(load.ty()) as i64).max() else { return };
+        let (at, remaining) = (shape.before(), self.remaining());
+        let is_large = at.sge(share, Value::i64(LEAST_PREFETCHED_BYTES / bytes));
+        let is_long = at.sge(remaining, Value::i64(FEWEST_PREFETCHED_TRIPS));
+        let all_if_dense = || at.select(self.has_no_gaps(&at, remaining), remaining, Value::i64(0));
+        let count = at.choose(at.and(is_large, is_long), all_if_dense, || Value::i64(0));
+        let widening = simd::Widening { has_no_gaps: true, prefetched: loads, ..Default::default() };
+        self.run_ahead(count, (2 * simd::LINE_BYTES / bytes) as usize, widening);
+    }
+
+    fn iteration<'a>(&self, at: &'a Builder, step: Value) -> Iteration<'a> {
+        let values = self.parallel.shape.inductions().into_iter().map(|each| (each.phi, each.value_at(at, step)));
+        Iteration::new(at, self.parallel.shape.scope(), values.collect())
+    }
+
+    /// Whether the accesses that probably have no gaps have none, in the next `count` iterations.
+    fn has_no_gaps(&self, at: &Builder, count: Value) -> Value {
+        let further = at.sub(count, Value::i64(1));
+        let [mut first, mut last] = [Value::i64(0), further].map(|step| self.iteration(at, step));
+        self.parallel.dense.iter().filter_map(|each| each.accessed()).fold(Value::bool(true), |all, (address, ty)| {
+            let length = at.mul(further, Value::i64(self.module.size_of(ty) as i64));
+            at.and(all, at.eq(at.distance(last.value(address), first.value(address)), length))
+        })
+    }
+
     /// Runs iterations singly until the first store is aligned.
     fn align_stores(&self) {
         let (shape, zero) = (self.parallel.shape, Value::i64(0));
-        let (scope, at) = (shape.scope(), shape.before());
+        let at = shape.before();
         let mut stores = self.parallel.dense.iter().filter(|each| each.is_store()).filter_map(|each| each.accessed());
         let Some((address, ty)) = stores.next() else { return };
-        let starts = shape.inductions().into_iter().map(|each| (each.phi, each.start));
-        let start = at.reinterpret(Iteration::new(&at, scope, starts.collect()).value(address), Type::i64());
+        let start = at.reinterpret(self.iteration(&at, zero).value(address), Type::i64());
         let (gap, bytes) = (at.and(at.sub(zero, start), Value::i64(SIMD_BYTES - 1)), self.module.size_of(ty) as i64);
         let is_long = at.sge(self.remaining(), Value::i64(LEAST_ALIGNED_BYTES / bytes));
         self.run_ahead(at.select(is_long, at.udiv(gap, Value::i64(bytes)), zero), 1, simd::Widening::default());
@@ -145,16 +156,22 @@ impl VectorLoop<'_> {
         let (shape, step) = (self.parallel.shape, Value::i64(width as i64));
         let (at, body, inductions) = (shape.before(), body_of(shape), shape.inductions());
         let jammed = at.mul(at.udiv(count, step), step);
-        let mut seeds = jam::packed_copies(self.module, self.parallel, width, &at, &shape.after());
-        at.for_range(Value::i64(0), jammed, step, |done| {
-            let lanes = |induction: &Induction| {
-                let base = induction.value_at(&at, done);
-                (induction.phi, (0..width as i64).map(|lane| induction.advance(&at, base, lane)).collect())
-            };
-            seeds.extend(inductions.iter().map(lanes));
-            let copies = jam::build(&at, &body, shape.header, width, seeds, None);
-            if width > 1 {
-                simd::Widening { dense: &self.parallel.dense, ..widening }.apply(self.module, &body, &copies);
+        // Starting and merging the lanes' accumulators would cost a short row more than its work.
+        at.when(at.is_nonzero(jammed), || {
+            let mut seeds = jam::packed_copies(self.module, self.parallel, width, &at);
+            at.for_range(Value::i64(0), jammed, step, |done| {
+                let lanes = |induction: &Induction| {
+                    let base = induction.value_at(&at, done);
+                    (induction.phi, (0..width as i64).map(|lane| induction.advance(&at, base, lane)).collect())
+                };
+                seeds.extend(inductions.iter().map(lanes));
+                let copies = jam::build(&at, &body, shape.header, width, seeds.clone(), None);
+                if width > 1 {
+                    simd::Widening { dense: &self.parallel.dense, ..widening }.apply(self.module, &body, &copies);
+                }
+            });
+            for each in &self.parallel.accumulators {
+                seeds[&each.private].iter().for_each(|&copy| jam::merge(self.module, each, copy, &at));
             }
         });
         for induction in &inductions {

@@ -77,6 +77,7 @@ pub fn describe(
             accumulators: found.accumulators.clone(),
             locals: locals.clone(),
             dense: describer.dense(found),
+            read_once: describer.read_once(found),
         })
         .collect();
     Ok((kernel, Nest { loops, accumulators: forest.accumulators.clone(), ..Nest::default() }))
@@ -148,30 +149,41 @@ impl Describer<'_> {
         accesses
     }
 
-    /// Whether a loop writes one array of reals with no gaps, from others like it and values that do not change.
-    fn fills_array(&self, index: usize) -> bool {
+    fn read_once(&self, found: &Found) -> Vec<Value> {
+        let mut loads = self.dense(found);
+        loads.retain(|each| each.is_load());
+        for outer in std::iter::successors(found.parent, |&each| self.forest.loops[each].parent) {
+            let varying = dependents(&self.scopes[outer], self.forest.loops[outer].shape.header.phis());
+            loads.retain(|load| varying.contains(load));
+        }
+        loads
+    }
+
+    /// The stores of a loop that does little, and that uses only arrays of reals with no gaps and values that do not
+    /// change. It reads no array that it writes.
+    fn plain_stores(&self, index: usize) -> Option<Vec<Value>> {
         let (found, scope) = (&self.forest.loops[index], &self.scopes[index]);
         let (dense, slopes) = (self.dense(found), Slopes::along(self.unit.module, self.inputs, found.shape));
         let mut accesses = scope.instructions();
         accesses.retain(|each| each.accessed().is_some_and(|(address, _)| !is_private(base_of(address))));
         let (loads, stores): (Vec<Value>, Vec<Value>) = accesses.iter().partition(|each| each.is_load());
-        let [store] = stores[..] else { return false };
         let is_dense = |access: &Value| {
             dense.contains(access)
                 && access.accessed().is_some_and(|(address, ty)| {
                     ty.is_float()
+                        && matches!(self.unit.module.size_of(ty), 4 | 8)
                         && !scope.holds(base_of(address))
                         && scope.is_arithmetic_on(&found.shape.header.phis(), address)
                 })
         };
         let is_plain_input = |load: &Value| {
-            base_of(load.operand(0)) != base_of(store.operand(1)) && (is_dense(load) || !slopes.varies(*load))
+            stores.iter().all(|store| base_of(load.operand(0)) != base_of(store.operand(1)))
+                && (is_dense(load) || !slopes.varies(*load))
         };
-        store.is_store()
-            && is_dense(&store)
-            && matches!(self.unit.module.size_of(store.operand(0).ty()), 4 | 8)
+        let is_plain = stores.iter().all(|store| store.is_store() && is_dense(store))
             && loads.iter().all(is_plain_input)
-            && scope.instructions().into_iter().all(is_cheap)
+            && scope.instructions().into_iter().all(is_cheap);
+        is_plain.then_some(stores)
     }
 
     fn is_in_inner_loop(&self, scope: &Scope, block: Block) -> bool {
@@ -253,6 +265,7 @@ impl Describer<'_> {
             || instructions.iter().any(|each| each.callee().is_some_and(|callee| !callee.is_declaration()));
         let reduces = |each: Value| each.is_store() && base_of(each.operand(1)).calls(ACCUMULATOR);
         let first_store = self.dense(found).into_iter().find(|each| each.is_store());
+        let plain_stores = is_straight.then(|| self.plain_stores(index)).flatten().map(|stores| stores.len());
         tree::Body {
             sweeps_array: is_straight
                 && instructions.iter().all(|&each| is_cheap(each) && !reduces(each))
@@ -260,7 +273,10 @@ impl Describer<'_> {
                     .is_some_and(|store| scope.is_arithmetic_on(&found.shape.header.phis(), store.operand(1))),
             has_search: irregular && masks::pure_loops(scope).iter().any(PureLoop::is_short),
             maskable: is_simple && !lockstep && inner.clone().next().is_some() && is_maskable(),
-            fills_array: is_straight && self.fills_array(index),
+            fills_array: plain_stores == Some(1),
+            reduces_arrays: plain_stores == Some(0)
+                && instructions.iter().all(|&each| !reduces(each) || each.operand(0).ty().is_float())
+                && !self.read_once(found).is_empty(),
             instructions: instructions.len() as u32,
             has_sequential_loop: inner.clone().next().is_some(),
             irregular,

@@ -200,6 +200,8 @@ pub struct ParallelLoop {
     pub locals: Vec<Value>,
     /// The accesses that move on by their own size in each iteration, if the inputs have their likely values.
     pub dense: Vec<Value>,
+    /// The loads among those that also move with every parallel loop around this one.
+    pub read_once: Vec<Value>,
 }
 
 /// A `gang`, `worker` or `vector` routine, lifted in place.

@@ -140,6 +140,7 @@ fn kernel_lines(language: Language, kernel: &Kernel, schedules: &Schedules, line
                 Layout::Streamed if position == 0 => {
                     text += "\n             Stores go past the caches if there are many"
                 }
+                Layout::Prefetched if position == 0 => text += "\n             Arrays are prefetched if they are large",
                 _ => {}
             }
             for reduction in each.reductions.iter().filter(|_| position == 0) {

@@ -9,6 +9,8 @@ use gangway_abi::kernel::level::{GANG, VECTOR};
 const MAX_JAMMED_INSTRUCTIONS: u32 = 120;
 /// The widest access that a thread can make.
 pub const WIDEST_ACCESS: u32 = 16;
+/// A shorter row would spend too much on merging its lanes.
+pub const FEWEST_PREFETCHED_TRIPS: i64 = 512;
 
 pub(crate) fn can_jam(kernel: &Kernel, index: usize, disabled: &[Optimisation]) -> bool {
     let body = kernel.loops[index].body;
@@ -70,10 +72,17 @@ pub(crate) fn cpu_layout(kernel: &Kernel, index: usize, has_gangs: bool, disable
         !each.checked && each.body.instructions <= MAX_JAMMED_INSTRUCTIONS && !disabled.contains(&optimisation)
     };
     let is_leaf = kernel.children(Some(index)).is_empty() && kernel.routine.is_none();
+    let is_long = |trips: i64| trips >= FEWEST_PREFETCHED_TRIPS;
     if is_leaf && each.body.maskable && allows(Optimisation::Mask) {
         Layout::Masked
     } else if is_leaf && each.body.fills_array && has_gangs && kernel.single_nest && allows(Optimisation::Stream) {
         Layout::Streamed
+    } else if is_leaf
+        && each.body.reduces_arrays
+        && each.constant_trips.is_none_or(is_long)
+        && allows(Optimisation::Prefetch)
+    {
+        Layout::Prefetched
     } else {
         Layout::Interleaved
     }

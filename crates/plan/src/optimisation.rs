@@ -30,6 +30,8 @@ pub enum Optimisation {
     Mask,
     /// On a CPU, writing large arrays past the caches.
     Stream,
+    /// On a CPU, asking ahead for the large arrays that a reduction reads.
+    Prefetch,
     /// On a CPU, calling the C library's SIMD maths.
     VectorMaths,
     /// Counting in a table for each gang where a small array is only added to atomically.
@@ -43,7 +45,7 @@ pub enum Optimisation {
 }
 
 impl Optimisation {
-    pub const ALL: [Self; 19] = [
+    pub const ALL: [Self; 20] = [
         Self::Collapse,
         Self::Autopar,
         Self::Interchange,
@@ -58,6 +60,7 @@ impl Optimisation {
         Self::Tile,
         Self::Mask,
         Self::Stream,
+        Self::Prefetch,
         Self::VectorMaths,
         Self::Tally,
         Self::Residency,
@@ -81,6 +84,7 @@ impl Optimisation {
             Self::Tile => "tile",
             Self::Mask => "mask",
             Self::Stream => "stream",
+            Self::Prefetch => "prefetch",
             Self::VectorMaths => "vectormaths",
             Self::Tally => "tally",
             Self::Residency => "residency",

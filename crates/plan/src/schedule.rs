@@ -61,6 +61,8 @@ pub enum Layout {
     Masked,
     /// On a CPU: a gang with much to write sends it past the caches.
     Streamed,
+    /// On a CPU: a gang with much to read asks for it ahead of time.
+    Prefetched,
 }
 
 impl Group {

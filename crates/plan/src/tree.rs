@@ -138,6 +138,8 @@ pub struct Body {
     pub maskable: bool,
     /// It is in lockstep, and does little but write one array of reals from others, with no gaps in any.
     pub fills_array: bool,
+    /// It is in lockstep, and does little but reduce arrays of reals with no gaps, one of which the nest reads only once.
+    pub reduces_arrays: bool,
     /// It is in lockstep, and the first array that it writes with no gaps has a plain address. It has no inner loop,
     /// and no reduction or maths call, whose rounding would depend on which iterations share a vector.
     pub sweeps_array: bool,

@@ -1,8 +1,9 @@
-// Masked inner loops, streamed stores and SIMD maths give what the plain loops do.
+// Masked inner loops, streamed stores, prefetched loads and SIMD maths give what the plain loops do.
 // flags: -O2
 // devices: multicore host
 // info: Lanes whose inner loops have ended wait for the others
 // info: Stores go past the caches if there are many
+// info: Arrays are prefetched if they are large
 #include <assert.h>
 #include <math.h>
 #include <stdlib.h>
@@ -55,6 +56,31 @@ static void check_streams(int rows, int columns)
     assert(most == 1000);
 }
 
+static void check_prefetches(int rows, int columns, int stride)
+{
+    int n = rows * columns;
+    float *a = malloc(n * stride * sizeof *a);
+    double *x = malloc(columns * sizeof *x), *y = malloc(rows * sizeof *y), total = 0, want = 0;
+    for (int p = 0; p < n * stride; p++) a[p] = p % 1001;
+    for (int i = 0; i < columns; i++) x[i] = i % 7;
+    #pragma acc parallel loop gang num_gangs(2) copyin(a[0:n], x[0:columns]) copyout(y[0:rows])
+    for (int j = 0; j < rows; j++) {
+        double sum = j;
+        #pragma acc loop vector reduction(+:sum)
+        for (int i = 1; i < columns; i++) sum += a[j * columns + i] * x[i];
+        y[j] = sum;
+    }
+    for (int j = 0; j < rows; j++) {
+        for (int i = 1; i < columns; i++) y[j] -= a[j * columns + i] * x[i];
+        assert(y[j] == j);
+    }
+    #pragma acc parallel loop reduction(+:total) num_gangs(2) copyin(a[0:n * stride])
+    for (int p = 0; p < n; p++) total += a[p * stride];
+    for (int p = 0; p < n; p++) want += a[p * stride];
+    assert(total == want);
+    free(a), free(x), free(y);
+}
+
 static void check_maths(int n)
 {
     double *y = malloc(n * sizeof *y);
@@ -67,5 +93,6 @@ int main(void)
 {
     check_uneven_loops(5003), check_uneven_loops(7);
     check_streams(9001, 503);
+    check_prefetches(4501, 1003, 1), check_prefetches(4501, 1003, 2), check_prefetches(50, 9, 1);
     check_maths(1003);
 }

@@ -63,7 +63,7 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["autocompare"], "Run each kernel on the host too, and report the first result that differs.", |o| o.runtime_options |= option::AUTOCOMPARE),
     switch!(&["time"], "Print a table of times when the program ends.", |o| o.runtime_options |= option::TIME),
     GpuOption {
-        spellings: &["cuda*", "rdc", "nordc", "llvm", "nollvm", "flushz", "noflushz", "unroll", "nounroll", "loadcache:*", "O*", "safecache",
+        spellings: &["cuda*", "rdc", "nordc", "llvm", "nollvm", "flushz", "noflushz", "unroll", "loadcache:*", "O*", "safecache",
             "nvlamath", "implicitsections", "tripcount:*", "fermi*", "kepler*", "maxwell", "pascal", "volta"],
         help: "No effect, like capabilities below `cc70`. One warning names them.",
         apply: None,
