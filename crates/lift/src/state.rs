@@ -92,7 +92,7 @@ pub fn name_of(shape: CountedLoop, phi: Value, body: Option<&Body>) -> Option<St
 }
 
 pub fn scalar_recipe(module: &Module, ty: Type, (op, unsigned): (ReductionOp, bool), name: Option<String>) -> Recipe {
-    let plan = tree::Reduction { op, name: name.unwrap_or_else(|| "a local".into()), implicit: true };
+    let plan = tree::Reduction { op, name: name.unwrap_or_else(|| "<temporary>".into()), implicit: true };
     Recipe {
         plan,
         leaves: vec![Leaf { offset: 0, ty, unsigned, boolean: false }],

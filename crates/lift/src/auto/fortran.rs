@@ -5,6 +5,7 @@
 //! where the expression can be computed in place.
 
 use super::alias::{Aliases, Touch, calls_exactly, touches};
+use super::intrinsic_steps;
 use super::region::Region;
 use super::symbolic::Symbolic;
 use crate::hoist::Hoister;
@@ -16,7 +17,7 @@ use crate::shape::{Number, Shape, descriptor};
 use crate::variables::Variables;
 use crate::{Unit, state};
 use gangway_front::marker;
-use gangway_llvm::{Builder, Cfg, IntPredicate, Module, Opcode, RealPredicate, Type, Value};
+use gangway_llvm::{Builder, Cfg, Module, Opcode, Type, Value};
 
 /// `void (ptr temporary, ptr array)`: the temporary will be copied to a whole array of its shape.
 const DESTINED: &str = "gw.destined";
@@ -239,7 +240,7 @@ fn for_each_element<const N: usize>(
 /// Tidies a construct's simplified body. True if it has changed enough to be simplified again.
 pub fn tidy(unit: &Unit, body: &Body) -> bool {
     let instructions = body.function.instructions();
-    instructions.iter().for_each(|&each| _ = name_extremum(unit.module, each).or_else(|| as_flag(each)));
+    instructions.iter().for_each(|&each| intrinsic_steps::simplify(unit.module, each));
     let marks: Vec<Value> = instructions.into_iter().filter(|each| each.calls(DESTINED)).collect();
     for &mark in &marks {
         let (temporary, array) = (mark.operand(0), mark.operand(1));
@@ -291,38 +292,4 @@ fn can_compute_in_place(unit: &Unit, body: &Body, mark: Value) -> Option<bool> {
     let instructions = region.scope.instructions().into_iter().filter(|&each| !is_heap_call(each));
     let touched: Vec<Vec<Touch>> = instructions.map(|each| touches(unit.module, each)).collect::<Option<_>>()?;
     Some(region.scope.holds(store) && touched.iter().flatten().all(&mut is_safe) && symbolic.needs.is_empty())
-}
-
-/// Replaces `ok .and. x` by `x ? ok : false`, and `ok .or. x` likewise, where `ok` is a loop's running logical.
-fn as_flag(logical: Value) -> Option<()> {
-    let both = logical.is(Opcode::LLVMZExt).then(|| logical.operand(0))?;
-    let is_and = both.is(Opcode::LLVMAnd);
-    let running = |side: usize| {
-        let test = both.operand(side);
-        let is_truth = test.int_predicate() == Some(IntPredicate::LLVMIntNE) && test.operand(1).is_zero();
-        let phi = is_truth.then(|| test.operand(0))?;
-        (phi.is_phi() && phi.operands().any(|next| next == logical)).then(|| (phi, both.operand(1 - side)))
-    };
-    let (old, other) = (is_and || both.is(Opcode::LLVMOr)).then(|| (0..2).find_map(running))??;
-    let (at, settled) = (Builder::before(logical), logical.ty().constant((!is_and).into()));
-    logical.replace_all_uses(if is_and { at.select(other, old, settled) } else { at.select(other, settled, old) });
-    Some(())
-}
-
-/// Replaces a step of `maxval` or `minval`, `x > m || (isnan(m) && !isnan(x)) ? x : m`, by the intrinsic that it is.
-fn name_extremum(module: &Module, select: Value) -> Option<()> {
-    use RealPredicate::*;
-    let sides = |value: Value, opcode: Opcode| value.is(opcode).then(|| (value.operand(0), value.operand(1)));
-    let (either, new) = sides(select, Opcode::LLVMSelect)?;
-    let (beats, replaces_nan) = sides(either, Opcode::LLVMOr)?;
-    let (old, (is_nan, is_number)) = (select.operand(2), sides(replaces_nan, Opcode::LLVMAnd)?);
-    let compares = |test: Value, predicate: RealPredicate, operands: (Value, Value)| {
-        sides(test, Opcode::LLVMFCmp) == Some(operands) && test.real_predicate() == Some(predicate)
-    };
-    let (name, _) = [("llvm.maxnum", LLVMRealOGT), ("llvm.minnum", LLVMRealOLT)]
-        .into_iter()
-        .find(|&(_, predicate)| compares(beats, predicate, (new, old)))?;
-    (compares(is_nan, LLVMRealUNE, (old, old)) && compares(is_number, LLVMRealOEQ, (new, new))).then(|| {
-        select.replace_all_uses(Builder::before(select).call(module.intrinsic(name, &[new.ty()]), &[old, new]));
-    })
 }

@@ -12,6 +12,7 @@ mod explain;
 pub mod footprints;
 pub mod fortran;
 mod fusion;
+mod intrinsic_steps;
 mod region;
 mod rows;
 mod storage;

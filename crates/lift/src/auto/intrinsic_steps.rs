@@ -1,0 +1,86 @@
+//! Rewriting the steps of Flang's inlined `any`, `all`, `maxval` and `minval` as those of plain reductions.
+
+use crate::counted::natural_loop;
+use gangway_llvm::{Builder, IntPredicate, Module, Opcode, RealPredicate, Value};
+
+pub fn simplify(module: &Module, instruction: Value) {
+    name_extremum(module, instruction).or_else(|| as_integer_extremum(instruction)).or_else(|| as_flag(instruction));
+}
+
+/// Replaces `ok .and. x` by `x ? ok : false`, and `ok .or. x` likewise, where `ok` is a loop's running logical.
+fn as_flag(logical: Value) -> Option<()> {
+    let both = logical.is(Opcode::LLVMZExt).then(|| logical.operand(0))?;
+    let is_and = both.is(Opcode::LLVMAnd);
+    let running = |side: usize| {
+        let test = both.operand(side);
+        let is_truth = test.int_predicate() == Some(IntPredicate::LLVMIntNE) && test.operand(1).is_zero();
+        let phi = is_truth.then(|| test.operand(0))?;
+        (phi.is_phi() && phi.operands().any(|next| next == logical)).then(|| (phi, both.operand(1 - side)))
+    };
+    let (old, other) = (is_and || both.is(Opcode::LLVMOr)).then(|| (0..2).find_map(running))??;
+    let (at, settled) = (Builder::before(logical), logical.ty().constant((!is_and).into()));
+    logical.replace_all_uses(if is_and { at.select(other, old, settled) } else { at.select(other, settled, old) });
+    Some(())
+}
+
+fn sides(value: Value, opcode: Opcode) -> Option<(Value, Value)> {
+    value.is(opcode).then(|| (value.operand(0), value.operand(1)))
+}
+
+/// Under a mask, an extremum's test ends in `|| is_first`. No Fortran variable is a single bit, as that flag is, and
+/// `maxloc`'s test has more users.
+fn split_off_flag(test: Value) -> Option<(Value, Value)> {
+    sides(test, Opcode::LLVMOr).filter(|(_, is_first)| is_first.is_phi() && test.users().len() == 1)
+}
+
+/// An extremum of integers starts from its identity, so it needs no flag.
+fn as_integer_extremum(select: Value) -> Option<()> {
+    let (test, new) = sides(select, Opcode::LLVMSelect)?;
+    let (beats, _) = split_off_flag(test)?;
+    (sides(beats, Opcode::LLVMICmp)? == (new, select.operand(2))).then(|| select.replace_operand(test, beats))
+}
+
+/// Replaces a step of `maxval` or `minval`, `x > m || (isnan(m) && !isnan(x)) ? x : m`, by the intrinsic that it is.
+fn name_extremum(module: &Module, select: Value) -> Option<()> {
+    use RealPredicate::*;
+    let (test, new) = sides(select, Opcode::LLVMSelect)?;
+    let masked = split_off_flag(test);
+    let (beats, replaces_nan) = sides(masked.map_or(test, |(either, _)| either), Opcode::LLVMOr)?;
+    let (old, (is_nan, is_number)) = (select.operand(2), sides(replaces_nan, Opcode::LLVMAnd)?);
+    let compares = |test: Value, predicate: RealPredicate, operands: (Value, Value)| {
+        sides(test, Opcode::LLVMFCmp) == Some(operands) && test.real_predicate() == Some(predicate)
+    };
+    let (name, _, identity) =
+        [("llvm.maxnum", LLVMRealOGT, f64::NEG_INFINITY), ("llvm.minnum", LLVMRealOLT, f64::INFINITY)]
+            .into_iter()
+            .find(|&(_, predicate, _)| compares(beats, predicate, (new, old)))?;
+    (compares(is_nan, LLVMRealUNE, (old, old)) && compares(is_number, LLVMRealOEQ, (new, new))).then_some(())?;
+    if let Some((_, is_first)) = masked {
+        start_from(new.ty().real(identity), old, is_first)?;
+    }
+    select.replace_all_uses(Builder::before(select).call(module.intrinsic(name, &[new.ty()]), &[old, new]));
+    Some(())
+}
+
+/// Starts a masked extremum from the identity. Its own first value, `huge`, is the result only if nothing was chosen.
+fn start_from(identity: Value, mut running: Value, mut is_first: Value) -> Option<()> {
+    loop {
+        (running.is_phi() && is_first.is_phi() && running.block() == is_first.block()).then_some(())?;
+        let nest = natural_loop(running.block())?;
+        let mut ways_in = running.incoming().into_iter().filter(|(_, from)| !nest.blocks.contains(from));
+        let (start, ahead) = ways_in.next().filter(|_| ways_in.next().is_none())?;
+        let flag = is_first.incoming_from(ahead)?;
+        if !start.is_constant() {
+            (running, is_first) = (start, flag);
+            continue;
+        }
+        let mut readers = running.users();
+        readers.retain(|user| !nest.blocks.contains(&user.block()));
+        (flag == Value::bool(true) && !readers.iter().any(|user| user.is_phi())).then_some(())?;
+        running.set_incoming_from(ahead, identity);
+        for user in readers {
+            user.replace_operand(running, Builder::before(user).select(is_first, start, running));
+        }
+        return Some(());
+    }
+}
