@@ -26,13 +26,15 @@ pub fn allow(module: &Module, shape: CountedLoop, accumulator: &Accumulator, has
     for step in scope.instructions().into_iter().filter(|each| each.is(Opcode::LLVMFPTrunc) && steps.contains(each)) {
         step.replace_and_erase(narrowed(module, &Builder::before(step), step.operand(0), step.ty()));
     }
-    let at = shape.at_start();
+    let (ahead, at) = (shape.before(), shape.at_start());
     let (own, identity) = (at.local(leaf.ty), leaf.identity(&at, op));
+    // The variable may start as a NaN too.
+    accumulator.recipe.fold(module, &ahead, leaf, running, identity);
     scope.replace_uses(running, own);
     at.store(identity, own);
     let at = shape.at_latch();
     // If LLVM saw a constant here, it would move the step back into the body's branches.
-    let worst = shape.before().call(module.intrinsic("llvm.arithmetic.fence", &[leaf.ty]), &[identity]);
+    let worst = ahead.call(module.intrinsic("llvm.arithmetic.fence", &[leaf.ty]), &[identity]);
     let beats = if op == ReductionOp::Max { RealPredicate::LLVMRealOGT } else { RealPredicate::LLVMRealOLT };
     let found = at.load(leaf.ty, own);
     let without_nan = at.select(at.compare_reals(beats, found, worst), found, worst);

@@ -5,9 +5,9 @@
 //! where the expression can be computed in place.
 
 use super::alias::{Aliases, Touch, calls_exactly, touches};
-use super::intrinsic_steps;
 use super::region::Region;
 use super::symbolic::Symbolic;
+use super::{intrinsic_steps, temporaries};
 use crate::hoist::Hoister;
 use crate::markers::{self, Scope};
 use crate::memory::{Uses, base_of, constant_offset, is_block_copy, written_address};
@@ -239,8 +239,9 @@ fn for_each_element<const N: usize>(
 
 /// Tidies a construct's simplified body. True if it has changed enough to be simplified again.
 pub fn tidy(unit: &Unit, body: &Body) -> bool {
+    temporaries::restore_extents(body.function);
     let instructions = body.function.instructions();
-    instructions.iter().for_each(|&each| intrinsic_steps::simplify(unit.module, each));
+    let steps = instructions.iter().filter(|&&each| intrinsic_steps::simplify(unit.module, each)).count();
     let marks: Vec<Value> = instructions.into_iter().filter(|each| each.calls(DESTINED)).collect();
     for &mark in &marks {
         let (temporary, array) = (mark.operand(0), mark.operand(1));
@@ -254,7 +255,7 @@ pub fn tidy(unit: &Unit, body: &Body) -> bool {
         }
     }
     state::sweep(body.function);
-    !marks.is_empty()
+    steps + marks.len() > 0
 }
 
 /// Whether filling a temporary reads no element of its array but the one that it is about to compute.

@@ -4,8 +4,9 @@
 //! results, and the reverse. That must be certain at compile time, since a fused nest has no order to fall back on.
 
 use super::accesses::Accesses;
-use super::alias::{Aliases, Touch, touches};
+use super::alias::{Aliases, Touch, calls_exactly, touches};
 use super::region::Region;
+use super::temporaries;
 use crate::counted::{CountedLoop, Induction};
 use crate::hoist::Hoister;
 use crate::loops::{Forest, Found};
@@ -85,6 +86,7 @@ impl Fuser<'_> {
         let after = second.shapes[0].exit().first_non_phi();
         between.behind.iter().for_each(|each| each.move_before(after));
         splice(&first.shapes, &second.shapes);
+        temporaries::contract(&Region::new(self.aliases, self.hoister, first.shapes[0].scope()));
         for (&kept, &gone) in first.members.iter().zip(&second.members) {
             let accumulators = std::mem::take(&mut forest.loops[gone].accumulators);
             forest.loops[kept].accumulators.extend(accumulators);
@@ -162,6 +164,11 @@ impl Fuser<'_> {
     }
 
     fn may_and_should_fuse(&self, first: &Tower, second: &Tower) -> bool {
+        // A temporary's address is fixed only in a region that starts after its allocation.
+        let ahead = first.shapes[0].preheader().instructions();
+        if let Some(next) = ahead.into_iter().rfind(|&each| calls_exactly(each, "malloc")).and_then(Value::next) {
+            next.split_before();
+        }
         let scope = Scope::reached(first.shapes[0].preheader(), &[second.shapes[0].exit()]);
         let region = Region::new(self.aliases, self.hoister, scope);
         let id = |shape: &CountedLoop| region.loop_with_header(shape.header).map(LoopId);

@@ -1,10 +1,14 @@
 //! Rewriting the steps of Flang's inlined `any`, `all`, `maxval` and `minval` as those of plain reductions.
 
 use crate::counted::natural_loop;
-use gangway_llvm::{Builder, IntPredicate, Module, Opcode, RealPredicate, Value};
+use gangway_llvm::{Block, Builder, IntPredicate, Module, NaturalLoop, Opcode, RealPredicate, Value};
 
-pub fn simplify(module: &Module, instruction: Value) {
-    name_extremum(module, instruction).or_else(|| as_integer_extremum(instruction)).or_else(|| as_flag(instruction));
+/// True if it was such a step.
+pub fn simplify(module: &Module, instruction: Value) -> bool {
+    name_extremum(module, instruction)
+        .or_else(|| as_integer_extremum(instruction))
+        .or_else(|| as_flag(instruction))
+        .is_some()
 }
 
 /// Replaces `ok .and. x` by `x ? ok : false`, and `ok .or. x` likewise, where `ok` is a loop's running logical.
@@ -57,30 +61,43 @@ fn name_extremum(module: &Module, select: Value) -> Option<()> {
     (compares(is_nan, LLVMRealUNE, (old, old)) && compares(is_number, LLVMRealOEQ, (new, new))).then_some(())?;
     if let Some((_, is_first)) = masked {
         start_from(new.ty().real(identity), old, is_first)?;
+    } else {
+        skip_first_read(old, select.line());
     }
     select.replace_all_uses(Builder::before(select).call(module.intrinsic(name, &[new.ty()]), &[old, new]));
     Some(())
 }
 
+/// A running value as it is in the outermost loop that carries it, with that loop and the block ahead of it.
+fn outermost(running: Value) -> Option<(Value, NaturalLoop, Block)> {
+    let nest = natural_loop(running.is_phi().then(|| running.block())?)?;
+    let ways_in: Vec<_> = running.incoming().into_iter().filter(|(_, from)| !nest.blocks.contains(from)).collect();
+    let [(start, ahead)] = ways_in[..] else { return None };
+    outermost(start).or(Some((running, nest, ahead)))
+}
+
 /// Starts a masked extremum from the identity. Its own first value, `huge`, is the result only if nothing was chosen.
-fn start_from(identity: Value, mut running: Value, mut is_first: Value) -> Option<()> {
-    loop {
-        (running.is_phi() && is_first.is_phi() && running.block() == is_first.block()).then_some(())?;
-        let nest = natural_loop(running.block())?;
-        let mut ways_in = running.incoming().into_iter().filter(|(_, from)| !nest.blocks.contains(from));
-        let (start, ahead) = ways_in.next().filter(|_| ways_in.next().is_none())?;
-        let flag = is_first.incoming_from(ahead)?;
-        if !start.is_constant() {
-            (running, is_first) = (start, flag);
-            continue;
-        }
-        let mut readers = running.users();
-        readers.retain(|user| !nest.blocks.contains(&user.block()));
-        (flag == Value::bool(true) && !readers.iter().any(|user| user.is_phi())).then_some(())?;
-        running.set_incoming_from(ahead, identity);
-        for user in readers {
-            user.replace_operand(running, Builder::before(user).select(is_first, start, running));
-        }
-        return Some(());
+fn start_from(identity: Value, running: Value, is_first: Value) -> Option<()> {
+    let ((running, nest, ahead), (is_first, ..)) = (outermost(running)?, outermost(is_first)?);
+    let start = running.incoming_from(ahead).filter(|start| start.is_constant())?;
+    let mut readers = running.users();
+    readers.retain(|user| !nest.blocks.contains(&user.block()));
+    let is_set = is_first.block() == running.block() && is_first.incoming_from(ahead) == Some(Value::bool(true));
+    (is_set && !readers.iter().any(|user| user.is_phi())).then_some(())?;
+    running.set_incoming_from(ahead, identity);
+    for user in readers {
+        user.replace_operand(running, Builder::before(user).select(is_first, start, running));
     }
+    Some(())
+}
+
+/// With no mask, an extremum starts from its first element, if there is one. It meets that element again, so a NaN
+/// does as well, and then nothing stands between its nest and the one that computes the elements.
+fn skip_first_read(running: Value, line: u32) -> Option<()> {
+    let (running, _, ahead) = outermost(running)?;
+    let start = running.incoming_from(ahead)?;
+    let chooser = if start.is_phi() || start.is(Opcode::LLVMSelect) { start } else { running };
+    let read = chooser.operands().find(|each| each.is_load() && each.ty() == start.ty() && each.line() == line)?;
+    chooser.replace_operand(read, read.ty().real(f64::NAN));
+    Some(())
 }

@@ -17,6 +17,7 @@ mod region;
 mod rows;
 mod storage;
 mod symbolic;
+mod temporaries;
 mod unchanging;
 mod unmarked;
 
