@@ -72,6 +72,9 @@ pub fn lift(
     let clauses = privatiser.clauses;
     auto::name_locals(unit, variables, &stretch.scope());
 
+    if unit.is_fortran() && *kind == Compute::Kernels {
+        auto::saved_values::give_places(unit, variables, &stretch.scope());
+    }
     let written_here: HashSet<Value> =
         references::collect(unit, variables, &stretch.scope()).iter().map(|each| each.value).collect();
     inline::callees(unit, span, || stretch.scope())?;

@@ -293,7 +293,14 @@ impl Builder {
                 "dot_product" => ("sum", 1),
                 name => (name, 1),
             };
-            return Stmt::Assign(result.into(), Expr::Call(call.0.to_owned(), vec![source.into(); call.1]));
+            let mut arguments = vec![Expr::from(source); call.1];
+            if self.chance(40) {
+                arguments[0] = Expr::Call("abs".to_owned(), vec![source.into()]);
+            }
+            if call.1 == 1 && self.wants(Feature::Conditionals, 30) {
+                arguments.push(Expr::from(source).binary(Op::Less, self.rng.i64(-20..20)));
+            }
+            return Stmt::Assign(result.into(), Expr::Call(call.0.to_owned(), arguments));
         }
         let target = if self.wants(Feature::Dependences, 30) { source } else { self.free_array(&extents, true) };
         self.note(target, Use::UPDATE);

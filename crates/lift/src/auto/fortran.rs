@@ -7,7 +7,7 @@
 use super::alias::{Aliases, Touch, calls_exactly, touches};
 use super::region::Region;
 use super::symbolic::Symbolic;
-use super::{intrinsic_steps, temporaries};
+use super::{countdowns, intrinsic_steps};
 use crate::hoist::Hoister;
 use crate::markers::{self, Scope};
 use crate::memory::{Uses, base_of, constant_offset, is_block_copy, written_address};
@@ -239,7 +239,7 @@ fn for_each_element<const N: usize>(
 
 /// Tidies a construct's simplified body. True if it has changed enough to be simplified again.
 pub fn tidy(unit: &Unit, body: &Body) -> bool {
-    temporaries::restore_extents(body.function);
+    countdowns::restore_extents(body.function);
     let instructions = body.function.instructions();
     let steps = instructions.iter().filter(|&&each| intrinsic_steps::simplify(unit.module, each)).count();
     let marks: Vec<Value> = instructions.into_iter().filter(|each| each.calls(DESTINED)).collect();

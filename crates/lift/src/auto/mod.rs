@@ -7,6 +7,7 @@
 mod accesses;
 mod alias;
 pub mod bounds;
+mod countdowns;
 mod emit;
 mod explain;
 pub mod footprints;
@@ -15,6 +16,7 @@ mod fusion;
 mod intrinsic_steps;
 mod region;
 mod rows;
+pub mod saved_values;
 mod storage;
 mod symbolic;
 mod temporaries;
