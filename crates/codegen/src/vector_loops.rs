@@ -18,8 +18,6 @@ const LEAST_STREAMED_BYTES: i64 = 8 << 20;
 /// Less than this is probably in a cache.
 const LEAST_PREFETCHED_BYTES: i64 = 8 << 20;
 
-/// A store that crosses such a boundary costs two.
-const SIMD_BYTES: i64 = 32;
 /// A shorter loop would lose more to its single iterations than it gains by aligned stores.
 const LEAST_ALIGNED_BYTES: i64 = 2 << 10;
 
@@ -146,7 +144,10 @@ impl VectorLoop<'_> {
         let mut stores = self.parallel.dense.iter().filter(|each| each.is_store()).filter_map(|each| each.accessed());
         let Some((address, ty)) = stores.next() else { return };
         let start = at.reinterpret(self.iteration(&at, zero).value(address), Type::i64());
-        let (gap, bytes) = (at.and(at.sub(zero, start), Value::i64(SIMD_BYTES - 1)), self.module.size_of(ty) as i64);
+        let features = shape.header.function().property("target-features").unwrap_or_default();
+        // A store that is not aligned to its width may cross a cache line, and then costs two.
+        let widest = if features.contains("+avx512f") { 64 } else { 32 };
+        let (gap, bytes) = (at.and(at.sub(zero, start), Value::i64(widest - 1)), self.module.size_of(ty) as i64);
         let is_long = at.sge(self.remaining(), Value::i64(LEAST_ALIGNED_BYTES / bytes));
         self.run_ahead(at.select(is_long, at.udiv(gap, Value::i64(bytes)), zero), 1, simd::Widening::default());
     }
