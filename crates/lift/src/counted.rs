@@ -141,9 +141,8 @@ pub enum Uncounted {
 pub fn count(module: &Module, hoister: &Hoister, natural: &NaturalLoop) -> Result<CountedLoop, Uncounted> {
     let header = natural.header;
     let inside = |block: &Block| natural.blocks.contains(block);
-    let entries: Vec<Block> = header.predecessors().into_iter().filter(|block| !inside(block)).collect();
-    let (&[preheader], &[latch], Some(condition)) =
-        (&entries[..], &natural.latches[..], header.terminator().branch_condition())
+    let (Some(preheader), &[latch], Some(condition)) =
+        (natural.way_in(), &natural.latches[..], header.terminator().branch_condition())
     else {
         return Err(Uncounted::UnknownTrips);
     };

@@ -202,9 +202,7 @@ impl Splitter<'_> {
             let touches_device = instructions().any(|each| is_device_call(each) || each.accessed().is_some());
             let is_host_work = natural.blocks.iter().any(|block| self.launches.contains(block))
                 || instructions().any(|each| each.calls(model::TEMPORARY) || each.calls(model::RELEASE));
-            let entries: Vec<Block> =
-                natural.header.predecessors().into_iter().filter(|block| !natural.blocks.contains(block)).collect();
-            if let (true, &[preheader]) = (touches_device && !is_host_work, &entries[..]) {
+            if let (true, Some(preheader)) = (touches_device && !is_host_work, natural.way_in()) {
                 let line = natural.header.terminator().line();
                 let entry = preheader.terminator().split_before();
                 let exit = join_exits(&natural.blocks);

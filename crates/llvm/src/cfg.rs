@@ -18,6 +18,14 @@ pub struct NaturalLoop {
     pub blocks: HashSet<Block>,
 }
 
+impl NaturalLoop {
+    /// The block from which the loop is entered, if there is only one such edge.
+    pub fn way_in(&self) -> Option<Block> {
+        let mut outside = self.header.predecessors().into_iter().filter(|from| !self.blocks.contains(from));
+        outside.next().filter(|_| outside.next().is_none())
+    }
+}
+
 impl Cfg {
     pub fn new(function: Function) -> Self {
         Self::between(function.entry(), None)

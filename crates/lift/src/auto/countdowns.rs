@@ -14,9 +14,7 @@ impl<'a> Countdown<'a> {
         let header = natural.header;
         let left = tested_for(IntPredicate::LLVMIntSGT, header.terminator().branch_condition()?)?;
         let [stays, leaves] = [0, 1].map(|side| natural.blocks.contains(&header.successors()[side]));
-        let ways_in: Vec<Block> =
-            header.predecessors().into_iter().filter(|from| !natural.blocks.contains(from)).collect();
-        let [ahead] = ways_in[..] else { return None };
+        let ahead = natural.way_in()?;
         (left.is_phi() && left.block() == header && stays && !leaves).then_some(Self { natural, left, ahead })
     }
 
@@ -70,10 +68,12 @@ pub fn restore_extents(function: Function) {
 /// Flang gives every loop of a nest no trips if one of them has none, which saves only passes that do nothing.
 fn drop_guards(outer: &Countdown, all: &[Countdown]) -> Option<()> {
     let (is_empty, _) = outer.guard()?;
-    let nest: Vec<&Countdown> = all.iter().filter(|each| outer.natural.blocks.contains(&each.natural.header)).collect();
-    let extent = |each: &&Countdown| each.guard().filter(|guard| guard.0 == is_empty).map(|guard| guard.1);
-    let nest: Vec<&Countdown> = nest.into_iter().filter(|each| extent(each).is_some()).collect();
-    let (extents, inner): (Vec<Value>, _) = (nest.iter().filter_map(extent).collect(), nest.last()?);
+    let (nest, extents): (Vec<&Countdown>, Vec<Value>) = all
+        .iter()
+        .filter(|each| outer.natural.blocks.contains(&each.natural.header))
+        .filter_map(|each| each.guard().filter(|&(test, _)| test == is_empty).map(|(_, extent)| (each, extent)))
+        .unzip();
+    let inner = nest.last()?;
     let is_idle = |each: Value| {
         (inner.is_in_body(each) || each.is_phi() || each.is_terminator() || each.is_speculatable() && !each.may_read())
             && each.users().iter().all(|user| outer.natural.blocks.contains(&user.block()))

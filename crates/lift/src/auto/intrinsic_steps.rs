@@ -71,9 +71,8 @@ fn name_extremum(module: &Module, select: Value) -> Option<()> {
 /// A running value as it is in the outermost loop that carries it, with that loop and the block ahead of it.
 fn outermost(running: Value) -> Option<(Value, NaturalLoop, Block)> {
     let nest = natural_loop(running.is_phi().then(|| running.block())?)?;
-    let ways_in: Vec<_> = running.incoming().into_iter().filter(|(_, from)| !nest.blocks.contains(from)).collect();
-    let [(start, ahead)] = ways_in[..] else { return None };
-    outermost(start).or(Some((running, nest, ahead)))
+    let ahead = nest.way_in()?;
+    outermost(running.incoming_from(ahead)?).or(Some((running, nest, ahead)))
 }
 
 /// Starts a masked extremum from the identity. Its own first value, `huge`, is the result only if nothing was chosen.

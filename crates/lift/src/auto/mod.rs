@@ -188,9 +188,10 @@ impl<'a> Judge<'a> {
     fn hoist_limit(&self, natural: &NaturalLoop) {
         let (header, instructions) = (natural.header, natural.header.instructions());
         let outside = |block| !natural.blocks.contains(&block);
-        let entries: Vec<_> = header.predecessors().into_iter().filter(|&block| outside(block)).collect();
         let loads: Vec<Value> = instructions.iter().copied().filter(|each| each.is_load()).collect();
-        if let ([preheader], false) = (&entries[..], loads.is_empty() || instructions.into_iter().any(has_effect)) {
+        if let (Some(preheader), false) =
+            (natural.way_in(), loads.is_empty() || instructions.into_iter().any(has_effect))
+        {
             let region = self.region(Scope::of(Cfg::reachable(header, outside)));
             for load in loads.into_iter().filter(|&load| region.is_invariant(load)) {
                 hoist::move_out(load, &region.scope, preheader.terminator());

@@ -124,9 +124,7 @@ impl<'a> Outline<'a> {
     fn guard_plain_loops(&self, reader: &mut Reader) -> (HashMap<Value, Guard>, HashSet<Block>) {
         let (mut guards, mut covered) = (HashMap::new(), HashSet::new());
         for each in &self.objects.loops {
-            let entries: Vec<Block> =
-                each.header.predecessors().into_iter().filter(|from| !each.blocks.contains(from)).collect();
-            let [entry] = entries[..] else { continue };
+            let Some(entry) = each.way_in() else { continue };
             if covered.contains(&each.header) || covered.contains(&entry) || !entry.terminator().is(Opcode::LLVMBr) {
                 continue;
             }
