@@ -23,7 +23,7 @@ pub struct Settings {
 
 impl Settings {
     /// The checkers must see the work that the directives ask for, and the host reaches managed memory unguarded.
-    pub(crate) fn savings(&self) -> Savings {
+    pub fn savings(&self) -> Savings {
         use gangway_abi::option::{AUTOCOMPARE, MANAGED, SANITIZE};
         let allows = |each: Optimisation| {
             !self.disabled.contains(&each) && self.options & (SANITIZE | AUTOCOMPARE | MANAGED) == 0
@@ -35,20 +35,20 @@ impl Settings {
         }
     }
 
-    pub(crate) fn is_checked(&self) -> bool {
+    pub fn is_checked(&self) -> bool {
         self.options & gangway_abi::option::SANITIZE != 0
     }
 
-    pub(crate) fn has_gpu(&self) -> bool {
+    pub fn has_gpu(&self) -> bool {
         self.devices & (device::NVIDIA | device::EMU) != 0
     }
 
-    pub(crate) fn has_multicore(&self) -> bool {
+    pub fn has_multicore(&self) -> bool {
         self.devices & device::MULTICORE != 0
     }
 
     /// Kernels are optimised unless the user asks both for none and for debug info.
-    pub(crate) fn host_level(&self) -> u8 {
+    pub fn host_level(&self) -> u8 {
         if self.optimise == 0 && self.debug { 0 } else { self.optimise.clamp(2, 3) }
     }
 }

@@ -2,6 +2,7 @@
 
 use gangway_abi::data::Action;
 use gangway_directives::{Dialect, Language, Level, ReductionOp, Span};
+pub use gangway_directives::{LoopClauses, LoopMode};
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -109,30 +110,6 @@ pub struct Sharing {
     /// It is directly inside such a region, whose threads share it.
     pub joins_team: bool,
     pub ends_in_barrier: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LoopClauses {
-    pub mode: Option<LoopMode>,
-    /// The dimension of a `gang` clause: 1 unless it says otherwise.
-    pub gang: Option<u8>,
-    /// `gang(static:)`: the chunk size, or 0 for `*` and for a size that is not a constant.
-    pub gang_chunk: Option<u64>,
-    pub worker: bool,
-    pub vector: bool,
-    /// How many loops `collapse` or `tile` joins; 1 without them.
-    pub depth: usize,
-    /// `collapse(force:)`
-    pub force: bool,
-    /// Tile sizes, innermost loop first; `None` for `*` and for a size that is not a constant.
-    pub tile: Vec<Option<u64>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LoopMode {
-    Seq,
-    Independent,
-    Auto,
 }
 
 /// One variable of a clause.

@@ -12,6 +12,6 @@ pub mod residency;
 pub mod schedule;
 pub mod staging;
 pub mod tiling;
-pub mod tree;
 
+pub use gangway_ir as tree;
 pub use optimisation::Optimisation;

@@ -1,11 +1,12 @@
 //! Moving kernels, routines and all that they reach to a module of their own.
 
-use crate::{Optimisation, Settings};
+use crate::Settings;
 use gangway_abi::footprint;
 use gangway_directives::{Diagnostic, Span};
 use gangway_lift::{Unit, level_name, source_name};
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Function, Linkage, Module, Type, Value};
+use gangway_plan::Optimisation;
 use std::collections::{HashMap, HashSet};
 
 /// A host global that device code refers to.

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::poly::gcd;
 use super::{Loop, Poly, Symbol};
+use gangway_ir::poly::gcd;
 
 /// Elimination can square the number of rows at each step.
 const MAX_ROWS: usize = 256;

@@ -15,9 +15,7 @@ mod domain;
 mod expr;
 mod facts;
 mod layout;
-mod nest;
 mod pair;
-mod poly;
 #[cfg(test)]
 mod tests;
 
@@ -25,5 +23,5 @@ pub use bounds::{Bounds, Piece, bounds};
 pub use conditions::{Apart, Conditions};
 pub use dependence::{Dependence, Reason, Verdict, carried};
 pub use expr::{ByteRange, Expr};
-pub use nest::{Access, AccessId, Base, Loop, LoopId, Nest, fused, stride};
-pub use poly::{Poly, Symbol};
+pub use gangway_ir::nest::{Access, AccessId, Base, Loop, LoopId, Nest, fused, stride};
+pub use gangway_ir::{Poly, Symbol};

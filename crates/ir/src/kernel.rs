@@ -1,34 +1,6 @@
-//! What is known of each directive, its kernels and their loops.
+//! What is known of a kernel and its loops.
 
-use gangway_abi::data::Action;
-use gangway_directives::{Level, ReductionOp, Span};
-use gangway_front::table::LoopClauses;
-
-/// A directive that the host executes, or a routine.
-#[derive(Clone, Debug, Default)]
-pub struct Region {
-    pub span: Span,
-    pub function: String,
-    /// The directive's name.
-    pub name: String,
-    pub data: Vec<DataClause>,
-    pub kernels: Vec<Kernel>,
-    pub notes: Vec<Note>,
-}
-
-#[derive(Clone, Debug)]
-pub struct DataClause {
-    pub text: String,
-    pub action: Action,
-    pub implicit: bool,
-}
-
-/// Something to tell the user about a line, such as why its loop stays sequential.
-#[derive(Clone, Debug)]
-pub struct Note {
-    pub line: u32,
-    pub text: String,
-}
+use gangway_directives::{Level, LoopClauses, ReductionOp};
 
 /// Code that one launch runs, or the body of a parallel routine.
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Poly, Symbol};
+use crate::{Poly, Symbol};
 
 /// An index into [`Nest::loops`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,12 +67,12 @@ impl Nest {
         chain
     }
 
-    pub(super) fn loops_around(&self, access: &Access) -> Vec<Loop> {
+    pub fn loops_around(&self, access: &Access) -> Vec<Loop> {
         self.chain(access.within).iter().map(|id| self.loops[id.0].clone()).collect()
     }
 
     /// The offset, unless it is unknown or uses the counter of a loop that the access is not in.
-    pub(super) fn offset<'a>(&self, access: &'a Access) -> Option<&'a Poly> {
+    pub fn offset<'a>(&self, access: &'a Access) -> Option<&'a Poly> {
         let offset = access.offset.as_ref().filter(|offset| !offset.is_unknown())?;
         let chain = self.chain(access.within);
         let mut loops = self.loops.iter().enumerate();

@@ -211,7 +211,7 @@ fn without(factors: &[Symbol], divisor: &[Symbol]) -> Option<Vec<Symbol>> {
     Some(rest)
 }
 
-pub(super) fn gcd(a: i64, b: i64) -> i64 {
+pub fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 

@@ -1,0 +1,31 @@
+//! What is known of each directive.
+
+use crate::Kernel;
+use gangway_abi::data::Action;
+use gangway_directives::Span;
+
+/// A directive that the host executes, or a routine.
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub span: Span,
+    pub function: String,
+    /// The directive's name.
+    pub name: String,
+    pub data: Vec<DataClause>,
+    pub kernels: Vec<Kernel>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DataClause {
+    pub text: String,
+    pub action: Action,
+    pub implicit: bool,
+}
+
+/// Something to tell the user about a line, such as why its loop stays sequential.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub line: u32,
+    pub text: String,
+}
