@@ -2,7 +2,7 @@
 //!
 //! It does so for a maximum or minimum only in a few forms, and only if promised that there are no NaNs. Data may have
 //! them, and `fmax` and `x > most` pass over them. So each iteration finds its own result in the source's way, and
-//! one step of the right form takes that in.
+//! one step of the right form takes that in. A flag beside it says whether the result is a NaN.
 
 use gangway_directives::ReductionOp;
 use gangway_lift::counted::CountedLoop;
@@ -28,19 +28,31 @@ pub fn allow(module: &Module, shape: CountedLoop, accumulator: &Accumulator, has
     }
     let (ahead, at) = (shape.before(), shape.at_start());
     let (own, identity) = (at.local(leaf.ty), leaf.identity(&at, op));
-    // The variable may start as a NaN too.
-    accumulator.recipe.fold(module, &ahead, leaf, running, identity);
+    let (name, beats, infinity) = match op {
+        ReductionOp::Max => ("llvm.maxnum", RealPredicate::LLVMRealOGT, f64::NEG_INFINITY),
+        _ => ("llvm.minnum", RealPredicate::LLVMRealOLT, f64::INFINITY),
+    };
+    // If LLVM saw a constant here, it would move the step back into the body's branches.
+    let worst = ahead.call(module.intrinsic("llvm.arithmetic.fence", &[leaf.ty]), &[leaf.ty.real(infinity)]);
+    let without_nan = |at: &Builder, value: Value| at.select(at.compare_reals(beats, value, worst), value, worst);
+    // One number settles that the result is a number, if the steps skip NaNs; else one NaN that it is not.
+    let deciding = if leaf.skips_nan { RealPredicate::LLVMRealORD } else { RealPredicate::LLVMRealUNO };
+    let (is_decided, start) = (ahead.local(Type::i1()), ahead.load(leaf.ty, running));
+    ahead.store(ahead.compare_reals(deciding, start, start), is_decided);
+    ahead.store(without_nan(&ahead, start), running);
     scope.replace_uses(running, own);
     at.store(identity, own);
+
     let at = shape.at_latch();
-    // If LLVM saw a constant here, it would move the step back into the body's branches.
-    let worst = ahead.call(module.intrinsic("llvm.arithmetic.fence", &[leaf.ty]), &[identity]);
-    let beats = if op == ReductionOp::Max { RealPredicate::LLVMRealOGT } else { RealPredicate::LLVMRealOLT };
     let found = at.load(leaf.ty, own);
-    let without_nan = at.select(at.compare_reals(beats, found, worst), found, worst);
-    let step = leaf.combine(module, &at, op, at.load(leaf.ty, running), without_nan);
+    at.store(at.or(at.load(Type::i1(), is_decided), at.compare_reals(deciding, found, found)), is_decided);
+    let step = at.call(module.intrinsic(name, &[leaf.ty]), &[at.load(leaf.ty, running), without_nan(&at, found)]);
     step.add_fast_math(fast_math::NO_SIGNED_ZEROS | fast_math::NO_NANS);
     at.store(step, running);
+
+    let after = shape.after();
+    let is_number = after.eq(after.load(Type::i1(), is_decided), Value::bool(leaf.skips_nan));
+    after.store(after.select(is_number, after.load(leaf.ty, running), leaf.ty.real(f64::NAN)), running);
 }
 
 /// Rounding keeps the order of values, so `fmax` of floats need not be done in doubles.

@@ -32,8 +32,12 @@ use crate::{Marked, Options, marker};
 /// The result has no macro definitions left, and is to be compiled with `-x cpp-output` or `-x c++-cpp-output`.
 /// The errors come with the warnings that were found beside them, in source order.
 pub fn mark(preprocessed: &[u8], language: Language, options: &Options) -> Result<Option<Marked>, Vec<Diagnostic>> {
-    let mentions = |sentinel: &str| memmem::find(preprocessed, sentinel.as_bytes()).is_some();
-    if !(options.openacc && mentions("pragma acc") || options.openmp_target && mentions("pragma omp")) {
+    let mentions = |sentinel: &str| {
+        let line = |start: usize| &preprocessed[start + "pragma".len()..token::line_end(preprocessed, start)];
+        memmem::find_iter(preprocessed, b"pragma")
+            .any(|start| source::with_plain_blanks(line(start)).trim_start().starts_with(sentinel))
+    };
+    if !(options.openacc && mentions("acc") || options.openmp_target && mentions("omp")) {
         return Ok(None);
     }
     let source = source::Source::read(preprocessed, language, options).map_err(|error| vec![error])?;

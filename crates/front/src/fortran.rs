@@ -9,7 +9,6 @@ mod attach;
 mod calls;
 mod concurrent;
 mod declarative;
-mod extensions;
 mod jumps;
 mod labelled;
 mod loops;
@@ -30,7 +29,6 @@ use std::collections::HashSet;
 
 use gangway_directives::{Diagnostic, Dialect, Language};
 
-pub use self::extensions::mend;
 pub use self::source::lost_continuation;
 use self::source::{Form, Statement};
 use crate::lower::Builder;

@@ -82,10 +82,6 @@ impl<'a> Host<'a> {
         Ok(Self { options, source, compiler, includes, system_includes })
     }
 
-    pub fn language(&self) -> Language {
-        self.source.language
-    }
-
     /// Where Flang looks for module files, in order.
     pub fn module_directories(&self) -> impl Iterator<Item = &Path> {
         let includes = self.includes.iter().map(PathBuf::as_path);

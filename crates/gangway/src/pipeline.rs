@@ -70,16 +70,11 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     emit(session, job, compiled, &settings.unit_key, output)
 }
 
-/// Gives the bitcode. Fortran that Flang refuses is tried again for as long as some of it can be mended.
+/// Gives the bitcode.
 fn compile_marked(session: &Session, host: &Host, file: &Path, text: Vec<u8>) -> Result<Vec<u8>> {
     write(file, &text)?;
     let mut command = host.compile_marked(file);
     let output = session.runner.attempt(&mut command)?;
-    if host.language() == Language::Fortran
-        && let Some(mended) = gangway_front::fortran::mend(&text, &output.stderr)
-    {
-        return compile_marked(session, host, file, mended);
-    }
     eprint!("{}", host_messages::retell(&String::from_utf8_lossy(&output.stderr)));
     tools::check(&command, output.status).map(|()| output.stdout)
 }

@@ -79,6 +79,7 @@ pub fn lift(
         references::collect(unit, variables, &stretch.scope()).iter().map(|each| each.value).collect();
     inline::callees(unit, span, || stretch.scope())?;
     stretch.forbid_unwinding();
+    variables.name_thread_locals(module, stretch.entry.function(), &stretch.scope().instructions());
     threads.answer(unit, directive, stretch)?;
     threads.pin_shared(unit, variables, stretch);
     lifetimes::clear_at_start(unit, stretch);

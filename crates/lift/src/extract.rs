@@ -1,8 +1,9 @@
 //! Cutting blocks out into a function of their own.
 
 use crate::markers::{Scope, Stretch};
-use crate::memory::is_lifetime_marker;
+use crate::memory::{Uses, is_lifetime_marker, written_address};
 use crate::model::{Body, Input};
+use crate::references::descriptor_type;
 use gangway_llvm::{Builder, Function, Module, Opcode, Position, Type, Value};
 use std::collections::HashMap;
 
@@ -28,6 +29,7 @@ pub fn isolate(stretch: Stretch) -> bool {
 /// something else that it computes is used later.
 pub fn seal(stretch: Stretch) -> bool {
     let (scope, Some(exit)) = (stretch.scope(), stretch.exit) else { return true };
+    refill_shared_descriptors(&scope, &Builder::after(exit.first_non_phi()));
     let at = Builder::after(exit.first_non_phi());
     let mut copies = HashMap::new();
     let escaping: Vec<Value> = scope
@@ -39,6 +41,20 @@ pub fn seal(stretch: Stretch) -> bool {
         let copy = recompute(value, &scope, &at, &mut copies);
         copy.inspect(|&copy| value.replace_uses_if(copy, |user| !scope.holds(user))).is_some()
     })
+}
+
+/// Flang fills the descriptor of an argument once, and passes it to every later call that has that argument.
+fn refill_shared_descriptors(scope: &Scope, at: &Builder) {
+    for writer in scope.instructions() {
+        let is_descriptor = |address: &Value| address.is_alloca() && descriptor_type(*address).is_some();
+        let Some(descriptor) = written_address(writer).filter(is_descriptor) else { continue };
+        let uses = Uses::of(descriptor);
+        if uses.writes == [writer] && uses.all().any(|user| !scope.holds(user)) {
+            let later = at.local(descriptor.allocated_type());
+            at.copy(writer).replace_operand(descriptor, later);
+            descriptor.replace_uses_if(later, |user| !scope.holds(user));
+        }
+    }
 }
 
 fn recompute(value: Value, scope: &Scope, at: &Builder, copies: &mut HashMap<Value, Value>) -> Option<Value> {

@@ -108,7 +108,7 @@ pub fn span_of(instruction: Value, near: &Span) -> Span {
 
 pub fn lift(unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     let (mut lifted, mut errors) = (Lifted::default(), Vec::new());
-    locals::zero_unset_scalars(unit);
+    locals::warn_of_unset_scalars(unit);
     openmp::prepare_file(unit);
     check::name_accesses(unit);
     let mut functions = markers::functions_with_markers(unit.module);
@@ -119,7 +119,7 @@ pub fn lift(unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     }
     let mut prepared = Vec::new();
     for function in functions {
-        locals::zero_unset_reductions(unit, function);
+        locals::warn_of_unset_reductions(unit, function);
         let mut variables = variables::Variables::gather(unit, function);
         match atomics::lower_all(unit, function).and_then(|()| routines::lift(unit, function, &mut variables)) {
             Ok(routine) => lifted.routines.extend(routine),

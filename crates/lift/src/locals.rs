@@ -41,9 +41,8 @@ pub fn unmap_on_return(unit: &Unit, directives: &[Directive]) {
     }
 }
 
-/// Warns of the Fortran scalars that are read and never set, which implicit typing makes of any unknown name, and
-/// makes them zero. The optimiser would otherwise pick a different value at each use.
-pub fn zero_unset_scalars(unit: &Unit) {
+/// Warns of the Fortran scalars that are read and never set, which implicit typing makes of any unknown name.
+pub fn warn_of_unset_scalars(unit: &Unit) {
     let Some(construct) = unit.table.constructs.first().filter(|_| unit.is_fortran()) else { return };
     for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
         for record in function.debug_records().into_iter().filter(|each| each.is_address && each.value.is_alloca()) {
@@ -51,16 +50,15 @@ pub fn zero_unset_scalars(unit: &Unit) {
             let is_only_read = users.iter().all(|user| user.is_load() && user.ty() == ty);
             let first = users.iter().min_by_key(|user| user.line());
             if let Some(&first) = first.filter(|_| is_only_read && (ty.is_int() || ty.is_float())) {
-                let message = format!("`{}` is used but never set; it is taken as zero", record.variable.facts().name);
+                let message = format!("`{}` is used but never set", record.variable.facts().name);
                 unit.warnings.borrow_mut().push(Diagnostic::warning(span_of(first, &construct.span), message));
-                Builder::after(record.value).store(ty.zero(), record.value);
             }
         }
     }
 }
 
-/// Warns of the C locals that nothing can have set when a compute construct reduces into them, and makes them zero.
-pub fn zero_unset_reductions(unit: &Unit, function: Function) {
+/// Warns of the C locals that nothing can have set when a compute construct reduces into them.
+pub fn warn_of_unset_reductions(unit: &Unit, function: Function) {
     if unit.is_fortran() {
         return;
     }
@@ -87,10 +85,9 @@ pub fn zero_unset_reductions(unit: &Unit, function: Function) {
             let may_set = |user: &Value| !user.is_load() && !memory::is_lifetime_marker(*user) && !own.contains(user);
             let setters: Vec<Value> = local.users().into_iter().filter(may_set).collect();
             if calls.len() == 1 && (ty.is_int() || ty.is_float()) && !any_can_precede(&setters, begin) {
-                let message = format!("`{}` has no value when its reduction starts; it is taken as zero", item.text);
+                let message = format!("`{}` has no value when its reduction starts", item.text);
                 let warning = Diagnostic::warning(construct.span.clone(), message);
                 unit.warnings.borrow_mut().push(warning.with_help("the result includes its first value, so set that"));
-                Builder::before(begin).store(ty.zero(), local);
             }
         }
     }

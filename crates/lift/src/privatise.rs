@@ -7,6 +7,7 @@ use crate::model::Extent;
 use crate::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::references::{self, Reference};
 use crate::shape::Shape;
+use crate::slope::dependents;
 use crate::variables::{Origin, Variable, Variables};
 use crate::{Unit, counted, do_variables};
 use gangway_directives::{Diagnostic, ReductionOp};
@@ -163,7 +164,7 @@ impl Privatiser<'_> {
         exit: Option<Block>,
     ) -> Result<(), Diagnostic> {
         let extent = self.extent(at, source, item)?;
-        let accumulator = self.accumulator(construct, at, (source, op), (item, extent), exit)?;
+        let accumulator = self.accumulator(construct, scope, at, (source, op), (item, extent), exit)?;
         self.redirect(scope, at, source, item, extent, accumulator.private)
     }
 
@@ -171,6 +172,7 @@ impl Privatiser<'_> {
     pub fn accumulator(
         &mut self,
         construct: usize,
+        scope: &Scope,
         at: &Builder,
         (source, op): (&table::Item, ReductionOp),
         (item, (first, bytes)): (&Item, (Value, Value)),
@@ -188,7 +190,11 @@ impl Privatiser<'_> {
             ));
         };
         let plan = tree::Reduction { op, name: source.text.clone(), implicit: false };
-        let recipe = Recipe { plan, leaves, element_bytes: element_bytes as i64 };
+        let recipe = Recipe { plan, leaves, element_bytes: element_bytes as i64 }.skipping_nan(skips_nan(
+            self.variables,
+            scope,
+            item,
+        ));
         let count = at.udiv(bytes, Value::i64(element_bytes as i64));
         let is_register =
             matches!((&recipe.leaves[..], item.ty.shape()), ([leaf], Shape::Number(..)) if !leaf.ty.is_struct());
@@ -318,6 +324,17 @@ impl Privatiser<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether a scope changes an item by nothing but `fmax` or `fmin`.
+fn skips_nan(variables: &Variables, scope: &Scope, item: &Item) -> bool {
+    let Origin::Direct(address) = item.origin else { return false };
+    let uses = Uses::of(address);
+    let steps = dependents(scope, uses.reads.iter().copied().filter(|&read| scope.holds(read)));
+    let is_step =
+        |store: Value| steps.contains(&store.operand(0)) || variables.witnesses.contains_key(&store.operand(1));
+    let is_harmless = |&user: &Value| !scope.holds(user) || user.is_store() && is_step(user);
+    uses.writes.iter().chain(&uses.escapes).all(is_harmless) && reduction::steps_skip_nan(&steps)
 }
 
 /// Whether two values are worked out in the same way from the same variables.

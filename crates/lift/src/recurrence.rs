@@ -8,7 +8,9 @@ use std::collections::HashSet;
 /// For a maximum or minimum in any spelling: which, whether it is unsigned, and its two operands.
 pub fn extremum(value: Value) -> Option<(ReductionOp, bool, Value, Value)> {
     use ReductionOp::{Max, Min};
-    const INTRINSICS: [(&str, ReductionOp, bool); 6] = [
+    const INTRINSICS: [(&str, ReductionOp, bool); 8] = [
+        ("llvm.maximum.", Max, false),
+        ("llvm.minimum.", Min, false),
         ("llvm.maxnum.", Max, false),
         ("llvm.minnum.", Min, false),
         ("llvm.smax.", Max, false),

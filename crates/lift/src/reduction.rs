@@ -2,8 +2,9 @@
 
 use crate::shape::{Number, Shape, Ty};
 use gangway_directives::ReductionOp;
-use gangway_llvm::{Builder, IntPredicate, Module, Type, Value};
+use gangway_llvm::{Builder, IntPredicate, Module, Opcode, Type, Value, fast_math};
 use gangway_plan::tree;
+use std::collections::HashSet;
 
 /// `ptr (ptr target, i64 count, i64 key)`: the private copy that stands for `target` in a loop or construct.
 /// The key only keeps passes from merging calls, and finds them again afterwards.
@@ -17,6 +18,9 @@ pub struct Leaf {
     pub ty: Type,
     pub unsigned: bool,
     pub boolean: bool,
+    /// Every step of a maximum or minimum passes over NaNs, as `fmax` does, so a NaN stands for no value at all.
+    /// Otherwise a partial result that is a NaN makes the whole one.
+    pub skips_nan: bool,
 }
 
 /// What is reduced and how.
@@ -85,7 +89,8 @@ pub(crate) fn leaves(ty: Ty, offset: i64) -> Option<Vec<Leaf>> {
                 Number::Complex => Type::structure(&[real(bytes / 2)?; 2]),
                 _ => Type::int(bytes as u32 * 8),
             };
-            Some(vec![Leaf { offset, ty, unsigned: number != Number::Signed, boolean: number == Number::Boolean }])
+            let (unsigned, boolean) = (number != Number::Signed, number == Number::Boolean);
+            Some(vec![Leaf { offset, ty, unsigned, boolean, skips_nan: false }])
         }
         Shape::Record { members, .. } => {
             let parts: Option<Vec<Vec<Leaf>>> =
@@ -100,6 +105,16 @@ pub(crate) fn leaves(ty: Ty, offset: i64) -> Option<Vec<Leaf>> {
         }
         _ => None,
     }
+}
+
+/// Whether the values that follow from a running one only ever meet others in `fmax` or `fmin`.
+pub(crate) fn steps_skip_nan(steps: &HashSet<Value>) -> bool {
+    let is_extremum = |step: &Value| {
+        (step.calls("llvm.maxnum.") || step.calls("llvm.minnum.")) && step.fast_math() & fast_math::NO_NANS == 0
+    };
+    let only_passes =
+        |step: &Value| step.accessed().is_some() || step.is_phi() || step.is_cast() || step.is(Opcode::LLVMSelect);
+    steps.iter().any(is_extremum) && steps.iter().all(|step| is_extremum(step) || only_passes(step))
 }
 
 impl Leaf {
@@ -122,6 +137,7 @@ impl Leaf {
         if ty.is_float() {
             return ty.real(match op {
                 Add => -0.0,
+                Max | Min if self.skips_nan => f64::NAN,
                 Max => f64::NEG_INFINITY,
                 Min => f64::INFINITY,
                 Multiply | And => 1.0,
@@ -166,7 +182,15 @@ impl Leaf {
             Add if ty.is_float() => at.fadd(left, right),
             Multiply if ty.is_float() => at.fmul(left, right),
             Max | Min if ty.is_float() => {
-                at.call(module.intrinsic(if op == Max { "llvm.maxnum" } else { "llvm.minnum" }, &[ty]), &[left, right])
+                let name = match (op, self.skips_nan) {
+                    (Max, true) => "llvm.maxnum",
+                    (Max, false) => "llvm.maximum",
+                    (_, true) => "llvm.minnum",
+                    (_, false) => "llvm.minimum",
+                };
+                let extremum = at.call(module.intrinsic(name, &[ty]), &[left, right]);
+                extremum.add_fast_math(fast_math::NO_SIGNED_ZEROS);
+                extremum
             }
             Max | Min => {
                 let greater = at.compare(
@@ -186,6 +210,11 @@ impl Leaf {
 }
 
 impl Recipe {
+    pub(crate) fn skipping_nan(mut self, skips_nan: bool) -> Self {
+        self.leaves.iter_mut().for_each(|leaf| leaf.skips_nan = skips_nan);
+        self
+    }
+
     /// Calls `visit` with each number in elements `first`, `first + step` and so on, and its offset in bytes.
     pub fn for_each_leaf(
         &self,

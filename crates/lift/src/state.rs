@@ -9,7 +9,7 @@ use crate::markers::Scope;
 use crate::memory::Uses;
 use crate::model::Body;
 use crate::recurrence::Chain;
-use crate::reduction::{Accumulator, Leaf, Recipe};
+use crate::reduction::{Accumulator, Leaf, Recipe, steps_skip_nan};
 use gangway_directives::{Diagnostic, ReductionOp, Span};
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
 use gangway_plan::tree;
@@ -95,7 +95,7 @@ pub fn scalar_recipe(module: &Module, ty: Type, (op, unsigned): (ReductionOp, bo
     let plan = tree::Reduction { op, name: name.unwrap_or_else(|| "<temporary>".into()), implicit: true };
     Recipe {
         plan,
-        leaves: vec![Leaf { offset: 0, ty, unsigned, boolean: false }],
+        leaves: vec![Leaf { offset: 0, ty, unsigned, boolean: false, skips_nan: false }],
         element_bytes: module.size_of(ty) as i64,
     }
 }
@@ -248,17 +248,19 @@ fn mapped_reductions(module: &Module, shape: CountedLoop, body: &Body) -> Vec<Ac
             address,
             address,
             Value::i64(1),
-            scalar_recipe(module, ty, operator, input.name.clone()),
+            scalar_recipe(module, ty, operator, input.name.clone()).skipping_nan(steps_skip_nan(&chain.members)),
         ))
     };
     body.used_inputs().into_iter().filter_map(reduction).collect()
 }
 
-fn reduce(module: &Module, shape: CountedLoop, phi: Value, mut recipe: Recipe, outer: &[Accumulator]) -> Accumulator {
+fn reduce(module: &Module, shape: CountedLoop, phi: Value, recipe: Recipe, outer: &[Accumulator]) -> Accumulator {
+    let steps = Chain::follow(&shape.scope(), &[phi], &shape.header.phis()).members;
+    let mut recipe = recipe.skipping_nan(steps_skip_nan(&steps));
     let (scope, ty, leaf, one) = (shape.scope(), phi.ty(), recipe.leaves[0], Value::i64(1));
     let [start, next] = [shape.preheader(), shape.latch()].map(|block| phi.incoming_from(block).unwrap_or(phi));
     // Partial sums may overflow where the running sum would not.
-    Chain::follow(&scope, &[phi], &shape.header.phis()).members.iter().for_each(|member| member.drop_poison_flags());
+    steps.iter().for_each(|step| step.drop_poison_flags());
     let later: Vec<Value> = phi.users().into_iter().filter(|&user| !scope.holds(user)).collect();
     let only_passes_through = |enclosing: &&Accumulator| {
         let from_it = start.is_load() && start.operand(0) == enclosing.private && start.users().len() == 1;

@@ -44,6 +44,8 @@ pub struct Variables {
     extents: HashMap<DebugNode, Value>,
     /// The descriptor of a private variable that each of these descriptors equals.
     pub handle_copies: HashMap<Value, Value>,
+    /// By their globals.
+    thread_locals: HashMap<Value, Value>,
     /// Loads that Lift added and no kernel needs.
     pub idle_loads: HashSet<Value>,
 }
@@ -96,7 +98,22 @@ impl Variables {
         for variable in locals {
             variables.add_local(unit, variable);
         }
+        variables.name_thread_locals(unit.module, function, &function.instructions());
         variables
+    }
+
+    /// Gives each thread-local variable among these instructions one address, the calling thread's.
+    pub fn name_thread_locals(&mut self, module: &Module, function: Function, instructions: &[Value]) {
+        for &call in instructions.iter().filter(|each| each.calls("llvm.threadlocal.address")) {
+            let global = call.operand(0);
+            if let Some(&address) = self.thread_locals.get(&global) {
+                call.replace_and_erase(address);
+            } else if let Some(variable) = self.global_holding(module, global) {
+                call.move_before(function.entry().first_non_phi());
+                self.thread_locals.insert(global, call);
+                self.add(Variable { address: call, ..variable });
+            }
+        }
     }
 
     /// The variables as debug info has them, with no change to the function.

@@ -1,4 +1,4 @@
-// A reduction into a local that nothing has set draws a warning, and starts from zero. Any other keeps its value.
+// A reduction into a local that nothing has set draws a warning. Any other does not.
 // expect: warning line=13 word=forgotten
 // no-info: `set_in_kernel` has no value
 // no-info: `set_by_call` has no value
@@ -12,7 +12,6 @@ int main(void)
     int forgotten, set_in_kernel, set_by_call, set_later;
     #pragma acc parallel loop reduction(+:forgotten)
     HUNDRED forgotten += i;
-    assert(forgotten == 5050);
 
     set(&set_by_call);
     #pragma acc kernels

@@ -1,4 +1,5 @@
-! `maxval`, `minval` and a comparison pass over NaNs, however the loop is vectorised.
+! `maxval`, `minval` and a comparison pass over NaNs, however the loop is vectorised. Of nothing but NaNs,
+! `maxval`, `minval` and `max` give a NaN.
 ! flags: -O2
 program extremes_among_nans
   use ieee_arithmetic
@@ -22,4 +23,23 @@ program extremes_among_nans
   end do
   !$acc end kernels
   if (any([most, least, largest, found] /= [99, -150, 150, 99])) error stop 1
+
+  a = a(1)
+  found = 0
+  !$acc kernels
+  most = maxval(abs(a))
+  least = minval(a, mask=a /= 5)
+  largest = maxval(a, mask=a == 5)
+  !$acc end kernels
+  !$acc parallel loop reduction(max:found)
+  do i = 1, n
+    found = max(found, abs(a(i)))
+  end do
+  if (.not. all(ieee_is_nan([most, least, found])) .or. largest /= -huge(a)) error stop 2
+
+  a = ieee_value(most, ieee_negative_inf)
+  !$acc kernels
+  most = maxval(a)
+  !$acc end kernels
+  if (most /= a(1)) error stop 3
 end program

@@ -1,9 +1,9 @@
 ! A misspelt name under implicit typing.
-! expect: warning line=14 word=ofset
+! expect: warning line=15 word=ofset
 program unset_scalar
   real :: a(10)
   call fill(a)
-  if (a(10) /= 10) error stop 1
+  if (a(1) /= 1) error stop 1
 end program
 
 subroutine fill(a)
@@ -11,6 +11,7 @@ subroutine fill(a)
   offset = 0
   !$acc parallel loop
   do i = 1, 10
-    a(i) = i + ofset
+    a(i) = i
+    if (i > 5) a(i) = ofset
   end do
 end subroutine

@@ -20,6 +20,8 @@ pub struct Rewrite {
     pub variable: String,
     /// Its value in the next iteration.
     pub following: String,
+    /// Gives a variable that is declared outside the loop the value that it has after it.
+    pub finish: String,
 }
 
 /// The names of one loop's temporaries.
@@ -74,8 +76,14 @@ pub fn rewrite(source: &Source, header: &Header, suffix: &str) -> Rewrite {
         ),
     };
     let start = format!("__typeof__({first}) {next} = {first};");
+    let finish = match header {
+        Header::Counted(Counted { variable, start: Start::Value(_), .. }) => {
+            format!("{variable} = {first} + ({I64}){trips} * {step};")
+        }
+        _ => String::new(),
+    };
     let header = format!("for ({U64} {k} = 0; {k} < {trips}; ++{k}, {advance})");
-    Rewrite { setup, start, header, variable, following: format!("{value} + {step}") }
+    Rewrite { setup, start, header, variable, following: format!("{value} + {step}"), finish }
 }
 
 fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
@@ -89,7 +97,11 @@ fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
     let distance = distance(low, high, names, matches!(comparison, "<" | ">"));
     let size = if comparison.starts_with('>') { format!("({U64})-{step}") } else { format!("({U64}){step}") };
     let count = match comparison {
-        "!=" => format!("({I64}){distance} / {step}"),
+        // An integer may wrap round on its way.
+        "!=" => {
+            let mask = by_type(first, IS_INTEGER, &format!("~0ULL >> (64 - 8 * sizeof {first}) % 64"), "~0ULL");
+            format!("({step} < 0 ? (-({distance}) & {mask}) / -({U64}){step} : ({distance} & {mask}) / {step})")
+        }
         "<" if counted.step == "1" => distance,
         "<" | ">" => format!("({distance} - 1) / {size} + 1"),
         _ => format!("{distance} / {size} + 1"),

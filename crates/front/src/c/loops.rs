@@ -1,12 +1,12 @@
 //! Finds the loops under a loop directive and rewrites their headers.
 
-use gangway_directives::Diagnostic;
+use gangway_directives::{Diagnostic, Dialect};
 
 use super::counting::{Rewrite, rewrite};
 use super::header::{self, Header};
 use super::source::{Source, Tokens};
-use super::statement;
 use super::writer::Writer;
+use super::{statement, token};
 use crate::lower::Opened;
 use crate::marker;
 use crate::table::{Compute, Kind, Loop, LoopClauses, LoopMode, Role};
@@ -115,9 +115,15 @@ impl<'a> Writer<'a> {
             }
             walked = level.body.start;
         }
-        for level in levels.iter().rev() {
+        // Inside a `target` region, the variables of these constructs' loops outlive them.
+        let construct = &self.builder.table.constructs[id];
+        let keeps_variables = construct.dialect == Dialect::OpenMp
+            && !construct.name.starts_with("target")
+            && (construct.name.ends_with("simd") || construct.name.ends_with("loop"));
+        for (level, rewrite) in levels.iter().zip(&rewrites).rev() {
             self.walk(walked..level.body.end);
-            self.edits.insert_after(level.body.end - 1, "} }");
+            let finish = rewrite.as_ref().filter(|_| keeps_variables).map_or("", |rewrite| &rewrite.finish);
+            self.edits.insert_after(level.body.end - 1, &format!("}} {finish} }}"));
             walked = level.body.end;
         }
         self.walk(walked..tokens.end);
@@ -162,12 +168,16 @@ impl<'a> Writer<'a> {
             return Ok(Vec::new());
         }
         let promised = modes.contains(&LoopMode::Independent) && compute != Some(Compute::Serial);
-        let rewrite =
-            |(depth, level)| Ok(rewrite(source, &countable(source, level, promised)?, &format!("{id}_{depth}")));
+        if !promised && levels.iter().any(|level| may_move_limit(source, level)) {
+            if compute == Some(Compute::Serial) {
+                make_sequential(nest);
+            }
+            return Ok(Vec::new());
+        }
+        let rewrite = |(depth, level)| Ok(rewrite(source, &countable(source, level)?, &format!("{id}_{depth}")));
         match levels.iter().enumerate().map(rewrite).collect() {
             Err(_) if compute == Some(Compute::Serial) => {
-                let seq = LoopClauses { mode: Some(LoopMode::Seq), depth: 1, ..LoopClauses::default() };
-                (nest.gpu, nest.cpu) = (seq.clone(), seq);
+                make_sequential(nest);
                 Ok(Vec::new())
             }
             Err(_) if !promised => Ok(Vec::new()),
@@ -188,9 +198,48 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The header of a loop whose trips can be counted beforehand. A loop that is `promised` to be independent is
-/// trusted not to change its limit.
-fn countable<'a>(source: &Source<'a>, level: &Level<'a>, promised: bool) -> Result<Header<'a>, Diagnostic> {
+fn make_sequential(nest: &mut Loop) {
+    let seq = LoopClauses { mode: Some(LoopMode::Seq), depth: 1, ..LoopClauses::default() };
+    (nest.gpu, nest.cpu) = (seq.clone(), seq);
+}
+
+/// The condition and the increment of a loop.
+fn repeated_tokens(source: &Source, level: &Level) -> Tokens {
+    let header = source.inside(level.keyword + 1);
+    source.split(header.clone(), ";").get(1).map_or(header.end, |condition| condition.start)..header.end
+}
+
+/// Whether the body could change the limit or the step in a way that its text does not show. Lift can tell.
+fn may_move_limit(source: &Source, level: &Level) -> bool {
+    let follows_value = |at: usize| source.is_word(at - 1) || matches!(source.before(at), ")" | "]");
+    let is_indirect = |at: usize| match source.text(at) {
+        "(" => source.is_word(at - 1) && !matches!(source.before(at), "for" | "if" | "while" | "switch" | "sizeof"),
+        "*" | "&" => !follows_value(at) && source.kind(at - 1) != Some(token::Kind::Literal),
+        _ => false,
+    };
+    let mut repeated = repeated_tokens(source, level);
+    let has_names = repeated.clone().any(|at| source.is_word(at) && !source.is(at, level.variable));
+    has_names && level.body.clone().any(is_indirect)
+        || repeated.any(|at| is_indirect(at) || matches!(source.text(at), "." | "->" | "["))
+}
+
+/// The first token of the body that changes what the condition or the increment names.
+fn change_of_limit(source: &Source, level: &Level) -> Option<usize> {
+    let mut repeated = repeated_tokens(source, level).filter(|&at| source.is_word(at));
+    repeated.find_map(|word| {
+        if !matches!(source.before(word), "." | "->") {
+            return source.assignment_to(level.body.clone(), source.text(word));
+        }
+        let is_same_member = |at: usize| (0..3).all(|back| source.text(at - back) == source.text(word - back));
+        let is_changed = |at: usize| {
+            matches!(source.text(at + 1), "++" | "--" | "=" | "+=" | "-=") || matches!(source.text(at - 3), "++" | "--")
+        };
+        level.body.clone().find(|&at| is_same_member(at) && is_changed(at))
+    })
+}
+
+/// The header of a loop whose trips can be counted beforehand.
+fn countable<'a>(source: &Source<'a>, level: &Level<'a>) -> Result<Header<'a>, Diagnostic> {
     let refuse =
         |at, message: String| source.error(at, message).with_help("a loop with a `seq` clause may have any form");
     let uncountable = |at, reason| refuse(at, format!("cannot count the iterations of a parallel loop: {reason}"));
@@ -199,16 +248,10 @@ fn countable<'a>(source: &Source<'a>, level: &Level<'a>, promised: bool) -> Resu
         return Err(refuse(jump, format!("`{}` cannot leave the parallel loop at line {line}", source.text(jump))));
     }
     let header = header::parse(source, level.keyword).map_err(|reason| uncountable(level.keyword, reason))?;
-    if let Header::Counted(counted) = &header {
-        let others = (counted.position.start.min(counted.limit.start)..level.body.start)
-            .filter(|&at| !promised && source.is_word(at));
-        for name in others.map(|at| source.text(at)).chain([counted.variable]) {
-            if let Some(at) = source.assignment_to(level.body.clone(), name) {
-                return Err(uncountable(at, format!("its body changes `{name}`")));
-            }
-        }
+    match change_of_limit(source, level) {
+        Some(at) => Err(uncountable(at, format!("its body changes `{}`", source.text(at)))),
+        None => Ok(header),
     }
-    Ok(header)
 }
 
 /// How many of the outer loops have headers that depend on nothing that is set inside the nest.

@@ -98,7 +98,8 @@ impl<'a> Source<'a> {
                 self.macro_lines.push(range);
             }
             b"pragma" => {
-                let pragma = match first_word(rest) {
+                let rest = with_plain_blanks(rest);
+                let pragma = match first_word(rest.as_bytes()) {
                     (b"acc", text) if options.openacc => Some((Dialect::OpenAcc, macros.expand(text, *line))),
                     // Clang has expanded these.
                     (b"omp", text) => Some((Dialect::OpenMp, Ok(String::from_utf8_lossy(text).into_owned()))),
@@ -252,6 +253,11 @@ impl<'a> Source<'a> {
     pub fn mentions(&self, mut tokens: Tokens, name: &str) -> bool {
         tokens.any(|at| self.names(at, name))
     }
+}
+
+/// Text from a web page has no-break spaces, which Clang takes for blanks and leaves in a pragma.
+pub fn with_plain_blanks(text: &[u8]) -> String {
+    String::from_utf8_lossy(text).replace(char::is_whitespace, " ")
 }
 
 fn first_word(text: &[u8]) -> (&[u8], &[u8]) {

@@ -54,13 +54,12 @@ fn name_extremum(module: &Module, select: Value) -> Option<()> {
     let compares = |test: Value, predicate: RealPredicate, operands: (Value, Value)| {
         sides(test, Opcode::LLVMFCmp) == Some(operands) && test.real_predicate() == Some(predicate)
     };
-    let (name, _, identity) =
-        [("llvm.maxnum", LLVMRealOGT, f64::NEG_INFINITY), ("llvm.minnum", LLVMRealOLT, f64::INFINITY)]
-            .into_iter()
-            .find(|&(_, predicate, _)| compares(beats, predicate, (new, old)))?;
+    let (name, _) = [("llvm.maxnum", LLVMRealOGT), ("llvm.minnum", LLVMRealOLT)]
+        .into_iter()
+        .find(|&(_, predicate)| compares(beats, predicate, (new, old)))?;
     (compares(is_nan, LLVMRealUNE, (old, old)) && compares(is_number, LLVMRealOEQ, (new, new))).then_some(())?;
     if let Some((_, is_first)) = masked {
-        start_from(new.ty().real(identity), old, is_first)?;
+        start_from(new.ty().real(f64::NAN), old, is_first)?;
     } else {
         skip_first_read(old, select.line());
     }

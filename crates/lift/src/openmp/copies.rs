@@ -127,7 +127,8 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
                 privatiser.clauses.results.extend(results.leave_kernel.then_some(item.origin));
                 let at = if has_own_loop { &outside } else { &start };
                 let extent = privatiser.extent(at, source, item)?;
-                let total = privatiser.accumulator(results.construct, at, (source, op), (item, extent), None)?;
+                let total =
+                    privatiser.accumulator(results.construct, &code.scope(), at, (source, op), (item, extent), None)?;
                 let (recipe, count) = (&total.recipe, total.count());
                 recipe.initialise(&start, private, count);
                 recipe.for_all_leaves(&finish, count, |leaf, offset| {
