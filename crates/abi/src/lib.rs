@@ -1,8 +1,7 @@
 //! Records and entry points that compiled code and the runtime share.
 //!
-//! Objects outlive the compiler that made them, so a released record or entry point never changes meaning:
-//! new behaviour gets a new flag bit, enum value or entry point. Every field is eight bytes wide or one of a
-//! pair of four-byte fields, so the records have no padding.
+//! Objects outlive the compiler that made them, so a release that changes a record or an entry point raises
+//! [`VERSION`]. Every field is eight bytes wide or one of a pair of four-byte fields, so the records have no padding.
 
 pub mod check;
 pub mod data;
@@ -14,7 +13,7 @@ pub mod rows;
 use std::ffi::c_char;
 
 /// The version of everything in this crate. Each object passes it to [`entry::REGISTER`].
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// `acc_async_noval`: an `async` clause with no argument.
 pub const ASYNC_DEFAULT_QUEUE: i64 = -1;
@@ -60,9 +59,9 @@ pub mod option {
     /// `-gpu=autocompare`
     pub const AUTOCOMPARE: u32 = 16;
     /// Some kernel only copies one array to another, so the runtime needs the extents of arrays on every device.
-    pub const COPIES: u32 = 1 << 8;
+    pub const COPIES: u32 = 32;
     /// `-mp=gpu`
-    pub const OPENMP: u32 = 1 << 8;
+    pub const OPENMP: u32 = 64;
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.

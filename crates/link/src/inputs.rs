@@ -43,7 +43,7 @@ pub fn read(paths: &[impl AsRef<Path>]) -> Outcome<Vec<Input>> {
         let path = path.as_ref();
         read_file(path, &mut inputs).map_err(|why| {
             let error = Diagnostic::error(Span::default(), format!("cannot link {}: {why}", path.display()));
-            vec![error.with_help("compile it again")]
+            vec![error.with_help("rebuild it with this Gangway")]
         })?;
     }
     take_needed_members(&mut inputs);

@@ -8,8 +8,6 @@
 /// A function with this attribute is a kernel, `void (ptr parameters)`. The value is the size of the block,
 /// which is aligned to 16 bytes and which the kernel never writes.
 pub const KERNEL_ATTRIBUTE: &str = "gw-kernel";
-/// On a kernel, the most threads that a block should be able to have.
-pub const MAX_THREADS_ATTRIBUTE: &str = "gw-max-threads";
 /// A function with this attribute is a routine that other files may call. The value is its level: `seq`, `vector`,
 /// `worker` or `gang`. On a declaration it is the level that the caller assumed, which must be the definition's.
 pub const ROUTINE_ATTRIBUTE: &str = "gw-routine";

@@ -7,7 +7,7 @@ use crate::Settings;
 
 pub const SECTION: &str = ".gangway.device";
 const MAGIC: &[u8] = b"GANGWAY\0";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {

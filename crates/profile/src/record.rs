@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-/// Each version only adds to the one before, so older files are read too.
+/// Users keep profiles, so every later release must read this version whole.
 pub const VERSION: u32 = 2;
 const MAGIC: &[u8] = b"Gangway profile\n";
 
@@ -186,7 +186,7 @@ impl fmt::Display for Error {
         match self {
             Self::NotAProfile => formatter.write_str("it is not a Gangway profile"),
             Self::Version(found) => {
-                write!(formatter, "it has format version {found}, but this Gangway reads versions 1 to {VERSION}")
+                write!(formatter, "it has format version {found}, but this Gangway reads version {VERSION}")
             }
         }
     }
@@ -203,7 +203,7 @@ pub fn read(file: &[u8]) -> Result<impl Iterator<Item = Record>, Error> {
     let (version, rest) = file.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(Error::NotAProfile)?;
     let mut decoder = Decoder(rest);
     match u32::from_le_bytes(*version) {
-        1..=VERSION => Ok(std::iter::from_fn(move || decoder.record())),
+        VERSION => Ok(std::iter::from_fn(move || decoder.record())),
         other => Err(Error::Version(other)),
     }
 }
@@ -318,7 +318,6 @@ impl Decoder<'_> {
     fn size(&mut self) -> Option<Size> {
         match self.number()? {
             0 => Some(Size::None),
-            1 => Some(Size::Launch { gangs: self.number()?, threads_per_gang: self.number()?, bytes: 0 }),
             2 => Some(Size::Data { address: self.number()?, bytes: self.number()? }),
             3 => Some(Size::Launch { gangs: self.number()?, threads_per_gang: self.number()?, bytes: self.number()? }),
             _ => None,

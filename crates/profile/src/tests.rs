@@ -176,12 +176,12 @@ fn rates_are_set_against_the_peaks_of_the_memory_and_the_link() {
 }
 
 #[test]
-fn a_file_of_the_first_version_is_read() {
-    let launch = b"Gangway profile\n\x01\0\0\0\x04\0\0\0\0\x05\x06\x01\x07\x08\x06";
+fn a_stored_file_is_read() {
+    let launch = b"Gangway profile\n\x02\0\0\0\x04\0\0\0\0\x05\x06\x03\x07\x08\x09\x06";
     let [Record::Activity(activity), Record::Exit] = record::read(launch).unwrap().collect::<Vec<_>>()[..] else {
         panic!("two records are due")
     };
-    assert_eq!(activity.size, Size::Launch { gangs: 7, threads_per_gang: 8, bytes: 0 });
+    assert_eq!(activity.size, Size::Launch { gangs: 7, threads_per_gang: 8, bytes: 9 });
 }
 
 #[test]

@@ -24,8 +24,8 @@ static OPTIONS: AtomicU32 = AtomicU32::new(0);
 pub fn register(unit: &'static Unit) -> Result {
     if unit.version != VERSION {
         bail!(
-            "an object has format version {}, but this runtime reads version {VERSION}; recompile the program and \
-             its libraries with one Gangway",
+            "an object has format version {}, but this runtime reads version {VERSION}; rebuild the program and \
+             its libraries with this Gangway",
             unit.version
         );
     }

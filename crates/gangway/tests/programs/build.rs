@@ -9,7 +9,8 @@ use std::process::Command;
 
 pub const PROGRAM: &str = "program";
 
-pub fn build(case: &Case, folder: &Path, portable: bool) -> Result<()> {
+/// False if the compiler refused the program, as its header asks or allows, so that there is nothing to run.
+pub fn build(case: &Case, folder: &Path, portable: bool) -> Result<bool> {
     let _ = fs::remove_dir_all(folder);
     fs::create_dir_all(folder)?;
     let compiler = || compiler(case, folder, portable);
@@ -38,7 +39,8 @@ pub fn build(case: &Case, folder: &Path, portable: bool) -> Result<()> {
     command.arg(case.file_name()).args(objects(&case.objects)?).args(libraries);
     let outcome = Outcome::of(command.args(["-Minfo=accel", "-o"]).arg(folder.join(PROGRAM)))?;
 
-    let outcome = if case.expected(Stage::Compile).next().is_some() {
+    let is_refused = case.expected(Stage::Compile).next().is_some() || case.accepts_refusal("error", &outcome.messages);
+    let outcome = if is_refused {
         ensure!(!folder.join(PROGRAM).exists(), "the compile left a program behind\n{}", outcome.messages);
         outcome.failed()?
     } else {
@@ -61,16 +63,18 @@ pub fn build(case: &Case, folder: &Path, portable: bool) -> Result<()> {
             compare_snapshot(case, kind, &dump.printed)?;
         }
     }
-    Ok(())
+    Ok(!is_refused && !case.accepts_refusal("warning", said))
 }
 
 /// Works in the source's folder, so that messages have short names. `gpu` has the compiler run ptxas on all PTX.
 fn compiler(case: &Case, folder: &Path, portable: bool) -> Command {
-    let mut command = limited(match case.source.extension().and_then(|suffix| suffix.to_str()) {
-        Some("c") => env!("CARGO_BIN_EXE_gwcc"),
-        Some("cpp") => env!("CARGO_BIN_EXE_gwcxx"),
-        _ => env!("CARGO_BIN_EXE_gwfortran"),
-    });
+    let (compiler, wrapper, variable) = match case.source.extension().and_then(|suffix| suffix.to_str()) {
+        Some("c") => (env!("CARGO_BIN_EXE_gwcc"), "mpicc", "OMPI_CC"),
+        Some("cpp") => (env!("CARGO_BIN_EXE_gwcxx"), "mpicxx", "OMPI_CXX"),
+        _ => (env!("CARGO_BIN_EXE_gwfortran"), "mpif90", "OMPI_FC"),
+    };
+    let mut command = limited(if case.ranks.is_some() { wrapper } else { compiler });
+    command.env(variable, compiler);
     command.current_dir(case.source.parent().unwrap_or(folder));
     command.args(["-acc=gpu,multicore,emu,host", "-module"]).arg(folder);
     command.args(portable.then_some(["-tp=x86-64-v3", "-s"]).into_iter().flatten());

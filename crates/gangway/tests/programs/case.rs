@@ -12,11 +12,14 @@ pub enum Stage {
     Run,
     /// A run under `-fsanitize=acc`.
     Check,
+    /// A compile error, a warning or a stop, any of which will do in place of a right answer.
+    Refusal,
 }
 
 pub struct Message {
     stage: Stage,
-    line: u32,
+    /// Any line of the file, if there is none.
+    line: Option<u32>,
     word: String,
 }
 
@@ -31,6 +34,8 @@ pub struct Case {
     pub devices: Vec<String>,
     pub environment: Vec<(String, String)>,
     pub arguments: Vec<String>,
+    /// The program is built by MPI's wrapper, and run on this many ranks.
+    pub ranks: Option<u32>,
     messages: Vec<Message>,
     /// How many `GW_NOTIFY` lines start with each word.
     pub counts: Vec<(String, usize)>,
@@ -73,6 +78,8 @@ impl Case {
             "no-info" => self.not_in_feedback.push(value.into()),
             "output" => self.in_output.push(value.into()),
             "expect" => self.messages.push(Message::parse(value)?),
+            "or" => self.messages.push(Message::parse_refusal(value)?),
+            "ranks" => self.ranks = Some(value.parse()?),
             "env" => self.environment.extend(pairs(value)?),
             "devices" => {
                 self.devices.extend(words);
@@ -97,9 +104,20 @@ impl Case {
         self.messages.iter().filter(move |message| message.stage == stage)
     }
 
+    /// Whether the header has `or: refused`, and the text has such a message with this severity.
+    pub fn accepts_refusal(&self, severity: &str, text: &str) -> bool {
+        let is_about_a_line = |line: &str| {
+            let rest = line.split_once(&format!("{}:", self.file_name())).map_or("", |(_, rest)| rest);
+            rest.starts_with(|c: char| c.is_ascii_digit()) && rest.contains(&format!(": {severity}: "))
+        };
+        self.expected(Stage::Refusal).next().is_some()
+            && text.lines().any(is_about_a_line)
+            && self.check_messages(Stage::Refusal, text).is_ok()
+    }
+
     pub fn check_messages(&self, stage: Stage, text: &str) -> Result<()> {
         for Message { line, word, .. } in self.expected(stage) {
-            let place = format!("{}:{line}:", self.file_name());
+            let place = format!("{}:{}", self.file_name(), line.map(|line| format!("{line}:")).unwrap_or_default());
             let mut lines = text.lines().skip_while(|line| !line.contains(&place)).peekable();
             ensure!(lines.peek().is_some(), "no message is about {place}\n{text}");
             // The quoted source line would have the word whatever the message said.
@@ -115,8 +133,7 @@ impl Case {
 impl Message {
     /// `compile line=11 word=reducton`. The word is the rest of the line.
     fn parse(text: &str) -> Result<Self> {
-        let (stage, rest) = text.split_once(" line=").context("no `line=`")?;
-        let (line, word) = rest.split_once(" word=").context("no `word=`")?;
+        let (stage, place) = text.split_once(' ').context("no `line=`")?;
         let stage = match stage {
             "compile" => Stage::Compile,
             "warning" => Stage::Warning,
@@ -124,7 +141,21 @@ impl Message {
             "check" => Stage::Check,
             _ => bail!("unknown stage"),
         };
-        Ok(Self { stage, line: line.parse()?, word: word.into() })
+        Self::at(stage, place)
+    }
+
+    /// `refused`, or `refused line=11 word=deallocate`.
+    fn parse_refusal(text: &str) -> Result<Self> {
+        match text.strip_prefix("refused").context("not `refused`")?.trim_start() {
+            "" => Ok(Self { stage: Stage::Refusal, line: None, word: String::new() }),
+            place => Self::at(Stage::Refusal, place),
+        }
+    }
+
+    fn at(stage: Stage, place: &str) -> Result<Self> {
+        let rest = place.strip_prefix("line=").context("no `line=`")?;
+        let (line, word) = rest.split_once(" word=").context("no `word=`")?;
+        Ok(Self { stage, line: Some(line.parse()?), word: word.into() })
     }
 }
 

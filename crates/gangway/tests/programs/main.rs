@@ -9,7 +9,7 @@ mod pack;
 mod run;
 
 use anyhow::{Result, bail, ensure};
-use case::{Case, Stage};
+use case::Case;
 use libtest_mimic::{Arguments, Trial};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output};
@@ -75,11 +75,9 @@ fn find_sources(folder: &Path, sources: &mut Vec<PathBuf>) -> Result<()> {
 /// `folder` is for the program and its files; `copy` is where the source goes in a pack.
 fn test(mode: Mode, source: &Path, folder: &Path, copy: &Path) -> Result<()> {
     let case = Case::read(source)?;
-    if mode != Mode::Packed {
-        build::build(&case, folder, mode == Mode::Pack)?;
-    }
+    let is_built = mode == Mode::Packed || build::build(&case, folder, mode == Mode::Pack)?;
     match mode {
-        _ if case.expected(Stage::Compile).next().is_some() => Ok(()),
+        _ if !is_built => Ok(()),
         Mode::Pack => pack::add_source(source, copy),
         Mode::Test | Mode::Packed => run::on_every_device(&case, folder),
     }
@@ -116,9 +114,13 @@ impl Outcome {
         Ok(self)
     }
 
-    /// A clean failure, as opposed to a hang, a crash or an internal error.
+    /// As opposed to a hang, a crash or an internal error.
+    fn is_clean_failure(&self) -> bool {
+        matches!(self.output.status.code(), Some(1..124)) && !self.messages.contains("internal error")
+    }
+
     fn failed(self) -> Result<Self> {
-        if !matches!(self.output.status.code(), Some(1..124)) || self.messages.contains("internal error") {
+        if !self.is_clean_failure() {
             bail!("expected an error, but got {}\n{}", self.output.status, self.messages);
         }
         Ok(self)

@@ -105,9 +105,6 @@ fn mark_kernel(kernel: Function, settings: &Settings) {
     kernel.add_attribute(block, "readonly", 0);
     kernel.add_attribute(block, "align", 16);
     kernel.add_attribute(block, "dereferenceable", bytes.max(1));
-    if let Some(threads) = kernel.property(neutral::MAX_THREADS_ATTRIBUTE) {
-        kernel.set_property("nvvm.maxntid", &threads);
-    }
     if let Some(registers) = settings.max_registers {
         kernel.set_property("nvvm.maxnreg", &registers.to_string());
     }
