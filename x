@@ -96,8 +96,15 @@ setup() {
 }
 
 run_cargo() {
+    local profile
     has cargo || fail "install Rust 1.95 or later first, with rustup"
     if [[ -n ${GANGWAY_LLVM-} ]]; then export LLVM_SYS_221_PREFIX=$GANGWAY_LLVM; fi
+    # llvm-sys remembers that it found no LLVM, even once that is installed.
+    if grep -qs LLVM_SYS_NOT_FOUND "$target"/*/build/llvm-sys-*/output; then
+        for profile in dev release; do
+            (cd "$root" && CARGO_TARGET_DIR=$target cargo clean --quiet --profile "$profile" --package llvm-sys)
+        done
+    fi
     (cd "$root" && CARGO_TARGET_DIR=$target cargo "$@")
 }
 
@@ -157,7 +164,7 @@ shift || true
 case $command in
 run) setup; build_quietly; exec "$programs/gangway" run "$@" ;;
 test) run_tests "$@" ;;
-build) build "$@" ;;
+build) if has apt-get && ! has llvm-config-22; then setup; fi; build "$@" ;;
 setup) setup ;;
 bench) setup "${bench_packages[@]}"; build_quietly; exec python3 "$root/bench/bench.py" --compilers "$programs" "$@" ;;
 lint) lint ;;
