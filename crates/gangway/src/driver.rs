@@ -3,6 +3,7 @@
 use crate::flags::{self, Goal, Input, Options};
 use crate::pipeline::{self, Job};
 use crate::report::{self, Reporter};
+use crate::scratch::Scratch;
 use crate::source::Source;
 use crate::tools::{self, Runner};
 use crate::{VERSION, crash, cuda, link};
@@ -40,7 +41,9 @@ pub fn run(program: &str, language: Language, arguments: Vec<String>) -> Result<
     if options.gpu.unified {
         reporter.warn("`-gpu=unified` acts as `-gpu=managed`: locals and globals still have separate device copies");
     }
-    let scratch = tempfile::Builder::new().prefix("gangway-").tempdir().context("cannot make a temporary folder")?;
+    let scratch = Scratch::new()?;
+    // The stages' own temporaries are swept with the rest.
+    let _ = tempfile::env::override_temp_dir(scratch.path());
     let device_settings = cuda::link_settings(options, &reporter);
     build(&Session { options, reporter, runner, device_settings, scratch: scratch.path() }, language)
 }

@@ -17,6 +17,7 @@ mod mpi;
 mod pipeline;
 mod report;
 mod resources;
+mod scratch;
 mod shims;
 mod source;
 mod tools;

@@ -1,7 +1,7 @@
 //! What programs are built with: headers, Fortran modules and the runtime.
 
 use crate::tools::{self, Runner};
-use crate::{cache, cublas};
+use crate::{cache, cublas, pipeline};
 use anyhow::{Context, Result, bail};
 use gangway_directives::Language;
 use std::fs;
@@ -17,7 +17,7 @@ pub const MODULES_LIBRARY: &str = "gangway_fortran";
 
 fn unpacked() -> Result<PathBuf> {
     cache::folder("files", FILES_HASH, |folder| {
-        for (name, bytes) in FILES {
+        for (name, bytes) in FILES.iter().filter(|(name, _)| !name.starts_with("lib/")) {
             let path = folder.join(name);
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
@@ -38,8 +38,8 @@ pub fn fortran_sources() -> Result<PathBuf> {
 /// The folder that holds the runtime's shared library.
 pub fn runtime() -> Result<PathBuf> {
     let library = format!("lib{RUNTIME_LIBRARY}.so");
-    if FILES.iter().any(|(name, _)| name.ends_with(&library)) {
-        return Ok(unpacked()?.join("lib"));
+    if let Some((_, bytes)) = FILES.iter().find(|(name, _)| name.ends_with(&library)) {
+        return cache::lasting_folder("runtime", FILES_HASH, |folder| pipeline::write(&folder.join(&library), bytes));
     }
     let program = std::env::current_exe()?;
     let beside = program.parent().unwrap_or(&program);

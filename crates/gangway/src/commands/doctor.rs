@@ -1,5 +1,6 @@
 //! `gangway doctor`: what is installed, what is missing, and which devices really run a kernel.
 
+use crate::scratch::Scratch;
 use crate::tools::{self, Runner};
 use crate::{VERSION, cache, cuda, driver, report, resources};
 use anyhow::{Context, Result, bail};
@@ -25,7 +26,7 @@ pub fn run() -> Result<ExitCode> {
     )?;
 
     report::print("\nDevices\n")?;
-    let folder = tempfile::tempdir()?;
+    let folder = Scratch::new()?;
     let (source, program) = (folder.path().join("probe.c"), folder.path().join("probe"));
     std::fs::write(&source, PROBE)?;
     let arguments = ["-acc=gpu,multicore,emu,host".into(), shown(source), "-o".into(), shown(program.clone())];

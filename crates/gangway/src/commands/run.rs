@@ -1,5 +1,6 @@
 //! `gangway run`
 
+use crate::scratch::Scratch;
 use crate::source::Source;
 use crate::{driver, flags};
 use anyhow::{Context, Result};
@@ -19,7 +20,7 @@ pub fn run(mut words: Vec<String>) -> Result<ExitCode> {
     let (index, language, name) = found.context("none of the arguments is a C, C++ or Fortran file")?;
     let arguments = words.split_off(index + 1);
 
-    let folder = tempfile::Builder::new().prefix("gangway-").tempdir()?;
+    let folder = Scratch::new()?;
     let program = folder.path().join(name);
     let given = flags::parse(words.clone())?;
     // The program is built for this one run, so the device that the environment asks for is built in.
@@ -33,7 +34,7 @@ pub fn run(mut words: Vec<String>) -> Result<ExitCode> {
     driver::run("gangway", language, words)?;
 
     let mut child = Command::new(&program).args(arguments).spawn().context("cannot start the program")?;
-    // A running program needs its file no more, and an interrupt would leave the folder behind.
+    // A running program needs its file no more.
     drop(folder);
     Ok(exit_code(child.wait()?))
 }

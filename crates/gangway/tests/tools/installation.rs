@@ -1,12 +1,13 @@
 use crate::{SUM_C, SUM_FORTRAN, Workspace, programs};
 
-/// Builds and runs a program in each language with the compilers in `bin`, and a cache that starts empty.
+/// Builds and runs a program in each language with the compilers in `bin`, and a cache that starts empty and that
+/// the programs outlive.
 fn check_compilers(here: &Workspace, bin: &str) {
     let script = format!(
-        "export XDG_CACHE_HOME=$PWD/cache
+        "export XDG_CACHE_HOME=$PWD/cache XDG_DATA_HOME=$PWD/data
          {bin}/gwcc -acc sum.c && ./a.out
          {bin}/gwc++ -acc sum.c && ./a.out
-         {bin}/gwfortran -acc sum.f90 && ./a.out"
+         {bin}/gwfortran -acc sum.f90 && rm -r cache && ./a.out"
     );
     assert_eq!(here.run(&script), "5050\n5050\n5050\n");
     let libraries = here.run("ldd a.out");
@@ -35,4 +36,23 @@ fn cargo_install_works_with_the_checkout_deleted() {
            rm -rf source home"#,
     );
     check_compilers(&here, "installed/bin");
+}
+
+#[test]
+fn a_file_that_is_missing_from_the_cache_is_made_again() {
+    let here = Workspace::with(&[("openacc.c", "#include <openacc.h>\n")]);
+    here.run(
+        "export XDG_CACHE_HOME=$PWD; gwcc -c openacc.c && rm gangway/files-*/include/openacc.h && gwcc -c openacc.c",
+    );
+}
+
+#[test]
+fn a_compile_that_is_killed_leaves_no_temporary_folder() {
+    // The compile waits for its source for as long as the pipe is open.
+    let script = "mkdir tmp && mkfifo source && exec 3<>source
+         TMPDIR=$PWD/tmp gwcc -c - <source &
+         until compgen -G 'tmp/*/0/stdin' >/dev/null; do sleep 0.05; done
+         kill -KILL $!
+         for _ in $(seq 200); do rmdir tmp 2>/dev/null && exit; sleep 0.05; done; exit 1";
+    Workspace::with(&[]).run(script);
 }
