@@ -9,6 +9,7 @@ mod attach;
 mod calls;
 mod concurrent;
 mod declarative;
+mod flang_faults;
 mod jumps;
 mod labelled;
 mod loops;
@@ -16,6 +17,7 @@ mod module_file;
 mod names;
 mod openmp;
 mod outline;
+mod preprocessed;
 mod rewrite;
 mod source;
 mod symbols;
@@ -29,6 +31,8 @@ use std::collections::HashSet;
 
 use gangway_directives::{Diagnostic, Dialect, Language};
 
+pub use self::flang_faults::{Repairs, repairs};
+pub use self::preprocessed::{Reading, as_source, first_cuda_statement, without_sentinel_lines};
 pub use self::source::lost_continuation;
 use self::source::{Form, Statement};
 use crate::lower::Builder;
@@ -40,23 +44,24 @@ pub const MARKERS_MODULE: &str = include_str!("../../../fortran/gangway_markers.
 
 /// Replaces the directives of one file by markers. `None` means that there are none: compile the user's own file.
 ///
-/// `preprocessed` is the output of
+/// `preprocessed` is what [`as_source`] makes of the output of
 ///
 /// ```text
 /// flang -E -Xflang -fpreprocess-include-lines [-fopenacc] [-fopenmp] (-cpp | -nocpp) FILE
 /// ```
 ///
 /// with the user's `-I`, `-D`, `-fbackslash`, source form and line length. `-E` implies `-cpp`, so a file that is not
-/// to be preprocessed needs `-nocpp`. Without `-fopenacc` or `-fopenmp`, Flang drops those directives.
+/// to be preprocessed needs `-nocpp`. With neither `-fopenacc` nor `-fopenmp`, see [`without_sentinel_lines`].
+///
 /// `file` names the source until the first `#line`.
 ///
 /// Compile the marked text in the source form of the user's file, and without `-fopenacc`:
 ///
 /// ```text
-/// flang -x f95 -nocpp -fbackslash (-ffree-form | -ffixed-form -ffixed-line-length=none) [-fopenmp] -I DIR MARKED
+/// flang -x f95 -nocpp (-ffree-form | -ffixed-form -ffixed-line-length=none) [-fopenmp] -I DIR MARKED
 /// ```
 ///
-/// `DIR` holds [`MARKERS_MODULE`], compiled with `-w`. `-fbackslash` is needed because `-E` escapes every backslash.
+/// `DIR` holds [`MARKERS_MODULE`], compiled with `-w`.
 ///
 /// `read_module` gives the bytes of `NAME.mod` from the module search path, or `None` where there is no such file.
 pub fn mark(

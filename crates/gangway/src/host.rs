@@ -43,15 +43,11 @@ const EXPANDED_MACRO_WARNINGS: [&str; 6] = [
 
 // Lift needs IR that no pass has touched, yet with the alias facts of `-O2` and with full debug information.
 const RAW_CLANG_IR: [&str; 5] = ["-O2", "-Xclang", "-disable-llvm-passes", "-g", "-fstandalone-debug"];
-const RAW_FLANG_IR: [&str; 7] = [
-    "-O2",
-    "-g",
-    "-mllvm",
-    "-opt-bisect-limit=0",
-    "-mllvm",
-    "-opt-bisect-verbose=false",
-    "-fno-version-loops-for-stride",
-];
+const RAW_FLANG_IR: [&str; 3] = ["-O2", "-g", "-fno-version-loops-for-stride"];
+pub const NO_FLANG_PASSES: [&str; 4] = ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"];
+
+/// Rewritten text is preprocessed already, and has a whole statement on each line.
+const REWRITTEN_FORTRAN: [&str; 4] = ["-ffixed-line-length=none", "-x", "f95", "-nocpp"];
 
 /// The host compiler of one source file.
 pub struct Host<'a> {
@@ -90,8 +86,16 @@ impl<'a> Host<'a> {
 
     /// Preprocesses the user's file, keeping directives and included files.
     pub fn preprocess(&self) -> Command {
-        let mut command = self.compile_source();
-        command.arg("-E");
+        self.preprocess_as(&[])
+    }
+
+    pub fn preprocess_as_cuda(&self) -> Command {
+        self.preprocess_as(&["--offload-host-only", "-x", "cuda"])
+    }
+
+    fn preprocess_as(&self, language: &[&str]) -> Command {
+        let mut command = self.source_flags();
+        command.args(language).arg("-E").arg(self.source.path);
         if self.source.language == Language::Fortran {
             command.args(["-Xflang", "-fpreprocess-include-lines"]);
             command.args(self.options.directives.openacc.then_some("-fopenacc"));
@@ -101,13 +105,14 @@ impl<'a> Host<'a> {
 
     /// Reads the user's file, ignoring its directives. The caller says what to make of it.
     pub fn compile_source(&self) -> Command {
-        let (options, mut command) = (self.options, self.command());
-        // Flang has only the numbered levels.
-        let level = match self.source.language {
-            Language::Fortran => options.optimisation_level().to_string(),
-            Language::C | Language::Cxx => options.optimisation().into(),
-        };
-        command.arg(format!("-O{level}")).args(options.debug.then_some("-g")).args(IDENTITY_MACROS);
+        let mut command = self.source_flags();
+        command.arg(self.source.path);
+        command
+    }
+
+    fn source_flags(&self) -> Command {
+        let (options, mut command) = (self.options, self.optimising());
+        command.args(IDENTITY_MACROS);
         if options.directives.openacc {
             // Flang's own older value gives way only to an `-U`.
             command.args(["-U_OPENACC", OPENACC_MACRO]);
@@ -129,30 +134,47 @@ impl<'a> Host<'a> {
                 command.arg("-idirafter").arg(directory);
             }
         }
-        command.args(&options.host.macros).arg(self.source.path);
+        command.args(&options.host.macros);
         command
     }
 
-    /// Prints the unoptimised bitcode of the user's file, ignoring its directives.
-    pub fn compile_unmarked(&self) -> Command {
-        let mut command = self.compile_source();
-        command.args(if self.source.language == Language::Fortran { &RAW_FLANG_IR[..] } else { &RAW_CLANG_IR });
-        command.args(["-c", "-emit-llvm", "-o", "-"]);
+    /// Reads repaired Fortran, or bitcode, in place of the user's file.
+    pub fn compile_instead(&self, file: &Path, is_bitcode: bool) -> Command {
+        let mut command = self.optimising();
+        command.args(if is_bitcode { &["-x", "ir"][..] } else { &REWRITTEN_FORTRAN }).arg(file);
         command
+    }
+
+    /// Makes a command print the unoptimised bitcode that Lift reads.
+    pub fn ask_for_raw_ir(&self, command: &mut Command) {
+        match self.source.language {
+            Language::Fortran => command.args(RAW_FLANG_IR).args(NO_FLANG_PASSES),
+            Language::C | Language::Cxx => command.args(RAW_CLANG_IR),
+        };
+        command.args(["-c", "-emit-llvm", "-o", "-"]);
     }
 
     /// Prints the unoptimised bitcode of the marked text in the file `marked`.
     pub fn compile_marked(&self, marked: &Path) -> Command {
         let mut command = self.command();
+        self.ask_for_raw_ir(&mut command);
         match self.source.language {
-            Language::C => command.args(RAW_CLANG_IR).args(EXPANDED_MACRO_WARNINGS).args(["-x", "cpp-output"]),
-            Language::Cxx => command.args(RAW_CLANG_IR).args(EXPANDED_MACRO_WARNINGS).args(["-x", "c++-cpp-output"]),
-            // Preprocessing has escaped every backslash and lengthened lines.
-            Language::Fortran => {
-                command.args(RAW_FLANG_IR).args(["-fbackslash", "-ffixed-line-length=none", "-x", "f95", "-nocpp"])
-            }
+            Language::C => command.args(EXPANDED_MACRO_WARNINGS).args(["-x", "cpp-output"]),
+            Language::Cxx => command.args(EXPANDED_MACRO_WARNINGS).args(["-x", "c++-cpp-output"]),
+            Language::Fortran => command.args(REWRITTEN_FORTRAN),
         };
-        command.args(["-c", "-emit-llvm", "-o", "-"]).arg(marked);
+        command.arg(marked);
+        command
+    }
+
+    fn optimising(&self) -> Command {
+        let mut command = self.command();
+        // Flang has only the numbered levels.
+        let level = match self.source.language {
+            Language::Fortran => self.options.optimisation_level().to_string(),
+            Language::C | Language::Cxx => self.options.optimisation().into(),
+        };
+        command.arg(format!("-O{level}")).args(self.options.debug.then_some("-g"));
         command
     }
 
@@ -184,7 +206,7 @@ impl<'a> Host<'a> {
                 command.arg(flag).arg(directory);
             }
         }
-        command.args(&flags.all);
+        command.args(options.relaxation.flags()).args(&flags.all);
         command
     }
 }

@@ -10,6 +10,7 @@ mod cuda;
 mod dependencies;
 mod driver;
 mod flags;
+mod fortran;
 mod host;
 mod host_messages;
 mod link;

@@ -6,16 +6,17 @@
 //! ```
 
 use crate::driver::Session;
-use crate::flags::{Dump, Goal, SourceForm};
-use crate::host::Host;
+use crate::flags::{Dump, Goal};
+use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
-use crate::{cache, crash, dependencies, host_messages, report, shims, tools};
+use crate::{cache, crash, dependencies, fortran, host_messages, report, shims, tools};
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_codegen::Compiled;
 use gangway_directives::Language;
 use gangway_front::Marked;
+use gangway_front::fortran::Repairs;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 /// The starts of flags that work through the host compiler's passes, which marked text never goes through.
@@ -36,11 +37,19 @@ pub struct Job<'a> {
     pub rule_target: &'a Path,
 }
 
+impl Job<'_> {
+    /// Flang takes some names for its messages from the file that it reads, so this has the user's name.
+    fn rewritten_file(&self) -> PathBuf {
+        self.folder.join(self.source.path.file_name().unwrap_or_default())
+    }
+}
+
 pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let options = session.options;
     let host = Host::new(options, job.source)?;
-    let Some(marked) = mark(session, job, &host)? else {
-        return compile_without_directives(session, job, &host, output);
+    let (marked, repairs) = mark(session, job, &host)?;
+    let Some(marked) = marked else {
+        return compile_without_directives(session, job, &host, repairs, output);
     };
     session.reporter.show(&marked.warnings)?;
     dump(session, Dump::Marked, || &marked.text)?;
@@ -51,12 +60,12 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
         session.reporter.warn(&format!("`{flag}` does not instrument {}, which has directives", job.source.name()));
     }
 
-    // Flang takes some names for its messages from the file that it reads, so this has the user's name.
-    let marked_file = job.folder.join(job.source.path.file_name().unwrap_or_default());
-    let bitcode = compile_marked(session, &host, &marked_file, marked.text.clone())?;
+    let text = repairs.text.unwrap_or_else(|| marked.text.clone());
+    let bitcode = compile_marked(session, &host, &job.rewritten_file(), text)?;
     if options.goal == Goal::SyntaxCheck {
         return Ok(());
     }
+    let bitcode = if repairs.has_shifts { fortran::allow_unsigned_wrap(&bitcode)? } else { bitcode };
 
     let settings = codegen_settings(session, job.source, &marked.text);
     let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &marked.table, &settings))?;
@@ -82,12 +91,16 @@ fn compile_marked(session: &Session, host: &Host, file: &Path, text: Vec<u8>) ->
 /// `-E`, `-M` and `-MM`.
 pub fn preprocess_only(session: &Session, job: &Job, output: Option<&Path>) -> Result<()> {
     let options = session.options;
-    let preprocessed = preprocess(session, job, &mut Host::new(options, job.source)?.preprocess())?;
+    let host = Host::new(options, job.source)?;
+    let preprocessed = preprocess(session, job, &mut host.preprocess())?;
     eprint!("{}", String::from_utf8_lossy(&preprocessed.stderr));
     let (mut text, mut output) = (preprocessed.stdout, output);
     if job.source.language == Language::Fortran && options.dependencies.alone.is_some() {
         text = dependencies::fortran_rule(options, job.source, job.rule_target, &text).into_bytes();
         output = options.dependencies.file.as_deref().or(output);
+    } else if job.source.language == Language::Fortran {
+        fortran::refuse_cuda(session, job.source, &host, &text)?;
+        text = gangway_front::fortran::as_source(&text, fortran::reading(options, job.source));
     }
     match output.filter(|&path| path != Path::new("-")) {
         Some(path) => write(path, &text),
@@ -108,48 +121,62 @@ fn preprocess(session: &Session, job: &Job, command: &mut Command) -> Result<Out
     Ok(output)
 }
 
-fn mark(session: &Session, job: &Job, host: &Host) -> Result<Option<Marked>> {
+/// Fortran is read even without directives, to see what Flang needs help with.
+fn mark(session: &Session, job: &Job, host: &Host) -> Result<(Option<Marked>, Repairs)> {
     let (options, source) = (session.options, job.source);
     let is_fortran = source.language == Language::Fortran;
-    let needs_rule = is_fortran && options.dependencies.beside_object.is_some();
-    if source.is_assembly || !(options.honours_directives() || needs_rule) {
-        return Ok(None);
+    if source.is_assembly || !(options.honours_directives() || is_fortran) {
+        return Ok(Default::default());
     }
     let preprocessed = preprocess(session, job, host.preprocess().args((!is_fortran).then_some("-dD")))?;
-    if is_fortran && source.form(options) == SourceForm::Fixed {
-        let read_file = |name: &str| fs::read(name).unwrap_or_default();
-        let lost = gangway_front::fortran::lost_continuation(&preprocessed.stdout, &source.name(), &read_file);
-        session.reporter.check(lost.map_or(Ok(()), |error| Err(vec![error])))?;
-    }
-    let marked = if is_fortran {
-        let mut read_module =
-            |name: &str| host.module_directories().find_map(|folder| fs::read(folder.join(format!("{name}.mod"))).ok());
-        gangway_front::fortran::mark(&preprocessed.stdout, &source.name(), options.directives, &mut read_module)
+    let outcome = if is_fortran {
+        fortran::refuse_cuda(session, source, host, &preprocessed.stdout)?;
+        fortran::mark(options, source, host, &preprocessed.stdout)
     } else {
-        gangway_front::c::mark(&preprocessed.stdout, source.language, &options.directives)
+        let marked = gangway_front::c::mark(&preprocessed.stdout, source.language, &options.directives);
+        marked.map(|marked| (marked, Repairs::default()))
     };
-    // A file without directives is preprocessed again, which repeats these warnings.
-    if !matches!(marked, Ok(None)) {
+    // A file that is not rewritten is preprocessed again, which repeats these warnings.
+    if !matches!(outcome, Ok((None, Repairs { text: None, .. }))) {
         eprint!("{}", String::from_utf8_lossy(&preprocessed.stderr));
     }
-    session.reporter.check(marked)
+    session.reporter.check(outcome)
 }
 
-fn compile_without_directives(session: &Session, job: &Job, host: &Host, output: &Path) -> Result<()> {
-    let is_checked = session.options.is_checked() && session.options.goal >= Goal::Object && !job.source.is_assembly;
-    let mut command = if is_checked { host.compile_unmarked() } else { host.compile_source() };
+fn compile_without_directives(
+    session: &Session,
+    job: &Job,
+    host: &Host,
+    repairs: Repairs,
+    output: &Path,
+) -> Result<()> {
+    let options = session.options;
+    let mut command = match &repairs.text {
+        Some(text) => {
+            write(&job.rewritten_file(), text).map(|()| host.compile_instead(&job.rewritten_file(), false))?
+        }
+        None => host.compile_source(),
+    };
     if job.source.language != Language::Fortran {
-        command.args(dependencies::clang_flags(session.options, job.rule_target));
+        command.args(dependencies::clang_flags(options, job.rule_target));
     }
-    if is_checked {
+    if options.is_checked() && options.goal >= Goal::Object && !job.source.is_assembly {
         // The file may still read and write data that other files have mapped.
+        host.ask_for_raw_ir(&mut command);
         let bitcode = session.runner.output(&mut command)?;
+        let bitcode = if repairs.has_shifts { fortran::allow_unsigned_wrap(&bitcode)? } else { bitcode };
         let table = gangway_front::table::Table { language: job.source.language, ..Default::default() };
         let settings = codegen_settings(session, job.source, &bitcode);
         let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &table, &settings))?;
         return emit(session, job, compiled, &settings.unit_key, output);
     }
-    match session.options.goal {
+    if repairs.has_shifts && options.goal > Goal::SyntaxCheck && options.optimisation_level() > 0 {
+        let bitcode = session.runner.output(command.args(NO_FLANG_PASSES).args(["-c", "-emit-llvm", "-o", "-"]))?;
+        let file = job.folder.join("repaired.bc");
+        write(&file, &fortran::allow_unsigned_wrap(&bitcode)?)?;
+        command = host.compile_instead(&file, true);
+    }
+    match options.goal {
         Goal::SyntaxCheck => command.arg("-fsyntax-only"),
         Goal::Assembly => command.args(["-S", "-o"]).arg(output),
         _ => command.args(["-c", "-o"]).arg(output),

@@ -135,6 +135,12 @@ impl Value {
         self
     }
 
+    pub fn allow_unsigned_wrap(self) {
+        if self.can_wrap() {
+            ffi!(LLVMSetNUW(self.0, 0));
+        }
+    }
+
     /// Does nothing unless this is a floating-point operation.
     pub fn add_fast_math(self, flags: u32) {
         if self.is_instruction() && ffi!(LLVMCanValueUseFastMathFlags(self.0)) != 0 {

@@ -109,32 +109,56 @@ pub fn squeeze(text: &str) -> String {
     statements(text).into_iter().map(|(_, code)| code).collect::<Vec<_>>().join(";")
 }
 
+/// What a character of a line is part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Code,
+    /// Between these quotes, or the closing one.
+    Literal(char),
+    /// The `h` of a Hollerith constant.
+    HollerithStart,
+    Hollerith,
+}
+
+/// Each character of a line, with its offset.
+pub fn characters(line: &str) -> impl Iterator<Item = (usize, char, Context)> {
+    let (mut code, mut quote, mut hollerith) = (String::new(), None, 0);
+    line.char_indices().map(move |(at, character)| {
+        let context = if hollerith > 0 {
+            hollerith -= 1;
+            Context::Hollerith
+        } else if let Some(open) = quote {
+            quote = (character != open).then_some(open);
+            Context::Literal(open)
+        } else if let Some(count) = matches!(character, 'h' | 'H').then(|| hollerith_count(&code)).flatten() {
+            hollerith = count;
+            Context::HollerithStart
+        } else {
+            quote = matches!(character, '\'' | '"').then_some(character);
+            Context::Code
+        };
+        if matches!(context, Context::Code | Context::HollerithStart) && !matches!(character, ' ' | '\t') {
+            code.push(character);
+        }
+        (at, character, context)
+    })
+}
+
 /// The text and the code of each statement of a line.
 pub fn statements(line: &str) -> Vec<(&str, String)> {
     let mut found = Vec::new();
     let mut code = String::new();
     let mut start = 0;
-    let mut quote = None;
-    let mut characters = line.char_indices();
-    while let Some((at, character)) = characters.next() {
-        match (quote, character) {
-            (Some(open), _) => {
-                quote = (character != open).then_some(open);
-                code.push(character);
-            }
-            (None, ' ' | '\t') => {}
-            (None, ';') => {
+    for (at, character, context) in characters(line) {
+        match (context, character) {
+            (Context::Literal(_), _) => code.push(character),
+            (Context::HollerithStart, _) => code.push_str("''"),
+            (Context::Hollerith, _) | (Context::Code, ' ' | '\t') => {}
+            (Context::Code, ';') => {
                 found.push((&line[start..at], std::mem::take(&mut code)));
                 start = at + 1;
             }
-            (None, 'h' | 'H') if hollerith_count(&code).is_some() => {
-                characters.by_ref().take(hollerith_count(&code).unwrap_or(0)).for_each(drop);
-                code.push_str("''");
-            }
-            (None, _) => {
-                quote = matches!(character, '\'' | '"').then_some(character);
-                code.push(character.to_ascii_lowercase());
-            }
+            (Context::Code, _) => code.push(character.to_ascii_lowercase()),
         }
     }
     found.push((&line[start..], code));

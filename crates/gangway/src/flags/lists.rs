@@ -134,6 +134,7 @@ pub(super) fn acc(options: &mut Options, used: &Use) -> Result<()> {
 }
 
 pub(super) fn target(options: &mut Options, used: &Use) -> Result<()> {
+    options.targets_gpu |= items(used).any(|word| !matches!(word, "multicore" | "host"));
     items(used).try_for_each(|word| name_device(options, word))
 }
 
@@ -159,11 +160,8 @@ pub(super) fn openmp(options: &mut Options, used: &Use) -> Result<()> {
     options.host_openmp = true;
     for word in items(used).filter(|_| used.name == "-mp") {
         match word {
-            "gpu" => {
-                options.directives.openmp_target = true;
-                options.runtime_options |= option::OPENMP;
-            }
-            "multicore" => {}
+            "gpu" => options.directives.openmp_target = true,
+            "multicore" => options.openmp_stays_on_host = true,
             "align" | "noalign" | "numa" | "nonuma" | "bind" | "allcores" | "autopar" | "noautopar" | "ompt" => {
                 options.ignored.push(format!("-mp={word}"))
             }
@@ -175,7 +173,7 @@ pub(super) fn openmp(options: &mut Options, used: &Use) -> Result<()> {
 
 pub(super) fn standard_parallelism(options: &mut Options, used: &Use) -> Result<()> {
     options.directives.do_concurrent = true;
-    target(options, used)
+    items(used).try_for_each(|word| name_device(options, word))
 }
 
 pub(super) fn dumps(options: &mut Options, used: &Use) -> Result<()> {

@@ -7,7 +7,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use options::{Dump, Goal, Input, Options, SourceForm};
+pub use options::{Dump, Goal, Input, Options, Relaxation, SourceForm};
 
 use anyhow::{Context, Result, anyhow, bail};
 use table::{Action, Flag};
@@ -141,6 +141,7 @@ pub fn parse(arguments: Vec<String>) -> Result<Options> {
         }
         rest = &rest[used.words.len()..];
     }
+    options.choose_openmp_device();
     options.imply_managed_memory();
     options.prepare_checks()?;
     Ok(options)

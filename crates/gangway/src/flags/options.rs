@@ -37,6 +37,28 @@ pub enum SourceForm {
     Fixed,
 }
 
+/// How far floating-point code may be rewritten.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Relaxation {
+    #[default]
+    None,
+    /// Less exact division, roots and maths functions.
+    Precision,
+    /// Reordering too.
+    Order,
+}
+
+impl Relaxation {
+    /// None promises that there are no NaNs or infinities, which would delete a program's tests for them.
+    pub fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::None => &[],
+            Self::Precision => &["-fapprox-func", "-freciprocal-math"],
+            Self::Order => &["-ffast-math", "-fhonor-nans", "-fhonor-infinities"],
+        }
+    }
+}
+
 /// An argument whose place in the order matters to the linker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -114,10 +136,17 @@ pub struct Options {
     pub runtime_options: u32,
     pub gpu: Gpu,
     pub host_openmp: bool,
+    /// `-target` named a GPU, real or emulated.
+    pub targets_gpu: bool,
+    /// `-mp=multicore`
+    pub openmp_stays_on_host: bool,
+    /// `-cuda`, under which nvfortran would read CUDA Fortran.
+    pub cuda: bool,
 
     /// What follows `-O`.
     pub optimisation: Option<String>,
     pub host_fma: bool,
+    pub relaxation: Relaxation,
     pub debug: bool,
     pub processor: Option<String>,
     pub safe_pointers: bool,
@@ -173,6 +202,13 @@ impl Options {
         if self.named_devices != 0 { self.named_devices } else { device::NVIDIA | device::MULTICORE }
     }
 
+    pub(super) fn choose_openmp_device(&mut self) {
+        self.directives.openmp_target |= self.host_openmp && self.targets_gpu && !self.openmp_stays_on_host;
+        if self.directives.openmp_target {
+            self.runtime_options |= option::OPENMP;
+        }
+    }
+
     /// With no directives to place its data, a program would copy its arrays in every call from another file.
     pub(super) fn imply_managed_memory(&mut self) {
         let is_alone = self.directives.do_concurrent && !self.directives.openacc && !self.directives.openmp_target;
@@ -200,6 +236,12 @@ impl Options {
             "g" => 1,
             level => level.parse().unwrap_or(2),
         }
+    }
+
+    /// The last of Flang's flags that starts in one of these ways.
+    pub fn last_flang_flag(&self, starts: &[&str]) -> Option<&str> {
+        let flags = self.host.fortran.iter().chain(&self.host.all);
+        flags.map(String::as_str).rfind(|flag| starts.iter().any(|start| flag.starts_with(start)))
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&Path, Option<Language>)> {

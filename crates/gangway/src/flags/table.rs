@@ -2,7 +2,7 @@
 //!
 //! A spelling also gives the flag's syntax; see [`super::Shape`].
 
-use super::{Goal, Input, Options, SourceForm, Use, lists, unknown};
+use super::{Goal, Input, Options, Relaxation, SourceForm, Use, lists, unknown};
 use Action::{Fortran, Ignore, Nothing, Parse, Set, Take};
 use anyhow::{Result, bail};
 use gangway_abi::option;
@@ -53,7 +53,7 @@ const DIRECTIVES: &[Flag] = &[
     flag(&["-noacc", "-fno-openacc"], "Ignore OpenACC directives. This is the default.", Set(|o| o.directives.openacc = false)),
     flag(&["-gpu=LIST"], "Set options of the GPU code.", Parse(lists::gpu)),
     flag(&["-ta[=]LIST"], "The older form of `-acc` and `-gpu`: `tesla`, `nvidia`, `multicore` or `host`, each with `:OPTION`s.", Parse(lists::target_accelerator)),
-    flag(&["-target[=]LIST"], "Choose the devices for every kind of directive.", Parse(lists::target)),
+    flag(&["-target[=]LIST"], "Choose the devices for every kind of directive. With `gpu` or `emu`, `-mp` means `-mp=gpu`.", Parse(lists::target)),
     flag(&["-mp[=LIST]", "-fopenmp[=LIBRARY]"], "Honour host OpenMP; with `-mp=gpu`, target regions too.", Parse(lists::openmp)),
     flag(&["-nomp", "-fno-openmp"], "Ignore OpenMP directives. This is the default.", Set(|o| (o.host_openmp, o.directives.openmp_target) = (false, false))),
     flag(&["-stdpar[=LIST]"], "Run Fortran's `do concurrent` in parallel, on the devices listed. With neither `-acc` nor `-mp=gpu` it implies `-gpu=managed`.", Parse(lists::standard_parallelism)),
@@ -87,8 +87,8 @@ const CODE: &[Flag] = &[
     flag(&["-gopt"], "Keep debug information and still optimise.", Set(|o| { o.debug = true; o.optimisation.get_or_insert("2".into()); })),
     flag(&["-g0"], "Keep no debug information.", Set(|o| o.debug = false)),
     flag(&["-tp[=]CPU", "-march=CPU"], "Use this processor's instructions. The default is the build machine's; `px` runs anywhere.", Take(processor)),
-    flag(&["-ffast-math", "-Mfprelaxed[=LIST]"], "Allow inexact floating-point rewrites on the host and the GPU.", Set(fast_math)),
-    flag(&["-Kieee"], "Undo `-ffast-math` and `-gpu=fastmath`.", Set(|o| { o.gpu.fast_math = false; o.host.all.retain(|flag| flag != "-ffast-math") })),
+    flag(&["-ffast-math", "-Mfprelaxed[=LIST]"], "Allow inexact floating-point rewrites on the host and the GPU. A list without `order` allows no reordering. NaNs and infinities are kept, unless `-ffinite-math-only` is given.", Take(|o, u| relax(o, u.value))),
+    flag(&["-Kieee", "-Mnofprelaxed", "-fno-fast-math"], "Undo `-ffast-math` and `-gpu=fastmath`.", Set(|o| (o.gpu.fast_math, o.relaxation) = (false, Relaxation::None))),
     flag(&["-Mfma"], "Fuse multiplies with adds in all C and C++. Without this or `-O2` and up, only kernels do.", Set(|o| o.host_fma = true)),
     flag(&["-Mnofma", "-ffp-contract=off"], "Fuse no multiply with an add, on the host or the GPU.", Set(|o| { o.gpu.no_fma = true; o.host.all.push("-ffp-contract=off".into()) })),
     flag(&["-Msafeptr[=LIST]"], "Promise that different pointers in a region never overlap.", Set(|o| o.safe_pointers = true)),
@@ -153,7 +153,7 @@ const LINKING: &[Flag] = &[
     flag(&["-shared"], "Make a shared library.", Set(|o| o.shared = true)),
     flag(&["-r"], "Join objects into one object.", Set(|o| o.relocatable = true)),
     flag(&["-cudalib[=LIST]", "-Mcudalib[=LIST]"], "Find and link CUDA libraries: `cublas`, `cufft`, `curand`, `cusparse`, `cusolver` and others.", Parse(lists::cuda_libraries)),
-    flag(&["-cuda", "-Mcuda[=LIST]"], "Find and link the CUDA runtime. CUDA source needs nvcc.", Set(|o| o.cuda_libraries.push("cudart".into()))),
+    flag(&["-cuda", "-Mcuda[=LIST]"], "Find and link the CUDA runtime. CUDA source needs nvcc. Fortran that the flag would change, through `!@cuf`, `!$cuf` or `_CUDA`, is refused.", Set(|o| { o.cuda = true; o.cuda_libraries.push("cudart".into()) })),
     flag(&["-fortranlibs", "-pgf90libs"], "Link the Fortran runtime.", Set(|o| o.fortran_libraries = true)),
     flag(&["-c++libs", "-pgc++libs"], "Link the C++ runtime.", Set(|o| o.cxx_libraries = true)),
     flag(&["-rpath DIRECTORY", "-R DIRECTORY"], "Search here for shared libraries at run time.", Take(|o, u| o.pass_to_linker(&["-Xlinker", "-rpath", "-Xlinker", u.value]))),
@@ -166,7 +166,7 @@ const LINKING: &[Flag] = &[
 const OTHER: &[Flag] = &[
     flag(&["-f*", "-m*", "-mllvm FLAG", "-Wa,*", "-Rpass*", "-pthread", "-pg", "-P", "-dM", "-dD", "-stdlib=LIBRARY", "--coverage", "--sysroot[=]DIRECTORY", "--gcc-*"],
         "Passed to Clang or Flang.", Take(pass_on)),
-    flag(&["-Knoieee", "-Mnofprelaxed", "-Mbackslash", "-Mrecursive", "-Mreentrant", "-Mnomain", "-Mlarge_arrays", "-Mallocatable=03", "-Mnostack_arrays",
+    flag(&["-Knoieee", "-Mbackslash", "-Mrecursive", "-Mreentrant", "-Mnomain", "-Mlarge_arrays", "-Mallocatable=03", "-Mnostack_arrays",
             "-Mnosave", "-Mnobounds", "-Mnoflushz", "-Mnodaz", "-Mschar", "-Mllvm", "-r4", "-i4", "-Bdynamic", "-pipe", "--exceptions", "-Mneginfo[=LIST]", "-Mnoinfo", "-acclibs",
             "-ffree-line-length-*", "-fallow-argument-mismatch", "-fno-second-underscore", "-frecursive"],
         "Accepted silently: Gangway does this anyway.", Nothing),
@@ -188,9 +188,10 @@ fn silence(options: &mut Options) {
     options.host.all.push("-w".into());
 }
 
-fn fast_math(options: &mut Options) {
+fn relax(options: &mut Options, list: &str) {
+    let reorders = list.split(',').any(|item| matches!(item, "" | "order"));
     options.gpu.fast_math = true;
-    options.host.all.push("-ffast-math".into());
+    options.relaxation = if reorders { Relaxation::Order } else { Relaxation::Precision };
 }
 
 fn feedback(options: &mut Options, used: &Use) {
@@ -227,7 +228,7 @@ fn optimise(options: &mut Options, used: &Use) -> Result<()> {
         "" => "2",
         "4" => "3",
         "fast" => {
-            fast_math(options);
+            relax(options, "");
             "3"
         }
         level @ ("0" | "1" | "2" | "3" | "s" | "z" | "g") => level,

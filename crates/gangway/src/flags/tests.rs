@@ -108,3 +108,17 @@ fn response_files_nest_but_do_not_loop() {
     std::fs::write(&inner, format!("@{}", outer.display())).unwrap();
     assert!(refusal(&format!("@{}", outer.display())).ends_with("includes itself"));
 }
+
+#[test]
+fn the_target_flag_moves_openmp_to_a_gpu_unless_mp_names_its_device() {
+    for (line, offloads) in [
+        ("-mp -target=gpu", true),
+        ("-target=emu -fopenmp", true),
+        ("-mp=multicore -target=gpu", false),
+        ("-mp -target=multicore", false),
+        ("-mp -acc=gpu -stdpar=gpu", false),
+        ("-target=gpu", false),
+    ] {
+        assert_eq!(parsed(line).directives.openmp_target, offloads, "{line}");
+    }
+}

@@ -128,3 +128,34 @@ fn links_answer_to_nvidias_names_but_say_gangway() {
     assert!(here.run("bin/nvc++ --version").starts_with("gwc++ (Gangway) "));
     assert_eq!(here.run("bin/pgf90 -ta=tesla,multicore sum.f90 && ./a.out"), "5050\n");
 }
+
+/// CMake with Ninja compiles the output of `-E`.
+#[test]
+fn preprocessed_fortran_means_what_the_source_does() {
+    let slashes = "\\".repeat(90);
+    let free = format!("print '(3i3,1x,2h\\\\)', len('a\\b'), len(\"\\\"), len('{slashes}')\nend\n");
+    let fixed = format!("      print '(i3,1x,a)', len('{}'), '{}\\'\n      end\n", &slashes[..50], "x".repeat(30));
+    let here =
+        Workspace::with(&[("free.f90", &free), ("fixed.f", &fixed), ("escaped.f90", "print *, len('a\\n')\nend\n")]);
+    for (flags, file) in [("", "free.f90"), ("-Mextend", "fixed.f"), ("-Mnobackslash", "escaped.f90")] {
+        let direct = here.run(&format!("gwfortran {flags} {file} && ./a.out"));
+        let staged =
+            format!("gwfortran {flags} -Mpreprocess -E {file} > pp{file} && gwfortran {flags} pp{file} && ./a.out");
+        assert_eq!(here.run(&staged), direct, "{file}");
+    }
+}
+
+#[test]
+fn cuda_flag_links_plain_fortran_and_refuses_what_it_would_change() {
+    let here = Workspace::with(&[
+        ("plain.F90", "#ifdef UNSET\n!@cuf stop 1\n#endif\nend\n"),
+        ("sentinel.f90", "i = 0\n!@cuf i = 1\nend\n"),
+        ("kernel.f90", "real a(9)\n!$cuf kernel do\ndo i = 1, 9\na(i) = 0\nend do\nend\n"),
+        ("macro.F90", "#ifdef _CUDA\nuse cudafor\n#endif\nend\n"),
+    ]);
+    here.run("gwfortran -cuda plain.F90 && ./a.out && gwfortran -c sentinel.f90 && gwfortran -cuda sentinel.o");
+    for file in ["sentinel.f90", "kernel.f90", "macro.F90"] {
+        let refusal = here.refusal(&format!("gwfortran -cuda -c {file}"));
+        assert!(refusal.starts_with(&format!("{file}:2: error: `-cuda` turns on CUDA Fortran")), "{refusal}");
+    }
+}
