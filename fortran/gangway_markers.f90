@@ -41,6 +41,12 @@ module gangway_markers
       type(*), optional, intent(in) :: variable
     end subroutine
 
+    ! Only the shape of its result is asked for.
+    elemental logical function gw__either(first, second)
+      integer, intent(in) :: first, second
+      !dir$ ignore_tkr (tk) first, (tk) second
+    end function
+
     pure subroutine gw__atomic(id, x, bytes) bind(c, name="__gw_mark_atomic")
       integer(8), value :: id, bytes
       type(*), intent(in) :: x

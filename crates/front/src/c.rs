@@ -44,16 +44,17 @@ pub fn mark(preprocessed: &[u8], language: Language, options: &Options) -> Resul
     writer::Writer::new(&source, *options).run()
 }
 
-/// Declares the markers, and what range-based loops need.
+/// Declares the markers, and what private objects and range-based loops need.
 fn prelude(language: Language) -> String {
     const ADDRESS: &str = "const volatile void *";
-    let markers: [(&str, &[&str]); 8] = [
+    let markers: [(&str, &[&str]); 9] = [
         (marker::OPEN, &[]),
         (marker::OPERAND, &[I64, I64]),
         (marker::BEGIN, &[]),
         (marker::END, &[]),
         (marker::ITEM, &[I64, ADDRESS, I64]),
         (marker::RANGE, &[I64, ADDRESS, I64, I64, I64]),
+        (marker::OBJECT, &[I64, ADDRESS, ADDRESS]),
         (marker::BODY, &[I64, ADDRESS]),
         (marker::ATOMIC, &[ADDRESS, I64]),
     ];
@@ -64,6 +65,7 @@ fn prelude(language: Language) -> String {
         text += &format!("{linkage}void {name}({parameters}) __attribute__((__nothrow__)); ");
     }
     if language == Language::Cxx {
+        text += &include_str!("c/objects.hpp").lines().filter(|line| !line.starts_with("//")).collect::<String>();
         for (name, element) in [("begin", "0"), ("end", "N")] {
             text += &format!(
                 "template <class T, __typeof__(sizeof 0) N> T *__gw_{name}(T (&a)[N]) {{ return a + {element}; }} \

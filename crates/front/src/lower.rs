@@ -200,6 +200,7 @@ impl Draft {
                 variable: variable.root.clone(),
                 span,
                 role,
+                is_pointer: false,
             });
             self.items.push(variable.clone());
         }

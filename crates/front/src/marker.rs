@@ -37,6 +37,13 @@ pub const ITEM: &str = "__gw_mark_item";
 /// its declared extent.
 pub const RANGE: &str = "__gw_mark_range";
 
+/// C++: `(id, index, make, destroy)`, after the [`ITEM`] of a `private` or `firstprivate` item with no range. Both
+/// are `void (void *copies, const void *originals, size_t bytes)`, or null where the bytes are all that there is.
+pub const OBJECT: &str = "__gw_mark_object";
+
+/// Fortran: an elemental function of two arguments, of whose result only the shape is used.
+pub const EITHER: &str = "gw__either_";
+
 /// Fortran: `(id, index, descriptor)` of the item without its last subscripts: `g%u` for `g%u(1:n)`. The dummy is
 /// `class(*), dimension(..), optional`, or the like.
 pub const WHOLE: &str = "__gw_mark_whole";

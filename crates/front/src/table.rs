@@ -121,6 +121,8 @@ pub struct Item {
     pub variable: String,
     pub span: Span,
     pub role: Role,
+    /// Fortran: `variable` is a pointer. Debug info does not tell a scalar one from an allocatable.
+    pub is_pointer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,8 +8,9 @@ use crate::loops::{Context, Finder};
 use crate::markers::{self, Marks, Stretch};
 use crate::memory::Uses;
 use crate::model::{Directive, Kernel, Work};
+use crate::objects::{Life, Object};
 use crate::openmp::Threads;
-use crate::privatise::{Privatiser, names_variable};
+use crate::privatise::{Holder, Privatiser, names_variable, place_before};
 use crate::shape::Shape;
 use crate::variables::Variables;
 use crate::{Unit, auto, do_variables, extract, facts, inline, items, kernels, lifetimes, loops, references};
@@ -60,10 +61,10 @@ pub fn lift(
     let code = Stretch { entry: code, ..stretch };
     let reduced = reduction_clauses(unit, variables, cfg, &inner, &mut site, directive, *kind)?;
     auto::mark_declarations(unit, variables, &code.scope());
-    let mut privatiser = Privatiser { unit, variables, clauses: Default::default() };
+    let mut privatiser =
+        Privatiser { unit, variables, clauses: Default::default(), region: Some((directive.begin, stretch)) };
     let threads = Threads::fork(&mut privatiser, directive, code, &mut inner)?;
-    let mut by_value = own_clauses(&mut privatiser, cfg, code, &Builder::before(prologue), &mut site, directive)?;
-    let firstprivate = own_copies(prologue);
+    let mut by_value = own_clauses(&mut privatiser, cfg, code, prologue, &mut site, directive)?;
     if unit.is_fortran() {
         let is_wanted = |address| directive.ends.iter().any(|&end| is_loaded_after(privatiser.variables, address, end));
         by_value.extend(do_variables::of_inner_loops(code).into_iter().filter(|&address| !is_wanted(address)));
@@ -79,6 +80,8 @@ pub fn lift(
         references::collect(unit, variables, &stretch.scope()).iter().map(|each| each.value).collect();
     inline::callees(unit, span, || stretch.scope())?;
     stretch.forbid_unwinding();
+    set_up_objects(unit, &clauses.objects, &mut site, directive);
+    let firstprivate = own_copies(prologue);
     variables.name_thread_locals(module, stretch.entry.function(), &stretch.scope().instructions());
     threads.answer(unit, directive, stretch)?;
     threads.pin_shared(unit, variables, stretch);
@@ -232,31 +235,34 @@ fn own_clauses(
     privatiser: &mut Privatiser,
     cfg: &Cfg,
     code: Stretch,
-    at: &Builder,
+    prologue: Value,
     site: &mut Site,
     directive: &mut Directive,
 ) -> Result<HashSet<Value>, Diagnostic> {
     let (unit, mut by_value) = (privatiser.unit, HashSet::new());
+    let at = Builder::before(place_before(prologue));
+    let ends = code.exit.iter().flat_map(|exit| exit.predecessors()).map(|last| place_before(last.terminator()));
+    let life = Life { start: prologue, ends: ends.collect() };
     for (&index, calls) in &site.marks.items {
         let source = &unit.table.constructs[directive.construct].items[index];
         if matches!(source.role, Role::Data(..) | Role::Cache) {
             continue;
         }
+        let holder = Holder { marks: site.marks, scope: &code.scope(), at: &at, life: &life };
         let item = items::read(unit, privatiser.variables, source, calls)?;
         match source.role {
             Role::Private if privatiser.is_only_read(&code.scope(), &item) => {
                 _ = by_value.insert(item.origin.address())
             }
-            Role::Private => drop(privatiser.private(&code.scope(), at, source, &item)?),
-            Role::Reduction(op) => {
-                privatiser.reduction(directive.construct, &code.scope(), at, (source, op), &item, None)?
-            }
+            Role::Private => drop(privatiser.copy(&holder, Some(index), source, &item)?),
+            Role::Reduction(op) => privatiser.reduction(&holder, (source, op), &item, None)?,
             Role::FirstPrivate if item.bare_pointer || matches!(item.ty.shape(), Shape::Number(..)) => {
                 _ = by_value.insert(item.origin.address())
             }
             Role::FirstPrivate => {
-                let (private, first, bytes) = privatiser.private(&code.scope(), at, source, &item)?;
-                at.copy_bytes(private, first, bytes, 1);
+                if !privatiser.copy(&holder, Some(index), source, &item)?.1 {
+                    continue;
+                }
                 site.named.insert(item.origin.address(), directive.clauses.len());
                 directive.clauses.push(crate::model::Clause {
                     handle: None,
@@ -267,6 +273,25 @@ fn own_clauses(
         }
     }
     Ok(by_value)
+}
+
+/// What `firstprivate` copies own goes to the device for this construct alone, as their own bytes do.
+fn set_up_objects(unit: &Unit, objects: &[Object], site: &mut Site, directive: &mut Directive) {
+    for object in objects {
+        for (base, bytes) in object.set_up(unit.module) {
+            site.named.insert(base, directive.clauses.len());
+            directive.clauses.push(crate::model::Clause {
+                text: object.text.clone(),
+                action: Action::FirstPrivate,
+                flags: 0,
+                place: None,
+                base,
+                handle: None,
+                extent: crate::model::Extent::Bytes(bytes),
+                result: None,
+            });
+        }
+    }
 }
 
 fn own_copies(prologue: Value) -> bool {

@@ -134,6 +134,8 @@ fn read(
         let source = &construct.items[index];
         let Role::Data(action, flags) = source.role else { continue };
         let item = items::read(unit, variables, source, calls)?;
+        let action =
+            if matches!(construct.kind, Kind::ExitData) { action } else { item.entry_action(unit, action, flags) };
         if names_variable(source) {
             named.entry(item.origin.address()).or_insert(clauses.len());
         }

@@ -123,6 +123,18 @@ fn type_at(unit: &Unit, variables: &Variables, origin: Origin) -> Ty {
 }
 
 impl Item {
+    /// An object whose pointers the language keeps is no object without them, so it is copied in under any clause.
+    pub fn entry_action(&self, unit: &Unit, action: Action, flags: u32) -> Action {
+        let is_pointer_itself = self.bare_pointer && !unit.is_fortran();
+        let is_made = flags & flag::ZERO != 0 || is_pointer_itself;
+        match action {
+            _ if is_made || !crate::reduction::element_type(self.ty).holds_library_pointer() => action,
+            Action::CopyOut => Action::Copy,
+            Action::Create => Action::CopyIn,
+            _ => action,
+        }
+    }
+
     pub fn clause(&self, unit: &Unit, cfg: &Cfg, text: &str, action: Action, mut flags: u32) -> Clause {
         let handle = match self.origin {
             Origin::Held(handle) if is_computed_before(cfg, handle, self.place) => Some(handle),
@@ -158,9 +170,14 @@ pub fn span(unit: &Unit, at: &Builder, base: Value, extent: &Extent) -> Option<(
             let field = |offset: i64| at.load(Type::i64(), at.offset_by(section, offset));
             let dimensions =
                 (0..rank).map(|dimension| (field(descriptor::extent(dimension)), field(descriptor::stride(dimension))));
-            let bytes =
-                dimensions.fold(field(descriptor::ELEMENT_BYTES), |bytes, (count, stride)| reach(bytes, count, stride));
-            Some((at.distance(at.load(Type::ptr(), section), base), at.smax(bytes, zero)))
+            // A stride may be negative.
+            let (low, high) =
+                dimensions.fold((zero, field(descriptor::ELEMENT_BYTES)), |(low, high), (count, stride)| {
+                    let further = reach(zero, at.smax(count, one), stride);
+                    let up = at.smax(further, zero);
+                    (at.add(low, at.sub(further, up)), at.add(high, up))
+                });
+            Some((at.add(at.distance(at.load(Type::ptr(), section), base), low), at.sub(high, low)))
         }
     }
 }

@@ -28,7 +28,9 @@ pub mod markers;
 pub mod masks;
 pub mod memory;
 pub mod model;
+mod objects;
 mod openmp;
+mod ownership;
 mod privatise;
 mod recurrence;
 pub mod reduction;
@@ -108,6 +110,7 @@ pub fn span_of(instruction: Value, near: &Span) -> Span {
 
 pub fn lift(unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     let (mut lifted, mut errors) = (Lifted::default(), Vec::new());
+    markers::erase_shape_calls(unit.module);
     locals::warn_of_unset_scalars(unit);
     openmp::prepare_file(unit);
     check::name_accesses(unit);

@@ -95,6 +95,7 @@ pub fn simplify(unit: &Unit, function: Function, span: &Span) -> Result<(), Diag
     let tidy = "sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg";
     unit.run_passes(function, &format!("lower-expect,lower-constant-intrinsics,{tidy},{tidy},loop-simplify"), span)?;
     drop_unread_copies(function);
+    crate::objects::see_through_null_choices(function);
     state::sweep(function);
     Ok(())
 }

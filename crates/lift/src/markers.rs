@@ -16,6 +16,8 @@ pub struct Marks {
     pub operands: BTreeMap<usize, Value>,
     /// By item: the `ITEM` or `WHOLE` call, then the `RANGE` or `SECTION` calls.
     pub items: BTreeMap<usize, Vec<Value>>,
+    /// By item: the `OBJECT` call.
+    pub objects: BTreeMap<usize, Value>,
     /// By depth.
     pub bodies: BTreeMap<usize, Value>,
 }
@@ -29,6 +31,13 @@ pub fn functions_with_markers(module: &Module) -> Vec<Function> {
     let callers: HashSet<Function> =
         markers.flat_map(Function::call_sites).map(|call| call.block().function()).collect();
     module.functions().into_iter().filter(|function| callers.contains(function)).collect()
+}
+
+/// Flang computes some arrays of which it wants only the shape.
+pub fn erase_shape_calls(module: &Module) {
+    for call in module.function(marker::EITHER).into_iter().flat_map(Function::call_sites) {
+        call.replace_and_erase(call.ty().zero());
+    }
 }
 
 /// Lets loads and stores be optimised across calls of a function, which stay where they are.
@@ -56,6 +65,7 @@ pub fn gather(blocks: &[Block]) -> Vec<Marks> {
             marker::BEGIN | marker::ATOMIC => marks.begin = Some(call),
             marker::END => marks.ends.push(call),
             marker::OPERAND => drop(marks.operands.insert(number(call, 1), call)),
+            marker::OBJECT => drop(marks.objects.insert(number(call, 1), call)),
             marker::BODY => drop(marks.bodies.insert(number(call, 1), call)),
             _ => marks.items.entry(number(call, 1)).or_default().push(call),
         }
@@ -65,7 +75,7 @@ pub fn gather(blocks: &[Block]) -> Vec<Marks> {
 
 impl Marks {
     pub fn item_calls(&self) -> impl Iterator<Item = Value> {
-        self.items.values().flatten().copied()
+        self.items.values().flatten().chain(self.objects.values()).copied()
     }
 
     /// Erases every call, with the code that only served the items.

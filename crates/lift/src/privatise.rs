@@ -1,9 +1,12 @@
 //! `private`, `firstprivate` and `reduction`, applied while variables are still in memory.
 
+mod copies;
+
 use crate::items::{self, Item};
 use crate::markers::{self, Marks, Scope, Stretch};
 use crate::memory::{Uses, constant_offset, storage};
 use crate::model::Extent;
+use crate::objects::{Life, Object};
 use crate::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::references::{self, Reference};
 use crate::shape::Shape;
@@ -19,6 +22,9 @@ use std::collections::HashMap;
 
 const SMALL_ARRAY_BYTES: u64 = 512;
 
+/// Private storage, the first byte of what it stands for, and their size.
+pub type Copy = (Value, Value, Value);
+
 /// What the clauses of a function's or region's loops leave for later.
 #[derive(Default)]
 pub struct Clauses {
@@ -28,12 +34,25 @@ pub struct Clauses {
     pub sizes: HashMap<usize, Vec<(Meaning, Value)>>,
     /// Variables that an outermost loop reduces into, and which therefore outlive the construct.
     pub results: Vec<Origin>,
+    /// The copies to set up after inlining.
+    pub objects: Vec<Object>,
 }
 
 pub struct Privatiser<'a> {
     pub unit: &'a Unit<'a>,
     pub variables: &'a mut Variables,
     pub clauses: Clauses,
+    /// The compute construct's start on the host, and its code. A routine has neither.
+    pub region: Option<(Value, Stretch)>,
+}
+
+/// The code that has a private copy.
+pub struct Holder<'a> {
+    pub marks: &'a Marks,
+    pub scope: &'a Scope,
+    /// Ahead of the scope.
+    pub at: &'a Builder,
+    pub life: &'a Life,
 }
 
 /// Whether an item is a variable or a section of one, and no member.
@@ -64,7 +83,11 @@ impl Privatiser<'_> {
                 let outermost = !parallel_scopes.iter().any(|outer| outer.has(body.block()));
                 let sequential = natural.is_none()
                     || [&clauses.gpu, &clauses.cpu].iter().all(|each| each.mode == Some(LoopMode::Seq));
-                self.loop_items(marks, &scope, natural.filter(|_| !sequential), outermost && keeps_results)?;
+                let mut nest: Vec<&NaturalLoop> = natural.into_iter().collect();
+                nest.extend(
+                    marks.bodies.values().skip(1).filter_map(|body| counted::innermost(&naturals, body.block())),
+                );
+                self.loop_items(marks, &scope, &nest, !sequential, outermost && keeps_results)?;
                 do_variables::privatise(marks, &cfg, &naturals);
                 let sizes = construct
                     .operands
@@ -82,15 +105,17 @@ impl Privatiser<'_> {
         Ok(())
     }
 
+    /// `nest` are the loops that the construct joins, outermost first.
     fn loop_items(
         &mut self,
         marks: &Marks,
         scope: &Scope,
-        parallel: Option<&NaturalLoop>,
+        nest: &[&NaturalLoop],
+        is_parallel: bool,
         is_result: bool,
     ) -> Result<(), Diagnostic> {
-        let (unit, Some(begin)) = (self.unit, marks.begin) else { return Ok(()) };
-        let at = Builder::before(begin);
+        let (unit, Some(begin), Some(&body)) = (self.unit, marks.begin, marks.bodies.get(&0)) else { return Ok(()) };
+        let (at, parallel) = (Builder::before(begin), nest.first().copied().filter(|_| is_parallel));
         for (&index, calls) in &marks.items {
             let source = &unit.table.constructs[marks.construct].items[index];
             let item = items::read(unit, self.variables, source, calls)?;
@@ -98,28 +123,66 @@ impl Privatiser<'_> {
             match source.role {
                 Role::Private if is_own_counter || self.is_only_read(scope, &item) => {}
                 Role::Private => {
-                    let private = self.private(scope, &at, source, &item)?;
-                    if let Some(&body) = marks.bodies.get(&0) {
-                        let start = if parallel.is_some() { Builder::after(body) } else { Builder::before(begin) };
-                        start.call(unit.module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private.0]);
-                        // An iteration does not get a scalar's value from the one before.
-                        let leaves = reduction::leaves(item.ty, 0).filter(|_| parallel.is_some());
-                        if let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), item.ty.shape()) {
-                            Builder::after(body.next().unwrap_or(body)).store(leaf.ty.undef(), private.0);
+                    let life = match parallel {
+                        Some(_) => self.iteration(marks, scope, nest, &item),
+                        None => {
+                            let exit = nest.first().and_then(|natural| sole_exit(natural));
+                            let start = Builder::after(begin).freeze(Value::null());
+                            Life {
+                                start,
+                                ends: exit.map(|exit| place_before(exit.first_non_phi())).into_iter().collect(),
+                            }
                         }
+                    };
+                    let private =
+                        self.copy(&Holder { marks, scope, at: &at, life: &life }, Some(index), source, &item)?.0;
+                    let start = if parallel.is_some() { Builder::after(body) } else { Builder::before(begin) };
+                    start.call(unit.module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
+                    // An iteration does not get a scalar's value from the one before.
+                    let leaves = reduction::leaves(item.ty, 0).filter(|_| parallel.is_some());
+                    if let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), item.ty.shape()) {
+                        start.store(leaf.ty.undef(), private);
                     }
                 }
                 Role::Reduction(op) => {
                     self.clauses.results.extend(is_result.then_some(item.origin));
                     if let Some(natural) = parallel {
                         let exit = sole_exit(natural).filter(|_| !is_result);
-                        self.reduction(marks.construct, scope, &at, (source, op), &item, exit)?;
+                        let life = self.iteration(marks, scope, nest, &item);
+                        self.reduction(&Holder { marks, scope, at: &at, life: &life }, (source, op), &item, exit)?;
                     }
                 }
                 _ => {}
             }
         }
         Ok(())
+    }
+
+    /// One iteration of the innermost of the joined loops that holds every use of an item.
+    fn iteration(&self, marks: &Marks, scope: &Scope, nest: &[&NaturalLoop], item: &Item) -> Life {
+        let references = references::collect(self.unit, self.variables, scope);
+        let own = references.iter().filter(|each| each.origin.address() == item.origin.address());
+        let users: Vec<Value> = own.flat_map(|each| each.value.users()).filter(|&user| scope.holds(user)).collect();
+        let holds_all = |(natural, _): &(&&NaturalLoop, &Value)| {
+            let is_outside = |block: Block| nest[0].blocks.contains(&block) && !natural.blocks.contains(&block);
+            !users.iter().any(|user| is_outside(user.block()) || user.block() == natural.header)
+        };
+        match nest.iter().zip(marks.bodies.values()).rev().find(holds_all) {
+            Some((natural, &body)) => Life {
+                start: Builder::after(body).freeze(Value::null()),
+                ends: natural.latches.iter().map(|latch| place_before(latch.terminator())).collect(),
+            },
+            None => Life {
+                start: place_before(
+                    scope.blocks[0]
+                        .predecessors()
+                        .into_iter()
+                        .find(|&it| !scope.has(it))
+                        .map_or(item.place, Block::terminator),
+                ),
+                ends: Vec::new(),
+            },
+        }
     }
 
     /// Whether a scalar is never set in a scope, like an outer loop's variable. A private copy would have no value,
@@ -139,33 +202,26 @@ impl Privatiser<'_> {
             }
     }
 
-    /// Gives a scope storage of its own for an item. Returns it, the host's first byte and the size.
-    pub fn private(
-        &mut self,
-        scope: &Scope,
-        at: &Builder,
-        source: &table::Item,
-        item: &Item,
-    ) -> Result<(Value, Value, Value), Diagnostic> {
-        let (first, bytes) = self.extent(at, source, item)?;
-        let private = storage(at, bytes);
-        self.redirect(scope, at, source, item, (first, bytes), private)?;
+    /// Gives a scope storage of its own for an item's data. Returns it, the original's first byte and the size.
+    pub fn private(&mut self, holder: &Holder, source: &table::Item, item: &Item) -> Result<Copy, Diagnostic> {
+        let (first, bytes) = self.extent(holder.at, source, item)?;
+        let private = storage(holder.at, bytes);
+        self.redirect(holder, source, item, (first, bytes), private)?;
         Ok((private, first, bytes))
     }
 
     /// With `exit`, a scalar is reduced into a temporary and combined there, so that it can stay in a register.
     pub fn reduction(
         &mut self,
-        construct: usize,
-        scope: &Scope,
-        at: &Builder,
+        holder: &Holder,
         (source, op): (&table::Item, ReductionOp),
         item: &Item,
         exit: Option<Block>,
     ) -> Result<(), Diagnostic> {
+        let (construct, scope, at) = (holder.marks.construct, holder.scope, holder.at);
         let extent = self.extent(at, source, item)?;
         let accumulator = self.accumulator(construct, scope, at, (source, op), (item, extent), exit)?;
-        self.redirect(scope, at, source, item, extent, accumulator.private)
+        self.redirect(holder, source, item, extent, accumulator.private)
     }
 
     /// The accumulator that a construct's loop will have for an item.
@@ -223,6 +279,16 @@ impl Privatiser<'_> {
         if let Some(bytes) = item.ty.bytes().filter(|&bytes| is_whole || is_part && bytes <= SMALL_ARRAY_BYTES) {
             return Ok((item.base, Value::i64(bytes as i64)));
         }
+        let variable = self.variables.at(self.unit.module, item.origin.address());
+        let size = |variable| self.variables.size(self.unit.module, &Builder::before(item.place), &variable);
+        if let Some(bytes) = variable.filter(|_| is_whole && self.unit.is_fortran()).and_then(size) {
+            return Ok((item.base, bytes));
+        }
+        if let (Shape::Pointer(target), true) = (item.ty.shape(), self.unit.is_fortran())
+            && let Shape::Number(_, bytes) = target.shape()
+        {
+            return Ok((item.base, Value::i64(bytes as i64)));
+        }
         let refusal = || {
             Diagnostic::error(
                 source.span.clone(),
@@ -238,8 +304,7 @@ impl Privatiser<'_> {
     /// Makes the scope use `private` for the bytes from `first`.
     fn redirect(
         &mut self,
-        scope: &Scope,
-        at: &Builder,
+        &Holder { scope, at, life, .. }: &Holder,
         source: &table::Item,
         item: &Item,
         (first, bytes): (Value, Value),
@@ -272,6 +337,9 @@ impl Privatiser<'_> {
             let is_whole = self.variables.handle_origin(unit.module, reference.value).address() == address;
             let moved = |old| if is_whole { start } else { at.offset(private, at.distance(old, first)) };
             let new = references::rebind(unit, self.variables, scope, at, reference, moved);
+            // A handle that a routine is given stays in memory, where each iteration needs its own.
+            let stores = reference.handle_bytes.map(|_| Uses::of(new).writes).unwrap_or_default();
+            stores.into_iter().filter(|&store| !scope.holds(store)).for_each(|store| store.move_before(life.start));
             match reference.handle_bytes {
                 Some(_) if reference.value == address => handle = Some(new),
                 Some(_) if is_whole => copies.push(new),
@@ -324,6 +392,11 @@ impl Privatiser<'_> {
         }
         Ok(())
     }
+}
+
+/// An instruction that only keeps a place.
+pub fn place_before(instruction: Value) -> Value {
+    Builder::before(instruction).freeze(Value::null())
 }
 
 /// Whether a scope changes an item by nothing but `fmax` or `fmin`.

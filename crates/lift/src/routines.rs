@@ -188,18 +188,20 @@ pub(crate) fn lift(unit: &Unit, function: Function, variables: &mut Variables) -
         loops::check_levels(unit, &constructs, level)?;
     }
     if level == Level::Seq {
-        let mut privatiser = Privatiser { unit, variables, clauses: Default::default() };
+        let mut privatiser = Privatiser { unit, variables, clauses: Default::default(), region: None };
         privatiser.loops(Stretch { entry: function.entry(), exit: None }, &constructs, false)?;
+        privatiser.clauses.objects.iter().for_each(|object| _ = object.set_up(unit.module));
         loops::make_sequential(function);
         return Ok(None);
     }
     let entry = function.entry();
     Stretch { entry, exit: None }.forbid_unwinding();
-    let mut privatiser = Privatiser { unit, variables, clauses: Default::default() };
+    let mut privatiser = Privatiser { unit, variables, clauses: Default::default(), region: None };
     privatiser.loops(Stretch { entry: function.entry(), exit: None }, &constructs, false)?;
     let clauses = privatiser.clauses;
     inline::callees(unit, span, whole)?;
     Stretch { entry, exit: None }.forbid_unwinding();
+    clauses.objects.iter().for_each(|object| _ = object.set_up(unit.module));
     crate::lifetimes::clear_at_start(unit, Stretch { entry, exit: None });
     loops::simplify(unit, function, span)?;
     let mut finder = loops::Finder::new(unit, function, &clauses, loops::Context::Parallel, span);

@@ -39,6 +39,7 @@ pub struct Ty(pub Option<DebugNode>);
 pub struct Member {
     pub name: String,
     pub offset: i64,
+    pub bytes: u64,
     pub ty: Ty,
 }
 
@@ -89,6 +90,25 @@ impl Ty {
         self.layers().last().is_some_and(|facts| facts.is_allocatable)
     }
 
+    pub fn name(self) -> String {
+        self.layers().pop().map(|facts| facts.name).unwrap_or_default()
+    }
+
+    /// Whether a record, or an array's element, holds an address that the language or its library keeps: a
+    /// descriptor's, a container's, or that of a virtual table.
+    pub fn holds_library_pointer(self) -> bool {
+        let is_kept = |member: &Member| match member.ty.shape() {
+            Shape::Descriptor { .. } => true,
+            Shape::Pointer(_) => member.bytes > 8 || member.name.starts_with("_M_") || member.name.starts_with("_vptr"),
+            _ => member.ty.holds_library_pointer(),
+        };
+        match self.shape() {
+            Shape::Record { members, .. } => members.iter().any(is_kept),
+            Shape::Array { element, .. } => element.holds_library_pointer(),
+            _ => false,
+        }
+    }
+
     pub fn shape(self) -> Shape {
         let Some(facts) = self.layers().pop() else { return Shape::Other };
         let (inner, bytes) = (Ty(facts.ty), facts.bits / 8);
@@ -120,6 +140,7 @@ impl Ty {
                 let members = members.map(|field| Member {
                     name: field.name,
                     offset: field.offset_bits as i64 / 8,
+                    bytes: field.bits / 8,
                     ty: Ty(field.ty),
                 });
                 Shape::Record { members: members.collect(), closure: facts.tag == tag::CLASS && facts.name.is_empty() }
@@ -136,8 +157,18 @@ impl Ty {
             Shape::Array { element, ranges } => {
                 ranges.iter().try_fold(element.bytes()?, |bytes, range| Some(bytes * range.count?))
             }
-            _ => self.layers().pop().map(|facts| facts.bits / 8).filter(|&bytes| bytes > 0),
+            _ => {
+                // Flang leaves out the padding at the end of a record.
+                let facts = self.layers().pop().filter(|facts| facts.bits >= 8)?;
+                let members = facts.elements.iter().map(|each| each.facts()).filter(|each| !each.is_static);
+                Some(facts.bits.next_multiple_of(members.map(|each| each.alignment_bits).fold(1, u64::max)) / 8)
+            }
         }
+    }
+
+    /// The variable that holds the length of a Fortran string.
+    pub fn length_variable(self) -> Option<DebugNode> {
+        self.layers().pop().filter(|facts| facts.tag == tag::STRING)?.count_variable
     }
 
     /// The subscripts of an array, with or without a descriptor.

@@ -67,12 +67,31 @@ fn forward(alloca: Value, value: Value) {
     }
 }
 
+/// Flang packs a string's address with its length, and unpacks them again at each use. This leaves one address.
+fn unpack_strings(function: Function) {
+    for extraction in function.instructions().into_iter().filter(|each| each.is(Opcode::LLVMExtractValue)) {
+        let mut pair = extraction.operand(0);
+        if pair.ty().fields() != [Type::ptr(), Type::i64()] {
+            continue;
+        }
+        while pair.is(Opcode::LLVMInsertValue) && pair.indices() != extraction.indices() {
+            pair = pair.operand(0);
+        }
+        if pair.is(Opcode::LLVMInsertValue) {
+            extraction.replace_and_erase(pair.operand(1));
+        }
+    }
+}
+
 impl Variables {
     pub fn gather(unit: &Unit, function: Function) -> Self {
         erase_unreachable(function);
         for index in 0..function.parameters().len() {
             // The runtime keeps addresses and writes through them later.
             function.remove_attribute(Position::Parameter(index), "captures");
+        }
+        if unit.is_fortran() {
+            unpack_strings(function);
         }
         let mut variables = Self::default();
         let mut records: Vec<_> =
@@ -300,8 +319,12 @@ impl Variables {
             let bytes = address.global_type().is_sized().then(|| module.size_of(address.global_type()));
             return bytes.filter(|&bytes| bytes > 0).map(|bytes| Value::i64(bytes as i64));
         }
-        let Shape::Array { element, ranges } = variable.ty.shape() else { return None };
-        ranges.iter().try_fold(Value::i64(element.bytes()? as i64), |bytes, range| {
+        let bytes_of = |ty: Ty| match ty.bytes() {
+            Some(bytes) => Some(Value::i64(bytes as i64)),
+            None => self.extent(ty.length_variable()?).map(|length| at.sext(length, Type::i64())),
+        };
+        let Shape::Array { element, ranges } = variable.ty.shape() else { return bytes_of(variable.ty) };
+        ranges.iter().try_fold(bytes_of(element)?, |bytes, range| {
             let count = match range.count {
                 Some(count) => Value::i64(count as i64),
                 None => *self.extents.get(&range.count_variable?)?,

@@ -164,7 +164,7 @@ struct GwDebugNode {
   // Likewise its lower bound; the constant is INT64_MIN if there is none.
   int64_t lower;
   Metadata *lower_variable;
-  uint64_t bits, offset_bits;
+  uint64_t bits, offset_bits, alignment_bits;
   unsigned tag, encoding, elements;
   bool has_descriptor, is_allocatable, is_static;
 };
@@ -183,6 +183,7 @@ void gwDescribeNode(DINode *node, GwDebugNode *out) {
     name = type->getName();
     out->bits = type->getSizeInBits();
     out->offset_bits = type->getOffsetInBits();
+    out->alignment_bits = type->getAlignInBits();
     out->is_static = type->isStaticMember();
   }
   if (auto *basic = dyn_cast<DIBasicType>(node))
@@ -190,7 +191,7 @@ void gwDescribeNode(DINode *node, GwDebugNode *out) {
   if (auto *derived = dyn_cast<DIDerivedType>(node))
     out->type = derived->getBaseType();
   if (auto *string = dyn_cast<DIStringType>(node))
-    out->has_descriptor = string->getStringLocationExp();
+    out->has_descriptor = string->getStringLocationExp(), out->count_variable = string->getStringLength();
   if (auto *composite = dyn_cast<DICompositeType>(node)) {
     out->type = composite->getBaseType();
     out->elements = composite->getElements().size();

@@ -21,6 +21,7 @@ pub struct NodeFacts {
     pub ty: Option<DebugNode>,
     pub bits: u64,
     pub offset_bits: u64,
+    pub alignment_bits: u64,
     /// A `DW_ATE_*`.
     pub encoding: u32,
     /// Members or subranges.
@@ -64,6 +65,7 @@ impl DebugNode {
             ty: Self::optional(raw.ty),
             bits: raw.bits,
             offset_bits: raw.offset_bits,
+            alignment_bits: raw.alignment_bits,
             encoding: raw.encoding,
             elements: (0..raw.elements)
                 .filter_map(|index| Self::optional(ffi!(shim::gwNodeElement(self.0, index))))

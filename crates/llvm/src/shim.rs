@@ -14,6 +14,7 @@ pub struct RawDebugNode {
     pub lower_variable: LLVMMetadataRef,
     pub bits: u64,
     pub offset_bits: u64,
+    pub alignment_bits: u64,
     pub tag: c_uint,
     pub encoding: c_uint,
     pub elements: c_uint,

@@ -47,7 +47,16 @@ impl Writer<'_> {
             let reads_memory =
                 variable.text.contains("->") || variable.text.contains("][") || variable.text.contains(['(', '.']);
             let guard = if reads_memory && matches!(item.role, Role::Data(..)) { &guard[..] } else { "" };
-            code += &format!("{guard}{{ {} }} ", self.item_markers(&section, &format!("{id}, {index}"), &item.text));
+            let mut markers = self.item_markers(&section, &format!("{id}, {index}"), &item.text);
+            let is_copied = matches!(item.role, Role::Private | Role::FirstPrivate) && section.ranges.is_empty();
+            if is_copied && self.source.language == Language::Cxx {
+                let copies = item.role == Role::FirstPrivate;
+                let life = format!("::__gw_life<__typeof__(*::__gw_class_of(__gw_witness)), {copies}>");
+                let [make, destroy] =
+                    ["make", "destroy"].map(|step| format!("{life}::must_{step} ? (void *)&{life}::{step} : 0"));
+                markers += &format!(" {}({id}, {index}, {make}, {destroy});", marker::OBJECT);
+            }
+            code += &format!("{guard}{{ {markers} }} ");
         }
         Ok(code)
     }

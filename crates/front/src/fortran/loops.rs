@@ -62,7 +62,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn compute(&self) -> Option<Compute> {
+    pub(super) fn compute(&self) -> Option<Compute> {
         self.builder.enclosing().find_map(|construct| match construct.kind {
             Kind::Compute { kind, .. } => Some(kind),
             _ => None,

@@ -147,7 +147,12 @@ impl<'a> Outliner<'a, '_> {
             Syntax::EndType => self.type_depth = self.type_depth.saturating_sub(1),
             Syntax::Specification if self.type_depth == 0 => self.scopes[scope].symbols.read(code),
             Syntax::Specification => self.scopes[scope].symbols.read_component(code),
-            Syntax::Interface => top.position = Position::InInterface,
+            Syntax::Interface => {
+                top.position = Position::InInterface;
+                if let Some(generic) = code.strip_prefix("interface").filter(|name| text::is_name(name)) {
+                    self.scopes[scope].symbols.declare(generic).procedure = true;
+                }
+            }
             Syntax::EndInterface => top.position = Position::InBody,
             Syntax::Entry => self.scopes[unit].has_entry = true,
             Syntax::Contains => {
@@ -191,7 +196,7 @@ impl<'a> Outliner<'a, '_> {
         let external = is_interface && !heading.separate;
         if let Some(host) = self.frames.last() {
             let symbol = self.scopes[host.scope].symbols.declare(heading.name);
-            (symbol.procedure, symbol.contained) = (true, !external);
+            (symbol.procedure, symbol.contained, symbol.pure) = (true, !external, heading.pure);
         }
         let kind = if is_interface { ScopeKind::InterfaceBody } else { ScopeKind::Procedure };
         let scope = self.open_scope(kind, heading.name, self.places.len() + 1);

@@ -22,6 +22,11 @@ pub struct Symbol {
     /// A procedure that the scope contains, or leaves to a submodule.
     pub contained: bool,
     pub procedure: bool,
+    pub pure: bool,
+    /// Its type is numeric or logical.
+    pub number: bool,
+    /// Assignment may change its length or its type.
+    pub elastic: bool,
 }
 
 #[derive(Debug, Default)]
@@ -75,6 +80,13 @@ impl Symbols {
         } else if let Some(rest) = after_type(code) {
             let (attributes, entities) = text::split_double_colon(rest).unwrap_or(("", rest));
             self.read_entities(&text::split(attributes, b','), entities);
+            let ty = &code[..code.len() - rest.len()];
+            let is_text = ty.starts_with("character");
+            for (name, _) in text::split(entities, b',').into_iter().filter_map(text::name) {
+                let symbol = self.declare(name);
+                symbol.elastic = ty.starts_with("class") || is_text && ty.contains(':');
+                symbol.number = !is_text && !ty.starts_with("class") && !ty.starts_with("type");
+            }
         } else if let Some(attribute) = ATTRIBUTES.into_iter().find(|attribute| code.starts_with(attribute)) {
             self.read_entities(&[attribute], code[attribute.len()..].trim_start_matches(':'));
         }

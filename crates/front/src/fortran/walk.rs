@@ -102,7 +102,7 @@ impl<'a> Walk<'a> {
         for _ in 0..cut_off.count() {
             self.abandon_region();
         }
-        self.keep_allocation(index);
+        self.assign_in_place(index);
         while let Some(region) = self.regions.pop_if(|region| region.last == Some(index)) {
             self.just_closed.push(region.kind);
             self.close(region, index);
@@ -145,7 +145,13 @@ impl<'a> Walk<'a> {
     pub fn open(&mut self, directive: &Directive, scope: ScopeId) -> Result<Opened, Diagnostic> {
         let names = self.names;
         self.rewrite.at(names.scopes[names.scopes[scope].unit].body).uses_markers = true;
-        self.builder.open(directive, &|name| names.constant(scope, name))
+        let opened = self.builder.open(directive, &|name| names.constant(scope, name))?;
+        for part in &opened.parts {
+            for item in &mut self.builder.table.constructs[part.id].items {
+                item.is_pointer = names.symbol(scope, &item.variable).pointer;
+            }
+        }
+        Ok(opened)
     }
 
     pub fn opening(&self, opened: &Opened, scope: ScopeId) -> Vec<String> {

@@ -5,7 +5,8 @@ use crate::items::{self, Item};
 use crate::markers::{Marks, Stretch};
 use crate::memory::Uses;
 use crate::model::Extent;
-use crate::privatise::Privatiser;
+use crate::objects::Life;
+use crate::privatise::{Holder, Privatiser, place_before};
 use crate::references;
 use crate::variables::{Origin, Variable};
 use gangway_directives::Diagnostic;
@@ -85,7 +86,10 @@ fn by_default(privatiser: &Privatiser, marks: &Marks, code: Stretch) -> Result<V
         };
         let (origin, extent) = (reference.origin, Extent::Bytes(Value::i64(bytes as i64)));
         let item = Item { origin, place, base: address, extent, ty, bare_pointer: reference.handle_bytes.is_some() };
-        copies.push((table::Item { text: name.clone(), variable: name, span: span.clone(), role: *role }, item));
+        copies.push((
+            table::Item { text: name.clone(), variable: name, span: span.clone(), role: *role, is_pointer: false },
+            item,
+        ));
     }
     Ok(copies)
 }
@@ -95,24 +99,36 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
     let (unit, module) = (privatiser.unit, privatiser.unit.module);
     let construct = &unit.table.constructs[marks.construct];
     let code = Stretch::between(ends.start, Some(ends.finish));
-    let (start, finish) = (Builder::before(ends.start), Builder::before(ends.finish));
+    let (start, finish) = (Builder::before(place_before(ends.start)), Builder::before(ends.finish));
+    let life = Life { start: place_before(ends.start), ends: vec![ends.finish] };
     let outside = Builder::before(marks.begin.unwrap_or(ends.start));
     let has_own_loop = results.construct == marks.construct;
-    let mut copies = by_default(privatiser, marks, code)?;
+    let mut copies: Vec<_> = by_default(privatiser, marks, code)?.into_iter().map(|copy| (None, copy)).collect();
     for (&index, calls) in &marks.items {
         let source = &construct.items[index];
-        copies.push((source.clone(), items::read(unit, privatiser.variables, source, calls)?));
+        copies.push((Some(index), (source.clone(), items::read(unit, privatiser.variables, source, calls)?)));
     }
-    for (source, item) in &copies {
+    for (index, (source, item)) in &copies {
         let is = |role| source.role == role || has_role(construct, &source.text, role);
         if source.role == Role::FirstPrivate && is(Role::LastPrivate) {
             continue;
         }
         let birth = Builder::before(start.freeze(Value::null()));
-        let (private, first, bytes) = privatiser.private(&code.scope(), &start, source, item)?;
-        if bytes.is_constant() {
-            birth.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
+        let is_born = |private: Value| {
+            if private.operand(0).is_constant() {
+                birth.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
+            }
+        };
+        let holder = Holder { marks, scope: &code.scope(), at: &start, life: &life };
+        if matches!(source.role, Role::Private | Role::FirstPrivate) {
+            is_born(privatiser.copy(&holder, *index, source, item)?.0);
+            continue;
+        } else if source.role == Role::LastPrivate && item.ty.holds_library_pointer() {
+            let message = format!("`{}` owns storage, so it cannot be `lastprivate`", source.text);
+            return Err(Diagnostic::error(source.span.clone(), message).with_help("copy what is needed to an array"));
         }
+        let (private, first, bytes) = privatiser.private(&holder, source, item)?;
+        is_born(private);
         if is(Role::FirstPrivate) && is(Role::LastPrivate) && has_own_loop {
             let (first, bytes) = privatiser.extent(&outside, source, item)?;
             let original = crate::memory::storage(&outside, bytes);

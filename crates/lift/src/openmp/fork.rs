@@ -163,7 +163,7 @@ impl Threads {
 
 fn without_items(marks: Marks) -> Marks {
     marks.item_calls().for_each(Value::erase);
-    Marks { items: BTreeMap::new(), ..marks }
+    Marks { items: BTreeMap::new(), objects: BTreeMap::new(), ..marks }
 }
 
 fn operand(construct: &Construct, marks: &Marks, meaning: Meaning) -> Option<Value> {

@@ -1,0 +1,161 @@
+//! What a `private` or `firstprivate` copy is, by the rules of its language.
+
+use super::{Holder, Privatiser, place_before};
+use crate::items::Item;
+use crate::memory::{Uses, base_of};
+use crate::model::Extent;
+use crate::objects::Object;
+use crate::ownership::{Allocation, Layout, Part};
+use crate::references::{descriptor_type, handle_bytes};
+use crate::shape::{Shape, Ty};
+use crate::variables::{Origin, Variable};
+use gangway_directives::{Diagnostic, Dialect, Language};
+use gangway_front::table::{self, Kind, Role};
+use gangway_llvm::{Builder, Type, Value};
+
+impl Privatiser<'_> {
+    /// `index` is the item's, if a clause names it. Gives the copy, and whether it starts from the item's own bytes.
+    pub fn copy(
+        &mut self,
+        holder: &Holder,
+        index: Option<usize>,
+        source: &table::Item,
+        item: &Item,
+    ) -> Result<(Value, bool), Diagnostic> {
+        let (unit, start) = (self.unit, Builder::before(holder.life.start));
+        let dialect = unit.table.constructs[holder.marks.construct].dialect;
+        let copies_values = source.role == Role::FirstPrivate;
+        let holds_addresses = item.bare_pointer || !unit.is_fortran() && holds_pointers(item);
+        let element = if holds_addresses { Ty(None) } else { crate::reduction::element_type(item.ty) };
+        let marked = index.map_or(Value::null(), |index| holder.marks.items[&index][0].operand(2));
+        let layout = match unit.table.language {
+            Language::Fortran => Layout::of_derived_type(unit.module, element, marked),
+            // OpenMP says that a private object is constructed, and so a vector is empty.
+            Language::Cxx if copies_values || dialect != Dialect::OpenMp => Layout::of_class(element),
+            _ => Ok(Layout::default()),
+        };
+        let layout = layout.map_err(|reason| {
+            let message = format!("`{}` {reason}, so it cannot have private copies", source.text);
+            Diagnostic::error(source.span.clone(), message).with_help("declare it inside the loop")
+        })?;
+        if let Some(variable) = self.whole_handle(source, item).filter(|_| !(source.is_pointer && copies_values)) {
+            return Ok((self.copy_handle(holder, source, &variable, element, layout), false));
+        }
+        if let Some(variable) = self.whole_handle(source, item).filter(|_| dialect == Dialect::OpenMp) {
+            // A copy of a pointer has the same target.
+            let (private, bytes) = self.own_descriptor(holder, &variable);
+            start.copy_bytes(private, variable.address, Value::i64(bytes as i64), 8);
+            return Ok((private, false));
+        }
+        let (private, first, bytes) = self.private(holder, source, item)?;
+        let steps = index.and_then(|index| holder.marks.objects.get(&index)).filter(|_| layout.parts.is_empty());
+        let [make, destroy] = [2, 3].map(|step| steps.and_then(|call| call.operand(step).as_function()));
+        if let Some(make) = make {
+            start.call(make, &[private, first, bytes]);
+        } else if copies_values || !unit.is_fortran() && layout.owns_storage() && !layout.is_vector() {
+            start.copy_bytes(private, first, bytes, 1);
+        }
+        for (destroy, &end) in destroy.iter().flat_map(|destroy| holder.life.ends.iter().map(move |end| (destroy, end)))
+        {
+            Builder::before(end).call(*destroy, &[private, Value::null(), bytes]);
+        }
+        if layout.owns_storage() || !layout.parts.is_empty() && !copies_values {
+            let count = holder.at.udiv(bytes, Value::i64(layout.bytes));
+            let original = if matches!(item.extent, Extent::Bytes(_)) { item.base } else { first };
+            let is_flat = Object::is_flat(count, &layout);
+            self.defer(holder, source, (private, original), count, layout);
+            return Ok((private, is_flat));
+        }
+        Ok((private, true))
+    }
+
+    /// A Fortran allocatable or pointer that the item is all of.
+    fn whole_handle(&self, source: &table::Item, item: &Item) -> Option<Variable> {
+        let Origin::Held(address) = item.origin else { return None };
+        let is_whole = self.unit.is_fortran() && source.text.eq_ignore_ascii_case(&source.variable);
+        let variable = self.variables.at(self.unit.module, address).filter(|_| is_whole)?;
+        let can_be_reaimed = match variable.ty.shape() {
+            Shape::Descriptor { rank, .. } => rank == 0 || source.is_pointer || variable.ty.is_allocatable_array(),
+            Shape::Pointer(_) => true,
+            _ => false,
+        };
+        can_be_reaimed.then_some(variable)
+    }
+
+    /// Gives the scope a descriptor of its own, and says how large that is.
+    fn own_descriptor(&mut self, holder: &Holder, variable: &Variable) -> (Value, u64) {
+        let bytes = handle_bytes(self.unit, variable).unwrap_or(0);
+        let private = holder.at.local(descriptor_type(variable.address).unwrap_or(Type::i64().array(bytes / 8)));
+        crate::references::collect(self.unit, self.variables, holder.scope);
+        holder.scope.replace_uses(variable.address, private);
+        self.variables.declarations.insert(private, holder.at.freeze(Type::i1().undef()));
+        self.variables.add(Variable { address: private, ..variable.clone() });
+        (private, bytes)
+    }
+
+    fn copy_handle(
+        &mut self,
+        holder: &Holder,
+        source: &table::Item,
+        variable: &Variable,
+        ty: Ty,
+        element: Layout,
+    ) -> Value {
+        let (private, descriptor_bytes) = self.own_descriptor(holder, variable);
+        let rank = if let Shape::Descriptor { rank, .. } = variable.ty.shape() { rank } else { 0 };
+        let element_bytes = ty.bytes().filter(|_| matches!(ty.shape(), Shape::Number(..)));
+        let element = if source.is_pointer && element.owns_storage() { Layout::default() } else { element };
+        let allocation = Allocation { rank, descriptor_bytes, element_bytes, element, is_pointer: source.is_pointer };
+        let layout = Layout { bytes: descriptor_bytes as i64, parts: vec![(0, Part::Allocation(allocation))] };
+        self.defer(holder, source, (private, variable.address), Value::i64(1), layout);
+        private
+    }
+
+    fn defer(
+        &mut self,
+        holder: &Holder,
+        source: &table::Item,
+        (private, original): (Value, Value),
+        count: Value,
+        layout: Layout,
+    ) {
+        let construct = &self.unit.table.constructs[holder.marks.construct];
+        let copies_values = source.role == Role::FirstPrivate;
+        // The values that a loop's copies start from are the device's.
+        let may_ask_host =
+            Object::is_flat(count, &layout) && (!copies_values || matches!(construct.kind, Kind::Compute { .. }));
+        self.clauses.objects.push(Object {
+            text: source.text.clone(),
+            private,
+            original,
+            count,
+            layout,
+            copies_values,
+            starts_empty: construct.dialect == Dialect::Standard,
+            once: holder.at.freeze(original),
+            life: crate::objects::Life { start: place_before(holder.life.start), ends: holder.life.ends.clone() },
+            on_host: self.on_host(holder, original).filter(|_| may_ask_host),
+        });
+    }
+
+    /// Where the host can read a variable as the holder will find it. Then it need not be on the device.
+    fn on_host(&self, holder: &Holder, address: Value) -> Option<Value> {
+        let (begin, region) = self.region?;
+        let region = region.scope();
+        let is_inside = region.holds(address)
+            || self.variables.is_declared_in(base_of(address), |block| region.has(block)) == Some(true);
+        let uses = Uses::of(base_of(address));
+        let calls = uses.escapes.iter().filter(|&&user| user.is_call() && !crate::markers::is_marker(user));
+        let is_changed = uses.writes.iter().chain(calls).any(|&user| region.holds(user) && !holder.scope.holds(user));
+        (!is_inside && !is_changed).then_some(begin)
+    }
+}
+
+/// Whether the elements of a C or C++ array or section are pointers.
+fn holds_pointers(item: &Item) -> bool {
+    let mut ty = if let Shape::Pointer(element) = item.ty.shape() { element } else { item.ty };
+    while let Shape::Array { element, .. } = ty.shape() {
+        ty = element;
+    }
+    matches!(ty.shape(), Shape::Pointer(_))
+}
