@@ -242,8 +242,8 @@ impl Maker<'_> {
         if layout.parts.is_empty() || self.object.copies_values && !layout.owns_storage() {
             return;
         }
-        for_each_part(at, count, layout, |offset, part| {
-            let [to, from] = [to, from].map(|each| at.offset(each, offset));
+        for_each_part(at, count, layout, |place, part| {
+            let [to, from] = [to, from].map(place);
             let duplicate = |is_wanted: Value, original: Value, bytes: Value| {
                 let data = self.allocate(at, is_wanted, bytes);
                 self.object.copies_values.then(|| at.copy_bytes(data, original, bytes, 1));
@@ -271,8 +271,8 @@ impl Maker<'_> {
         if !layout.owns_storage() {
             return;
         }
-        for_each_part(at, count, layout, |offset, part| {
-            let address = at.offset(first, offset);
+        for_each_part(at, count, layout, |place, part| {
+            let address = place(first);
             match part {
                 Part::Default(_) => return,
                 Part::Elements(count, element) => return self.free_elements(at, address, Value::i64(*count), element),
@@ -299,10 +299,13 @@ struct Model {
     bytes: Value,
 }
 
-fn for_each_part(at: &Builder, count: Value, layout: &Layout, visit: impl Fn(Value, &Part)) {
+/// `visit` is given the way from an array's address to the part's.
+fn for_each_part(at: &Builder, count: Value, layout: &Layout, visit: impl Fn(&dyn Fn(Value) -> Value, &Part)) {
     at.for_range(Value::i64(0), count, Value::i64(1), |index| {
         let start = at.mul(index, Value::i64(layout.bytes));
-        layout.parts.iter().for_each(|(offset, part)| visit(at.add(start, Value::i64(*offset)), part));
+        for (offset, part) in &layout.parts {
+            visit(&|array| at.offset_by(at.offset(array, start), *offset), part);
+        }
     });
 }
 
