@@ -31,9 +31,6 @@ pub enum Action {
     Translate = 15,
     /// A device copy for this construct alone, outside the present table. With shared memory, the data itself.
     FirstPrivate = 16,
-    /// A scalar that `kernels` reads and does not write. If it is present, its device value is fetched in queue
-    /// order. [`Item::device`] is a *host* address from which to read the value right after entry.
-    ReadScalar = 17,
 }
 
 /// Bits of [`Clause::flags`].
@@ -75,6 +72,19 @@ pub mod flag {
     pub const INFERRED: u32 = 1 << 14;
     /// The kernel reads or writes through the pointer, so data that merely ends at it belongs to a neighbour.
     pub const FOLLOWED: u32 = 1 << 18;
+    /// The construct may write through this clause. Where that reaches the data of an implicit `copyin`, the data is
+    /// copied out after all.
+    pub const WRITTEN: u32 = 1 << 19;
+    /// The construct may assign the pointers or descriptors in the data. They go back with host addresses in them.
+    /// With [`super::Action::FirstPrivate`] the data is one such variable.
+    pub const RETARGETED: u32 = 1 << 20;
+    /// With [`IMPLICIT`]: the construct uses both ends of the section, so a part that is present is not enough.
+    pub const EXACT: u32 = 1 << 21;
+    /// With [`COMPONENTS`]: only a routine could follow them, so those of a present structure are the program's to map.
+    pub const UNSEEN: u32 = 1 << 22;
+    /// The item is a structure of [`super::Item::bytes`]. Its shape is one [`super::Dimension`], which gives in bytes
+    /// the members that the construct uses. If any of the structure is present, only those count.
+    pub const MEMBERS: u32 = 1 << 23;
     /// OpenMP's rules: `exit data` lowers the count of an enclosing construct too, and the data of a declared
     /// allocatable is on the device only once it is mapped.
     pub const OPENMP: u32 = 1 << 24;

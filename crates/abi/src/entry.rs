@@ -90,6 +90,8 @@ pub mod resident {
     pub const TOUCH: &str = "__gw_touch";
     /// `u64 (const void *descriptor, u64 writes)`: as [`TOUCH`], for the data of a Flang descriptor, which may be null.
     pub const TOUCH_DESCRIBED: &str = "__gw_touch_described";
+    /// `u64 (FILE *)`: as [`TOUCH`], before output. A stream that is no file's may write any memory.
+    pub const TOUCH_STREAM: &str = "__gw_touch_stream";
     /// `void (void)`: hands the launches that are held back to the current device.
     pub const FLUSH: &str = "__gw_flush";
     /// `void (void)`: tells the function that is called next that its caller keeps the rule.

@@ -92,7 +92,7 @@ pub fn lift(
     let results = clauses.results.iter().map(|origin| origin.address()).chain(reduced).collect();
     let mut binder =
         Binder::new(unit, variables, directive, (*kind, default.or(site.visible.default)), site.visible, site.named);
-    binder.bind(stretch, &results, &by_value, &written_here);
+    binder.bind(stretch, &results, &by_value, &written_here)?;
     let mut body = extract::cut_out(module, stretch, "gw.region", span.line, |value| binder.describe(value));
     binder.forget_locals(&body);
     if firstprivate {

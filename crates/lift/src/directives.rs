@@ -1,18 +1,19 @@
 //! Reading the directives that the host executes.
 
 use crate::markers::{self, Marks, Stretch};
+use crate::memory::{Uses, constant_offset};
 use crate::model::{Clause, Directive, Extent};
 use crate::privatise::names_variable;
 use crate::routines::is_device_construct;
-use crate::variables::{Variables, source_name};
+use crate::variables::{Origin, Variables, source_name};
 use crate::{Unit, compute, extract, items, references};
 use gangway_abi::ABSENT;
-use gangway_abi::data::Action;
-use gangway_directives::Diagnostic;
+use gangway_abi::data::{Action, flag};
+use gangway_directives::{Diagnostic, Dialect};
 use gangway_front::table::{DefaultData, Kind, Role};
-use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, Module, Opcode, Type, Value};
 use gangway_plan::tree;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What the constructs around a directive, and `declare`, say of variables, by their addresses.
 #[derive(Clone, Default)]
@@ -20,6 +21,8 @@ pub struct Visible {
     pub actions: HashMap<Value, Action>,
     /// The sections that C pointers are named with, and the pointers' values then.
     pub sections: HashMap<Value, (Value, Extent)>,
+    /// The C pointers that are themselves copied out, and that compute constructs assign.
+    pub assigned_pointers: HashSet<Value>,
     pub default: Option<DefaultData>,
 }
 
@@ -69,11 +72,12 @@ pub fn lift_all(
     let blocks = |marks: &Marks| (marks.begin.map(Value::block), marks.ends.first().map(|end| end.block()));
     let places: Vec<_> = hosts.iter().map(|marks| blocks(marks)).collect();
     let (mut enclosing, first): (Vec<(usize, Visible)>, _) = (Vec::new(), directives.len());
+    let holds = |construct: usize, block: Block| {
+        let follows = |place: Block| cfg.dominates(place, block);
+        places[construct].0.is_some_and(follows) && !places[construct].1.is_some_and(follows)
+    };
     for (position, marks) in hosts.iter().enumerate() {
-        let encloses = |outer: usize| {
-            let here = |block| places[position].0.is_some_and(|here| cfg.dominates(block, here));
-            places[outer].0.is_some_and(here) && !places[outer].1.is_some_and(here)
-        };
+        let encloses = |outer: usize| places[position].0.is_some_and(|here| holds(outer, here));
         // Reverse post-order visits all of a construct before what follows its end.
         enclosing.retain(|&(outer, _)| {
             places[outer].1.zip(places[position].0).is_none_or(|(end, here)| cfg.position(end) > cfg.position(here))
@@ -91,11 +95,18 @@ pub fn lift_all(
             )?,
             Kind::HostData => use_device_addresses(unit, variables, &mut directive, &named),
             Kind::Data { .. } | Kind::Declare => {
+                let is_on_device = |write: Value| {
+                    let mut computes = (0..hosts.len()).filter(|&it| matches!(kind(hosts[it]), Kind::Compute { .. }));
+                    holds(position, write.block()) && computes.any(|compute| holds(compute, write.block()))
+                };
                 let mut inner = visible.clone();
                 inner.actions.extend(named.iter().map(|(&address, &index)| (address, directive.clauses[index].action)));
                 for (&address, clause) in named.iter().map(|(address, &index)| (address, &directive.clauses[index])) {
                     if matches!(clause.extent, Extent::Ranges(_)) {
                         inner.sections.insert(address, (clause.base, clause.extent.clone()));
+                    }
+                    if clause.returns_pointer() && Uses::of(address).writes.into_iter().any(is_on_device) {
+                        inner.assigned_pointers.insert(address);
                     }
                 }
                 if let Kind::Data { default: Some(default) } = *kind(marks) {
@@ -107,8 +118,11 @@ pub fn lift_all(
         }
         let stated = directive.clauses.iter().map(|clause| tree::DataClause {
             text: clause.text.clone(),
-            action: clause.action,
-            implicit: clause.flags & gangway_abi::data::flag::IMPLICIT != 0,
+            action: match clause.action {
+                Action::FirstPrivate if clause.flags & flag::RETARGETED != 0 => Action::Copy,
+                action => action,
+            },
+            implicit: clause.flags & flag::IMPLICIT != 0,
         });
         directive.plan.data = stated.collect();
         directives.push(directive);
@@ -130,6 +144,7 @@ fn read(
     let begin = marks.begin.expect("only constructs that begin are read");
     let function = begin.block().function();
     let (mut clauses, mut named) = (Vec::new(), HashMap::new());
+    let mut members = Vec::new();
     for (&index, calls) in &marks.items {
         let source = &construct.items[index];
         let Role::Data(action, flags) = source.role else { continue };
@@ -138,8 +153,13 @@ fn read(
             if matches!(construct.kind, Kind::ExitData) { action } else { item.entry_action(unit, action, flags) };
         if names_variable(source) {
             named.entry(item.origin.address()).or_insert(clauses.len());
+            let is_whole = matches!(item.origin, Origin::Direct(_)) && item.base.is_constant() && calls.len() == 1;
+            members.extend(item.ty.bytes().filter(|_| is_whole).map(|bytes| (clauses.len(), bytes as i64)));
         }
         clauses.push(item.clause(unit, cfg, &source.text, action, flags));
+    }
+    if matches!(construct.kind, Kind::DeclareGlobal) {
+        join_common_members(unit.module, &mut clauses, &members);
     }
     let operand = |index: usize| marks.operands.get(&index).copied().unwrap_or(Value::i64(ABSENT));
     let ends = match construct.kind {
@@ -176,6 +196,26 @@ fn read(
     ))
 }
 
+/// Lets neighbours in a common block share one device copy, since another procedure may see them as one array.
+/// `members` are clauses that name whole globals, with their sizes.
+fn join_common_members(module: &Module, clauses: &mut [Clause], members: &[(usize, i64)]) {
+    const MOST_PADDING: i64 = 15;
+    let mut run: Option<(usize, i64)> = None;
+    for &(index, bytes) in members {
+        let (block, offset) = constant_offset(module, clauses[index].base);
+        let continued = run.map(|(first, end)| (first, end, constant_offset(module, clauses[first].base)));
+        let continued = continued.filter(|&(first, end, (own, _))| {
+            own == block
+                && (end..=end + MOST_PADDING).contains(&offset)
+                && clauses[first].action == clauses[index].action
+        });
+        if let Some((first, _, (_, start))) = continued {
+            clauses[first].extent = Extent::Bytes(Value::i64(offset + bytes - start));
+        }
+        run = Some((continued.map_or(index, |(first, ..)| first), offset + bytes));
+    }
+}
+
 /// The device address that corresponds to a host address in a clause's data, computed at `at`, after `begin`.
 pub fn device_address(module: &Module, at: &Builder, begin: Value, clause: &mut Clause, host: Value) -> Value {
     let placeholder = || Builder::after(begin).call_named(module, "gw.item_field", Type::ptr(), &[]);
@@ -194,8 +234,25 @@ fn use_device_addresses(
     extract::seal(stretch);
     let scope = stretch.normal_scope();
     let at = Builder::before(begin.block().terminator());
+    let is_openmp = unit.table.constructs[directive.construct].dialect == Dialect::OpenMp;
+    // `use_device_ptr` of a `type(c_ptr)` means what it points to, so the region gets a copy of the variable.
+    let mut c_pointers = HashMap::new();
+    for (index, clause) in directive.clauses.iter_mut().enumerate().filter(|_| is_openmp) {
+        if variables.at(module, clause.base).is_some_and(|variable| variable.ty.is_c_ptr()) {
+            let (target, copy) = (Builder::before(begin).load(Type::ptr(), clause.base), at.local(Type::ptr()));
+            let kind = (clause.action, clause.flags | flag::BARE_POINTER);
+            *clause = Clause::implicit(clause.text.clone(), kind, target, Extent::Bytes(Value::i64(0)));
+            at.store(device_address(module, &at, begin, clause, target), copy);
+            variables.declarations.insert(copy, at.freeze(Type::i1().undef()));
+            c_pointers.insert(index, copy);
+        }
+    }
     for reference in references::collect(unit, variables, &scope) {
         if let Some(&index) = named.get(&reference.origin.address()) {
+            if let Some(&copy) = c_pointers.get(&index) {
+                references::rebind(unit, variables, &scope, &at, &reference, |_| copy);
+                continue;
+            }
             references::rebind(unit, variables, &scope, &at, &reference, |host| {
                 device_address(module, &at, begin, &mut directive.clauses[index], host)
             });

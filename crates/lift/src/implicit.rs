@@ -4,21 +4,24 @@
 
 mod aliases;
 mod components;
+mod handles;
 mod members;
 mod pointers;
 mod records;
 mod scalars;
+mod sharing;
+mod usage;
 
 use crate::Unit;
 use crate::directives::Visible;
 use crate::markers::{Scope, Stretch};
-use crate::memory::{Uses, is_null_test, or_zeros};
-use crate::model::{Body, Clause, Directive, Input};
+use crate::memory::{is_null_test, or_zeros};
+use crate::model::{Body, Directive, Input};
 use crate::references::{self, Reference};
-use crate::shape::{Shape, Ty, descriptor};
+use crate::shape::Shape;
 use crate::variables::{Origin, Variable, Variables};
-use gangway_abi::data::{Action, flag};
-use gangway_directives::Dialect;
+use gangway_abi::data::Action;
+use gangway_directives::{Diagnostic, Dialect};
 use gangway_front::table::{Compute, DefaultData};
 use gangway_llvm::{Builder, Cfg, Type, Value};
 use std::cell::OnceCell;
@@ -105,11 +108,12 @@ impl<'a> Binder<'a> {
         results: &HashSet<Value>,
         private: &HashSet<Value>,
         written_here: &HashSet<Value>,
-    ) {
+    ) -> Result<(), Diagnostic> {
         let scope = stretch.scope();
         let found = references::collect(self.unit, self.variables, &scope);
         let is_live = |reference: &Reference| {
-            let asks = self.kind == Compute::Kernels && reference.variable.is_some();
+            let asks =
+                (self.kind == Compute::Kernels || reference.handle_bytes.is_some()) && reference.variable.is_some();
             !asks
                 || self
                     .directive
@@ -118,7 +122,9 @@ impl<'a> Binder<'a> {
                     .any(|&end| crate::liveness::is_read_after(self.unit, self.variables, reference.value, end))
         };
         let live: Vec<bool> = found.iter().map(is_live).collect();
+        let shared = if self.kind == Compute::Kernels { self.shared_scalars(&scope, &found) } else { HashSet::new() };
         let inside = Builder::before(stretch.entry.first_non_phi());
+        let mut returned = Vec::new();
         for (reference, live) in found.iter().zip(live) {
             let address = reference.value;
             let variable = reference.variable.clone().filter(|variable| variable.address == address);
@@ -126,16 +132,21 @@ impl<'a> Binder<'a> {
                 .clone()
                 .filter(|variable| matches!(variable.ty.shape(), Shape::Number(..)) || is_undescribed_scalar(variable));
             if let Some(bytes) = reference.handle_bytes.filter(|_| !self.is_pointer_result(&scope, address)) {
-                self.pass_handle(&scope, &inside, reference, bytes);
+                let is_wanted = live && !private.contains(&address) && self.retargets(stretch, &scope, reference)?;
+                let copy = self.pass_handle(&scope, &inside, reference, bytes);
+                returned.extend(variable.filter(|_| is_wanted).map(|variable| (variable, copy, bytes)));
+            } else if let Some(variable) = variable.filter(|it| it.ty.is_c_ptr() && self.is_device_address(address)) {
+                self.pass_scalar(stretch, &scope, &inside, variable, true, false);
             } else if let Some(bytes) = references::small_temporary(self.unit.module, reference) {
                 let copy = inside.local(
                     address.allocated_type().array(bytes / self.unit.module.size_of(address.allocated_type()).max(1)),
                 );
                 inside.store(self.load(copy.allocated_type(), address), copy.aligned(address.alignment()));
                 scope.replace_uses(address, copy);
-            } else if let Some(variable) = number
-                .filter(|_| private.contains(&address) || !self.stays_in_memory(&scope, address, results, written_here))
-            {
+            } else if let Some(variable) = number.filter(|_| {
+                private.contains(&address)
+                    || !shared.contains(&address) && !self.stays_in_memory(&scope, address, results, written_here)
+            }) {
                 let private = private.contains(&address);
                 self.pass_scalar(stretch, &scope, &inside, variable, private, live || self.has_clause(address));
             } else {
@@ -149,16 +160,12 @@ impl<'a> Binder<'a> {
                 scope.replace_uses(address, stand_in);
             }
         }
+        returned.into_iter().for_each(|(variable, copy, bytes)| self.return_handle(stretch, &variable, copy, bytes));
+        Ok(())
     }
 
-    /// Whether OpenMP maps a C pointer itself from the device, and the construct assigns it.
-    fn is_pointer_result(&self, scope: &Scope, address: Value) -> bool {
-        let returns = |clause: &Clause| {
-            clause.flags & flag::BARE_POINTER != 0 && matches!(clause.action, Action::Copy | Action::CopyOut)
-        };
-        self.unit.table.constructs[self.directive.construct].dialect == Dialect::OpenMp
-            && self.named.get(&address).is_some_and(|&index| returns(&self.directive.clauses[index]))
-            && Uses::of(address).writes.iter().any(|&write| scope.holds(write))
+    fn dialect(&self) -> Dialect {
+        self.unit.table.constructs[self.directive.construct].dialect
     }
 
     fn has_clause(&self, address: Value) -> bool {
@@ -176,8 +183,7 @@ impl<'a> Binder<'a> {
         if users.iter().any(|user| user.is_atomic()) || !written_here.contains(&address) && address.is_constant() {
             return true;
         }
-        let dialect = self.unit.table.constructs[self.directive.construct].dialect;
-        let inherits = dialect != Dialect::OpenMp && self.visible.actions.contains_key(&address)
+        let inherits = self.dialect() != Dialect::OpenMp && self.visible.actions.contains_key(&address)
             || address.is_constant() && self.visible.actions.contains_key(&address);
         let copies = self.default == Some(DefaultData::CopyScalars);
         self.kind != Compute::Kernels
@@ -224,37 +230,12 @@ impl<'a> Binder<'a> {
         own.or(self.visible.actions.get(&address).copied())
     }
 
-    fn may_be_unmapped(&self, address: Value) -> bool {
-        self.action_on(address) == Some(Action::NoCreate)
+    fn is_device_address(&self, address: Value) -> bool {
+        self.action_on(address) == Some(Action::DevicePtr)
     }
 
-    /// Passes a pointer or descriptor by value, with a device address in it.
-    fn pass_handle(&mut self, scope: &Scope, inside: &Builder, reference: &Reference, bytes: u64) {
-        let mut words = references::handle_words(self.unit.module, &self.before_entry(), reference.value, bytes);
-        self.loads.extend(&words);
-        let element = reference.variable.as_ref().and_then(|variable| match variable.ty.shape() {
-            Shape::Descriptor { element, .. } | Shape::Array { element, .. } => element.bytes(),
-            _ => None,
-        });
-        for (&word, offset) in words.iter().zip((0..).step_by(8)).skip(1) {
-            let likely = element.filter(|_| offset == descriptor::stride(0)).map(|bytes| bytes as i64);
-            self.known.insert(word, Input { likely, ..Input::of(word) });
-        }
-        let points_to_code = reference.variable.as_ref().is_some_and(
-            |variable| matches!(variable.ty.shape(), Shape::Pointer(Ty(Some(target))) if target.facts().tag == 0x15),
-        );
-        if !points_to_code {
-            let descriptor = reference.is_descriptor().then_some(reference.value);
-            words[0] = self.stand_in(Pointer {
-                host: words[0],
-                origin: reference.origin,
-                variable: reference.variable.clone(),
-                descriptor,
-                result: false,
-            });
-        }
-        let copy = references::local_of_words(inside, &words);
-        references::substitute(self.unit, scope, inside, reference.value, copy);
+    fn may_be_unmapped(&self, address: Value) -> bool {
+        self.action_on(address) == Some(Action::NoCreate)
     }
 
     pub fn describe(&self, value: Value) -> Input {

@@ -156,7 +156,7 @@ pub fn span(unit: &Unit, at: &Builder, base: Value, extent: &Extent) -> Option<(
     let (zero, one) = (Value::i64(0), Value::i64(1));
     let reach = |bytes: Value, count: Value, stride: Value| at.add(bytes, at.mul(at.sub(count, one), stride));
     match extent {
-        Extent::Bytes(bytes) => Some((zero, *bytes)),
+        Extent::Bytes(bytes) | Extent::Members { bytes, .. } => Some((zero, *bytes)),
         Extent::Ranges(ranges) if ranges.iter().any(|range| !range[3].is_zero()) => None,
         Extent::Ranges(ranges) => {
             let start = ranges.iter().fold(zero, |start, &[lower, _, stride, _]| at.add(start, at.mul(lower, stride)));

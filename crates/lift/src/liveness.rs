@@ -2,14 +2,14 @@
 
 use crate::Unit;
 use crate::markers::is_marker;
-use crate::memory::is_lifetime_marker;
+use crate::memory::{is_lifetime_marker, is_target_access};
 use crate::variables::Variables;
 use gangway_llvm::{Block, Cfg, Value};
 use std::collections::{HashMap, HashSet};
 
 /// Whether a variable may be read after `end` before it is set again.
 pub fn is_read_after(unit: &Unit, variables: &Variables, address: Value, end: Value) -> bool {
-    if !address.is_alloca() {
+    if !address.is_alloca() || address.users().into_iter().any(|user| is_target_access(user) || user.is_volatile()) {
         return true;
     }
     let bytes = unit.module.size_of(address.allocated_type());
@@ -18,7 +18,7 @@ pub fn is_read_after(unit: &Unit, variables: &Variables, address: Value, end: Va
     for user in address.users().into_iter().filter(|user| !is_marker(*user) && !variables.idle_loads.contains(user)) {
         let sets = user.is_store() && user.operand(1) == address && unit.module.size_of(user.operand(0).ty()) == bytes;
         let is_witnessed = user.is_store() && variables.witnesses.contains_key(&user.operand(1));
-        // A Fortran procedure keeps no address of its arguments; C may.
+        // A Fortran procedure keeps no address of an argument that is no `target`; C may.
         let is_transient = user.is_load()
             || unit.is_fortran()
                 && (user.is_call() || user.is(gangway_llvm::Opcode::LLVMInsertValue) && !is_target(user));

@@ -48,6 +48,11 @@ pub fn is_block_copy(instruction: Value) -> bool {
     instruction.calls("llvm.memcpy.") || instruction.calls("llvm.memmove.")
 }
 
+/// Whether Flang says that an instruction reads or writes a `target`, or what a pointer points to.
+pub fn is_target_access(instruction: Value) -> bool {
+    instruction.accessed().is_some() && instruction.access_types().iter().any(|(_, name)| name == "target data")
+}
+
 /// The address that a store, atomic or block operation writes.
 pub fn written_address(instruction: Value) -> Option<Value> {
     if is_block_copy(instruction) || instruction.calls("llvm.memset.") {

@@ -2,7 +2,7 @@
 
 use crate::counted::CountedLoop;
 use crate::reduction::Accumulator;
-use gangway_abi::data::Action;
+use gangway_abi::data::{Action, flag};
 use gangway_directives::Level;
 use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
 use gangway_plan::tree;
@@ -46,12 +46,29 @@ pub struct Clause {
     pub result: Option<(Value, Value)>,
 }
 
+impl Clause {
+    /// One that the compiler adds, whose values hold where the construct begins.
+    pub fn implicit(text: String, (action, flags): (Action, u32), base: Value, extent: Extent) -> Self {
+        Self { text, action, flags, place: None, base, handle: None, extent, result: None }
+    }
+
+    /// Whether it copies a C pointer itself out.
+    pub fn returns_pointer(&self) -> bool {
+        self.flags & flag::BARE_POINTER != 0 && matches!(self.action, Action::Copy | Action::CopyOut)
+    }
+}
+
 #[derive(Clone)]
 pub enum Extent {
     Bytes(Value),
     /// The fields of each [`gangway_abi::data::Dimension`].
     Ranges(Vec<[Value; 4]>),
     Descriptor(Value),
+    /// A structure, and the bytes of it that a construct uses.
+    Members {
+        bytes: Value,
+        used: std::ops::Range<i64>,
+    },
 }
 
 pub enum Work {

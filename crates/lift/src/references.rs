@@ -5,7 +5,7 @@ use crate::markers::Scope;
 use crate::memory::{alloca_bytes, base_of, is_null_test, or_zeros, written_address};
 use crate::shape::{Shape, Ty, descriptor};
 use crate::variables::{Origin, Variable, Variables, present_choice};
-use gangway_llvm::{Builder, Module, Position, Type, Value};
+use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A pointer from outside that a scope uses.
@@ -92,7 +92,9 @@ pub fn collect(unit: &Unit, variables: &Variables, scope: &Scope) -> Vec<Referen
 impl Collector<'_> {
     fn bring_in(&mut self, value: Value) -> Value {
         let ty = value.ty();
-        let may_hold_address = ty.is_pointer() || ty.is_struct() || ty.is_array() || value.is_constant_expression();
+        // Flang computes `c_loc(x)` once for a whole procedure, as an integer.
+        let is_number = value.is_constant_expression() || value.is(Opcode::LLVMPtrToInt);
+        let may_hold_address = ty.is_pointer() || ty.is_struct() || ty.is_array() || is_number;
         if !may_hold_address
             || self.scope.holds(value)
             || value.is_inline_assembly()
@@ -130,7 +132,8 @@ impl Collector<'_> {
             stand_in.replace_and_erase(start);
             return if offset == 0 { start } else { address };
         }
-        if value.is_gep() || value.is_constant_expression() || value.is(gangway_llvm::Opcode::LLVMInsertValue) {
+        let is_made_of_addresses = value.is(Opcode::LLVMInsertValue) || value.is(Opcode::LLVMPtrToInt);
+        if value.is_gep() || value.is_constant_expression() || is_made_of_addresses {
             let operands: HashMap<Value, Value> =
                 value.operands().map(|operand| (operand, self.bring_in(operand))).collect();
             let copy = at.copy(value);
@@ -231,7 +234,7 @@ pub fn substitute(unit: &Unit, scope: &Scope, at: &Builder, original: Value, cop
         let passes_on = |user: &Value| {
             is_null_test(*user)
                 || user.is_phi()
-                || user.is(gangway_llvm::Opcode::LLVMSelect)
+                || user.is(Opcode::LLVMSelect)
                 || user.callee().is_some_and(|callee| !callee.is_intrinsic() && !crate::markers::is_marker(*user))
         };
         let sensitive: Vec<Value> = users.into_iter().filter(passes_on).collect();

@@ -23,6 +23,7 @@ use gangway_abi::data::flag;
 use gangway_llvm::{Function, Linkage, Position};
 use gangway_plan::residency::{Choice, choose};
 use guards::Entry;
+pub use library::uses as library_uses;
 use outline::{File, Outline, Site};
 use std::collections::HashSet;
 

@@ -82,6 +82,10 @@ impl Ty {
             .any(|facts| facts.tag == tag::CONST || (facts.tag == tag::ARRAY && Ty(facts.ty).is_const()))
     }
 
+    pub fn points_to_const(self) -> bool {
+        matches!(self.shape(), Shape::Pointer(target) if target.is_const())
+    }
+
     pub fn is_restrict(self) -> bool {
         self.layers().iter().any(|facts| facts.tag == tag::RESTRICT)
     }
@@ -107,6 +111,22 @@ impl Ty {
             Shape::Array { element, .. } => element.holds_library_pointer(),
             _ => false,
         }
+    }
+
+    /// Whether it is that of a Fortran pointer or allocatable, whose descriptor a statement can change.
+    pub fn can_be_retargeted(self) -> bool {
+        self.layers().last().is_some_and(|facts| facts.is_allocatable || facts.is_pointer || facts.tag == tag::POINTER)
+    }
+
+    pub fn is_c_ptr(self) -> bool {
+        self.name() == "__builtin_c_ptr"
+    }
+
+    /// For a string whose length is no constant, the variable that holds it and the bytes of a character.
+    pub fn string_length(self) -> Option<(DebugNode, i64)> {
+        const ASCII: u32 = 0x11;
+        let facts = self.layers().pop().filter(|facts| facts.tag == tag::STRING)?;
+        Some((facts.count_variable?, if facts.encoding == ASCII { 1 } else { 4 }))
     }
 
     pub fn shape(self) -> Shape {
@@ -164,11 +184,6 @@ impl Ty {
                 Some(facts.bits.next_multiple_of(members.map(|each| each.alignment_bits).fold(1, u64::max)) / 8)
             }
         }
-    }
-
-    /// The variable that holds the length of a Fortran string.
-    pub fn length_variable(self) -> Option<DebugNode> {
-        self.layers().pop().filter(|facts| facts.tag == tag::STRING)?.count_variable
     }
 
     /// The subscripts of an array, with or without a descriptor.

@@ -9,7 +9,7 @@ pub fn survey(unit: &Unit, body: &Body, hoister: &Hoister, plan: &mut tree::Kern
     auto::mark_unchanging_loads(unit, body);
     // Where a run-time test fails, another pointer may read the counts.
     if plan.single_nest && !plan.loops.iter().any(|each| each.checked) {
-        nest.tallies = tallies::find(unit.module, body);
+        nest.tallies = tallies::find(unit, body, nest);
         plan.tallies = nest.tallies.iter().map(|tally| tally.name.clone()).collect();
     }
     (plan.stream, nest.stream) = reuse::find(unit, body, hoister, plan, nest).unzip();

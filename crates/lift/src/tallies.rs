@@ -1,13 +1,16 @@
 //! Finding arrays that a kernel only adds to, atomically, and never looks at. Each gang can keep its own counts.
 
+use crate::Unit;
+use crate::auto::{Aliases, Touch, touches};
 use crate::memory::Uses;
-use crate::model::{Body, Tally};
-use gangway_llvm::{AtomicOp, Module, Opcode, Value};
+use crate::model::{Body, Nest, Tally};
+use gangway_llvm::{AtomicOp, Block, Cfg, Module, Opcode, Value};
 
 /// Every target has room for this much of each tally.
 const MOST_BOUNDED_BYTES: i64 = 4 << 10;
 
-pub fn find(module: &Module, body: &Body) -> Vec<Tally> {
+pub fn find(unit: &Unit, body: &Body, nest: &Nest) -> Vec<Tally> {
+    let module = unit.module;
     // Another pointer to the same array could read the counts.
     if body.function.instructions().into_iter().any(|each| each.is_atomic() && each.is_used()) {
         return Vec::new();
@@ -26,6 +29,7 @@ pub fn find(module: &Module, body: &Body) -> Vec<Tally> {
             uses.reads.is_empty() && uses.escapes.is_empty() && !uses.merged && uses.writes.iter().all(adds);
         let element = module.size_of(ty) as i64;
         (is_only_reader && only_adds && matches!(element, 4 | 8)).then_some(())?;
+        (!may_be_seen(Aliases { unit, body: Some(body) }, nest, &uses.writes)).then_some(())?;
         let bounds = uses.writes.iter().map(|update| furthest_offset(module, update.operand(0), array));
         let bound = bounds.collect::<Option<Vec<i64>>>().and_then(|bounds| bounds.into_iter().max());
         let reach = match bound.filter(|&bytes| bytes < MOST_BOUNDED_BYTES) {
@@ -36,6 +40,26 @@ pub fn find(module: &Module, body: &Body) -> Vec<Tally> {
         Some(Tally { name, array, reach, is_bounded: reach[1].is_constant(), updates: uses.writes })
     };
     calls.iter().filter_map(tally).collect()
+}
+
+/// Whether something that follows an update may touch the array by another name. Other iterations of a parallel loop
+/// do not follow it.
+fn may_be_seen(aliases: Aliases, nest: &Nest, updates: &[Value]) -> bool {
+    let module = aliases.unit.module;
+    let own: Vec<Touch> = updates.iter().filter_map(|&update| touches(module, update)).flatten().collect();
+    let may_meet = |each: Value| {
+        let meets = |touch: &Touch| own.iter().any(|update| !aliases.separate(update, touch));
+        let commutes = each.atomic_op().is_some() && each.atomic_op() == updates[0].atomic_op();
+        !commutes && touches(module, each).is_none_or(|all| all.iter().any(meets))
+    };
+    updates.iter().any(|&update| {
+        let around = nest.loops.iter().map(|each| each.shape).filter(|shape| shape.scope().holds(update));
+        let bodies: Vec<Block> = around.map(|shape| shape.body()).collect();
+        let stops = |block: Block| bodies.contains(&block);
+        let next = update.block().successors().into_iter().filter(|&block| !stops(block));
+        let later = next.flat_map(|block| Cfg::reachable(block, stops)).flat_map(Block::instructions);
+        std::iter::successors(update.next(), |each| each.next()).chain(later).any(may_meet)
+    })
 }
 
 /// How far beyond `array` an address can be, if its subscripts are bytes or masked, and so never negative.

@@ -36,6 +36,7 @@ impl Origin {
 #[derive(Default)]
 pub struct Variables {
     named: HashMap<Value, Variable>,
+    subprogram: Option<DebugNode>,
     /// The types of Front's witnesses.
     pub witnesses: HashMap<Value, Ty>,
     /// A no-op at the declaration of each local, which says in which construct it is declared.
@@ -93,7 +94,7 @@ impl Variables {
         if unit.is_fortran() {
             unpack_strings(function);
         }
-        let mut variables = Self::default();
+        let mut variables = Self { subprogram: function.subprogram(), ..Self::default() };
         let mut records: Vec<_> =
             function.debug_records().into_iter().map(|record| (record, record.variable.facts())).collect();
         if function.name().starts_with(".omp_outlined.") {
@@ -137,7 +138,7 @@ impl Variables {
 
     /// The variables as debug info has them, with no change to the function.
     pub fn as_described(function: Function) -> Self {
-        let mut variables = Self::default();
+        let mut variables = Self { subprogram: function.subprogram(), ..Self::default() };
         for record in function.debug_records() {
             let facts = record.variable.facts();
             if !record.is_address {
@@ -207,7 +208,11 @@ impl Variables {
     }
 
     pub fn add(&mut self, variable: Variable) {
-        self.named.entry(variable.address).or_insert(variable);
+        // Of variables that `equivalence` starts at one address, the largest stands for all.
+        let known = self.named.entry(variable.address).or_insert_with(|| variable.clone());
+        if variable.address.is_gep() && variable.ty.bytes() > known.ty.bytes() {
+            *known = variable;
+        }
     }
 
     /// Drops what has moved to `function`. Passes will erase it, and LLVM then gives its identity to new values.
@@ -234,8 +239,18 @@ impl Variables {
         if !global.is_global_variable() || !address.is_constant() {
             return None;
         }
-        let described = global.debug_variables().into_iter().filter(|&(_, start)| start <= offset.max(0));
-        let Some((node, start)) = described.max_by_key(|&(_, start)| start) else {
+        let mut described = global.debug_variables();
+        described.retain(|&(_, start, _)| start <= offset.max(0));
+        // Each procedure may divide a common block in its own way.
+        let size = |node: DebugNode| Ty(node.facts().ty).bytes().unwrap_or(0) as i64;
+        let is_own =
+            |&(node, start, scope): &(DebugNode, i64, _)| scope == self.subprogram && offset < start + size(node);
+        if described.len() > 1 && described.iter().any(is_own) {
+            described.retain(is_own);
+        }
+        let last = described.iter().map(|&(_, start, _)| start).max();
+        described.retain(|&(_, start, _)| Some(start) == last);
+        let Some((node, start, _)) = described.into_iter().max_by_key(|&(node, ..)| size(node)) else {
             return Some(Variable { address: global, name: source_name(&global.name()), ty: Ty(None) });
         };
         let facts = node.facts();
@@ -286,6 +301,12 @@ impl Variables {
         }
     }
 
+    /// The address in a temporary descriptor that is stored once.
+    pub fn descriptor_data(&self, temporary: Value) -> Option<Value> {
+        let mut stores = temporary.users().into_iter().filter(|user| user.is_store() && user.operand(1) == temporary);
+        stores.next().filter(|_| stores.next().is_none()).and_then(|store| first_field(store.operand(0)))
+    }
+
     /// The descriptor whose base address field this is.
     fn first_field_of(&self, module: &Module, field: Value) -> Option<Value> {
         let terms = field.offset_terms(module).filter(|_| self.at(module, field).is_none())?;
@@ -319,12 +340,12 @@ impl Variables {
             let bytes = address.global_type().is_sized().then(|| module.size_of(address.global_type()));
             return bytes.filter(|&bytes| bytes > 0).map(|bytes| Value::i64(bytes as i64));
         }
-        let bytes_of = |ty: Ty| match ty.bytes() {
-            Some(bytes) => Some(Value::i64(bytes as i64)),
-            None => self.extent(ty.length_variable()?).map(|length| at.sext(length, Type::i64())),
+        let of_one = |ty: Ty| match ty.string_length() {
+            Some((length, unit)) => Some(at.mul(at.sext(self.extent(length)?, Type::i64()), Value::i64(unit))),
+            None => Some(Value::i64(ty.bytes()? as i64)),
         };
-        let Shape::Array { element, ranges } = variable.ty.shape() else { return bytes_of(variable.ty) };
-        ranges.iter().try_fold(bytes_of(element)?, |bytes, range| {
+        let Shape::Array { element, ranges } = variable.ty.shape() else { return of_one(variable.ty) };
+        ranges.iter().try_fold(of_one(element)?, |bytes, range| {
             let count = match range.count {
                 Some(count) => Value::i64(count as i64),
                 None => *self.extents.get(&range.count_variable?)?,

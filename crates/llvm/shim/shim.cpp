@@ -143,14 +143,15 @@ void gwDebugRecords(Function *function, void (*record)(void *, Metadata *, Value
                  pointerOffset(each.getExpression()->getElements()));
 }
 
-// Calls `variable` with each variable that lives in the global, and its offset there.
-void gwGlobalVariables(GlobalVariable *global, void (*variable)(void *, Metadata *, int64_t), void *state) {
+// Calls `variable` with each variable that lives in the global, its offset there, and the scope that declares it.
+void gwGlobalVariables(GlobalVariable *global, void (*variable)(void *, Metadata *, int64_t, Metadata *), void *state) {
   SmallVector<DIGlobalVariableExpression *> all;
   global->getDebugInfo(all);
   for (DIGlobalVariableExpression *each : all) {
     int64_t offset = 0;
     each->getExpression()->extractIfOffset(offset);
-    variable(state, each->getVariable(), offset);
+    DIScope *scope = each->getVariable()->getScope();
+    variable(state, each->getVariable(), offset, isa_and_present<DICommonBlock>(scope) ? scope->getScope() : scope);
   }
 }
 
@@ -166,7 +167,7 @@ struct GwDebugNode {
   Metadata *lower_variable;
   uint64_t bits, offset_bits, alignment_bits;
   unsigned tag, encoding, elements;
-  bool has_descriptor, is_allocatable, is_static;
+  bool has_descriptor, is_allocatable, is_pointer, is_static;
 };
 
 void gwDescribeNode(DINode *node, GwDebugNode *out) {
@@ -190,13 +191,17 @@ void gwDescribeNode(DINode *node, GwDebugNode *out) {
     out->encoding = basic->getEncoding();
   if (auto *derived = dyn_cast<DIDerivedType>(node))
     out->type = derived->getBaseType();
-  if (auto *string = dyn_cast<DIStringType>(node))
-    out->has_descriptor = string->getStringLocationExp(), out->count_variable = string->getStringLength();
+  if (auto *string = dyn_cast<DIStringType>(node)) {
+    out->has_descriptor = string->getStringLocationExp();
+    out->count_variable = string->getStringLength();
+    out->encoding = string->getEncoding();
+  }
   if (auto *composite = dyn_cast<DICompositeType>(node)) {
     out->type = composite->getBaseType();
     out->elements = composite->getElements().size();
     out->has_descriptor = composite->getRawDataLocation();
     out->is_allocatable = composite->getRawAllocated();
+    out->is_pointer = composite->getRawAssociated();
   }
   if (auto *range = dyn_cast<DISubrange>(node)) {
     if (auto *count = dyn_cast_if_present<ConstantInt *>(range->getCount()))

@@ -27,12 +27,14 @@ pub struct NodeFacts {
     /// Members or subranges.
     pub elements: Vec<DebugNode>,
     pub count: Option<u64>,
+    /// Holds the count of a subrange, or the length of a string.
     pub count_variable: Option<DebugNode>,
     pub lower: Option<i64>,
     pub lower_variable: Option<DebugNode>,
     /// The data is found through a Fortran descriptor.
     pub has_descriptor: bool,
     pub is_allocatable: bool,
+    pub is_pointer: bool,
     pub is_static: bool,
 }
 
@@ -76,6 +78,7 @@ impl DebugNode {
             lower_variable: Self::optional(raw.lower_variable),
             has_descriptor: raw.has_descriptor,
             is_allocatable: raw.is_allocatable,
+            is_pointer: raw.is_pointer,
             is_static: raw.is_static,
         }
     }
@@ -110,15 +113,19 @@ impl Function {
 
     /// The name in the source, if there is debug info.
     pub fn source_name(self) -> Option<String> {
-        DebugNode::optional(ffi!(LLVMGetSubprogram(self.raw()))).map(|node| node.facts().name)
+        self.subprogram().map(|node| node.facts().name)
+    }
+
+    pub fn subprogram(self) -> Option<DebugNode> {
+        DebugNode::optional(ffi!(LLVMGetSubprogram(self.raw())))
     }
 }
 
 impl Value {
-    /// The variables that live in a global, with their offsets: several for a COMMON block.
-    pub fn debug_variables(self) -> Vec<(DebugNode, i64)> {
-        extern "C" fn variable(state: *mut c_void, node: LLVMMetadataRef, offset: i64) {
-            shim::push(state, (DebugNode(node), offset));
+    /// The variables that live in a global, with their offsets and scopes: several for a COMMON block.
+    pub fn debug_variables(self) -> Vec<(DebugNode, i64, Option<DebugNode>)> {
+        extern "C" fn variable(state: *mut c_void, node: LLVMMetadataRef, offset: i64, scope: LLVMMetadataRef) {
+            shim::push(state, (DebugNode(node), offset, DebugNode::optional(scope)));
         }
         let mut variables = Vec::new();
         if self.is_global_variable() {

@@ -20,6 +20,7 @@ pub struct RawDebugNode {
     pub elements: c_uint,
     pub has_descriptor: bool,
     pub is_allocatable: bool,
+    pub is_pointer: bool,
     pub is_static: bool,
 }
 
@@ -75,7 +76,11 @@ unsafe extern "C" {
         record: extern "C" fn(State, LLVMMetadataRef, LLVMValueRef, LLVMValueRef, bool, i64),
         state: State,
     );
-    pub fn gwGlobalVariables(global: LLVMValueRef, variable: extern "C" fn(State, LLVMMetadataRef, i64), state: State);
+    pub fn gwGlobalVariables(
+        global: LLVMValueRef,
+        variable: extern "C" fn(State, LLVMMetadataRef, i64, LLVMMetadataRef),
+        state: State,
+    );
     pub fn gwDescribeNode(node: LLVMMetadataRef, out: *mut RawDebugNode);
     pub fn gwNodeElement(ty: LLVMMetadataRef, index: c_uint) -> LLVMMetadataRef;
 }

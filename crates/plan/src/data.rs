@@ -13,6 +13,8 @@ pub struct Usage {
     pub written: bool,
     /// The only use is to receive a reduction's result.
     pub result_only: bool,
+    /// A pointer or member that the construct may never follow, so that its absence is no error.
+    pub may_be_unused: bool,
 }
 
 /// The action and flags of the implicit clause; `None` if the address is a device address already.
@@ -26,7 +28,8 @@ pub fn implicit_clause(usage: Usage, default: Option<DefaultData>) -> Option<(Ac
         _ => Action::CopyIn,
     };
     let result = if usage.result_only && usage.scalar && action == Action::Copy { flag::RESULT } else { 0 };
-    Some((action, flag::IMPLICIT | result))
+    let is_optional = usage.may_be_unused && matches!(action, Action::Translate | Action::Present);
+    Some((action, flag::IMPLICIT | result | if is_optional { flag::IF_PRESENT } else { 0 }))
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use crate::data::descriptor::Descriptor;
 use crate::deferred;
 use crate::device::Queue;
 use crate::error::{Origin, Result, guard};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 const ORIGIN: Origin = Origin::Routine("residency");
@@ -37,6 +38,31 @@ pub fn release_all() -> Result {
     ready(ALL_MEMORY, true).map(drop)
 }
 
+/// Whether memory may be reached at another address, or by another process, as a shared mapping of a file may.
+pub fn has_other_names(range: &Range<usize>) -> bool {
+    thread_local!(static KNOWN_PRIVATE: RefCell<BTreeSet<(usize, usize)>> = const { RefCell::new(BTreeSet::new()) });
+    const MOST_REMEMBERED: usize = 4096;
+    if KNOWN_PRIVATE.with_borrow(|known| known.contains(&(range.start, range.end))) {
+        return false;
+    }
+    let Ok(maps) = std::fs::read("/proc/self/maps") else { return true };
+    // A line starts `first-end rwxs`, with `p` in place of `s` for private memory.
+    let is_shared = |line: &str| {
+        let (bounds, rest) = line.split_once(' ')?;
+        let (first, end) = bounds.split_once('-')?;
+        let [first, end] = [first, end].map(|bound| usize::from_str_radix(bound, 16).ok());
+        Some(first? < range.end && range.start < end? && rest.get(3..4)? == "s")
+    };
+    let is_shared = String::from_utf8_lossy(&maps).lines().any(|line| is_shared(line) == Some(true));
+    KNOWN_PRIVATE.with_borrow_mut(|known| {
+        if known.len() == MOST_REMEMBERED {
+            known.clear();
+        }
+        known.extend((!is_shared).then_some((range.start, range.end)));
+    });
+    is_shared
+}
+
 fn ready(range: Range<usize>, is_written: bool) -> Result<bool> {
     let owes_work = deferred::settle_for_host(&range)?;
     let Some(context) = HELD_ON.get() else { return Ok(owes_work) };
@@ -61,6 +87,19 @@ unsafe extern "C" fn __gw_touch_described(descriptor: usize, writes: u64) -> u64
         section.filter(|section| !section.is_open).map_or(ALL_MEMORY, |section| section.range())
     };
     guard(ORIGIN, || ready(range, writes != 0)).into()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __gw_touch_stream(stream: *mut libc::FILE) -> u64 {
+    // SAFETY: the program is about to use the stream. It must find `errno` as it left it.
+    let is_file = !stream.is_null()
+        && unsafe {
+            let errno = *libc::__errno_location();
+            let descriptor = libc::fileno(stream);
+            *libc::__errno_location() = errno;
+            descriptor >= 0
+        };
+    guard(ORIGIN, || ready(if is_file { 0..0 } else { ALL_MEMORY }, true)).into()
 }
 
 #[unsafe(no_mangle)]

@@ -137,10 +137,9 @@ impl Scope {
         let Self { work, construct, .. } = self;
         work.report(|| What::PhaseStart(Phase::ExitData));
         if !construct.pieces.is_empty() {
-            work.with_table(|mapper| mapper.exit(&mut construct.pieces))?;
+            work.with_table(|mapper| mapper.exit(construct))?;
             construct.pieces.clear();
         }
-        construct.fetched.clear();
         construct.temporaries.drain(..).try_for_each(|address| work.free(address))?;
         work.finish()?;
         construct.results.drain(..).try_for_each(|result| result.take_back(work))?;

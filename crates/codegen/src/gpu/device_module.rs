@@ -184,6 +184,6 @@ fn host_global(device: &Module, address: Value, settings: &Settings) -> HostGlob
     let key = if address.is_local_to_file() { format!("{symbol}.{}", settings.unit_key) } else { symbol.clone() };
     device.global(&symbol).inspect(|copy| copy.set_name(&key));
     let name =
-        address.debug_variables().first().map_or_else(|| source_name(&symbol), |(variable, _)| variable.facts().name);
+        address.debug_variables().first().map_or_else(|| source_name(&symbol), |(variable, ..)| variable.facts().name);
     HostGlobal { key, name, address }
 }

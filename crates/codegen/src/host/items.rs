@@ -22,7 +22,11 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
     start.zero_bytes(list, Value::i64(bytes as i64), 8);
     for (index, clause) in directive.clauses.iter().enumerate() {
         let spelling = if unit.is_fortran() { flag::FORTRAN } else { 0 };
-        let described = if matches!(clause.extent, Extent::Descriptor(_)) { flag::DESCRIPTOR_SHAPE } else { 0 };
+        let described = match clause.extent {
+            Extent::Descriptor(_) => flag::DESCRIPTOR_SHAPE,
+            Extent::Members { .. } => flag::MEMBERS,
+            _ => 0,
+        };
         start.store(
             records.clause(clause, clause.flags | spelling | described),
             field(&start, list, index, offset_of!(Item, clause)),
@@ -34,6 +38,11 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
         match &clause.extent {
             Extent::Bytes(bytes) => set(offset_of!(Item, bytes), *bytes),
             Extent::Descriptor(descriptor) => set(offset_of!(Item, shape), *descriptor),
+            Extent::Members { bytes, used } => {
+                let dimension = [used.start, used.end - used.start, 1, 0].map(Value::i64);
+                set(offset_of!(Item, bytes), *bytes);
+                set(offset_of!(Item, shape), records.record("gw.members", &dimension));
+            }
             Extent::Ranges(ranges) => {
                 let dimensions = at.local(Type::i64().array(4 * ranges.len() as u64));
                 for (&value, offset) in ranges.iter().flatten().zip((0..).step_by(8)) {

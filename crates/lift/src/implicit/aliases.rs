@@ -29,7 +29,7 @@ impl Pointer {
 impl Binder<'_> {
     /// The section that the construct touches behind a pointer of unknown extent. OpenMP maps nothing for one.
     pub(super) fn infer_bounds(&self, body: &Body, pointer: &Pointer, call: Value) -> Option<Inferred> {
-        let is_open_acc = self.unit.table.constructs[self.directive.construct].dialect != Dialect::OpenMp;
+        let is_open_acc = self.dialect() != Dialect::OpenMp;
         let variable = pointer.variable.as_ref().filter(|_| is_open_acc)?;
         let is_current = |input: &Input| {
             let scalar = self.scalars.iter().find(|scalar| scalar.value == input.value);
@@ -43,7 +43,7 @@ impl Binder<'_> {
     pub(super) fn note_reach(&self, body: &mut Body, index: usize, pointer: &Pointer) {
         let address = pointer.origin.address();
         let is_sized = |clause: &&Clause| match clause.extent {
-            Extent::Bytes(_) => {
+            Extent::Bytes(_) | Extent::Members { .. } => {
                 clause.base == pointer.host
                     && clause.flags & flag::BARE_POINTER == 0
                     && clause.action != Action::Translate
@@ -95,7 +95,7 @@ impl Binder<'_> {
             other => other.clone(),
         };
         let parts = match extent {
-            Extent::Bytes(bytes) => std::slice::from_ref(bytes),
+            Extent::Bytes(bytes) | Extent::Members { bytes, .. } => std::slice::from_ref(bytes),
             Extent::Ranges(ranges) => ranges.as_flattened(),
             Extent::Descriptor(_) => return None,
         };

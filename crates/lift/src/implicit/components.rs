@@ -1,14 +1,18 @@
 //! Mapping the allocatable and pointer components that a Fortran construct reaches from a variable, at any depth.
 
+use super::usage::is_given_to_routine;
 use super::{Binder, Pointer};
 use crate::memory::{Uses, base_of, is_block_copy};
 use crate::model::{Clause, Extent, input_index};
-use crate::shape::{Shape, Ty};
+use crate::shape::{Member, Shape, Ty};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_llvm::{Module, Opcode, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, HashSet};
+
+/// Ends the search for components that only a routine could follow, which a recursive type would not.
+const MOST_UNSEEN_STEPS: usize = 12;
 
 /// The way from a variable to some of its components, as [`flag::COMPONENTS`] describes it.
 #[derive(Clone)]
@@ -101,40 +105,56 @@ impl Binder<'_> {
             }
             _ => return,
         };
-        self.follow_components(root, &path, element, &[call], &mut HashSet::new());
+        self.follow_components(root, &path, element, (&[call], false), &mut HashSet::new());
     }
 
     /// `pointers` lead to the data at the end of `parent`. `followed` ends the walk along a linked list.
+    /// `is_exposed` says that a routine has the structure that holds that data.
     fn follow_components(
         &mut self,
         root: Value,
         parent: &Path,
         element: Ty,
-        pointers: &[Value],
+        (pointers, is_exposed): (&[Value], bool),
         followed: &mut HashSet<Value>,
     ) {
         let (Shape::Record { .. }, Some(bytes)) = (element.shape(), element.bytes()) else { return };
-        let is_openmp = self.unit.table.constructs[self.directive.construct].dialect == Dialect::OpenMp;
-        for (offset, mut reads) in handle_reads(self.unit.module, pointers, bytes as i64) {
+        let is_openmp = self.dialect() == Dialect::OpenMp;
+        let is_exposed = is_exposed || pointers.iter().any(|&pointer| is_given_to_routine(&Uses::of(pointer)));
+        let mut handles = handle_reads(self.unit.module, pointers, bytes as i64);
+        if is_exposed && parent.steps.len() < MOST_UNSEEN_STEPS {
+            descriptor_offsets(element).into_iter().for_each(|offset| _ = handles.entry(offset).or_default());
+        }
+        for (offset, mut reads) in handles {
+            let is_unseen = reads.is_empty();
             // OpenMP leaves a pointer that is only assigned to another as the host has it.
             reads.retain(|&read| followed.insert(read) && !(is_openmp && is_only_passed_on(read)));
             let mut path = parent.clone();
-            let Some(inner) = path.descend(element, offset).filter(|_| !reads.is_empty()) else { continue };
-            let written = reads.iter().any(|&read| !read.is_load() || Uses::of(read).may_be_written());
+            let Some(inner) = path.descend(element, offset).filter(|_| is_unseen || !reads.is_empty()) else {
+                continue;
+            };
+            let written = is_exposed || reads.iter().any(|&read| !read.is_load() || Uses::of(read).may_be_written());
             let usage = Usage { extent_known: true, written, ..Usage::default() };
             let Some((action, flags)) = implicit_clause(usage, None) else { continue };
-            self.directive.clauses.push(Clause {
-                text: path.text.clone(),
-                action,
-                flags: flags | flag::COMPONENTS | flag::DESCRIPTOR_HANDLE,
-                place: None,
-                base: root,
-                handle: None,
-                extent: Extent::Ranges(path.steps.clone()),
-                result: None,
-            });
+            let flags = flags | flag::COMPONENTS | flag::DESCRIPTOR_HANDLE | if is_unseen { flag::UNSEEN } else { 0 };
+            let steps = Extent::Ranges(path.steps.clone());
+            self.directive.clauses.push(Clause::implicit(path.text.clone(), (action, flags), root, steps));
             reads.retain(|read| read.is_load());
-            self.follow_components(root, &path, inner, &reads, followed);
+            self.follow_components(root, &path, inner, (&reads, is_exposed), followed);
         }
+    }
+}
+
+/// Where a type has allocatable arrays. In an array of structures, the first one stands for all.
+fn descriptor_offsets(ty: Ty) -> Vec<i64> {
+    match ty.shape() {
+        Shape::Descriptor { .. } if ty.is_allocatable_array() => vec![0],
+        Shape::Array { element, .. } => descriptor_offsets(element),
+        Shape::Record { members, .. } => {
+            let within =
+                |each: &Member| descriptor_offsets(each.ty).into_iter().map(|at| each.offset + at).collect::<Vec<_>>();
+            members.iter().flat_map(within).collect()
+        }
+        _ => Vec::new(),
     }
 }

@@ -1,8 +1,10 @@
 //! The pointers that a kernel reads from a C or C++ structure.
 
+use super::usage::is_given_to_routine;
 use super::{Binder, Pointer};
 use crate::memory::{Uses, or_zeros};
 use crate::model::{Clause, Extent};
+use crate::shape::{Member, Shape, Ty};
 use gangway_abi::data::{Action, flag};
 use gangway_llvm::{Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
@@ -18,6 +20,8 @@ struct Vector {
     pointers: BTreeSet<i64>,
     reads: bool,
     writes: bool,
+    /// Only a routine could use it.
+    is_unseen: bool,
 }
 
 impl Binder<'_> {
@@ -29,6 +33,7 @@ impl Binder<'_> {
         if self.may_be_unmapped(pointer.host) || self.visible.actions.get(&pointer.host) == Some(&Action::DevicePtr) {
             return;
         }
+        let is_exposed = is_given_to_routine(&Uses::of(call));
         let (mut plain, mut vectors) = (BTreeMap::new(), BTreeMap::<(i64, String), Vector>::new());
         for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
             let Some((path, _)) = variable.ty.handle_at(offset, ".") else { continue };
@@ -36,7 +41,7 @@ impl Binder<'_> {
             let mut candidates = VECTOR_POINTERS.into_iter().zip((0..).step_by(8));
             let Some(key) = candidates.find_map(|(end, at)| Some((offset - at, text.strip_suffix(end)?.to_owned())))
             else {
-                plain.insert(offset, text);
+                plain.entry(offset).or_insert((text, false)).1 |= is_exposed || Uses::of(read).may_be_written();
                 continue;
             };
             let (vector, uses) = (vectors.entry(key).or_default(), Uses::of(read));
@@ -44,9 +49,18 @@ impl Binder<'_> {
             vector.reads |= !uses.reads.is_empty();
             vector.writes |= !uses.writes.is_empty() || !uses.escapes.iter().all(|&user| is_distance(user));
         }
-        for (offset, text) in plain {
+        if is_exposed {
+            for key in vectors_in(variable.ty, &variable.name, 0) {
+                let vector = vectors.entry(key.clone()).or_default();
+                vector.is_unseen = vector.pointers.is_empty();
+                vector.pointers.extend([key.0, key.0 + 8]);
+                vector.writes |= !variable.ty.is_const();
+                vector.reads = true;
+            }
+        }
+        for (offset, (text, is_written)) in plain {
             let (handle, base) = self.member(pointer, offset);
-            let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT);
+            let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT | if is_written { flag::WRITTEN } else { 0 });
             self.add_member(text, kind, handle, base, Value::i64(0));
         }
         for ((start, name), vector) in vectors {
@@ -54,7 +68,10 @@ impl Binder<'_> {
             let bytes = self.before_entry().distance(end, base);
             let usage = Usage { extent_known: true, written: vector.writes, ..Usage::default() };
             let if_present = (Action::NoCreate, flag::IMPLICIT);
-            let kind = implicit_clause(usage, self.default).filter(|_| vector.reads || vector.writes);
+            let is_programs_to_map =
+                vector.is_unseen && (self.default.is_some() || self.action_on(pointer.host) == Some(Action::Present));
+            let is_used = (vector.reads || vector.writes) && !is_programs_to_map;
+            let kind = implicit_clause(usage, self.default).filter(|_| is_used);
             self.add_member(format!("{name}[:]"), kind.unwrap_or(if_present), handle, base, bytes);
             // The other two point past the elements, and must move with them.
             for offset in vector.pointers.into_iter().filter(|&offset| offset != start) {
@@ -74,6 +91,17 @@ impl Binder<'_> {
         let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
         self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, result: None });
     }
+}
+
+/// The offsets and names of the vectors that a type is or holds.
+fn vectors_in(ty: Ty, name: &str, offset: i64) -> Vec<(i64, String)> {
+    let Shape::Record { members, .. } = ty.shape() else { return Vec::new() };
+    if ty.handle_at(0, ".").is_some_and(|(path, _)| path == VECTOR_POINTERS[0]) && members.len() == 1 {
+        return vec![(offset, name.to_owned())];
+    }
+    let path =
+        |member: &Member| if member.name.is_empty() { name.to_owned() } else { format!("{name}.{}", member.name) };
+    members.iter().flat_map(|member| vectors_in(member.ty, &path(member), offset + member.offset)).collect()
 }
 
 /// Whether an address is only subtracted, as by `size()`.

@@ -1,5 +1,6 @@
 //! Giving each address that a construct uses a clause, and with it a device address.
 
+use super::usage::{Overview, assigns_pointers, stays_within, used_members};
 use super::{Binder, Pointer};
 use crate::auto::bounds::Inferred;
 use crate::directives::device_address;
@@ -11,13 +12,15 @@ use crate::shape::{Shape, Ty};
 use crate::slope::dependents;
 use crate::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
-use gangway_directives::{Diagnostic, Severity};
+use gangway_directives::{Diagnostic, Dialect, Severity};
 use gangway_front::table::{Compute, DefaultData};
 use gangway_llvm::{Block, Cfg, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
+use std::collections::HashSet;
 
 impl Binder<'_> {
     pub fn settle_pointers(&mut self, body: &mut Body) -> Result<(), Diagnostic> {
+        let overview = Overview::of(body);
         loop {
             let mut waiting = body.used_inputs();
             waiting.retain(|&(index, _)| self.pointers.contains_key(&body.inputs[index].value));
@@ -25,17 +28,15 @@ impl Binder<'_> {
             if waiting.is_empty() {
                 return self.check_default_none(body);
             }
-            let is_written = |origin: Origin| {
-                let of_origin =
-                    waiting.iter().filter(|&&(index, _)| self.pointers[&body.inputs[index].value].origin == origin);
-                of_origin.map(|&(_, call)| Uses::of(call)).any(|uses| uses.may_be_written())
-            };
-            let written: Vec<bool> =
-                waiting.iter().map(|&(index, _)| is_written(self.pointers[&body.inputs[index].value].origin)).collect();
-            for ((index, call), written) in waiting.into_iter().zip(written) {
+            let is_written = |(_, call): &&(usize, Value)| Uses::of(*call).may_be_written();
+            let origin = |&(index, _): &(usize, Value)| self.pointers[&body.inputs[index].value].origin;
+            let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();
+            for (index, call) in waiting {
                 let Some(pointer) = self.pointers.remove(&body.inputs[index].value) else { continue };
                 if !self.open_closure(body, &pointer, call) && !self.open_record(body, &pointer, call) {
-                    body.inputs[index].value = self.translate(body, &pointer, call, written)?;
+                    let is_global = matches!(pointer.origin, Origin::Direct(address) if address.is_constant());
+                    let written = written.contains(&pointer.origin) || is_global && overview.may_use_globals;
+                    body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
                     if self.kind == Compute::Kernels || Uses::of(call).writes.iter().any(|write| write.is_atomic()) {
                         self.note_reach(body, index, &pointer);
                     }
@@ -94,18 +95,49 @@ impl Binder<'_> {
         )
     }
 
-    fn translate(&mut self, body: &Body, pointer: &Pointer, call: Value, written: bool) -> Result<Value, Diagnostic> {
-        let address = pointer.origin.address();
+    /// The device address for a pointer, whose value inside the construct is `call`.
+    fn translate(
+        &mut self,
+        body: &Body,
+        overview: &Overview,
+        (pointer, call): (&Pointer, Value),
+        written: bool,
+    ) -> Result<Value, Diagnostic> {
+        let (address, uses) = (pointer.origin.address(), Uses::of(call));
+        let ty = pointer.variable.as_ref().map_or(Ty(None), |variable| variable.ty);
+        let is_record = matches!(ty.shape(), Shape::Record { .. });
+        let is_constant = ty.is_const() && (pointer.descriptor.is_none() && !is_record || address.is_constant());
+        let is_openmp = self.dialect() == Dialect::OpenMp;
+        let bit = |holds: bool, bit: u32| if holds { bit } else { 0 };
+        let may_write = !uses.writes.is_empty() || written && !is_constant && !ty.points_to_const();
+        let effects = bit(may_write, flag::WRITTEN) | bit(assigns_pointers(&uses) && !is_openmp, flag::RETARGETED);
+
         let stated = self.named.get(&address).copied();
-        let stated_action = stated.map(|index| self.directive.clauses[index].action);
+        let stated_clause = stated.map(|index| &self.directive.clauses[index]);
+        let visible = stated_clause.map(|clause| clause.action).or(self.visible.actions.get(&address).copied());
+        let has_section =
+            stated_clause.is_some_and(|clause| clause.text.contains('(') && clause.flags & flag::IMPLICIT == 0);
+        let may_infer = self.default != Some(DefaultData::Present);
+        let is_undersized = may_infer
+            && !has_section
+            && visible.is_none_or(|action| matches!(action, Action::Copy | Action::CopyIn | Action::CopyOut))
+            && self.is_declared_with_one(pointer, call, &uses);
+        if is_undersized {
+            match self.infer_clause(body, overview, (pointer, call), effects) {
+                Some(device) => return Ok(device),
+                None if visible.is_none() => self.warn_of_one_element(pointer),
+                None => {}
+            }
+        }
         // A clause on a bare pointer may be about the pointer itself, so its target is looked up on its own.
-        if let Some(index) = stated.filter(|&index| {
-            self.directive.clauses[index].flags & flag::BARE_POINTER == 0 && stated_action != Some(Action::Attach)
-        }) {
-            return Ok(self.device_address(index, pointer.host));
+        if let Some(index) = stated {
+            let clause = &mut self.directive.clauses[index];
+            if clause.flags & flag::BARE_POINTER == 0 && clause.action != Action::Attach {
+                clause.flags |= if clause.action == Action::FirstPrivate { 0 } else { effects };
+                return Ok(self.device_address(index, pointer.host));
+            }
         }
         let name = pointer.variable.as_ref().map_or("a pointer", |variable| &variable.name);
-        let visible = stated_action.or(self.visible.actions.get(&address).copied());
         if visible.is_none()
             && self.default == Some(DefaultData::None)
             && !pointer.result
@@ -114,49 +146,82 @@ impl Binder<'_> {
         {
             return Err(self.needs_clause(name));
         }
-        let (base, extent) = self.extent_of(pointer);
-        let ty = pointer.variable.as_ref().map_or(Ty(None), |variable| variable.ty);
-        let uses = Uses::of(call);
+        let (base, mut extent) = self.extent_of(pointer);
+        let held = if let (Shape::Pointer(target), true) = (ty.shape(), self.unit.is_fortran()) { target } else { ty };
         let usage = Usage {
             visible,
-            scalar: matches!(ty.shape(), Shape::Number(..)),
+            scalar: matches!(held.shape(), Shape::Number(..)),
             extent_known: extent.is_some(),
-            written: written
-                && !(ty.is_const() && pointer.descriptor.is_none() && !matches!(ty.shape(), Shape::Record { .. })
-                    || ty.is_const() && address.is_constant()),
+            written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),
+            // OpenMP lets a pointer lead nowhere even in a loop that turns out to have no iterations.
+            may_be_unused: (extent.is_none() || name.contains('%')) && (is_openmp || !overview.surely_follows(&uses)),
         };
-        let Some((action, flags)) = implicit_clause(usage, self.default) else { return Ok(pointer.host) };
-        let flags = flags | if uses.reads.is_empty() && uses.writes.is_empty() { 0 } else { flag::FOLLOWED };
-        let is_unshaped =
-            action == Action::Translate && visible.is_none() && self.default != Some(DefaultData::Present);
-        if let Some(found) = is_unshaped.then(|| self.infer_bounds(body, pointer, call)).flatten() {
-            let (Inferred { text, action, extent }, flags) = (found, flags | flag::INFERRED);
-            let clause = Clause { text, action, flags, place: None, base, handle: None, extent, result: None };
-            self.directive.clauses.push(clause);
-            return Ok(self.device_address(self.directive.clauses.len() - 1, pointer.host));
+        let Some((action, mut flags)) = implicit_clause(usage, self.default) else { return Ok(pointer.host) };
+        flags |= effects | bit(!uses.reads.is_empty() || !uses.writes.is_empty(), flag::FOLLOWED);
+        let is_unshaped = action == Action::Translate && visible.is_none() && may_infer;
+        if let Some(device) = is_unshaped.then(|| self.infer_clause(body, overview, (pointer, call), flags)).flatten() {
+            return Ok(device);
         }
-        let extent = extent.unwrap_or(Extent::Bytes(Value::i64(0)));
+        if let (Some(Extent::Bytes(bytes)), true) = (&extent, base == pointer.host)
+            && let Some((used, are_several)) = used_members(self.unit.module, call, &uses, ty)
+        {
+            flags |= bit(are_several, flag::EXACT);
+            extent = Some(Extent::Members { bytes: *bytes, used });
+        }
         let text = match name {
             _ if self.unit.is_fortran() => name.to_owned() + &ty.whole_subscripts(),
             "this" => "this[0:1]".to_owned(),
             _ => name.to_owned(),
         };
-        self.directive.clauses.push(Clause {
-            text,
-            action,
-            flags,
-            place: None,
-            base,
-            handle: None,
-            extent,
-            result: None,
-        });
-        let index = self.directive.clauses.len() - 1;
+        let index = self.directive.clauses.len();
+        let extent = extent.unwrap_or(Extent::Bytes(Value::i64(0)));
+        self.directive.clauses.push(Clause::implicit(text, (action, flags), base, extent));
         if stated.is_none() && pointer.variable.is_some() && action != Action::Translate {
             self.named.insert(address, index);
         }
         Ok(self.device_address(index, pointer.host))
+    }
+
+    /// Adds a clause for the section that the subscripts show, and gives the device address.
+    fn infer_clause(
+        &mut self,
+        body: &Body,
+        overview: &Overview,
+        (pointer, call): (&Pointer, Value),
+        flags: u32,
+    ) -> Option<Value> {
+        let Inferred { text, mut action, extent } = self.infer_bounds(body, pointer, call)?;
+        // A routine may read the same data as a global.
+        if action == Action::CopyOut && overview.may_use_globals {
+            action = Action::Copy;
+        }
+        let flags = flags | flag::IMPLICIT | flag::INFERRED | flag::EXACT;
+        self.directive.clauses.push(Clause::implicit(text, (action, flags), pointer.host, extent));
+        Some(self.device_address(self.directive.clauses.len() - 1, pointer.host))
+    }
+
+    /// Whether this is a dummy array whose last extent is 1, as old Fortran writes `*`, and subscripts may go beyond.
+    fn is_declared_with_one(&self, pointer: &Pointer, call: Value, uses: &Uses) -> bool {
+        let variable = pointer.variable.as_ref().filter(|it| self.unit.is_fortran() && it.address == pointer.host);
+        variable.is_some_and(|Variable { address, ty, .. }| {
+            let Shape::Array { element, ranges } = ty.shape() else { return false };
+            address.is_argument()
+                && ranges.last().is_some_and(|last| last.count == Some(1))
+                && !stays_within(self.unit.module, call, uses, element.bytes().unwrap_or(0) as i64)
+        })
+    }
+
+    fn warn_of_one_element(&self, pointer: &Pointer) {
+        let Some(Variable { name, .. }) = pointer.variable.as_ref().filter(|it| it.ty.ranges().len() == 1) else {
+            return;
+        };
+        let message = format!("`{name}` is declared with one element, so only that one is copied to the device");
+        let warning = Diagnostic::warning(self.directive.plan.span.clone(), message);
+        self.unit
+            .warnings
+            .borrow_mut()
+            .push(warning.with_help(format!("if it has more, add a clause such as `copy({name}(1:n))`")));
     }
 
     /// The start of the data that a pointer belongs to, and how much there is, where that is known.

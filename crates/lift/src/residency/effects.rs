@@ -14,6 +14,8 @@ pub enum Reach {
     },
     /// The data of the Fortran descriptor at this address.
     Described(Value),
+    /// What this `FILE` writes: nothing, unless it was opened on memory.
+    Stream(Value),
     Anything,
 }
 
@@ -73,6 +75,7 @@ pub fn of(objects: &Objects, instruction: Value) -> Effect {
     } else if let Some(uses) = library::uses(instruction) {
         let each = |(pointer, how): (Value, Use)| match how {
             Use::ReadsDescribed => access(pointer, Some(Reach::Described(pointer)), false),
+            Use::Prints => access(pointer, Some(Reach::Stream(pointer)), true),
             _ => access(pointer, objects.around(pointer, instruction), how == Use::Frees),
         };
         uses.into_iter().map(each).collect()

@@ -112,6 +112,7 @@ impl Writer<'_> {
                     (resident::TOUCH, vec![address, at.zext(count, Type::i64()), writes])
                 }
                 Reach::Anything => (resident::TOUCH, vec![Value::null(), Value::i64(-1), writes]),
+                Reach::Stream(stream) => (resident::TOUCH_STREAM, vec![stream]),
                 Reach::Described(descriptor) => (resident::TOUCH_DESCRIBED, vec![descriptor, writes]),
             };
             at.store(at.is_nonzero(at.call_named(self.module, name, Type::i64(), &arguments)), self.holds);

@@ -8,7 +8,7 @@ use gangway_llvm::Value;
 const MATHS: &str = "acos acosh asin asinh atan atan2 atanh cabs cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 \
     expm1 fabs fdim floor fma fmax fmin fmod hypot ldexp llround log log10 log1p log2 lrint lround nearbyint pow \
     remainder rint round sin sinh sqrt tan tanh tgamma trunc";
-const WITHOUT_DATA: &str = "abs labs llabs rand random drand48 lrand48 putchar putc fputc fflush malloc calloc \
+const WITHOUT_DATA: &str = "abs labs llabs rand random drand48 lrand48 putchar malloc calloc \
     aligned_alloc __muldc3 __mulsc3 __divdc3 __divsc3 _FortranAioEndIoStatement _FortranAioEnableHandlers \
     _FortranAioBeginFlush";
 /// `<<` of `std::ostream` for numbers, `std::endl` and its kin, `setw` and `setprecision`, and `flush`.
@@ -22,6 +22,8 @@ pub enum Use {
     Frees,
     /// Reads the data of a Fortran descriptor.
     ReadsDescribed,
+    /// Writes to a `FILE`, which may be a buffer in memory.
+    Prints,
 }
 
 /// What a call does with the objects that its arguments point into; `None` if the function is unknown.
@@ -43,9 +45,12 @@ pub fn uses(call: Value) -> Option<Vec<(Value, Use)>> {
         "free" => Some(vec![(*arguments.first()?, Use::Frees)]),
         "printf" | "fprintf" | "__printf_chk" | "__fprintf_chk" => {
             let rest = arguments.get(usize::from(name.contains("fprintf")) + usize::from(name.ends_with("chk"))..)?;
-            is_output_format(*rest.first()?).then(|| reads(rest))?
+            let uses = is_output_format(*rest.first()?).then(|| reads(rest))??;
+            Some(if name.contains("fprintf") { with_stream(uses, arguments[0]) } else { uses })
         }
-        "puts" | "fputs" | "fwrite" => reads(arguments.get(..1)?),
+        "puts" => reads(arguments.get(..1)?),
+        "fputs" | "fwrite" => Some(with_stream(reads(arguments.get(..1)?)?, *arguments.last()?)),
+        "putc" | "fputc" | "fflush" => Some(with_stream(Vec::new(), *arguments.last()?)),
         "_FortranAioOutputDescriptor" => {
             Some(vec![(*arguments.get(1)?, Use::Reads), (arguments[1], Use::ReadsDescribed)])
         }
@@ -62,6 +67,14 @@ pub fn uses(call: Value) -> Option<Vec<(Value, Use)>> {
         }
         _ => None,
     }
+}
+
+fn with_stream(mut uses: Vec<(Value, Use)>, stream: Value) -> Vec<(Value, Use)> {
+    let is_standard = stream.is_load()
+        && stream.operand(0).is_global_variable()
+        && ["stdout", "stderr"].contains(&&stream.operand(0).name()[..]);
+    uses.extend((!is_standard).then_some((stream, Use::Prints)));
+    uses
 }
 
 fn is_inline_copy(function: Value) -> bool {

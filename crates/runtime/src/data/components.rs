@@ -11,18 +11,28 @@ impl Mapper<'_> {
         let patterns: Vec<Piece> = pieces.extract_if(.., |piece| piece.has(flag::COMPONENTS)).collect();
         let stated = pieces.len();
         for pattern in patterns.into_iter().filter(|pattern| pattern.base != 0) {
-            self.walk(pattern.base, pattern.path, false, &mut |descriptor| {
+            self.walk(pattern.base, pattern.path, pattern.has(flag::UNSEEN), &mut |descriptor| {
                 let (base, handle) = (descriptor.base(), descriptor.address());
                 if let Some(section) = descriptor.section()
+                    && !(pattern.has(flag::UNSEEN) && self.is_present(handle))
                     && pieces[..stated].iter().all(|piece| piece.handle != handle)
                 {
-                    pieces.push(Piece { section, base, device: base, handle, item: None, path: &[], ..pattern });
+                    pieces.push(Piece {
+                        section,
+                        base,
+                        device: base,
+                        handle,
+                        item: None,
+                        path: &[],
+                        used: 0..0,
+                        ..pattern
+                    });
                 }
             });
         }
     }
 
-    /// Visits the descriptors at the end of a path. `in_array` says that this is one of several elements.
+    /// Visits the descriptors at the end of a path. `in_array` says that the kernel may never get there.
     fn walk(&self, address: usize, path: &[Dimension], in_array: bool, visit: &mut dyn FnMut(Descriptor)) {
         let [step, rest @ ..] = path else { return };
         let address = address.wrapping_add(step.lower as usize);

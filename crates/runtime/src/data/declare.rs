@@ -102,13 +102,21 @@ impl Environment {
 
     #[cold]
     fn catch_up(&mut self, context: &'static Context, made: u64) -> Result {
-        let new = registry::declarations_in(std::mem::replace(&mut self.declared.seen, made)..made);
+        let mut new = registry::declarations_in(std::mem::replace(&mut self.declared.seen, made)..made);
         let mut work = context.work(Origin::Routine("declare"), Queue::Sync);
         let mut mapper = Mapper::new(&mut work, self);
-        for declaration in new.into_iter().filter(|declaration| declaration.piece.creates()) {
-            let origin = declaration.origin;
+        new.retain(|declaration| declaration.piece.creates());
+        // Procedures may declare different parts of a common block, which must get one device copy.
+        new.sort_by_cached_key(|declaration| declaration.storage().section.start);
+        let mut end = 0;
+        let overlap = |first: &Declaration, next: &Declaration| {
+            end = end.max(first.storage().section.end);
+            next.storage().section.start < end
+        };
+        for group in new.chunk_by(overlap) {
+            let origin = group[0].origin;
             mapper.work.origin = origin;
-            mapper.map_global(declaration).map_err(|error| error.blame(origin))?;
+            mapper.map_globals(group).map_err(|error| error.blame(origin))?;
         }
         let mut allocatables = std::mem::take(&mut mapper.environment.declared.allocatables);
         let mut changed: Vec<&mut Allocatable> = allocatables.values_mut().filter(|each| each.has_changed()).collect();
@@ -125,7 +133,7 @@ impl Environment {
 }
 
 impl Mapper<'_> {
-    fn map_declared(&mut self, pieces: &mut [Piece; 1]) -> Result {
+    fn map_declared(&mut self, pieces: &mut [Piece]) -> Result {
         self.map(pieces, Counter::Structured, false, |_| false)?;
         if let Some(mapping) = pieces[0].counted.and_then(|start| self.environment.table.at_mut(start)) {
             mapping.is_declared = true;
@@ -133,12 +141,11 @@ impl Mapper<'_> {
         Ok(())
     }
 
-    fn map_global(&mut self, declaration: Declaration) -> Result {
-        self.map_declared(&mut [declaration.storage()])?;
-        if declaration.is_allocatable() && !declaration.piece.has(flag::OPENMP) {
-            let allocatables = &mut self.environment.declared.allocatables;
-            let handle = declaration.piece.handle;
-            allocatables.entry(handle).or_insert(Allocatable { declaration, seen: Vec::new(), mapped: None });
+    fn map_globals(&mut self, group: &[Declaration]) -> Result {
+        self.map_declared(&mut group.iter().map(Declaration::storage).collect::<Vec<_>>())?;
+        for declaration in group.iter().filter(|each| each.is_allocatable() && !each.piece.has(flag::OPENMP)) {
+            let allocatable = Allocatable { declaration: declaration.clone(), seen: Vec::new(), mapped: None };
+            self.environment.declared.allocatables.entry(declaration.piece.handle).or_insert(allocatable);
         }
         Ok(())
     }

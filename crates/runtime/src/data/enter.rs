@@ -3,12 +3,12 @@
 //! A directive acts as a whole. Its absent data is mapped together, so a variable that is named twice, or with one
 //! of its members, gets one device copy and the transfers of all its clauses. Pointers are attached last.
 
-use super::messages::subject;
+use super::messages::{note_absent, subject};
 use super::piece::{POINTER_BYTES, repeats};
 use super::present::Mapping;
 use super::transfer::Direction;
-use super::{Construct, Mapper, Piece};
-use crate::device::{Queue, Span, host_bytes};
+use super::{Construct, Mapper, Piece, Section};
+use crate::device::{Queue, host_bytes};
 use crate::error::Result;
 use crate::events::{Data, What};
 use crate::scope::Loan;
@@ -18,7 +18,7 @@ use std::ops::Range;
 /// Larger results are combined in device memory: the link to the host is slow for all but a few words.
 const LARGEST_LENT_RESULT: usize = 64;
 /// A device copy keeps its host address modulo this, so that alignment that the compiler proved still holds.
-const KEPT_ALIGNMENT: usize = 64;
+pub(super) const KEPT_ALIGNMENT: usize = 64;
 const MALLOC_ALIGNMENT: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,16 +52,20 @@ impl Mapper<'_> {
             let blank = construct.pieces.iter().filter(|piece| self.is_blank(piece));
             self.environment.blank = blank.filter_map(|piece| piece.counted).collect();
         }
+        if construct.is_compute {
+            self.copy_for_aliases(&mut construct.pieces)?;
+            self.note_retargeted(&construct.pieces);
+        }
         self.adopt(&mut construct.pieces)?;
+        self.gather(construct)?;
 
-        let Construct { pieces, temporaries, results, fetched, .. } = construct;
+        let Construct { pieces, temporaries, results, .. } = construct;
         let mut private_rows = Vec::new();
         for piece in pieces.iter_mut().filter(|piece| piece.counted.is_none() && !piece.section.is_empty()) {
             match piece.action {
                 Action::FirstPrivate if self.shares_memory() => {}
                 Action::FirstPrivate => temporaries.push(self.copy_privately(piece, &mut private_rows)?),
-                Action::ReadScalar => fetched.extend(self.fetch_scalar(piece)?),
-                _ if is_lent(piece) => {
+                _ if is_lent(piece) && !piece.is_gathered => {
                     let range = piece.section.range();
                     let slot = Loan::lend(results, self.work, range.start, range.len())?;
                     piece.device = piece.base.wrapping_add(slot.wrapping_sub(range.start));
@@ -100,8 +104,9 @@ impl Mapper<'_> {
                 self.environment.empty.extend(piece.creates().then_some(piece.base));
                 continue;
             }
-            if self.count(piece, counter) {
-                if piece.has(flag::ALWAYS_IN) {
+            if self.count(piece, counter) || self.narrow(piece) && self.count(piece, counter) {
+                let is_new = self.lodge(piece)?;
+                if piece.has(flag::ALWAYS_IN) || is_new && piece.copies_in() {
                     self.transfer(piece, Direction::ToDevice)?;
                 } else if piece.has(flag::ZERO) && !piece.section.is_open {
                     self.zero_if_blank(piece)?;
@@ -116,7 +121,11 @@ impl Mapper<'_> {
         for piece in pieces.iter_mut().filter(|piece| piece.counted.is_none() && piece.is_looked_up()) {
             if absent.is_empty() || !self.count(piece, counter) {
                 self.accept_absence(piece, counter, is_lent(piece))?;
-            } else if piece.copies_in() {
+                self.lodge(piece)?;
+                continue;
+            }
+            self.lodge(piece)?;
+            if piece.copies_in() {
                 self.transfer(piece, Direction::ToDevice)?;
             }
         }
@@ -124,6 +133,15 @@ impl Mapper<'_> {
             self.wait_until_filled(pieces)?;
         }
         pieces.iter_mut().try_for_each(|piece| self.link(piece))
+    }
+
+    /// Of a structure that is present in part, only the members that the construct uses matter.
+    fn narrow(&self, piece: &mut Piece) -> bool {
+        let narrows = !piece.used.is_empty() && self.table().overlapping(piece.section.range()).next().is_some();
+        if narrows {
+            piece.section = Section::contiguous(piece.used.start, piece.used.len());
+        }
+        narrows
     }
 
     /// Whether this piece alone has just made its mapping, and left it with no value and no pointer in or out.
@@ -236,6 +254,7 @@ impl Mapper<'_> {
                 self.work.in_flight = true;
                 self.work.settled_device()?.zero(device, range.len(), self.work.queue)?;
             }
+            self.note_gaps(range.clone(), group.iter().map(|&index| &pieces[index]));
             let mut uploaded: Option<usize> = None;
             for &index in group {
                 self.count(&mut pieces[index], counter);
@@ -297,23 +316,32 @@ impl Mapper<'_> {
     fn accept_absence(&mut self, piece: &mut Piece, counter: Counter, is_lent: bool) -> Result {
         let parts: Vec<_> = self.table().overlapping(piece.section.range()).take(2).map(Mapping::range).collect();
         let may_use_part = piece.has(flag::IMPLICIT) || matches!(piece.action, Action::NoCreate | Action::UseDevice);
+        let is_among_gaps =
+            |part: &Range<usize>| self.table().at(part.start).is_some_and(|it| it.omits(&piece.section));
         let is_fine = match &parts[..] {
             [] => {
-                is_lent
+                let is_expected = is_lent
                     || self.uses_in_place(piece)
                     || piece.action == Action::NoCreate
-                    || piece.has(flag::IF_PRESENT)
                     || self.is_inferred_in_device_memory(piece)
                     || (piece.section.is_open && self.work.device().reaches(piece.base))
-                    || (piece.section.is_open && self.environment.empty.contains(&piece.base))
+                    || (piece.section.is_open && self.environment.empty.contains(&piece.base));
+                if !is_expected && piece.has(flag::IF_PRESENT) && piece.has(flag::IMPLICIT) {
+                    note_absent(piece);
+                }
+                is_expected || piece.has(flag::IF_PRESENT)
             }
-            [part] if may_use_part => {
+            _ if piece.creates() && parts.iter().any(is_among_gaps) => false,
+            [part] if may_use_part && !piece.has(flag::EXACT) => {
                 // Whatever is transferred for this piece must stay inside the part.
                 piece.section = piece.section.within(part);
                 self.count_in(part.clone(), piece, counter)
             }
             // No one device address could serve for separate parts.
-            _ => false,
+            _ => {
+                piece.is_gathered = piece.has(flag::IMPLICIT) && piece.action != Action::NoCreate;
+                piece.is_gathered
+            }
         };
         if is_fine { Ok(()) } else { Err(self.not_present(piece)) }
     }
@@ -321,7 +349,7 @@ impl Mapper<'_> {
     /// The last step for each piece, when all of the directive's data is mapped.
     fn link(&mut self, piece: &mut Piece) -> Result {
         use Action::*;
-        if matches!(piece.action, DevicePtr | ReadScalar | Detach) {
+        if matches!(piece.action, DevicePtr | Detach) {
             return Ok(());
         }
         if piece.section.is_empty() || piece.is_pointer_itself {
@@ -360,20 +388,5 @@ impl Mapper<'_> {
             row_pointers.push((range, offset));
         }
         Ok(allocation)
-    }
-
-    /// Points the piece at its scalar's current value, and returns the buffer that holds it, if it needs one.
-    fn fetch_scalar(&mut self, piece: &mut Piece) -> Result<Option<Vec<u128>>> {
-        let range = piece.section.range();
-        let Some(device) = self.table().holding(range.clone()).map(|mapping| mapping.translate(range.start)) else {
-            if self.work.queue != Queue::Sync && (piece.is_managed() || self.work.device().is_downloading(range)) {
-                self.work.wait()?;
-            }
-            return Ok(None);
-        };
-        let mut value = vec![0_u128; range.len().div_ceil(size_of::<u128>())];
-        piece.device = value.as_mut_ptr() as usize;
-        self.work.settled_device()?.read(Span::contiguous(piece.device, device, range.len()), self.work.queue)?;
-        Ok(Some(value))
     }
 }

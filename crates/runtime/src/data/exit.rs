@@ -5,20 +5,23 @@
 
 use super::piece::repeats;
 use super::transfer::Direction;
-use super::{Mapper, Piece};
+use super::{Construct, Mapper, Piece};
 use crate::device::Queue;
 use crate::error::Result;
 use crate::events::{Data, What};
 use gangway_abi::data::flag;
 
 impl Mapper<'_> {
-    pub fn exit(&mut self, pieces: &mut [Piece]) -> Result {
-        let mut needs_settling = false;
+    pub fn exit(&mut self, construct: &mut Construct) -> Result {
+        self.scatter(construct)?;
+        let (pieces, mut needs_settling) = (&mut construct.pieces[..], false);
+        self.return_pointers(pieces)?;
         for piece in pieces.iter() {
             // A `shutdown` inside the construct may have taken the mapping away.
             if let Some(mapping) = piece.counted.and_then(|start| self.environment.table.at_mut(start)) {
                 mapping.structured = mapping.structured.saturating_sub(1);
-                needs_settling |= mapping.is_unused() || piece.has(flag::ALWAYS_OUT);
+                mapping.vacate(piece);
+                needs_settling |= mapping.is_unused() || mapping.omits(&piece.section) || piece.has(flag::ALWAYS_OUT);
             }
         }
         self.wait_for_managed(pieces)?;
@@ -46,7 +49,10 @@ impl Mapper<'_> {
             if has_one_count {
                 mapping.structured = mapping.structured.saturating_sub(drops.saturating_sub(mapping.dynamic));
             }
-            mapping.dynamic = mapping.dynamic.saturating_sub(drops);
+            if mapping.dynamic > 0 && !repeats.contains(&index) {
+                let others = mapping.vacate(piece).filter(|_| piece.has(flag::FINALIZE));
+                mapping.dynamic = mapping.dynamic.saturating_sub(others.unwrap_or(drops));
+            }
         }
         self.wait_for_managed(pieces)?;
         self.settle(pieces)?;
@@ -66,7 +72,8 @@ impl Mapper<'_> {
         for piece in pieces {
             let Some(mapping) = piece.counted.and_then(|start| self.table().at(start)) else { continue };
             let is_unused = mapping.is_unused();
-            if (is_unused && piece.copies_out()) || (piece.has(flag::ALWAYS_OUT) && !piece.holds_rows) {
+            let is_last = is_unused || mapping.omits(&piece.section);
+            if (is_last && piece.copies_out()) || (piece.has(flag::ALWAYS_OUT) && !piece.holds_rows) {
                 outgoing.push(piece);
             }
             if is_unused {

@@ -4,7 +4,10 @@ use super::present::Mapping;
 use super::{Mapper, Piece};
 use crate::error::Error;
 use gangway_abi::data::{Action, flag};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 const MOST_LISTED: usize = 12;
 
@@ -14,6 +17,24 @@ pub fn subject(piece: &Piece) -> String {
         name if piece.item.is_none() && piece.handle != 0 => format!("a row of `{name}`"),
         name => format!("`{name}`"),
     }
+}
+
+/// The variables that kernels were given although they were absent, since they might not have been followed.
+static LEFT_ABSENT: Mutex<BTreeSet<Cow<'static, str>>> = Mutex::new(BTreeSet::new());
+
+pub(super) fn note_absent(piece: &Piece) {
+    let (mut names, name) = (LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner), piece.name());
+    if !names.contains(&name) {
+        // A library may be unloaded, and its strings with it.
+        names.insert(name.into_owned().into());
+    }
+}
+
+/// What to add to the message about a kernel's access to host memory.
+pub fn absent_data_note() -> String {
+    let names = LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let line = |name: &Cow<str>| format!("\n  `{name}` was not present when a kernel that may use it started");
+    names.iter().take(MOST_LISTED).map(line).collect()
 }
 
 fn extent(range: Range<usize>) -> String {

@@ -3,6 +3,7 @@
 //! Invariants: mappings never overlap; a mapping lasts while either of its counts is above zero; and no transfer
 //! touches the bytes of an attached pointer, so host data never holds a device address, nor the reverse.
 
+mod aliases;
 mod attach;
 pub mod compare;
 mod components;
@@ -11,12 +12,15 @@ pub mod descriptor;
 mod enter;
 mod exit;
 mod footprint;
+mod gaps;
+mod gather;
 mod globals;
 mod managed;
 mod messages;
 mod piece;
 mod present;
 mod resident;
+mod retarget;
 mod routines;
 mod section;
 #[cfg(test)]
@@ -25,6 +29,7 @@ mod transfer;
 mod watch;
 
 pub use declare::Declaration;
+pub use messages::absent_data_note;
 pub use piece::Piece;
 pub use section::Section;
 
@@ -44,6 +49,8 @@ pub struct Environment {
     blank: Vec<usize>,
     /// Where clauses have named sections with no elements. A kernel may be given such a pointer, and leave it alone.
     empty: BTreeSet<usize>,
+    /// Some mapping has been [`present::Mapping::is_retargeted`].
+    has_retargeted: bool,
     /// For `-gpu=autocompare`, by the start of each mapping.
     histories: BTreeMap<usize, compare::History>,
     /// By the image's address.
@@ -83,7 +90,7 @@ impl<'a> Mapper<'a> {
             None if piece.action == Action::NoCreate => {
                 piece.has(flag::IMPLICIT) && !piece.section.is_open && piece.section.range().len() <= LARGEST_TRANSIENT
             }
-            None => piece.action == Action::ReadScalar || piece.has(flag::RESULT) && !piece.is_managed(),
+            None => piece.has(flag::RESULT) && !piece.is_managed(),
         };
         !self.shares_memory() && pieces.iter().all(is_hidden)
     }
@@ -109,6 +116,5 @@ pub struct Construct {
     /// Reduction results, which go back at the end, and objects that go back when they are reclaimed.
     pub results: Vec<Loan>,
     pub loans: Vec<Loan>,
-    /// Device values of scalars, aligned for any type.
-    pub fetched: Vec<Vec<u128>>,
+    gathered: Vec<gather::Gathered>,
 }

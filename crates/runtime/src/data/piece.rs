@@ -7,6 +7,7 @@ use crate::registry::records;
 use gangway_abi::data::{Action, Dimension, Item, flag};
 use std::borrow::Cow;
 use std::ffi::c_char;
+use std::ops::Range;
 
 pub const POINTER_BYTES: usize = size_of::<usize>();
 
@@ -27,12 +28,16 @@ pub struct Piece {
     pub holds_rows: bool,
     /// For [`flag::COMPONENTS`], until the piece is replaced by them, within the call that made it.
     pub path: &'static [Dimension],
+    /// Under [`flag::MEMBERS`], the bytes of the structure that the construct uses.
+    pub used: Range<usize>,
     /// The index of the item that is waiting for `device`; none for a row.
     pub item: Option<usize>,
     pub device: usize,
     /// The start of the mapping that this piece is counted in.
     pub counted: Option<usize>,
     pub is_attached: bool,
+    /// Parts of it are present, and the construct works on a copy that joins them.
+    pub is_gathered: bool,
 }
 
 impl Piece {
@@ -48,9 +53,11 @@ impl Piece {
             is_pointer_itself: false,
             holds_rows: false,
             path: &[],
+            used: 0..0,
             item: None,
             counted: None,
             is_attached: false,
+            is_gathered: false,
         }
     }
 
@@ -88,6 +95,11 @@ impl Piece {
                 // SAFETY: the flag says that the shape is a descriptor.
                 let section = unsafe { Descriptor::at(item.shape as usize) }.section();
                 piece.section = section.ok_or_else(|| piece.too_large())?;
+            } else if piece.has(flag::MEMBERS) {
+                // SAFETY: the flag says that the shape is one dimension.
+                let Dimension { lower, count, .. } = unsafe { *item.shape.cast() };
+                piece.used = base + lower as usize..base + (lower + count) as usize;
+                piece.section = Section::contiguous(base, item.bytes as usize);
             } else if item.shape.is_null() || item.rank == 0 {
                 piece.section = Section::contiguous(base, item.bytes as usize);
             } else {
@@ -147,7 +159,8 @@ impl Piece {
                 // SAFETY: the section is made of pointers that the program named.
                 let base = unsafe { (handle as *const usize).read_unaligned() };
                 if base != 0 {
-                    let row = Self { base, device: base, handle, item: None, section: Section::EMPTY, ..self };
+                    let row =
+                        Self { base, device: base, handle, item: None, section: Section::EMPTY, used: 0..0, ..self };
                     // SAFETY: and so are the rows that they point to.
                     unsafe { row.push_with_rows(of_rows, pieces)? };
                 }
@@ -171,7 +184,7 @@ impl Piece {
     }
 
     pub fn is_looked_up(&self) -> bool {
-        !self.section.is_empty() && !matches!(self.action, Action::FirstPrivate | Action::ReadScalar | Action::Link)
+        !self.section.is_empty() && !matches!(self.action, Action::FirstPrivate | Action::Link)
     }
 
     pub fn creates(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The present table: plain bookkeeping that touches no memory. Every operation is logarithmic.
 
+use super::Section;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -26,6 +27,10 @@ pub struct Mapping {
     pub is_declared: bool,
     /// A pointer variable, mapped on its own.
     pub is_pointer: bool,
+    /// A kernel may have assigned the pointers that are attached in it.
+    pub is_retargeted: bool,
+    /// If it was made for sections with gaps, those that are counted in it.
+    pub sections: Option<Vec<Section>>,
     /// The variable and the directive that mapped it. They are copies because a library may be unloaded.
     pub variable: Box<str>,
     pub place: Box<str>,

@@ -126,7 +126,10 @@ impl Mapper<'_> {
         for (start, members) in by_mapping(pieces, |_| true) {
             let Some(mapping) = self.table().at(start) else { continue };
             let range = mapping.range();
+            let is_gathered =
+                |piece: &Piece| piece.is_gathered && piece.section.start < range.end && start < piece.section.end;
             let is_sole_user = mapping.structured == members.len() as u64 && mapping.dynamic == 0;
+            let is_gathered = is_sole_user && pieces.iter().any(is_gathered);
             let users: Vec<&Piece> = members.iter().map(|&index| &pieces[index]).collect();
             let is_adopted = match self.environment.residents.by_end.get(&range.end) {
                 Some(_) if is_sole_user => self.refresh(range.end, &users).map(|()| true)?,
@@ -136,7 +139,7 @@ impl Mapper<'_> {
                     }
                     false
                 }
-                None => is_sole_user && self.admit(range.clone(), &users)?,
+                None => is_sole_user && !is_gathered && self.admit(range.clone(), &users)?,
             };
             if is_adopted {
                 self.foresee_writes(range, &users)?;
@@ -145,6 +148,10 @@ impl Mapper<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_resident(&self, end: usize) -> bool {
+        self.environment.residents.by_end.contains_key(&end)
     }
 
     /// Makes a new mapping a resident, if it may be one.
@@ -157,7 +164,8 @@ impl Mapper<'_> {
             && users.iter().any(|piece| may_stay(piece))
             && users.iter().all(|piece| may_stay(piece) || piece.action == Action::Translate)
             && !device.is_downloading(range.clone())
-            && !device.reaches(range.start);
+            && !device.reaches(range.start)
+            && !residency::has_other_names(&range);
         let residents = &mut self.environment.residents;
         if is_eligible && residents.by_end.is_empty() {
             // Kernels need room for scratch memory, which evicts nothing.
@@ -266,7 +274,7 @@ impl Mapper<'_> {
     }
 
     /// Stops counting on the contents of a copy that is about to differ from what the host should see.
-    fn write_off(&mut self, end: usize) -> Result {
+    pub(super) fn write_off(&mut self, end: usize) -> Result {
         self.environment.residents.by_end.get_mut(&end).into_iter().for_each(|resident| resident.current.clear());
         self.pay(end)
     }

@@ -82,6 +82,29 @@ impl Section {
         self == other || (self.axes.is_empty() && !other.is_open && self.start <= other.start && other.end <= self.end)
     }
 
+    pub fn has_gaps(&self) -> bool {
+        !self.axes.is_empty()
+    }
+
+    /// Whether the two are known to have no byte in common.
+    pub fn misses(&self, other: &Self) -> bool {
+        let interleave = |axis: &Axis| {
+            let period = axis.stride as usize;
+            let ahead = (other.start % period + period - self.start % period) % period;
+            let widths = self.width_within(period).zip(other.width_within(period));
+            widths.is_some_and(|(ours, theirs)| ours <= ahead && ahead + theirs <= period)
+        };
+        self.end <= other.start || other.end <= self.start || self.axes.iter().chain(&other.axes).any(interleave)
+    }
+
+    /// How far its bytes reach from its first, modulo `period`; `None` if they drift.
+    fn width_within(&self, period: usize) -> Option<usize> {
+        self.axes.iter().try_fold(self.run, |width, axis| match axis.stride as usize {
+            stride if stride < period => Some(width + stride * (axis.count - 1)),
+            stride => stride.is_multiple_of(period).then_some(width),
+        })
+    }
+
     /// The bytes that are named, without the gaps.
     pub fn named_bytes(&self) -> usize {
         self.axes.iter().fold(self.run, |bytes, axis| bytes.saturating_mul(axis.count))

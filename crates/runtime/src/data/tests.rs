@@ -118,7 +118,7 @@ proptest! {
                 }
                 _ => {
                     let Some((range, mut construct)) = open.pop() else { continue };
-                    let got = work().complete(|mapper| mapper.exit(&mut construct.pieces));
+                    let got = work().complete(|mapper| mapper.exit(&mut construct));
                     (got, model.exit(&range, &construct.pieces[0], STRUCTURED, &actual()))
                 }
             };

@@ -188,7 +188,9 @@ impl Driver {
         status!(self, cuGetErrorName(status, &mut name));
         status!(self, cuGetErrorString(status, &mut meaning));
         let function = function.trim_end_matches("_v2");
-        Error::new(format!("{function} failed with {} ({status}): {}", text(name), text(meaning)))
+        let note =
+            if text(name).ends_with("ILLEGAL_ADDRESS") { crate::data::absent_data_note() } else { String::new() };
+        Error::new(format!("{function} failed with {} ({status}): {}{note}", text(name), text(meaning)))
     }
 
     /// Whether the driver allocated or pinned the memory at this address.

@@ -119,7 +119,10 @@ impl Memory {
             None if (address >> 32) as u32 == u32::from_ne_bytes([POISON; 4]) => {
                 "through a pointer that was never set on the device".to_owned()
             }
-            None => format!("{HOST_ADDRESS}; put the data in a data clause, and attach the pointers that lead to it"),
+            None => format!(
+                "{HOST_ADDRESS}; put the data in a data clause, and attach the pointers that lead to it{}",
+                crate::data::absent_data_note()
+            ),
         }
     }
 
