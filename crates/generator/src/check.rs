@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::Output;
 use std::{fmt, fs, io};
 
+use crate::command::{self, complaint, limited};
 use crate::{Features, Language};
 
-/// Seconds before a compiler or a program counts as hung.
-const BUILD_LIMIT: u32 = 600;
+/// Seconds before a program counts as hung.
 const RUN_LIMIT: u32 = 60;
 
 #[derive(Clone, Debug)]
@@ -118,24 +118,9 @@ impl Check {
     }
 }
 
-fn limited(seconds: u32, program: &Path) -> Command {
-    let mut command = Command::new("timeout");
-    command.arg(seconds.to_string()).arg(program);
-    command
-}
-
-/// Builds beside the source, where module files then land.
 fn build(compiler: &Path, flags: &[String], source: &Path, program: &Path) -> io::Result<Output> {
-    let is_path = compiler.components().count() > 1;
-    let compiler = if is_path { std::path::absolute(compiler)? } else { compiler.to_owned() };
-    let mut command = limited(BUILD_LIMIT, &compiler);
-    command.current_dir(source.with_file_name("")).args(flags).arg(source).arg("-o").arg(program).arg("-lm");
-    let output = command.output()?;
-    // These are how `timeout` says that it could not start the command.
-    if matches!(output.status.code(), Some(126 | 127)) {
-        return Err(io::Error::other(format!("cannot run {}: {}", compiler.display(), complaint(&output))));
-    }
-    Ok(output)
+    let mut command = command::compiler(compiler, &source.with_file_name(""))?;
+    command::attempt(command.args(flags).arg(source).arg("-o").arg(program).arg("-lm"))
 }
 
 fn compare(program: &Path, device: &str, seeds: Range<u32>, expected: &str) -> io::Result<Vec<Failure>> {
@@ -160,15 +145,4 @@ fn compare(program: &Path, device: &str, seeds: Range<u32>, expected: &str) -> i
         failures.extend(fault(&run(Some(seed))?, line).map(|message| failure(seed..seed + 1, message)));
     }
     Ok(if failures.is_empty() { vec![failure(seeds, message)] } else { failures })
-}
-
-/// The most telling line of what a failed command wrote.
-fn complaint(output: &Output) -> String {
-    if output.status.code() == Some(124) {
-        return "timed out".to_owned();
-    }
-    let errors = String::from_utf8_lossy(&output.stderr);
-    let mut lines = errors.lines().filter(|line| !line.trim().is_empty());
-    let line = lines.clone().find(|line| line.to_lowercase().contains("error")).or_else(|| lines.next());
-    format!("{} ({})", line.unwrap_or("no message"), output.status)
 }

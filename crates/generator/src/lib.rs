@@ -6,7 +6,9 @@
 
 mod build;
 mod check;
+mod command;
 mod features;
+pub mod matrix;
 mod model;
 mod print;
 

@@ -1,5 +1,7 @@
 //! Prints or checks generated programs.
 
+mod matrix_command;
+
 use std::error::Error;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -37,9 +39,14 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
     if std::env::args().len() == 1 || std::env::args().any(|word| word == "--help" || word == "-h") {
         println!("{USAGE}");
         Feature::ALL.iter().for_each(|(_, name, meaning)| println!("  {name:<24}{meaning}"));
+        println!();
+        matrix_command::help();
         return Ok(ExitCode::SUCCESS);
     }
     let mut parser = lexopt::Parser::from_env();
+    if parser.raw_args()?.next_if(|word| word == "matrix").is_some() {
+        return matrix_command::run(parser);
+    }
     let mut word = || parser.value().and_then(|value| value.string()).map_err(|_| "too few arguments; try --help");
     let (command, language, seeds) = (word()?, word()?, parse_seeds(&word()?)?);
     let mut check = match language.as_str() {
