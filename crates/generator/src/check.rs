@@ -6,7 +6,7 @@ use std::process::Output;
 use std::{fmt, fs, io};
 
 use crate::command::{self, complaint, limited};
-use crate::{Features, Language};
+use crate::{Features, Files, Language};
 
 /// Seconds before a program counts as hung.
 const RUN_LIMIT: u32 = 60;
@@ -60,12 +60,20 @@ impl Check {
         }
     }
 
-    /// Checks `seeds` as one source file. An error means that the check itself could not be made.
+    /// The same check with `-fsanitize=acc`, which must find nothing to report.
+    pub fn sanitized(&self) -> Self {
+        let flags = vec!["-O1".to_owned(), "-fsanitize=acc".to_owned()];
+        Self { flags, devices: vec!["emu".to_owned()], keep: None, ..self.clone() }
+    }
+
+    /// Checks `seeds` as one program. An error means that the check itself could not be made.
     pub fn batch(&self, seeds: Range<u32>) -> io::Result<Vec<Failure>> {
         let folder = tempfile::tempdir()?;
         let program = folder.path().join(format!("{}-{}-{}", self.language.extension(), seeds.start, seeds.end));
         let source = program.with_extension(self.language.extension());
-        fs::write(&source, crate::source(self.language, seeds.clone(), self.features))?;
+        let Files { library, main } = crate::files(self.language, seeds.clone(), self.features);
+        fs::write(&source, main)?;
+        fs::write(library_of(&source), library)?;
 
         let built = build(&self.compiler, &self.flags, &source, &program)?;
         if !built.status.success() {
@@ -76,7 +84,7 @@ impl Check {
             fs::create_dir_all(keep)?;
             let answers = program.with_extension("expected");
             fs::write(&answers, &expected)?;
-            for file in [&program, &source, &answers] {
+            for file in [&program, &source, &library_of(&source), &answers] {
                 fs::copy(file, keep.join(file.file_name().unwrap_or_default()))?;
             }
         }
@@ -118,9 +126,13 @@ impl Check {
     }
 }
 
+fn library_of(source: &Path) -> PathBuf {
+    source.with_added_extension("library").with_added_extension(source.extension().unwrap_or_default())
+}
+
 fn build(compiler: &Path, flags: &[String], source: &Path, program: &Path) -> io::Result<Output> {
     let mut command = command::compiler(compiler, &source.with_file_name(""))?;
-    command::attempt(command.args(flags).arg(source).arg("-o").arg(program).arg("-lm"))
+    command::attempt(command.args(flags).arg(library_of(source)).arg(source).arg("-o").arg(program).arg("-lm"))
 }
 
 fn compare(program: &Path, device: &str, seeds: Range<u32>, expected: &str) -> io::Result<Vec<Failure>> {

@@ -34,6 +34,10 @@ pub enum Feature {
     ArraySyntax,
     LowerBounds,
     Strided,
+    Declarations,
+    Rows,
+    Swaps,
+    Elsewhere,
 }
 
 impl Feature {
@@ -69,6 +73,10 @@ impl Feature {
         (Feature::ArraySyntax, "array-syntax", "Fortran array assignments, where, sum and maxval"),
         (Feature::LowerBounds, "lower-bounds", "Fortran lower bounds other than 1"),
         (Feature::Strided, "strided", "Fortran assumed-shape arguments with strides"),
+        (Feature::Declarations, "declarations", "saved, global, common, automatic, pointer and optional arrays"),
+        (Feature::Rows, "rows", "C arrays of pointers to rows"),
+        (Feature::Swaps, "swaps", "pointers that change places after each sweep"),
+        (Feature::Elsewhere, "elsewhere", "routines in another file"),
     ];
 }
 

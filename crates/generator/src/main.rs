@@ -24,6 +24,7 @@ SEEDS is a number, or FIRST..END without END itself.
   --reference PATH        the compiler for the serial results (clang-22 or gfortran)
   --reference-flags 'F'   its flags (-O0)
   --batch N               programs in each source file (25)
+  --sanitized PERCENT     this share of each batch runs again under -fsanitize=acc (20)
   --keep FOLDER           leave each batch's program there, with its source and its .expected output
 
 features:";
@@ -54,7 +55,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
         "fortran" => Check::new(Language::Fortran, "gwfortran"),
         other => return Err(format!("the language is `c` or `fortran`, not `{other}`").into()),
     };
-    let mut batch = 25;
+    let (mut batch, mut sanitized) = (25, 20);
     while let Some(option) = parser.next()? {
         match option {
             Long("without") => {
@@ -69,6 +70,7 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
             Long("reference") => check.reference = parser.value()?.into(),
             Long("reference-flags") => check.reference_flags = split(&parser.value()?.string()?, ' '),
             Long("batch") => batch = parser.value()?.parse::<std::num::NonZeroU32>()?.get(),
+            Long("sanitized") => sanitized = parser.value()?.parse::<u32>()?.min(100),
             Long("keep") => check.keep = Some(parser.value()?.into()),
             _ => return Err(option.unexpected().into()),
         }
@@ -78,17 +80,21 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
             io::stdout().write_all(source(check.language, seeds, check.features).as_bytes())?;
             Ok(ExitCode::SUCCESS)
         }
-        "check" => Ok(check_all(&check, seeds, batch)?),
+        "check" => Ok(check_all(&check, seeds, batch, sanitized)?),
         other => Err(format!("the command is `print` or `check`, not `{other}`").into()),
     }
 }
 
-fn check_all(check: &Check, seeds: Range<u32>, batch: u32) -> io::Result<ExitCode> {
+fn check_all(check: &Check, seeds: Range<u32>, batch: u32, sanitized: u32) -> io::Result<ExitCode> {
     let mut failed = std::collections::BTreeSet::new();
     for start in seeds.clone().step_by(batch as usize) {
-        for failure in check.batch(start..seeds.end.min(start.saturating_add(batch)))? {
-            println!("{failure}");
-            failed.extend(failure.seeds);
+        let count = batch.min(seeds.end - start);
+        let again = count.saturating_mul(sanitized).div_ceil(100);
+        for (check, count, prefix) in [(check, count, ""), (&check.sanitized(), again, "sanitized: ")] {
+            for failure in if count > 0 { check.batch(start..start + count)? } else { Vec::new() } {
+                println!("{prefix}{failure}");
+                failed.extend(failure.seeds);
+            }
         }
     }
     let outcome =

@@ -52,13 +52,27 @@ pub enum Storage {
     Parameter(i64),
     /// A scalar, or an array of constant size.
     Local,
+    /// Like a local, but `static` or saved.
+    Saved,
+    /// Of constant size, in another file or module.
+    Global,
+    /// Fortran only.
+    Common,
+    /// A local whose size is known at run time.
+    Automatic,
     /// Declared by a [`Stmt::Declare`].
     Block,
     Counter,
     /// From `malloc`, or allocatable.
     Heap,
+    /// From `malloc`, or an allocated Fortran pointer.
+    Pointer,
+    /// C only: a `T **`, with each row allocated by itself.
+    Rows,
     /// A pointer with linearised subscripts, or an explicit-shape argument.
     Argument,
+    /// Fortran only: an explicit-shape argument that is optional, and present.
+    Optional,
     /// A variably modified, or assumed-shape, argument.
     Shaped,
     /// An assumed-shape argument with this step in its fastest dimension. The caller keeps its parent on the device.
@@ -88,7 +102,13 @@ impl Variable {
     }
 
     pub fn is_argument(&self) -> bool {
-        matches!(self.storage, Storage::Parameter(_) | Storage::Argument | Storage::Shaped | Storage::Strided(_))
+        use Storage::*;
+        matches!(self.storage, Parameter(_) | Argument | Optional | Shaped | Strided(_))
+    }
+
+    /// Whether its declaration gives its size in C too.
+    pub fn has_shape(&self) -> bool {
+        matches!(self.storage, Storage::Local | Storage::Saved | Storage::Global | Storage::Automatic)
     }
 }
 
@@ -251,6 +271,8 @@ pub enum Stmt {
     Fill(Var, Expr),
     /// Adds a number, or all of an array, to the checksum.
     Mix(Expr),
+    /// Two [`Storage::Pointer`]s exchange their targets.
+    Swap(Var, Var),
     /// C only.
     Declare(Var),
     /// Fortran only: a mask, a place and a value.
@@ -262,6 +284,8 @@ pub struct Procedure {
     pub name: String,
     /// The level of a routine.
     pub level: Option<&'static str>,
+    /// It is in the second file.
+    pub is_elsewhere: bool,
     /// Its arguments are among these, in order.
     pub variables: Vec<Var>,
     pub body: Vec<Stmt>,

@@ -26,7 +26,7 @@ fn fortran_programs_agree_between_compilers() {
 fn a_wrong_result_and_a_failed_build_name_their_seeds() {
     let folder = tempfile::tempdir().unwrap();
     let script = folder.path().join("miscompile.sh");
-    let text = r#"sed '/void program2(/,/^}/s/checksum = 0/checksum = 1/' "$1" | clang-22 -xc - -o "$3" -lm"#;
+    let text = r#"sed '/void program2(/,/^}/s/checksum = 0/checksum = 1/' "$2" | clang-22 "$1" -xc - -o "$4" -lm"#;
     std::fs::write(&script, text).unwrap();
     let failures = host_check(Language::C, "sh", &[script.to_str().unwrap()]).batch(0..4).unwrap();
     assert_eq!(failures.iter().map(|each| (each.seeds.start, &*each.stage)).collect::<Vec<_>>(), [(2, "host")]);

@@ -4,7 +4,8 @@ use super::{Workspace, programs};
 use gangway_generator::{Check, Features, Language, source};
 
 fn failures(language: Language, compiler: &str) -> Vec<String> {
-    let failures = Check::new(language, programs().join(compiler)).batch(0..25).unwrap();
+    let check = Check::new(language, programs().join(compiler));
+    let failures = [check.batch(0..25).unwrap(), check.sanitized().batch(25..33).unwrap()].concat();
     failures.into_iter().map(|each| format!("seeds {:?}, {}: {}", each.seeds, each.stage, each.message)).collect()
 }
 

@@ -40,11 +40,28 @@ impl Builder {
         } else if may_stay && self.language == Language::Fortran && self.wants(Feature::Strided, 8) {
             Storage::Strided(self.pick(&[2, 3, -1]))
         } else {
-            self.pick(&[Storage::Local, Storage::Heap, Storage::Argument, Storage::Argument, Storage::Shaped])
+            self.plain_storage(extents.len())
         };
         let must_stay = matches!(storage, Storage::Component | Storage::Strided(_));
         let resident = must_stay || self.wants(Feature::Resident, if self.queues > 0 { 90 } else { 35 });
         self.add_array(ty, storage, extents, Array { bound, resident })
+    }
+
+    /// A kind of storage that needs no care in data clauses.
+    pub fn plain_storage(&mut self, rank: usize) -> Storage {
+        use Storage::*;
+        let is_c = self.language == Language::C;
+        if is_c && rank == 2 && self.wants(Feature::Rows, 25) {
+            Rows
+        } else if self.wants(Feature::Declarations, 40) {
+            self.pick(if is_c {
+                &[Saved, Global, Automatic]
+            } else {
+                &[Saved, Global, Automatic, Common, Pointer, Optional]
+            })
+        } else {
+            self.pick(&[Local, Heap, Argument, Argument, Shaped])
+        }
     }
 
     pub fn add_array(&mut self, ty: Type, storage: Storage, extents: Vec<Size>, array: Array) -> Var {
@@ -136,17 +153,18 @@ impl Builder {
         let mut clauses = Vec::new();
         for (var, used) in self.uses.clone() {
             let storage = self.program[var].storage.clone();
-            let has_shape = self.language == Language::Fortran || storage == Storage::Local;
+            let has_shape = self.language == Language::Fortran || self.program[var].has_shape();
             if storage == Storage::Component {
                 clauses.push(Clause::Items("present", vec![Item::Holder(var)]));
             } else if self.is_resident(var) {
-                if !(has_shape && matches!(storage, Storage::Local | Storage::Heap) && self.chance(40)) {
+                let is_own = self.program[var].has_shape() || matches!(storage, Storage::Heap | Storage::Pointer);
+                if !(has_shape && is_own && self.chance(40)) {
                     let is_whole = !matches!(storage, Storage::Strided(_) | Storage::Alias { .. });
                     let name = if is_whole && self.chance(20) { "copy" } else { "present" };
                     clauses.push(Clause::Items(name, vec![self.whole(var)]));
                 }
             } else if !(has_shape && self.chance(35)
-                || in_kernels && used.inferable && self.wants(Feature::Inferred, 50))
+                || in_kernels && used.inferable && storage != Storage::Rows && self.wants(Feature::Inferred, 50))
             {
                 let name = match used {
                     Use { written: false, .. } => "copyin",
@@ -218,9 +236,12 @@ impl Builder {
     /// Puts the resident arrays on the device around `steps`.
     pub fn with_resident_data(&mut self, steps: Vec<Stmt>) -> Vec<Stmt> {
         let (mut before, mut clauses, mut first, mut last, mut after) = (vec![], vec![], vec![], vec![], vec![]);
+        let swapped_are_entered = self.chance(45);
         for (var, _) in self.arrays.clone().into_iter().filter(|(_, array)| array.resident) {
             let (item, storage) = (self.whole(var), self.program[var].storage.clone());
-            let by_update = matches!(storage, Storage::Strided(_)) || self.chance(25);
+            // Both of a swapped pair must come back in the same way.
+            let is_swapped = self.swapped.contains(&var);
+            let by_update = matches!(storage, Storage::Strided(_)) || !is_swapped && self.chance(25);
             if by_update {
                 first.push(directive("update", "device", item.clone()));
                 last.push(directive("update", "self", item.clone()));
@@ -228,7 +249,7 @@ impl Builder {
             let is_component = storage == Storage::Component;
             if matches!(storage, Storage::Strided(_)) {
                 continue;
-            } else if is_component || self.chance(45) {
+            } else if is_component || if is_swapped { swapped_are_entered } else { self.chance(45) } {
                 before.extend(is_component.then(|| directive("enter data", "copyin", Item::Holder(var))));
                 before.push(directive("enter data", if by_update { "create" } else { "copyin" }, item.clone()));
                 after.push(directive("exit data", if by_update { "delete" } else { "copyout" }, item));

@@ -39,6 +39,7 @@ pub fn program(seed: u32, language: Language, features: Features) -> Program {
         epilogue: Vec::new(),
         queues: 0,
         results: BTreeSet::new(),
+        swapped: BTreeSet::new(),
         uses: BTreeMap::new(),
         read: BTreeSet::new(),
         written: BTreeSet::new(),
@@ -48,7 +49,8 @@ pub fn program(seed: u32, language: Language, features: Features) -> Program {
     let steps = builder.steps();
     let mapped = builder.with_resident_data(steps);
     let body = [builder.prologue, mapped, builder.epilogue].concat();
-    let main = Procedure { name: format!("body{seed}"), level: None, variables: builder.declared, body, result: None };
+    let (name, variables) = (format!("body{seed}"), builder.declared);
+    let main = Procedure { name, level: None, is_elsewhere: false, variables, body, result: None };
     builder.program.procedures.push(main);
     builder.program
 }
@@ -69,6 +71,8 @@ struct Builder {
     queues: i64,
     /// Variables that regions compute and only the checksum reads.
     results: BTreeSet<Var>,
+    /// Pointers that may end at each other's arrays.
+    swapped: BTreeSet<Var>,
     /// What the region being built does with each array.
     uses: BTreeMap<Var, Use>,
     /// The arrays that the nest being built reads and writes.
@@ -95,7 +99,10 @@ impl Builder {
         let var = Var(self.program.variables.len());
         let shifts = !extents.is_empty() && self.wants(Feature::LowerBounds, 40);
         let lower = if shifts { self.pick(&[0, 0, -3, 2, 10]) } else { 1 };
-        self.program.variables.push(Variable { name: format!("{prefix}{}", var.0), ty, storage, extents, lower });
+        let is_shared = matches!(storage, Storage::Global | Storage::Common);
+        let name =
+            if is_shared { format!("{prefix}{}_{}", var.0, self.program.seed) } else { format!("{prefix}{}", var.0) };
+        self.program.variables.push(Variable { name, ty, storage, extents, lower });
         self.declared.push(var);
         var
     }

@@ -14,6 +14,9 @@ impl Builder {
         if self.wants(Feature::Reuse, 10) {
             return self.iterate_and_copy();
         }
+        if self.features.has(Feature::Resident) && self.wants(Feature::Swaps, 8) {
+            return self.iterate_and_swap();
+        }
         let repeats = self.wants(Feature::Host, 35);
         self.maybe_repeated(repeats, |this, host| {
             let mut out = Vec::new();

@@ -62,7 +62,15 @@ impl Builder {
         self.features = features;
         let variables = std::mem::replace(&mut self.declared, callers);
         let name = format!("routine{}_{}", self.program.seed, self.program.procedures.len());
-        self.program.procedures.push(Procedure { name: name.clone(), level: Some(level), variables, body, result });
+        let is_elsewhere = self.wants(Feature::Elsewhere, 40);
+        self.program.procedures.push(Procedure {
+            name: name.clone(),
+            level: Some(level),
+            is_elsewhere,
+            variables,
+            body,
+            result,
+        });
         name
     }
 }

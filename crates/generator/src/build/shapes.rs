@@ -58,7 +58,7 @@ impl Builder {
         let (source, target) = if self.wants(Feature::Resident, 70) {
             let (ty, lengths) = (self.pick(&Type::NUMBERS), self.pick(&[&[300][..], &[33, 40], &[18, 260]]));
             let extents: Vec<Size> = lengths.iter().map(|&length| self.exact_size(length)).collect();
-            let storage = self.pick(&[Storage::Local, Storage::Heap, Storage::Argument, Storage::Shaped]);
+            let storage = self.plain_storage(extents.len());
             let array = Array { bound: SMALL, resident: true };
             [(); 2].map(|()| self.add_array(ty, storage.clone(), extents.clone(), array)).into()
         } else {
@@ -84,6 +84,27 @@ impl Builder {
             if !together {
                 out.extend(this.region(construct, host, &mut |this, scope| vec![copy_back(this, scope)]));
             }
+            out.extend(this.maybe_host_access(host));
+            out
+        })
+    }
+
+    /// A host loop around a stencil, after which the two pointers change places, on the host or in the construct.
+    pub fn iterate_and_swap(&mut self) -> Vec<Stmt> {
+        let (ty, rank) = (self.pick(&Type::NUMBERS), self.pick(&[1, 2, 2, 3]));
+        let (extents, array) = (self.shape(rank), Array { bound: SMALL, resident: true });
+        let [source, target] = [(); 2].map(|()| self.add_array(ty, Storage::Pointer, extents.clone(), array));
+        self.program.variables[target.0].lower = self.program[source].lower;
+        self.swapped.extend([source, target]);
+        self.maybe_repeated(true, |this, host| {
+            let construct = this.construct();
+            let is_inside = construct == "kernels" && this.queues == 0 && this.chance(60);
+            let swap = |now: bool| now.then_some(Stmt::Swap(source, target));
+            let mut out = this.region(construct, host, &mut |this, scope| {
+                this.start_nest(scope);
+                [Some(this.stencil(scope, source, target)), swap(is_inside)].into_iter().flatten().collect()
+            });
+            out.extend(swap(!is_inside));
             out.extend(this.maybe_host_access(host));
             out
         })

@@ -1,6 +1,7 @@
 //! The C spelling.
 
 use super::{Spelling, Text, list};
+use crate::Files;
 use crate::model::{Directive, Expr, Header, Item, Op, Procedure, Program, Span, Stmt, Storage, Type, Var, Variable};
 
 const PRELUDE: &str = "\
@@ -15,17 +16,27 @@ static void mix(long value) { checksum = (checksum * 31 + value) % 1000000007; }
 
 #define HELPERS(T) \\
   void fill_##T(T *a, long n, long salt) { for (long i = 0; i < n; i++) a[i] = (7 * i * i + (i + 13) * salt) % 199 - 99; } \\
+  T **rows_##T(int n, int m) { T **a = malloc(n * sizeof *a); while (n--) a[n] = malloc(m * sizeof **a); return a; } \\
   void mix_##T(T *a, long n) { for (long i = 0; i < n; i++) mix(a[i]); }
 HELPERS(int) HELPERS(long) HELPERS(float) HELPERS(double)
 ";
 
-pub fn file(programs: &[Program]) -> String {
-    let mut text = Text::default();
+pub fn files(programs: &[Program]) -> Files {
+    let (mut text, mut library) = (Text::default(), Text::default());
     text.line(PRELUDE);
+    library.line("#include <math.h>\n");
     for program in programs {
         let printer = Printer(program);
+        for global in program.variables.iter().filter(|each| each.storage == Storage::Global) {
+            library.line(printer.declaration(global) + ";");
+            text.line(format!("extern {};", printer.declaration(global)));
+        }
         for procedure in &program.procedures {
-            printer.procedure(procedure, &mut text);
+            if procedure.is_elsewhere {
+                let head = printer.head(procedure, &mut text);
+                text.line(head + ";\n");
+            }
+            printer.procedure(procedure, if procedure.is_elsewhere { &mut library } else { &mut text });
             if procedure.level.is_none() {
                 printer.caller(procedure, &mut text);
             }
@@ -38,7 +49,7 @@ pub fn file(programs: &[Program]) -> String {
     }
     text.line("return 0;");
     text.close("}\n");
-    text.lines.join("\n")
+    Files { library: library.lines.join("\n") + "\n", main: text.lines.join("\n") }
 }
 
 struct Printer<'a>(&'a Program);
@@ -61,22 +72,30 @@ impl Printer<'_> {
         text.close("}\n");
     }
 
-    fn procedure(&self, procedure: &Procedure, text: &mut Text) {
+    /// Writes the directive that goes before it.
+    fn head(&self, procedure: &Procedure, text: &mut Text) -> String {
         if let Some(level) = procedure.level {
             text.line(format!("#pragma acc routine {level}"));
         }
         let arguments = list(self.0.arguments_of(procedure).map(|each| self.declaration(each)));
         let arguments = if arguments.is_empty() { "void" } else { &arguments };
         let result = if procedure.result.is_some() { "int" } else { "void" };
-        text.open(format!("{result} {}({arguments}) {{", procedure.name));
+        format!("{result} {}({arguments})", procedure.name)
+    }
+
+    fn procedure(&self, procedure: &Procedure, text: &mut Text) {
+        let head = self.head(procedure, text);
+        text.open(head + " {");
         for variable in self.0.variables_of(procedure) {
-            if !variable.is_argument() && !matches!(variable.storage, Storage::Block | Storage::Counter) {
+            if !variable.is_argument()
+                && !matches!(variable.storage, Storage::Block | Storage::Counter | Storage::Global)
+            {
                 text.line(self.declaration(variable) + ";");
             }
         }
         self.stmts(&procedure.body, text);
         for &var in &procedure.variables {
-            if matches!(self.0[var].storage, Storage::Heap | Storage::Component) {
+            if matches!(self.0[var].storage, Storage::Heap | Storage::Pointer | Storage::Component) {
                 text.line(format!("free({});", self.name(var)));
             }
         }
@@ -90,11 +109,17 @@ impl Printer<'_> {
         let (ty, name, extents) = (variable.ty.name(), &variable.name, variable.extents.iter());
         let allocation = format!("malloc({} * sizeof({ty}))", variable.elements());
         match &variable.storage {
-            Storage::Heap => format!("{ty} *{name} = {allocation}"),
+            Storage::Heap | Storage::Pointer => format!("{ty} *{name} = {allocation}"),
+            Storage::Rows => {
+                format!("{ty} **{name} = rows_{ty}({}, {})", variable.extents[0].value, variable.extents[1].value)
+            }
+            Storage::Saved => {
+                extents.fold(format!("static {ty} {name}"), |head, each| format!("{head}[{}]", each.value))
+            }
             Storage::Component => format!("struct {{ int tag; {ty} *data; }} {name} = {{0, {allocation}}}"),
             Storage::Alias { of, offset } => format!("{ty} *{name} = {} + {}", self.name(*of), self.operand(offset)),
             Storage::Argument => format!("{ty} *{name}"),
-            Storage::Shaped => {
+            Storage::Shaped | Storage::Automatic => {
                 extents.fold(format!("{ty} {name}"), |head, each| format!("{head}[{}]", self.expr(&each.expr)))
             }
             _ => extents.fold(format!("{ty} {name}"), |head, each| format!("{head}[{}]", each.value)),
@@ -102,7 +127,7 @@ impl Printer<'_> {
     }
 
     fn is_linearised(&self, var: Var) -> bool {
-        !matches!(self.0[var].storage, Storage::Local | Storage::Block | Storage::Shaped)
+        !(self.0[var].has_shape() || matches!(self.0[var].storage, Storage::Block | Storage::Shaped | Storage::Rows))
     }
 
     fn stmts(&self, stmts: &[Stmt], text: &mut Text) {
@@ -122,7 +147,17 @@ impl Printer<'_> {
     fn stmt(&self, stmt: &Stmt, text: &mut Text) {
         let helper = |name: &str, var: Var| {
             let ty = self.0[var].ty.name();
-            format!("{name}_{ty}(({ty} *){}, {}", self.name(var), self.0[var].elements())
+            match (&self.0[var].storage, &self.0[var].extents[..]) {
+                (Storage::Rows, [rows, columns]) => {
+                    format!(
+                        "for (int row = 0; row < {}; row++) {name}_{ty}({}[row], {}",
+                        rows.value,
+                        self.name(var),
+                        columns.value
+                    )
+                }
+                _ => format!("{name}_{ty}(({ty} *){}, {}", self.name(var), self.0[var].elements()),
+            }
         };
         match stmt {
             Stmt::Assign(place, value) => text.line(format!("{} = {};", self.expr(place), self.expr(value))),
@@ -154,9 +189,16 @@ impl Printer<'_> {
             }
             Stmt::Directive(directive) => self.pragma(directive, text),
             Stmt::Call(name, arguments) => text.line(self.call(name, arguments) + ";"),
+            Stmt::Fill(var, salt) if self.0[*var].storage == Storage::Rows => {
+                text.line(format!("{}, {} + row);", helper("fill", *var), self.operand(salt)));
+            }
             Stmt::Fill(var, salt) => text.line(format!("{}, {});", helper("fill", *var), self.expr(salt))),
             Stmt::Mix(Expr::Var(var)) if !self.0[*var].extents.is_empty() => text.line(helper("mix", *var) + ");"),
             Stmt::Mix(value) => text.line(format!("mix({});", self.expr(value))),
+            Stmt::Swap(a, b) => {
+                let (ty, a, b) = (self.0[*a].ty.name(), self.name(*a), self.name(*b));
+                text.line(format!("{{ {ty} *old = {a}; {a} = {b}; {b} = old; }}"));
+            }
             Stmt::Declare(var) => text.line(self.declaration(&self.0[*var]) + ";"),
             Stmt::Where(..) => unreachable!("C has no array syntax"),
         }
@@ -213,7 +255,7 @@ impl Spelling for Printer<'_> {
         let range = |first: &Expr, count: &Expr| format!("[{}:{}]", self.expr(first), self.expr(count));
         match item {
             Item::Holder(var) => self.0[*var].name.clone(),
-            Item::Whole(var) if self.0[*var].storage == Storage::Local => self.name(*var),
+            Item::Whole(var) if self.0[*var].has_shape() => self.name(*var),
             Item::Whole(var) => {
                 self.item(&Item::Rows(*var, Span { first: 0.into(), count: (&self.0[*var].extents[0]).into() }))
             }

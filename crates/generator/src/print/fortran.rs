@@ -1,6 +1,7 @@
 //! The Fortran spelling, in free form.
 
 use super::{Spelling, Text, list};
+use crate::Files;
 use crate::model::{Directive, Expr, Header, Item, Op, Procedure, Program, Span, Stmt, Storage, Type, Var, Variable};
 
 /// Leaves room for a continuation mark within the standard's 132 columns.
@@ -8,6 +9,7 @@ const WIDTH: usize = 120;
 
 const PRELUDE: &str = "\
 module programs
+  use library
   implicit none
   integer, volatile :: zero = 0
   integer(8) :: checksum
@@ -46,7 +48,24 @@ program main
   call get_command_argument(1, argument)
   if (argument /= '') read (argument, *) only";
 
-pub fn file(programs: &[Program]) -> String {
+fn library(programs: &[Program]) -> Text {
+    let mut text = Text::default();
+    text.open("module library");
+    text.line("implicit none");
+    for program in programs {
+        let globals = (0..program.variables.len()).map(Var).filter(|&var| program[var].storage == Storage::Global);
+        globals.for_each(|var| Printer(program).declare(var, false, &mut text));
+    }
+    text.reopen("contains");
+    for program in programs {
+        let routines = program.procedures.iter().filter(|each| each.is_elsewhere);
+        routines.for_each(|routine| Printer(program).procedure(routine, &mut text));
+    }
+    text.close("end module\n");
+    text
+}
+
+pub fn files(programs: &[Program]) -> Files {
     let mut text = Text::default();
     text.line(PRELUDE);
     for ty in Type::NUMBERS {
@@ -55,7 +74,7 @@ pub fn file(programs: &[Program]) -> String {
     text.depth = 1;
     for program in programs {
         let printer = Printer(program);
-        for procedure in &program.procedures {
+        for procedure in program.procedures.iter().filter(|each| !each.is_elsewhere) {
             printer.procedure(procedure, &mut text);
             if procedure.level.is_none() {
                 printer.caller(procedure, &mut text);
@@ -68,7 +87,8 @@ pub fn file(programs: &[Program]) -> String {
         text.line(format!("if (only < 0 .or. only == {seed}) call program{seed}"));
     }
     text.close("end program");
-    text.lines.join("\n").lines().map(continued).collect()
+    let [library, main] = [library(programs), text].map(|text| text.lines.join("\n").lines().map(continued).collect());
+    Files { library, main }
 }
 
 /// The line with its end, split at blanks where it is too long.
@@ -140,7 +160,8 @@ impl Printer<'_> {
         if let Some(level) = procedure.level {
             text.line(format!("!$acc routine {level}"));
         }
-        procedure.variables.iter().for_each(|&var| self.declare(var, procedure, text));
+        let own = procedure.variables.iter().filter(|&&var| self.0[var].storage != Storage::Global);
+        own.for_each(|&var| self.declare(var, procedure.level.is_some(), text));
         procedure.variables.iter().for_each(|&var| self.allocate(var, text));
         self.stmts(&procedure.body, text);
         if let Some(result) = &procedure.result {
@@ -149,21 +170,24 @@ impl Printer<'_> {
         text.close(format!("end {kind}\n"));
     }
 
-    fn declare(&self, var: Var, procedure: &Procedure, text: &mut Text) {
+    fn declare(&self, var: Var, in_routine: bool, text: &mut Text) {
         let Variable { name, ty, storage, extents, lower } = &self.0[var];
         let ty = type_name(*ty);
         let deferred = dimensions(extents.iter().map(|_| ":".to_owned()));
+        let constant = dimensions(extents.iter().map(|extent| format!("{lower}:{}", lower + extent.value - 1)));
         let is_target =
             self.0.variables.iter().any(|each| matches!(each.storage, Storage::Alias { of, .. } if of == var));
         let (attributes, shape) = match storage {
-            Storage::Parameter(_) => (if procedure.level.is_some() { ", value" } else { ", intent(in)" }, deferred),
+            Storage::Parameter(_) => (if in_routine { ", value" } else { ", intent(in)" }, deferred),
             Storage::Heap => (if is_target { ", allocatable, target" } else { ", allocatable" }, deferred),
             Storage::Alias { .. } => (", pointer", deferred),
-            Storage::Argument => ("", self.bounds(var)),
+            Storage::Pointer => (", pointer", format!("{deferred}, old_{name}{deferred}")),
+            Storage::Argument | Storage::Automatic => ("", self.bounds(var)),
+            Storage::Optional => (", optional", self.bounds(var)),
             Storage::Shaped | Storage::Strided(_) => ("", dimensions(extents.iter().map(|_| format!("{lower}:")))),
-            Storage::Local | Storage::Block | Storage::Counter => {
-                ("", dimensions(extents.iter().map(|extent| format!("{lower}:{}", lower + extent.value - 1))))
-            }
+            Storage::Local | Storage::Global | Storage::Common | Storage::Block | Storage::Counter => ("", constant),
+            Storage::Saved => (", save", constant),
+            Storage::Rows => unreachable!("Fortran has no arrays of pointers"),
             Storage::Component => {
                 text.open(format!("type :: holder_{name}"));
                 text.line("integer :: tag");
@@ -173,12 +197,15 @@ impl Printer<'_> {
             }
         };
         text.line(format!("{ty}{attributes} :: {name}{shape}"));
+        if *storage == Storage::Common {
+            text.line(format!("common /block_{name}/ {name}"));
+        }
     }
 
     fn allocate(&self, var: Var, text: &mut Text) {
         let Variable { name, storage, extents, lower, .. } = &self.0[var];
         match storage {
-            Storage::Heap | Storage::Component => {
+            Storage::Heap | Storage::Pointer | Storage::Component => {
                 text.line(format!("allocate ({}{})", self.name(var), self.bounds(var)))
             }
             Storage::Alias { of, offset } => {
@@ -245,6 +272,10 @@ impl Printer<'_> {
             Stmt::Mix(value) => text.line(format!("call mix(int({}, 8))", self.expr(value))),
             Stmt::Where(mask, place, value) => {
                 text.line(format!("where ({}) {} = {}", self.expr(mask), self.expr(place), self.expr(value)));
+            }
+            Stmt::Swap(a, b) => {
+                let (a, b) = (self.name(*a), self.name(*b));
+                text.line(format!("old_{a} => {a}; {a} => {b}; {b} => old_{a}"));
             }
             Stmt::Declare(_) => unreachable!("Fortran variables are declared at the top"),
         }
