@@ -20,7 +20,7 @@ With none, the command works on the whole matrix. `pack` takes 1000 cells, built
   --slice N               only this many of them
   --every                 every valid combination, not just those that the matrix needs
   --compilers FOLDER      where the compilers under test are (beside this program)
-  --flags 'FLAGS'         their flags, after -mp=gpu and -stdpar=gpu (-acc=emu,multicore)
+  --flags 'FLAGS'         their flags, after -mp=gpu and -stdpar (-acc=emu,multicore)
   --devices LIST          values of ACC_DEVICE_TYPE to run with (emu,multicore)
   --batch N               cells in each program (40)
   --keep FOLDER           leave the programs there; one runs a cell alone if given its name

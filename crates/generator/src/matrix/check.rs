@@ -70,7 +70,7 @@ impl Check {
                 Language::Cxx => ("gwcxx", "clang++-22"),
             };
             let mut flags = vec!["-mp=gpu".to_owned()];
-            flags.extend((language == Language::Fortran).then(|| "-stdpar=gpu".to_owned()));
+            flags.extend((language == Language::Fortran).then(|| "-stdpar".to_owned()));
             flags.extend(self.flags.iter().cloned());
             let (ours, theirs) =
                 (folder.join(format!("{language}-support")), folder.join(format!("{language}-serial")));

@@ -61,18 +61,25 @@ const MEETINGS: usize = 7;
 fn meetings(cell: &Cell) -> [usize; MEETINGS] {
     let (storage, ty, clause) = (cell.storage as usize, cell.ty as usize, cell.clause as usize);
     let (construct, access) = (cell.construct as usize, cell.access as usize);
+    let family = if cell.construct.is_openmp() { Construct::Teams } else { cell.construct } as usize;
+    let group = match cell.clause {
+        clause if clause.is_implicit() => Clause::ImplicitUpdate,
+        Clause::Copyin | Clause::Copyout | Clause::Atomic => Clause::Copy,
+        Clause::Create | Clause::Present | Clause::Update => Clause::Data,
+        clause => clause,
+    } as usize;
     let shape = cell.form as usize * Uses::ALL.len() + cell.uses as usize;
     let number = |meeting: usize, a: usize, b: usize, c: usize| {
         (((cell.language as usize * MEETINGS + meeting) * RADIX + a) * RADIX + b) * RADIX + c
     };
     [
-        number(0, storage, clause, construct),
-        number(1, ty, clause, construct),
-        number(2, storage, ty, clause),
+        number(0, storage, clause, family),
+        number(1, ty, clause, family),
+        number(2, storage, ty, group),
         number(3, clause, construct, shape),
-        number(4, clause, construct, access),
+        number(4, clause, family, access),
         number(5, storage, ty, access),
-        number(6, ty, clause, access),
+        number(6, ty, group, access),
     ]
 }
 

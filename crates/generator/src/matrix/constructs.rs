@@ -10,27 +10,27 @@ pub fn statements(text: &mut Text, cell: &Cell, variable: &Variable, id: usize) 
     let writer = Writer { cell, variable, id };
     let Cell { language, ty, clause, construct, .. } = *cell;
     let place = &variable.place;
-    let fill = |text: &mut Text| {
+    let fill = |text: &mut Text, round: usize| {
         writer.for_each_slot(text, |text, k| {
-            text.statement(&variable::store(language, ty, place, k, &format!("{k} + 2")));
+            text.statement(&variable::store(language, ty, place, k, &format!("{k} + {}", round + 2)));
             variable::spare(cell, place, k).inspect(|spare| text.statement(&format!("{spare} = 3")));
         });
     };
-    fill(text);
-    for _ in 0..if cell.uses == Uses::Twice { 2 } else { 1 } {
+    fill(text, 0);
+    for round in 0..if cell.uses == Uses::Twice { 2 } else { 1 } {
         writer.mapped(text);
         match clause {
             // The serial program has no copies, and has changed the original.
             Clause::Private | Clause::Firstprivate if cell.storage == Storage::Pointer => {}
             Clause::Private | Clause::Firstprivate => {
                 text.line("#ifdef SERIAL");
-                fill(text);
+                fill(text, round);
                 text.line("#endif");
             }
             // These leave it undefined.
-            Clause::Create => fill(text),
-            Clause::ImplicitScratch if construct == Construct::Concurrent => fill(text),
-            Clause::ImplicitScratch if construct != Construct::Kernels && cell.is_plain_scalar() => fill(text),
+            Clause::Create => fill(text, round),
+            Clause::ImplicitScratch if construct == Construct::Concurrent => fill(text, round),
+            Clause::ImplicitScratch if construct != Construct::Kernels && cell.is_plain_scalar() => fill(text, round),
             _ => {}
         }
         if (cell.storage, clause) == (Storage::Pointer, Clause::Private) {
@@ -120,7 +120,7 @@ impl Writer<'_> {
         let data = self.either("acc data", "omp target data");
         // OpenMP makes a scalar `firstprivate` even inside `target data`.
         let inside = if is_openmp && cell.is_plain_scalar() { self.data_clause("copy", item) } else { String::new() };
-        // A structure with one way to its data needs no clause, but the slot's holder has its spare part too.
+        // A member needs no clause for its parent, unless the parent is the variable under test.
         let own = |name: &str| match cell.ty {
             Type::Holder => self.with_parents(name),
             _ => self.data_clause(name, item),

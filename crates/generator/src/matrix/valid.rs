@@ -102,6 +102,10 @@ fn may_be_copied(cell: &Cell) -> bool {
             // OpenMP has no reduction of a class without `declare reduction`.
             && !(cell.language == Language::Cxx && ty == Type::Complex && !is_openacc);
     }
+    // OpenMP gives a `private` vector no elements.
+    if ty == Type::Vector && !is_openacc && clause != Clause::Firstprivate {
+        return false;
+    }
     if storage == Storage::Pointer {
         // A private pointer has no target until the loop gives it one.
         return clause == Clause::Private && matches!(ty, Type::Scalar | Type::Array) && cell.form != Form::Nested;

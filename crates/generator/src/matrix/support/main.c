@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXTENT = 48, SECONDS_FOR_A_CELL = 60 };
+enum { EXTENT = 48, SECONDS_FOR_A_CELL = 20 };
 
 // The table ends with an empty entry.
 extern const struct cell {
