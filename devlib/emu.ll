@@ -10,6 +10,8 @@ declare void @__gw_emu_warp_barrier(i32) convergent
 declare i32 @__gw_emu_shuffle(i32, i32, i32) convergent
 declare ptr @__gw_emu_malloc(i64)
 declare void @__gw_emu_free(ptr)
+declare ptr @__gw_emu_backing(ptr)
+declare i32 @__gw_emu_claim_stack(i64)
 declare void @__gw_emu_trap() noreturn
 declare i32 @dprintf(i32, ptr, ...)
 
@@ -96,8 +98,19 @@ done:
   ret void
 }
 
+define void @gw.enter_stack() alwaysinline {
+  ret void
+}
+
+define i1 @gw.claim_stack(i64 %bytes) alwaysinline {
+  %answer = call i32 @__gw_emu_claim_stack(i64 %bytes)
+  %fits = icmp ne i32 %answer, 0
+  ret i1 %fits
+}
+
 define void @gw.fail(ptr %where, ptr %what, ptr %detail) noinline noreturn cold {
-  call i32 (i32, ptr, ...) @dprintf(i32 2, ptr @gw.failure_format, ptr %where, ptr %what, ptr %detail)
+  %text = call ptr @__gw_emu_backing(ptr %detail)
+  call i32 (i32, ptr, ...) @dprintf(i32 2, ptr @gw.failure_format, ptr %where, ptr %what, ptr %text)
   call void @__gw_emu_trap()
   unreachable
 }

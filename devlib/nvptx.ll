@@ -3,6 +3,9 @@
 @gw.failure_format = private constant [10 x i8] c"%s: %s%s\0A\00"
 @gw.has_failed = internal addrspace(1) global i32 0
 @__gw_globals = external addrspace(4) global ptr addrspace(1)
+@__gw_stack_bytes = external addrspace(4) global i64
+; Local memory has the same addresses in every thread, so all the threads of a block store the same number here.
+@gw.stack_floor = internal addrspace(3) global i64 undef
 
 declare i32 @vprintf(ptr, ptr)
 declare noalias ptr @malloc(i64)
@@ -95,6 +98,24 @@ define ptr @gw.allocate(i64 %bytes) alwaysinline {
 define void @gw.release(ptr %memory) alwaysinline {
   call void @free(ptr %memory)
   ret void
+}
+
+define void @gw.enter_stack() alwaysinline {
+  %top = call ptr @llvm.stacksave.p0()
+  %address = ptrtoint ptr %top to i64
+  %bytes = load i64, ptr addrspace(4) @__gw_stack_bytes
+  %floor = sub i64 %address, %bytes
+  store i64 %floor, ptr addrspace(3) @gw.stack_floor
+  ret void
+}
+
+define i1 @gw.claim_stack(i64 %bytes) alwaysinline {
+  %top = call ptr @llvm.stacksave.p0()
+  %address = ptrtoint ptr %top to i64
+  %floor = load i64, ptr addrspace(3) @gw.stack_floor
+  %room = call i64 @llvm.usub.sat.i64(i64 %address, i64 %floor)
+  %fits = icmp ule i64 %bytes, %room
+  ret i1 %fits
 }
 
 ; The first thread to fail prints and traps. The others leave, lest they trap before it has printed.

@@ -115,9 +115,14 @@ pub mod emu {
     pub const SHARED: &str = "__gw_emu_shared";
     /// `void *(u64 index)`: the device address of one of the image's globals.
     pub const GLOBAL: &str = "__gw_emu_global";
-    /// `void (const void *address, u64 bytes, const Access *)`: called before each access that may leave the
-    /// lane's own stack. Stops the program unless the address is device memory.
+    /// `void *(void *address, u64 bytes, const Access *)`: called before each access that may leave the lane's own
+    /// stack. Other lanes may run first. Stops the program unless the address is device memory, and returns
+    /// its [`BACKING`].
     pub const ACCESS: &str = "__gw_emu_access";
+    /// `void *(void *address)`: where the bytes of a device address really are. The address itself faults.
+    pub const BACKING: &str = "__gw_emu_backing";
+    /// `u32 (u64 bytes)`: whether the lane's stack has room for an array or a call of this size, which it then counts.
+    pub const CLAIM_STACK: &str = "__gw_emu_claim_stack";
     /// `void *(u64 bytes)`
     pub const MALLOC: &str = "__gw_emu_malloc";
     /// `void (void *)`

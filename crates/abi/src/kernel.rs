@@ -147,13 +147,18 @@ pub struct Image {
     /// The address ranges of the image's own constants, which emulated kernels may read.
     pub emu_constants: *const Extent,
     pub emu_constant_count: u64,
-    /// Bytes of stack that a lane needs beyond its fixed frames (recursion, run-time-sized arrays); often 0.
-    pub dynamic_stack_bytes: u64,
+    /// Zero unless kernels have recursion or run-time-sized arrays. Then a lane's stack needs the kernel's own frame,
+    /// the bytes that the runtime puts in the PTX variable [`STACK_BYTES`], and this much for calls beyond those.
+    pub stack_margin: u64,
     /// Not zero if kernels call `malloc`.
     pub uses_heap: u64,
+    /// If kernels have Fortran's `print` and the host does too: Flang's function that writes out what the host has
+    /// printed. It takes no unit's lock, so it may be called during a statement. The argument is a file and a line.
+    pub flush_fortran: Option<unsafe extern "C" fn(place: *const [usize; 2])>,
 }
 
 pub const GLOBAL_TABLE: &str = "__gw_globals";
+pub const STACK_BYTES: &str = "__gw_stack_bytes";
 
 #[repr(C)]
 #[derive(Debug)]
@@ -186,8 +191,8 @@ pub struct EmuKernel {
     /// Runs one lane.
     pub run_lane: unsafe extern "C" fn(parameters: *const Header),
     pub shared_bytes: u64,
-    /// Zero if the kernel reaches no barrier or shuffle, so that its lanes need no fibers.
-    pub synchronises: u64,
+    /// No less than the local variables of fixed size in any chain of calls without recursion.
+    pub frame_bytes: u64,
 }
 
 /// A memory access in emulated device code.

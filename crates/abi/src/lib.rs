@@ -58,8 +58,8 @@ pub mod option {
     pub const SANITIZE: u32 = 8;
     /// `-gpu=autocompare`
     pub const AUTOCOMPARE: u32 = 16;
-    /// Some kernel only copies one array to another, so the runtime needs the extents of arrays on every device.
-    pub const COPIES: u32 = 32;
+    /// The file has no directives. It counts only in a program that has none at all.
+    pub const API_ONLY: u32 = 32;
     /// `-mp=gpu`
     pub const OPENMP: u32 = 64;
 }
@@ -77,6 +77,8 @@ pub struct Unit {
     pub file: *const c_char,
     /// The `-Minfo=accel` text, for profiles.
     pub feedback: *const c_char,
+    /// The address of `__dso_handle`, under which the destructors of its executable or library are registered.
+    pub dso_handle: *mut u8,
 }
 
 /// A host global that this file's device routines refer to. [`kernel::Image::globals`] finds it by `key`.

@@ -31,7 +31,7 @@ impl Settings {
         Savings {
             keeps_data: self.has_gpu() && allows(Optimisation::Residency),
             batches: self.has_gpu() && allows(Optimisation::Batch),
-            alternates: allows(Optimisation::Alternate),
+            alternates: allows(Optimisation::Alternate) && self.has_gpu(),
         }
     }
 

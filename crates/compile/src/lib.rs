@@ -78,10 +78,8 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     let feedback = feedback::render(table.language, &regions);
     let Generator { device, records, .. } = generator;
     let (device, globals) = device.separate(&unit, settings).map_err(|error| vec![error])?;
-    let copies =
-        lifted.directives.iter().flat_map(|each| &each.work).flat_map(Work::kernels).any(|each| each.only_copies);
     if !regions.is_empty() || !globals.is_empty() {
-        records.register(&globals, &feedback, copies);
+        records.register(&globals, &feedback);
     }
     if settings.is_checked() {
         gangway_lift::check::instrument_host(&unit);

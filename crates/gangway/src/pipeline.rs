@@ -49,7 +49,8 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let host = Host::new(options, job.source)?;
     let (marked, repairs) = mark(session, job, &host)?;
     let Some(marked) = marked else {
-        return compile_without_directives(session, job, &host, repairs, output);
+        compile_without_directives(session, job, &host, repairs, output)?;
+        return register_api_calls(session, job, output);
     };
     session.reporter.show(&marked.warnings)?;
     dump(session, Dump::Marked, || &marked.text)?;
@@ -182,6 +183,16 @@ fn compile_without_directives(
         _ => command.args(["-c", "-o"]).arg(output),
     };
     session.runner.run(&mut command)
+}
+
+fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()> {
+    if !session.options.honours_directives() || session.options.goal < Goal::Object || !object.is_file() {
+        return Ok(());
+    }
+    let Some(registration) = shims::registration(session.options, object)? else { return Ok(()) };
+    let part = job.folder.join("calls.part");
+    fs::copy(object, &part)?;
+    session.runner.run(Command::new("ld").args(["-r", "-o"]).arg(object).args([part, registration]))
 }
 
 fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_codegen::Settings {

@@ -1,14 +1,15 @@
 //! C files that stand between a program and its libraries. They are compiled on the user's machine, against its
 //! headers, and the linker's `--wrap` sends the program's calls to them.
 
+use crate::flags::Options;
 use crate::tools::{self, Runner};
 use crate::{cache, pipeline};
 use anyhow::{Result, bail};
-use gangway_abi::option;
+use gangway_abi::{VERSION, option};
 use gangway_directives::Language;
 use gangway_link::Symbols;
 use std::hash::Hash;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 macro_rules! files {
@@ -16,7 +17,7 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] =
-    &files!("heap.h", "heap.c", "heap_new.c", "mpi_staging.h", "mpi_staging.c", "mpi_calls.c", "nvtx.c");
+    &files!("api_only.c", "heap.h", "heap.c", "heap_new.c", "mpi_staging.h", "mpi_staging.c", "mpi_calls.c", "nvtx.c");
 
 /// Objects compiled with each option leave its symbol undefined, so that the link needs no flag.
 const HEAP_MARKS: [(u32, &str); 2] = [(option::MANAGED, "__gw_wants_managed"), (option::PINNED, "__gw_wants_pinned")];
@@ -43,6 +44,15 @@ pub fn add(command: &mut Command, objects: &[PathBuf]) {
     let symbols = Symbols::of(objects);
     let wrapped = symbols.defined.iter().filter_map(|name| name.strip_prefix("__wrap_"));
     command.args(objects).args(wrapped.map(|name| format!("-Wl,--wrap={name}")));
+}
+
+/// For an object with no directives that calls the API: what tells the runtime the devices that it was compiled for.
+pub fn registration(options: &Options, object: &Path) -> Result<Option<PathBuf>> {
+    let is_api = |name: &String| name.contains("acc_") || name.starts_with("omp_target_") || name.contains("_device");
+    let bits = options.runtime_options | option::API_ONLY;
+    let flags =
+        [format!("-DVERSION={VERSION}"), format!("-DDEVICES={}", options.devices()), format!("-DOPTIONS={bits}")];
+    Symbols::of(&[object]).undefined.iter().any(is_api).then(|| compile("api_only.c", &flags, ())).transpose()
 }
 
 /// The flags with which `ld -r` marks an object.

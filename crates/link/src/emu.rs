@@ -2,9 +2,9 @@
 
 mod checks;
 
-use crate::prepare::{replace_by_call, shared_globals};
+use crate::prepare::{maths_function, replace_by_call, shared_globals};
 use crate::source::{self, internal};
-use crate::{Outcome, division, graph, modules};
+use crate::{Outcome, division, graph, modules, stack};
 use gangway_abi::entry;
 use gangway_abi::kernel::access;
 use gangway_directives::Span;
@@ -18,40 +18,45 @@ const SHARED_ADDRESS: &str = "gw.shared";
 pub struct Emulated {
     pub kernels: Vec<Kernel>,
     pub constants: Vec<Value>,
+    pub frame_bytes: u64,
 }
 
 pub struct Kernel {
     pub name: String,
     pub function: Function,
     pub shared_bytes: u64,
-    pub synchronises: bool,
 }
 
 pub fn bind(module: &Module) -> Outcome<Emulated> {
     let machine = modules::host_machine()?;
     let run = |passes: &str| machine.run_passes(module, passes).map_err(internal);
     // Inlining shows most accesses to be the lane's own, and nothing here moves or widens the others.
-    run("cgscc(inline,function(sroa,early-cse,simplifycfg)),globaldce")?;
+    // A recursion that a GPU's optimiser makes a loop of must take no stack here either.
+    run("cgscc(inline,function(sroa,early-cse,simplifycfg,tailcallelim)),globaldce")?;
 
     division::share_work(module, estimate_reciprocal);
+    stack::guard(module);
 
     let shared_bytes = lay_out_shared_memory(module);
-    let synchronising = graph::synchronising(module);
     let describe = |function: Function| Kernel {
         name: function.name(),
         function,
         shared_bytes: shared_bytes.get(&function).copied().unwrap_or(0),
-        synchronises: synchronising.contains(&function),
     };
-    let emulated =
-        Emulated { kernels: graph::kernels(module).into_iter().map(describe).collect(), constants: module.globals() };
+    let emulated = Emulated {
+        kernels: graph::kernels(module).into_iter().map(describe).collect(),
+        constants: module.globals(),
+        frame_bytes: graph::definitions(module).into_iter().map(|each| stack::frame_bytes(module, each)).sum(),
+    };
     if checks::are_wanted(module) {
         checks::announce_accesses(module);
     } else {
         announce_accesses(module);
+        lend_to_the_c_library(module);
     }
     module.strip_debug_info();
 
+    stack::link_helpers(module, &machine)?;
     let primitives = Module::parse(include_bytes!("../../../devlib/emu.ll")).map_err(internal)?;
     machine.adopt(&primitives);
     modules::link_needed(module, primitives, |_| true)?;
@@ -87,25 +92,25 @@ fn lay_out_shared_memory(module: &Module) -> HashMap<Function, u64> {
     ends
 }
 
-/// The address, size and [`access`] bits of each access that an instruction makes.
-fn accesses(module: &Module, instruction: Value) -> Vec<(Value, Value, u32)> {
-    if let Some((address, ty)) = instruction.accessed() {
+/// For each access that an instruction makes: which operand is its address, its size, and its [`access`] bits.
+fn accesses(module: &Module, instruction: Value) -> Vec<(usize, Value, u32)> {
+    if let Some((_, ty)) = instruction.accessed() {
         let direction = match instruction.opcode() {
             Some(Opcode::LLVMLoad) => access::READ,
             Some(Opcode::LLVMStore) => access::WRITE,
             _ => access::READ | access::WRITE,
         };
         let kind = direction | if instruction.is_atomic() { access::ATOMIC } else { 0 };
-        return vec![(address, Value::i64(module.stored_size_of(ty) as i64), kind)];
+        return vec![(instruction.is_store().into(), Value::i64(module.stored_size_of(ty) as i64), kind)];
     }
-    let range = |operand: usize, kind: u32| (instruction.operand(operand), instruction.operand(2), kind);
+    let range = |operand: usize, kind: u32| (operand, instruction.operand(2), kind);
     if instruction.calls("llvm.memcpy") || instruction.calls("llvm.memmove") {
         vec![range(1, access::READ), range(0, access::WRITE)]
     } else if instruction.calls("llvm.memset") {
         vec![range(0, access::WRITE)]
     } else {
         let copied = instruction.arguments_by_value().into_iter();
-        copied.map(|(address, ty)| (address, Value::i64(module.size_of(ty) as i64), access::READ)).collect()
+        copied.map(|(operand, ty)| (operand, Value::i64(module.size_of(ty) as i64), access::READ)).collect()
     }
 }
 
@@ -119,7 +124,8 @@ fn announce_accesses(module: &Module) {
     let mut files: HashMap<std::sync::Arc<str>, Value> = HashMap::new();
     let mut records: HashMap<(Span, u32), Value> = HashMap::new();
     for instruction in graph::instructions(module) {
-        for (address, bytes, kind) in accesses(module, instruction) {
+        for (operand, bytes, kind) in accesses(module, instruction) {
+            let address = instruction.operand(operand);
             if is_private(address, instruction.block().function()) {
                 continue;
             }
@@ -130,7 +136,19 @@ fn announce_accesses(module: &Module) {
             });
             let builder = Builder::before(instruction);
             let bytes = builder.zext(bytes, Type::i64());
-            builder.call_named(module, entry::emu::ACCESS, Type::void(), &[address, bytes, record]);
+            let backing = builder.call_named(module, entry::emu::ACCESS, Type::ptr(), &[address, bytes, record]);
+            instruction.set_operand(operand, backing);
+        }
+    }
+}
+
+/// `printf` and some maths follow pointers in the host's own code.
+fn lend_to_the_c_library(module: &Module) {
+    let is_library = |function: &Function| function.name() == "printf" || maths_function(*function).is_some();
+    for call in graph::declarations(module).into_iter().filter(is_library).flat_map(Function::call_sites) {
+        for (index, address) in call.arguments().into_iter().enumerate().filter(|(_, each)| each.ty().is_pointer()) {
+            let backing = Builder::before(call).call_named(module, entry::emu::BACKING, Type::ptr(), &[address]);
+            call.set_operand(index, backing);
         }
     }
 }

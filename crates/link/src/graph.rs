@@ -49,10 +49,6 @@ pub fn synchronising(module: &Module) -> HashSet<Function> {
     reaching(WAITS.into_iter().flat_map(|name| calls_of(module, name)))
 }
 
-pub fn is_recursive(function: Function) -> bool {
-    reaching(function.call_sites()).contains(&function)
-}
-
 /// The instructions that use a global, themselves or through constants and other globals' initialisers.
 pub fn instructions_using(global: Value) -> Vec<Value> {
     let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), global.users());

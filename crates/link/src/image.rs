@@ -2,7 +2,7 @@
 
 use crate::prepare::{ALLOCATE, Prepared};
 use crate::{Outcome, Settings, emu, graph, modules, neutral, nvptx};
-use gangway_llvm::{Module, Value};
+use gangway_llvm::{Linkage, Module, Type, Value};
 
 pub struct Image {
     /// Host code and data, whose one visible symbol is the image.
@@ -11,7 +11,7 @@ pub struct Image {
 }
 
 pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome<Image> {
-    let Prepared { module: device, globals, .. } = prepared;
+    let Prepared { module: device, globals, has_fortran_output, .. } = prepared;
     let uses_heap = !graph::calls_of(&device, ALLOCATE).is_empty();
     let bitcode = settings.nvidia.then(|| device.bitcode());
     let module = if settings.emu { device } else { empty_module()? };
@@ -30,8 +30,8 @@ pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome
         Value::structure(&[number((*architecture).into()), start, number(code.len() as u64)])
     };
     let emu_kernel = |kernel: &emu::Kernel| {
-        let synchronises = number(kernel.synchronises.into());
-        Value::structure(&[text(&kernel.name), kernel.function.value(), number(kernel.shared_bytes), synchronises])
+        let frame_bytes = number(emulated.frame_bytes);
+        Value::structure(&[text(&kernel.name), kernel.function.value(), number(kernel.shared_bytes), frame_bytes])
     };
     let global_use = |(kernel, index): &(String, usize)| Value::structure(&[text(kernel), number(*index as u64)]);
     let extent = |&constant: &Value| Value::structure(&[constant, number(module.size_of(constant.global_type()))]);
@@ -42,7 +42,8 @@ pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome
     fields.extend(table(&module, globals.keys.iter().map(|key| text(key))));
     fields.extend(table(&module, globals.uses.iter().map(global_use)));
     fields.extend(table(&module, emulated.constants.iter().map(extent)));
-    fields.extend([number(compiled.dynamic_stack_bytes), number(uses_heap.into())]);
+    fields.extend([number(compiled.stack_margin), number((uses_heap || compiled.stack_margin > 0).into())]);
+    fields.push(if has_fortran_output { fortran_flush(&module) } else { Value::null() });
     let contents = Value::structure(&fields);
     debug_assert_eq!(module.size_of(contents.ty()), size_of::<gangway_abi::kernel::Image>() as u64);
 
@@ -51,6 +52,14 @@ pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome
     image.set_constant(true);
     image.hide();
     Ok(Image { module, ptx: settings.nvidia.then_some(compiled.ptx) })
+}
+
+/// Weak, since a program whose host code does no output lacks it.
+fn fortran_flush(module: &Module) -> Value {
+    let name = "_ZN7Fortran7runtime2io18FlushOutputOnCrashERKNS0_10TerminatorE";
+    let function = module.declare(name, Type::function(Type::void(), &[Type::ptr()])).value();
+    function.set_linkage(Linkage::LLVMExternalWeakLinkage);
+    function
 }
 
 pub fn empty_module() -> Outcome<Module> {

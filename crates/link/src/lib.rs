@@ -19,6 +19,7 @@ mod record;
 mod resolve;
 mod settings;
 mod source;
+mod stack;
 mod unit;
 
 pub use division::is_division;

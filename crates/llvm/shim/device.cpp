@@ -5,7 +5,9 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CallPromotionUtils.h"
+#include "llvm/Transforms/Utils/LowerAtomic.h"
 
 using namespace llvm;
 
@@ -52,6 +54,34 @@ void gwEachSourceLine(Instruction *instruction, void (*line)(void *, const char 
 void gwReplaceFastMath(Instruction *instruction, unsigned flags) {
   instruction->copyFastMathFlags(FastMathFlags());
   LLVMSetFastMathFlags(wrap(instruction), flags);
+}
+
+void gwMakePlain(Instruction *atomic, Value *condition) {
+  Instruction *plain = atomic;
+  if (!isa<Constant>(condition)) {
+    Instruction *then, *otherwise;
+    SplitBlockAndInsertIfThenElse(condition, atomic->getIterator(), &then, &otherwise);
+    BasicBlock *join = atomic->getParent();
+    plain = atomic->clone();
+    plain->insertBefore(then->getIterator());
+    atomic->moveBefore(otherwise->getIterator());
+    if (!atomic->use_empty()) {
+      PHINode *result = PHINode::Create(atomic->getType(), 2, "", join->begin());
+      atomic->replaceAllUsesWith(result);
+      result->addIncoming(plain, plain->getParent());
+      result->addIncoming(atomic, atomic->getParent());
+    }
+  } else if (cast<Constant>(condition)->isNullValue()) {
+    return;
+  }
+  if (auto *update = dyn_cast<AtomicRMWInst>(plain))
+    lowerAtomicRMWInst(update);
+  else if (auto *swap = dyn_cast<AtomicCmpXchgInst>(plain))
+    lowerAtomicCmpXchgInst(swap);
+  else if (auto *load = dyn_cast<LoadInst>(plain))
+    load->setAtomic(AtomicOrdering::NotAtomic);
+  else
+    cast<StoreInst>(plain)->setAtomic(AtomicOrdering::NotAtomic);
 }
 
 bool gwRelaxWithin(Instruction *atomic, const char *scope) {

@@ -24,6 +24,7 @@ unsafe extern "C" {
         state: State,
     );
     fn gwRelaxWithin(atomic: LLVMValueRef, scope: *const c_char) -> bool;
+    fn gwMakePlain(atomic: LLVMValueRef, is_needless: LLVMValueRef);
     fn gwReplaceFastMath(instruction: LLVMValueRef, flags: c_uint);
 }
 
@@ -84,11 +85,11 @@ impl Value {
         ffi!(gwAdoptCalleeType(self.0));
     }
 
-    /// The address and type of each `byval` argument; empty for anything but a call.
-    pub fn arguments_by_value(self) -> Vec<(Value, Type)> {
-        let arguments = if self.is_call() { self.arguments() } else { Vec::new() };
-        let typed = arguments.into_iter().zip(0..).map(|(each, index)| (each, ffi!(gwByValueType(self.0, index))));
-        typed.filter(|(_, ty)| !ty.is_null()).map(|(argument, ty)| (argument, Type(ty))).collect()
+    /// The position and type of each `byval` argument; empty for anything but a call.
+    pub fn arguments_by_value(self) -> Vec<(usize, Type)> {
+        let count = if self.is_call() { self.arguments().len() } else { 0 };
+        let typed = (0..count).map(|index| (index, ffi!(gwByValueType(self.0, index as c_uint))));
+        typed.filter(|(_, ty)| !ty.is_null()).map(|(index, ty)| (index, Type(ty))).collect()
     }
 
     /// What an address may be derived from, seen through offsets, phis and selects.
@@ -114,6 +115,11 @@ impl Value {
     /// Makes an atomic access relaxed, among the threads of this scope. True if it had a stronger ordering.
     pub fn relax_within(self, scope: &str) -> bool {
         ffi!(gwRelaxWithin(self.0, c_string(scope).as_ptr()))
+    }
+
+    /// Makes an atomic access with plain loads and stores where the condition holds.
+    pub fn make_plain_if(self, condition: Value) {
+        ffi!(gwMakePlain(self.0, condition.0));
     }
 
     /// The [`crate::fast_math`] bits; none unless this is a floating-point operation.

@@ -2,10 +2,10 @@
 
 use crate::data::{Declaration, Environment, Mapper, Piece};
 use crate::device::{self, Device, DeviceId, Queue, Request};
-use crate::error::{self, Origin, Result, guard};
+use crate::error::{self, Origin, Result};
 use crate::events::{self, Event, Phase, What};
 use crate::sync::lock;
-use crate::{deferred, notify, profiler};
+use crate::{deferred, ending, notify, profiler};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,7 +18,6 @@ pub struct Context {
 }
 
 static STARTED: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
-static EXITING: AtomicBool = AtomicBool::new(false);
 
 /// Starts a device unless it is running. Contexts last as long as the process.
 pub fn start(id: DeviceId) -> Result<&'static Context> {
@@ -36,28 +35,12 @@ pub fn start(id: DeviceId) -> Result<&'static Context> {
     let context = Box::leak(Box::new(Context::new(id, device::open(id)?)));
     report(What::PhaseEnd(Phase::Init));
     started.push(context);
-    // Registered after the driver's own handlers, so that it runs before them.
-    // SAFETY: the library is never unloaded.
-    unsafe { libc::atexit(finish_at_exit) };
+    ending::prepare();
     Ok(context)
 }
 
 pub fn started() -> Vec<&'static Context> {
     lock(&STARTED).clone()
-}
-
-/// Whether the process is ending, by `exit` or by a failure.
-pub fn is_exiting() -> bool {
-    EXITING.load(Ordering::Relaxed) || error::is_stopping()
-}
-
-extern "C" fn finish_at_exit() {
-    EXITING.store(true, Ordering::Relaxed);
-    if !error::is_stopping() {
-        guard(Origin::Routine("at exit"), || started().iter().try_for_each(|context| context.device.finish_at_exit()));
-    }
-    crate::data::compare::print_summary();
-    profiler::finish();
 }
 
 impl Context {
@@ -75,6 +58,11 @@ impl Context {
         self.has_copies.store(true, Ordering::Relaxed);
     }
 
+    /// The directive and the variable of the mapping that has this device address, unless the table is in use.
+    pub fn mapping_at_device(&self, address: usize) -> Option<(String, String)> {
+        self.environment.try_lock().ok()?.names_at_device(address)
+    }
+
     pub fn work(&'static self, origin: Origin, queue: Queue) -> Work {
         Work { context: self, origin, queue, in_flight: false, unused: Vec::new() }
     }
@@ -87,8 +75,9 @@ impl Context {
     pub fn shut_down(&'static self) -> Result {
         self.work(Origin::Routine("shutdown"), Queue::Sync).in_phase(Phase::Shutdown, |_| {
             self.device.wait_all()?;
-            for address in lock(&self.environment).clear() {
-                self.device.free(address, Queue::Sync)?;
+            let held = lock(&self.environment).clear();
+            if !self.device.was_reset()? {
+                held.into_iter().try_for_each(|address| self.device.free(address, Queue::Sync))?;
             }
             self.device.release_idle_memory()
         })
@@ -128,6 +117,9 @@ impl Work {
     /// Hands a kernel to the device. `bytes` is how much memory it moves, if that is known.
     #[inline]
     pub fn submit(&self, request: &Request, bytes: Option<usize>) -> Result {
+        if !self.context.id.kind.is_cpu() {
+            request.flush_host_output();
+        }
         let outcome = if events::is_active() {
             self.submit_observed(request, bytes)
         } else {
@@ -150,6 +142,9 @@ impl Work {
     #[inline]
     pub fn with_table<T>(&mut self, call: impl FnOnce(&mut Mapper) -> Result<T>) -> Result<T> {
         let mut environment = lock(&self.context.environment);
+        if self.device().was_reset()? {
+            environment.clear();
+        }
         environment.follow_declarations(self.context)?;
         call(&mut Mapper::new(self, &mut environment))
     }
@@ -210,6 +205,7 @@ impl Work {
 
     /// Makes this work's queue, or the host, wait for one queue or for all.
     pub fn wait_for(&self, awaited: Option<Queue>) -> Result {
+        ending::check_wait()?;
         self.report(|| What::Wait(awaited));
         match awaited {
             None if self.queue == Queue::Sync => self.device().wait_all(),

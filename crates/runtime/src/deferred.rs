@@ -3,51 +3,52 @@
 //! contract. Everything but a kernel with footprints settles it before it touches a device's memory.
 
 mod alternation;
-mod extents;
 mod rows;
-
-pub use extents::Extents;
 
 use crate::context::{Context, Work};
 use crate::data::Piece;
 use crate::device::{DeviceId, Queue, Request};
 use crate::error::Result;
 use crate::registry::records;
+use crate::sync::lock;
 use alternation::{Pairs, Pointer};
 use gangway_abi::footprint::Footprint;
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-const ALL_MEMORY: Range<usize> = 0..usize::MAX;
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 thread_local! {
     /// The device whose synchronous queue this thread has not waited for.
     static UNFINISHED: Cell<Option<&'static Context>> = const { Cell::new(None) };
     static HAS_PAIRS: Cell<bool> = const { Cell::new(false) };
-    static PAIRS: RefCell<Pairs> = RefCell::default();
     static IS_COUNTED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// How many threads have run constructs. With several, one may be using the edges of another's arrays.
+/// They are all one thread's. The present table is never locked while they are.
+static PAIRS: Mutex<Pairs> = Mutex::new(Pairs::new());
+/// How many threads have used a GPU's memory. With several, one may be using the edges of another's arrays.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
+static WANTS_PAIRS: AtomicBool = AtomicBool::new(true);
 
-pub fn count_thread() {
-    if !IS_COUNTED.replace(true) {
-        THREADS.fetch_add(1, Ordering::Relaxed);
+/// A second thread finds every array in its place, and they stay there from then on.
+#[inline]
+fn count_thread() -> Result {
+    if IS_COUNTED.replace(true) || THREADS.fetch_add(1, Ordering::Relaxed) == 0 {
+        return Ok(());
     }
+    let mut pairs = lock(&PAIRS);
+    WANTS_PAIRS.store(false, Ordering::Relaxed);
+    pairs.settle()
 }
 
-fn with_pairs<T>(call: impl FnOnce(&mut Pairs) -> T) -> T {
-    PAIRS.with_borrow_mut(|pairs| {
-        let result = call(pairs);
-        HAS_PAIRS.set(!pairs.is_empty());
-        result
-    })
+pub fn is_only_thread() -> bool {
+    WANTS_PAIRS.load(Ordering::Relaxed)
 }
 
-fn settle_pairs() -> Result {
-    if HAS_PAIRS.get() { with_pairs(Pairs::settle) } else { Ok(()) }
+/// Puts all arrays where the program expects them.
+#[inline]
+pub fn settle_pairs() -> Result {
+    if HAS_PAIRS.take() { lock(&PAIRS).settle() } else { Ok(()) }
 }
 
 fn finish() -> Result {
@@ -64,18 +65,18 @@ pub fn is_unfinished(device: DeviceId, queue: Queue) -> bool {
     queue == Queue::Sync && UNFINISHED.get().is_some_and(|context| context.id == device)
 }
 
+/// Ahead of work on a device's memory.
 #[inline]
 pub fn settle() -> Result {
-    settle_pairs().and_then(|()| finish())
+    count_thread().and_then(|()| settle_pairs()).and_then(|()| finish())
 }
 
-/// Settles what the host could see in this memory of its own. False if nothing is left undone.
-pub fn settle_for_host(range: &Range<usize>) -> Result<bool> {
-    // On a GPU the ranges are of different memories, and never overlap.
-    if *range == ALL_MEMORY || HAS_PAIRS.get() && with_pairs(|pairs| pairs.overlaps(range)) {
-        settle()?;
+/// Ahead of host code, which can notice nothing through any one part of its own memory. False if nothing is left undone.
+pub fn settle_for_host(is_all_memory: bool) -> Result<bool> {
+    if is_all_memory {
+        settle_pairs().and_then(|()| finish())?;
     }
-    Ok(HAS_PAIRS.get() || UNFINISHED.get().is_some())
+    Ok(!is_settled())
 }
 
 /// Takes over the wait for a construct's kernels.
@@ -85,41 +86,48 @@ pub fn leave_unfinished(work: &mut Work) {
     }
 }
 
-/// Gets ready for a launch; false if it has been put off. `pieces` are those of its construct, if that may defer.
+/// Gets ready for a launch, and has `submit` make it unless it is put off. `pieces` are those of its construct, if
+/// that may defer, and then `submit` must leave the present table alone.
 ///
 /// # Safety
 /// The request's footprints must be as [`gangway_abi::kernel::Launch`] describes.
 #[inline]
-pub unsafe fn prepare(work: &mut Work, request: &Request, pieces: Option<&[Piece]>) -> Result<bool> {
+pub unsafe fn launch(
+    work: &mut Work,
+    request: &Request,
+    pieces: Option<&[Piece]>,
+    submit: impl FnOnce(&Work) -> Result,
+) -> Result {
     if UNFINISHED.get().is_some_and(|context| work.queue != Queue::Sync || !std::ptr::eq(context, work.context)) {
         finish()?;
     }
-    let launch = request.launch;
-    if !HAS_PAIRS.get() && launch.exchange.is_null() {
-        return Ok(true);
+    let (launch, is_cpu) = (request.launch, work.context.id.kind.is_cpu());
+    if !is_cpu {
+        count_thread()?;
     }
-    let Some(pieces) = pieces.filter(|_| launch.footprint_count > 0 && THREADS.load(Ordering::Relaxed) == 1) else {
-        return settle_pairs().map(|()| true);
-    };
+    // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
+    let may_pair = (HAS_PAIRS.get() || !launch.exchange.is_null())
+        && launch.footprint_count > 0
+        && !is_cpu
+        && is_only_thread()
+        && !work.device().is_recording()?;
+    let Some(pieces) = pieces.filter(|_| may_pair) else { return settle_pairs().and_then(|()| submit(work)) };
     // SAFETY: the caller's promise.
     let footprints = unsafe { records(launch.footprints, launch.footprint_count) };
-    let mut pointers = Vec::new();
-    for footprint in footprints {
-        let &Footprint { parameter, item, touched: [low, bytes], block } = footprint;
-        // SAFETY: likewise.
-        let value = unsafe { request.parameters.byte_add(parameter as usize).cast::<usize>().read() };
-        // No kernel may leave a device copy, whereas nothing stops one on a CPU from leaving a clause's section.
-        let (array, touched, margin) = if work.context.id.kind.is_cpu() {
-            let first = value.wrapping_add(low as usize);
-            let touched = usize::try_from(bytes).map_or(ALL_MEMORY, |bytes| first..first.saturating_add(bytes));
-            (Extents::around(value.wrapping_add(block.first as usize)), touched, 0)
-        } else {
+    let pointers: Vec<Pointer> = work.with_table_as_is(|mapper| {
+        let pointer = |footprint| {
+            let &Footprint { parameter, item, .. } = footprint;
+            // SAFETY: likewise.
+            let value = unsafe { request.parameters.byte_add(parameter as usize).cast::<usize>().read() };
             let piece = pieces.iter().find(|piece| piece.item == Some(item as usize));
-            let copy = work.with_table_as_is(|mapper| Ok(piece.and_then(|piece| mapper.device_copy(piece))))?;
-            let (copy, margin) = copy.unwrap_or_default();
-            (copy.clone(), copy, margin)
+            let (array, margin) = piece.and_then(|piece| mapper.device_copy(piece)).unwrap_or_default();
+            Pointer { footprint, value, is_exposed: mapper.is_exposed(array.start), array, margin }
         };
-        pointers.push(Pointer { footprint, value, touched, array, margin });
-    }
-    with_pairs(|pairs| pairs.prepare(work, request, &pointers))
+        Ok(footprints.iter().map(pointer).collect())
+    })?;
+    // Held until the kernel is queued, since a second thread would put its arrays back.
+    let mut pairs = lock(&PAIRS);
+    let runs_now = !is_only_thread() || pairs.prepare(work, request, &pointers)?;
+    HAS_PAIRS.set(!pairs.is_empty());
+    if runs_now { submit(work) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ use crate::error::{Origin, Result, bail, guard};
 use crate::events::Phase;
 use crate::registry::{self, records};
 use crate::scope::Scope;
-use crate::{context, rows, select};
+use crate::{context, ending, rows, select};
 use gangway_abi::data::Item;
 use gangway_abi::kernel::{Gang, Header, Kernel, Launch};
 use gangway_abi::rows::RowSet;
@@ -24,7 +24,7 @@ extern "C" fn __gw_register(unit: &'static Unit) {
 
 #[unsafe(no_mangle)]
 extern "C" fn __gw_unregister(unit: &'static Unit) {
-    if context::is_exiting() {
+    if ending::has_ended() {
         return;
     }
     guard(Origin::Routine("dlclose"), || {

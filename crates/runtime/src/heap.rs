@@ -9,7 +9,7 @@ mod owners;
 use crate::device::{Kind, cuda};
 use crate::error::{Origin, Result, stop};
 use crate::sync::lock;
-use crate::{context, select};
+use crate::{ending, select};
 use arena::Arena;
 use gangway_abi::option;
 use std::ops::Range;
@@ -98,7 +98,7 @@ extern "C" fn __gw_heap_allocate(options: u32, bytes: usize, alignment: usize) -
     match outcome {
         Ok(address) => address.unwrap_or(0),
         // Exit handlers still allocate, when the driver may have gone.
-        Err(_) if context::is_exiting() => 0,
+        Err(_) if ending::has_ended() => 0,
         Err(error) => stop(Origin::Routine("malloc"), &error.message),
     }
 }

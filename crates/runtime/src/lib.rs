@@ -14,6 +14,7 @@ mod data;
 mod deferred;
 mod describe;
 mod device;
+mod ending;
 mod entry;
 mod error;
 pub mod events;

@@ -3,7 +3,7 @@
 use crate::data::Declaration;
 use crate::error::{Result, bail, c_text, text};
 use crate::sync::lock;
-use gangway_abi::{Global, Unit, VERSION, device};
+use gangway_abi::{Global, Unit, VERSION, device, option};
 use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -30,9 +30,6 @@ pub fn register(unit: &'static Unit) -> Result {
         );
     }
     lock(&REGISTRY).units.push(unit);
-    if unit.options & gangway_abi::option::COPIES != 0 {
-        crate::deferred::Extents::keep();
-    }
     OPTIONS.fetch_or(unit.options, Ordering::Relaxed);
     allow_large_locals();
     Ok(())
@@ -65,8 +62,19 @@ pub fn unregister(unit: &Unit) -> Vec<Declaration> {
     registry.declarations.extract_if(.., |declaration| declaration.library == library).collect()
 }
 
+/// The files that say how the program is to run.
 pub fn units() -> Vec<&'static Unit> {
-    lock(&REGISTRY).units.clone()
+    let (api_only, with_directives): (Vec<&Unit>, _) =
+        lock(&REGISTRY).units.iter().partition(|unit| unit.options & option::API_ONLY != 0);
+    if with_directives.is_empty() { api_only } else { with_directives }
+}
+
+/// The executable's [`Unit::dso_handle`], if it has a file of Gangway's.
+pub fn executable_handle() -> Option<*mut u8> {
+    // SAFETY: the call has no preconditions.
+    let executable = library_of(unsafe { libc::getauxval(libc::AT_PHDR) } as usize);
+    let handles: Vec<*mut u8> = lock(&REGISTRY).units.iter().map(|unit| unit.dso_handle).collect();
+    handles.into_iter().find(|&handle| library_of(handle as usize) == executable)
 }
 
 /// The load address of the executable or shared library that holds `address`; 0 if none does.
@@ -96,11 +104,11 @@ pub fn declarations_in(serials: std::ops::Range<u64>) -> Vec<Declaration> {
 
 /// The devices that every file was compiled for.
 pub fn common_devices() -> Result<u32> {
-    let registry = lock(&REGISTRY);
-    // A program that only calls the API has no kernels, so any device serves it.
-    let Some(first) = registry.units.first() else { return Ok(device::NVIDIA | device::MULTICORE | device::EMU) };
+    let units = units();
+    // A program that was compiled without `-acc` has no kernels, so any device serves it.
+    let Some(first) = units.first() else { return Ok(device::NVIDIA | device::MULTICORE | device::EMU) };
     let mut common = first.devices;
-    for unit in &registry.units {
+    for unit in &units {
         common &= unit.devices;
         if common == 0 {
             bail!(

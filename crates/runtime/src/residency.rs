@@ -64,7 +64,7 @@ pub fn has_other_names(range: &Range<usize>) -> bool {
 }
 
 fn ready(range: Range<usize>, is_written: bool) -> Result<bool> {
-    let owes_work = deferred::settle_for_host(&range)?;
+    let owes_work = deferred::settle_for_host(range == ALL_MEMORY)?;
     let Some(context) = HELD_ON.get() else { return Ok(owes_work) };
     let holds =
         context.work(ORIGIN, Queue::Sync).with_table_as_is(|mapper| mapper.ready_for_host(range, is_written))?;

@@ -2,12 +2,11 @@
 
 use crate::context::Work;
 use crate::data::{Construct, Piece, compare};
-use crate::deferred::{self, Extents};
 use crate::device::{Queue, Request, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
 use crate::events::{self, Phase, What};
-use crate::{context, registry, select, shape};
-use gangway_abi::data::{Item, flag};
+use crate::{context, deferred, registry, select, shape};
+use gangway_abi::data::{Action, Item, flag};
 use gangway_abi::entry::mode;
 use gangway_abi::kernel::{Header, Kernel, Launch};
 use gangway_abi::option;
@@ -18,8 +17,6 @@ pub struct Scope {
     construct: Construct,
     /// The [`mode`] bits for what it may leave undone.
     deferral: u64,
-    /// How many of [`deferred::Extents`] were there before it began.
-    outer_extents: usize,
 }
 
 // The last scope to end on this thread, whose allocations the next one takes over.
@@ -35,11 +32,11 @@ impl Scope {
         // A tiny loop on a CPU would take no longer than the general way in.
         if let Some(context) = select::settled_context().filter(|context| !context.has_copies())
             && mode & mode::LOCAL == 0
-            && !(events::is_active() || Extents::are_kept() || items.iter().any(captures))
+            && !(events::is_active() || items.iter().any(captures))
             && let Some(mut scope) = SPARE.try_with(Cell::take).ok().flatten()
         {
             (scope.work.context, scope.work.origin, scope.work.queue) = (context, origin, select::queue(queue)?);
-            (scope.deferral, scope.outer_extents) = (mode & mode::DEFER, 0);
+            scope.deferral = 0;
             items.iter_mut().for_each(|item| item.device = item.base);
             return Ok(scope);
         }
@@ -64,14 +61,10 @@ impl Scope {
                 scope.work = work;
                 scope
             }
-            None => {
-                deferred::count_thread();
-                Box::new(Self { work, construct: Construct::default(), deferral: 0, outer_extents: 0 })
-            }
+            None => Box::new(Self { work, construct: Construct::default(), deferral: 0 }),
         };
-        let Self { work, construct, deferral, outer_extents } = &mut *scope;
-        *deferral = if is_local { 0 } else { mode & (mode::DEFER | mode::UNFINISHED | mode::HOLD) };
-        *outer_extents = Extents::count();
+        let Self { work, construct, deferral } = &mut *scope;
+        *deferral = 0;
         for item in items.iter_mut() {
             item.device = item.base;
             // SAFETY: every item has a clause.
@@ -80,11 +73,16 @@ impl Scope {
             }
         }
         if !is_local && work.context.has_copies() {
+            *deferral = mode & (mode::DEFER | mode::UNFINISHED | mode::HOLD);
             construct.is_compute = mode & mode::COMPUTE != 0;
             // SAFETY: the caller's promise.
             unsafe { Piece::expand(items, false, &mut construct.pieces)? };
             let is_hidden = work.with_table(|mapper| {
-                mapper.enter(construct).map(|()| *deferral != 0 && mapper.hides_from_host(&construct.pieces))
+                mapper.enter(construct)?;
+                for piece in construct.pieces.iter().filter(|piece| piece.action == Action::UseDevice) {
+                    mapper.expose(if piece.section.is_empty() { piece.base } else { piece.section.range().start })?;
+                }
+                Ok(*deferral != 0 && mapper.hides_from_host(&construct.pieces))
             })?;
             // A transfer from pinned memory is still reading it.
             *deferral &= if !is_hidden {
@@ -102,10 +100,6 @@ impl Scope {
             if !construct.is_compute {
                 work.finish()?;
             }
-        } else if !is_local {
-            *deferral &= mode::DEFER;
-            // SAFETY: the caller's promise.
-            unsafe { Extents::add(items) };
         }
         work.report(|| What::PhaseEnd(Phase::EnterData));
         Ok(scope)
@@ -114,7 +108,7 @@ impl Scope {
     #[inline]
     pub fn exit(mut self: Box<Self>) -> Result {
         let is_bare = !(self.work.context.has_copies() || self.work.in_flight) && self.construct.temporaries.is_empty();
-        if !is_bare || events::is_active() || Extents::are_kept() {
+        if !is_bare || events::is_active() {
             self.wind_up()?;
         }
         // A thread that is ending has no use for a spare.
@@ -128,7 +122,6 @@ impl Scope {
         if self.deferral & mode::UNFINISHED != 0 && loans.is_empty() && results.is_empty() && temporaries.is_empty() {
             deferred::leave_unfinished(&mut self.work);
         }
-        Extents::truncate(self.outer_extents);
         // Waiting here leaves the present table free for other threads while the kernels run.
         self.work.finish()?;
         if !self.construct.loans.is_empty() {
@@ -158,7 +151,7 @@ impl Scope {
     pub unsafe fn launch(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         let is_plain = self.work.context.id.kind.is_cpu() && shape::is_one_plain_call(kernel, launch);
         let is_watched = || events::is_active() || registry::has_option(option::AUTOCOMPARE);
-        if is_plain && !is_watched() && launch.exchange.is_null() && deferred::is_settled() {
+        if is_plain && !is_watched() && deferred::is_settled() {
             cpu::run_alone(kernel, parameters);
             return Ok(());
         }
@@ -181,10 +174,6 @@ impl Scope {
         }
         work.in_flight = true;
         let pieces = &self.construct.pieces;
-        // SAFETY: the caller's promise.
-        if !unsafe { deferred::prepare(work, &request, (self.deferral != 0).then_some(&pieces[..])) }? {
-            return Ok(());
-        }
         let bytes = match events::is_active() && !pieces.is_empty() {
             true => work.with_table_as_is(|mapper| Ok(mapper.footprint(&request, pieces)))?,
             false => None,
@@ -194,7 +183,9 @@ impl Scope {
             let outcome = compare::launch(own, &self.construct, &request, || work.submit(&request, bytes));
             return outcome.map_err(|error| error.blame(origin));
         }
-        work.submit(&request, bytes)
+        let pieces = (self.deferral != 0).then_some(&pieces[..]);
+        // SAFETY: the caller's promise.
+        unsafe { deferred::launch(work, &request, pieces, |work| work.submit(&request, bytes)) }
     }
 
     pub fn temporary(&mut self, bytes: usize) -> Result<usize> {

@@ -3,7 +3,7 @@
 pub mod openmp;
 
 use crate::context::{self, Context};
-use crate::device::{DeviceId, Kind, Queue};
+use crate::device::{DeviceId, Kind, Queue, cuda};
 use crate::error::{Error, Result, bail};
 use crate::sync::lock;
 use crate::{registry, settings};
@@ -35,6 +35,7 @@ static INHERITED: Mutex<Option<Choice>> = Mutex::new(None);
 /// The calling thread's device, unless that has to be worked out.
 #[inline]
 pub fn settled_context() -> Option<&'static Context> {
+    openmp::follow_default();
     CONTEXT.get()
 }
 
@@ -67,6 +68,7 @@ pub fn device_of(kind: Kind) -> Result<DeviceId> {
 }
 
 fn choice() -> Result<Choice> {
+    openmp::follow_default();
     if let Some(choice) = CHOICE.get() {
         return Ok(choice);
     }
@@ -116,6 +118,7 @@ pub fn first_usable(set: u32) -> Result<Kind> {
     for kind in Kind::ALL.into_iter().filter(|kind| compiled & kind.bit() != 0) {
         match kind.count() {
             Ok(_) => return Ok(kind),
+            Err(error) if kind == Kind::Nvidia && cuda::is_broken() => return Err(error),
             Err(error) => failure = error,
         }
     }
@@ -164,10 +167,11 @@ pub fn choose(kind: Kind, number: Option<i64>) -> Result {
     };
     choice.kind = kind;
     choice.numbers[kind as usize] = numbered(kind, number.unwrap_or(choice.numbers[kind as usize] as i64))?.number;
+    let is_for_a_team = openmp::record_default(choice);
     CHOICE.set(Some(choice));
     CONTEXT.set(None);
     // SAFETY: neither call has preconditions.
-    if unsafe { libc::gettid() == libc::getpid() } {
+    if !is_for_a_team && unsafe { libc::gettid() == libc::getpid() } {
         *lock(&INHERITED) = Some(choice);
     }
     // CUDA libraries follow the thread's current context, so it changes now and not at the next directive.

@@ -18,3 +18,15 @@ pub fn number(names: &[&'static str], least: usize) -> Result<Option<usize>> {
         _ => bail!("{name} is `{value}`, but must be a whole number from {least} up"),
     }
 }
+
+/// Likewise for a size, such as `4096`, `64K` or `2GB`.
+pub fn bytes(names: &[&'static str]) -> Result<Option<usize>> {
+    let Some((name, value)) = text(names) else { return Ok(None) };
+    let (digits, unit) = value.split_at(value.find(|c: char| !c.is_ascii_digit()).unwrap_or(value.len()));
+    let unit = unit.trim().to_ascii_uppercase();
+    let power = ["", "K", "M", "G"].iter().position(|&known| known == unit.trim_end_matches('B'));
+    match digits.parse::<usize>().ok().zip(power).and_then(|(number, power)| number.checked_mul(1 << (10 * power))) {
+        Some(bytes) => Ok(Some(bytes)),
+        None => bail!("{name} is `{value}`, but must be a number of bytes, such as 4096, 64K, 512M or 2G"),
+    }
+}

@@ -122,6 +122,42 @@ fn an_unknown_device_is_an_error() {
 }
 
 #[test]
+fn a_program_may_capture_a_queue_and_reset_the_device() {
+    passes("captured", &["nvidia"]);
+    passes("resets", &["nvidia"]);
+}
+
+#[test]
+fn exit_handlers_may_use_the_gpu_and_later_code_may_delete_its_data() {
+    passes("exit_handlers", &SEPARATE_MEMORY);
+    fails("launch_after_the_driver", "nvidia", "user.c:12: error: the program has ended", &[]);
+}
+
+/// The status and the messages of a run on the default device, or on the one named.
+fn with_driver(case: &str, device: &str, (name, value): (&str, &str)) -> (Option<i32>, String) {
+    let output = command(&CONSTRUCTS, device).arg(case).env(name, value).output().unwrap();
+    (output.status.code(), stderr(&output))
+}
+
+#[test]
+fn a_broken_driver_is_an_error_unless_a_cpu_is_asked_for() {
+    for case in ["one_kernel", "count_gpus"] {
+        let (status, message) = with_driver(case, "", ("MOCK_INIT", "803"));
+        assert!(status == Some(1) && message.contains("does not work") && message.contains("(803)"), "{message}");
+        assert_eq!(with_driver(case, "multicore", ("MOCK_INIT", "803")), (Some(0), String::new()));
+        assert_eq!(with_driver(case, "", ("MOCK_INIT", "100")), (Some(0), String::new()));
+    }
+}
+
+#[test]
+fn a_gpu_that_is_too_old_is_passed_over_with_a_message() {
+    for (case, old) in [("one_gpu", 1), ("one_kernel", 2)] {
+        let (status, message) = with_driver(case, "", ("MOCK_OLD", &old.to_string()));
+        assert_eq!((status, message.matches("mock GPU: it is cc66").count()), (Some(0), old), "{message}");
+    }
+}
+
+#[test]
 fn notify_prints_launches_and_transfers() {
     let output = command(&CONSTRUCTS, "nvidia").arg("one_kernel").env("PGI_ACC_NOTIFY", "3").output().unwrap();
     let place = "file=user.c function=main line=12 device=nvidia:0";

@@ -46,15 +46,19 @@ impl<'a> Records<'a> {
     }
 
     pub fn image(&self) -> Value {
-        let symbol = image_symbol(&self.settings.unit_key);
-        self.module.global(&symbol).unwrap_or_else(|| {
-            let image = self.module.add_global(&symbol, Type::i8(), 0);
-            image.hide();
-            image
+        self.hidden(&image_symbol(&self.settings.unit_key))
+    }
+
+    /// A symbol that another object of the same executable or library defines.
+    fn hidden(&self, symbol: &str) -> Value {
+        self.module.global(symbol).unwrap_or_else(|| {
+            let declared = self.module.add_global(symbol, Type::i8(), 0);
+            declared.hide();
+            declared
         })
     }
 
-    pub fn register(&self, globals: &[HostGlobal], feedback: &str, copies: bool) {
+    pub fn register(&self, globals: &[HostGlobal], feedback: &str) {
         let (module, settings) = (self.module, self.settings);
         let entries: Vec<Value> = globals
             .iter()
@@ -63,10 +67,9 @@ impl<'a> Records<'a> {
         let list = entries
             .first()
             .map_or(Value::null(), |first| module.add_constant("gw.globals", first.ty().array_of(&entries)));
-        let options = settings.options | if copies { gangway_abi::option::COPIES } else { 0 };
-        let numbers = [VERSION, settings.devices, options, globals.len() as u32].map(word);
-        let unit = self
-            .record("gw.unit", &[&numbers[..], &[list, self.string(&settings.file), self.string(feedback)]].concat());
+        let numbers = [VERSION, settings.devices, settings.options, globals.len() as u32].map(word);
+        let addresses = [list, self.string(&settings.file), self.string(feedback), self.hidden("__dso_handle")];
+        let unit = self.record("gw.unit", &[numbers, addresses].concat());
         let [register, withdraw] = [entry::REGISTER, entry::UNREGISTER].map(|name| {
             let function = module.add_function("gw.registration", Type::function(Type::void(), &[]));
             function.value().internalise();

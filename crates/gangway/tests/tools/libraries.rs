@@ -61,3 +61,13 @@ fn a_cuda_library_is_needed_only_if_it_is_called() {
     assert_eq!(here.run("gwcc -acc -cuda -cudalib -cudalib=cutensor sum.c && ./a.out"), "5050\n");
     assert!(here.refusal("gwcc -cudalib=cutensor calls.c").contains("cutensor"));
 }
+
+#[test]
+fn a_program_that_only_calls_the_api_runs_on_the_device_that_it_was_compiled_for() {
+    let c = "#include <openacc.h>\n#include <stdio.h>\nint main(void) { printf(\"%d\\n\", acc_get_device_type()); }\n";
+    let fortran = "use openacc\nprint '(i0)', acc_get_device_type()\nend\n";
+    let here = Workspace::with(&[("type.c", c), ("type.f90", fortran)]);
+    let script = "gwcc -acc=emu -c type.c && gwcc type.o && ./a.out && gwfortran -acc=emu type.f90 && ./a.out
+        gwcc -acc=multicore type.c && ./a.out";
+    assert_eq!(here.run(script), "7\n7\n2\n");
+}

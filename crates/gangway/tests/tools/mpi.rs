@@ -1,18 +1,18 @@
 use crate::Workspace;
 use crate::build_systems::MPIRUN;
 
-/// Builds one of the programs in `mpi`, against a library that refuses device addresses.
+/// Builds one of the programs in `mpi`. The library faults if it gets an address of `emu`.
 fn staging(compile: &str) -> Workspace {
     let here = Workspace::with(&[]);
     here.run(&format!(
-        "cp \"$REPOSITORY\"/crates/gangway/tests/tools/mpi/* . && gwcc -shared unaware.c -o unaware.so
+        "cp \"$REPOSITORY\"/crates/gangway/tests/tools/mpi/* .
          OMPI_CC=gwcc OMPI_FC=gwfortran {compile} -acc=emu,multicore"
     ));
     here
 }
 
 fn on_emu(ranks: u32) -> String {
-    format!("ACC_DEVICE_TYPE=emu {MPIRUN} -x LD_PRELOAD=$PWD/unaware.so -np {ranks} ./a.out")
+    format!("ACC_DEVICE_TYPE=emu {MPIRUN} -np {ranks} ./a.out")
 }
 
 #[test]

@@ -22,7 +22,8 @@ pub fn announce_accesses(module: &Module) {
     let (watched, mut points): (HashSet<Value>, _) =
         (locals.flat_map(Value::underlying_objects).collect(), Points::new(module));
     for instruction in graph::instructions(module) {
-        for (address, bytes, direction) in accesses(module, instruction) {
+        for (operand, bytes, direction) in accesses(module, instruction) {
+            let address = instruction.operand(operand);
             let is_watched = address.underlying_objects().iter().any(|object| watched.contains(object));
             if !is_watched && is_private(address, instruction.block().function()) {
                 continue;
@@ -33,7 +34,7 @@ pub fn announce_accesses(module: &Module) {
                 | bit(instruction.is_call(), kind::COPY)
                 | bit(instruction.note(IDLE_LOAD).is_some(), kind::IDLE)
                 | bit(source::is_fortran(&span), kind::FORTRAN);
-            let point = points.on_line(&span.file, span.line, &name(instruction, address), kind);
+            let point = points.on_line(&span.file, span.line, &name(instruction, operand), kind);
             let new = if direction & kind::READ == 0 { stored_bytes(&at, instruction) } else { Value::null() };
             at.call_named(module, check::DEVICE, Type::void(), &[address, at.zext(bytes, Type::i64()), point, new]);
         }
@@ -44,10 +45,9 @@ pub fn announce_accesses(module: &Module) {
     }
 }
 
-fn name(instruction: Value, address: Value) -> String {
-    let position = instruction.is_call().then(|| instruction.operands().position(|operand| operand == address));
+fn name(instruction: Value, operand: usize) -> String {
     let names = instruction.note(VARIABLE_NAMES).unwrap_or_default();
-    names.split('\t').nth(position.flatten().unwrap_or(0)).unwrap_or_default().to_owned()
+    names.split('\t').nth(if instruction.is_call() { operand } else { 0 }).unwrap_or_default().to_owned()
 }
 
 /// The address of what a write is about to store; null for `memset`.

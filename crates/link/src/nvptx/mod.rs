@@ -1,12 +1,13 @@
 //! Binds a prepared module to NVIDIA's GPUs, and compiles it.
 
+mod atomics;
 mod maths;
 mod ptxas;
 
 use crate::prepare::shared_globals;
 use crate::source::internal;
-use crate::{Outcome, Settings, division, graph, modules, neutral};
-use gangway_abi::kernel::{GLOBAL_TABLE, MAX_DIRECT_PARAMETER_BYTES};
+use crate::{Outcome, Settings, division, graph, modules, neutral, stack};
+use gangway_abi::kernel::{GLOBAL_TABLE, MAX_DIRECT_PARAMETER_BYTES, STACK_BYTES};
 use gangway_llvm::{Builder, Function, Module, Opcode, Output, Position, TargetMachine, Type, Value};
 
 const GLOBAL_SPACE: u32 = 1;
@@ -18,14 +19,14 @@ const KERNEL_CONVENTION: u32 = 71;
 const PTX_VERSIONS: &[(u32, u32)] = &[(70, 77), (75, 77), (80, 77), (86, 77), (89, 78), (90, 78), (100, 86), (120, 87)];
 const DEFAULT_CUBIN: u32 = 90;
 
-/// What each lane gets for recursion and run-time-sized arrays. The GPU sets this aside for every resident thread.
-const DYNAMIC_STACK_BYTES: u64 = 8 << 10;
+/// Stack for the registers that calls spill, and for `printf` and `malloc`.
+const LIBRARY_STACK_BYTES: u64 = 2 << 10;
 
 #[derive(Default)]
 pub struct Compiled {
     pub ptx: String,
     pub cubins: Vec<(u32, Vec<u8>)>,
-    pub dynamic_stack_bytes: u64,
+    pub stack_margin: u64,
 }
 
 pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outcome<Compiled> {
@@ -39,10 +40,9 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
 
     graph::calls_of(&module, "printf").into_iter().for_each(|call| call_vprintf(&module, call));
     shared_globals(&module).into_iter().for_each(|global| move_to_shared_space(&module, global));
-    graph::instructions(&module).into_iter().for_each(|instruction| scope_atomic(&module, instruction));
+    graph::instructions(&module).into_iter().for_each(|instruction| atomics::scope(&module, instruction));
     graph::kernels(&module).into_iter().for_each(|kernel| mark_kernel(kernel, settings));
-    let primitives = Module::parse(include_bytes!("../../../../devlib/nvptx.ll")).map_err(internal)?;
-    modules::link_needed(&module, primitives, |_| true)?;
+    bind_primitives(&module)?;
     maths::bind(&module, &machine, settings)?;
     let module = keep_wanted_lines(module, settings)?;
     define_global_table(&module, global_count);
@@ -50,8 +50,9 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
     machine.run_passes(&module, "always-inline,default<O3>").map_err(internal)?;
     maths::finish(&module, &machine, settings)?;
     division::share_work(&module, maths::estimate_reciprocal);
+    atomics::spare_local_memory(&module);
+    let stack_margin = guard_stack(&module, &machine)?;
     graph::kernels(&module).into_iter().for_each(mark_global_pointers);
-    let dynamic_stack_bytes = dynamic_stack_bytes(&module);
     module.verify().map_err(internal)?;
     let ptx = String::from_utf8(machine.emit(&module, Output::Assembly).map_err(internal)?).map_err(internal)?;
 
@@ -60,7 +61,12 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
     wanted.dedup();
     let wanted = if wanted.is_empty() { vec![DEFAULT_CUBIN] } else { wanted };
     let cubins = ptxas::assemble(&ptx, &wanted, settings)?;
-    Ok(Compiled { ptx, cubins, dynamic_stack_bytes })
+    Ok(Compiled { ptx, cubins, stack_margin })
+}
+
+fn bind_primitives(module: &Module) -> Outcome<()> {
+    let primitives = Module::parse(include_bytes!("../../../../devlib/nvptx.ll")).map_err(internal)?;
+    modules::link_needed(module, primitives, |_| true)
 }
 
 /// A GPU's `vprintf` takes the arguments as one structure.
@@ -81,15 +87,6 @@ fn move_to_shared_space(module: &Module, global: Value) {
     moved.internalise();
     global.replace_all_uses(moved.constant_generic_address());
     global.erase_global();
-}
-
-/// Without a scope an atomic would be ordered with the host's accesses too, which is slow.
-fn scope_atomic(module: &Module, instruction: Value) {
-    let fence = |builder: Builder| builder.call_named(module, neutral::FENCE, Type::void(), &[]);
-    if instruction.is_atomic() && instruction.relax_within("device") {
-        fence(Builder::before(instruction));
-        fence(Builder::after(instruction));
-    }
 }
 
 fn mark_kernel(kernel: Function, settings: &Settings) {
@@ -122,18 +119,21 @@ fn keep_wanted_lines(module: Module, settings: &Settings) -> Outcome<Module> {
 }
 
 fn define_global_table(module: &Module, count: usize) {
-    if count == 0 {
-        return;
+    if count > 0 {
+        define_for_runtime(module, GLOBAL_TABLE, Type::ptr_in(GLOBAL_SPACE).array(count as u64));
     }
-    let ty = Type::ptr_in(GLOBAL_SPACE).array(count as u64);
-    let table = module.add_global("", ty, CONSTANT_SPACE).aligned(8);
-    table.set_initialiser(Some(ty.zero()));
-    table.set_externally_initialised();
-    if let Some(declared) = module.global(GLOBAL_TABLE) {
-        declared.replace_all_uses(table);
+}
+
+/// A constant that the runtime sets before a launch.
+fn define_for_runtime(module: &Module, name: &str, ty: Type) {
+    let constant = module.add_global("", ty, CONSTANT_SPACE).aligned(8);
+    constant.set_initialiser(Some(ty.zero()));
+    constant.set_externally_initialised();
+    if let Some(declared) = module.global(name) {
+        declared.replace_all_uses(constant);
         declared.erase_global();
     }
-    table.set_name(GLOBAL_TABLE);
+    constant.set_name(name);
 }
 
 /// The host can pass only addresses of global memory. The optimiser would fold these casts away, so they come last.
@@ -149,11 +149,20 @@ fn mark_global_pointers(kernel: Function) {
     }
 }
 
-fn dynamic_stack_bytes(module: &Module) -> u64 {
-    let grows = |function: Function| {
-        let is_dynamic =
-            |each: Value| each.is_alloca() && (each.operand(0).as_int().is_none() || each.block() != function.entry());
-        graph::is_recursive(function) || function.instructions().into_iter().any(is_dynamic)
-    };
-    if graph::definitions(module).into_iter().any(grows) { DYNAMIC_STACK_BYTES } else { 0 }
+/// Gives [`gangway_abi::kernel::Image::stack_margin`].
+fn guard_stack(module: &Module, machine: &TargetMachine) -> Outcome<u64> {
+    if !stack::guard(module) {
+        return Ok(0);
+    }
+    let earlier = graph::definitions(module);
+    stack::link_helpers(module, machine)?;
+    bind_primitives(module)?;
+    graph::definitions(module)
+        .into_iter()
+        .filter(|each| !earlier.contains(each))
+        .for_each(|each| each.value().internalise());
+    define_for_runtime(module, STACK_BYTES, Type::i64());
+    machine.run_passes(module, "always-inline,globaldce").map_err(internal)?;
+    let routines = graph::definitions(module).into_iter().filter(|function| !graph::is_kernel(*function));
+    Ok(LIBRARY_STACK_BYTES + routines.map(|routine| stack::frame_bytes(module, routine)).sum::<u64>())
 }

@@ -16,16 +16,17 @@ pub use globals::{HostGlobals, replace_by_call, shared_globals};
 pub use heap::ALLOCATE;
 
 use crate::source::{internal, report};
-use crate::{Outcome, graph, modules};
+use crate::{Outcome, graph, modules, stack};
 use gangway_directives::Diagnostic;
 use gangway_llvm::{Module, Opcode};
 
 /// `noreturn void (ptr where, ptr what, ptr detail)`: prints three strings and stops the program.
-const FAIL: &str = "gw.fail";
+pub const FAIL: &str = "gw.fail";
 
 pub struct Prepared {
     pub module: Module,
     pub globals: HostGlobals,
+    pub has_fortran_output: bool,
     pub warnings: Vec<Diagnostic>,
     /// An error for each call of a function that another file would have to supply.
     pub missing: Vec<Diagnostic>,
@@ -44,6 +45,7 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
     // Addresses that only dead code takes must not become candidates for indirect calls.
     run(&module, "function(sroa),globaldce")?;
     indirect::make_direct(&module);
+    let has_fortran_output = module.functions().iter().any(|each| each.name().starts_with("_FortranAioBeginExternal"));
     library_calls::bind(&module)?;
     // Before any inlining, which would turn `noalias` into metadata.
     attributes::make_portable(&module);
@@ -57,7 +59,14 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
     let findings = check::examine(&module);
     report(findings.refused)?;
     let globals = globals::use_table(&module)?;
-    Ok(Prepared { module, globals, warnings: warning.into_iter().collect(), missing: findings.missing })
+    stack::note_places(&module);
+    Ok(Prepared {
+        module,
+        globals,
+        has_fortran_output,
+        warnings: warning.into_iter().collect(),
+        missing: findings.missing,
+    })
 }
 
 /// A throw stops the program, so no handler ever runs.

@@ -47,7 +47,7 @@ fn the_emulator_hears_of_each_access_outside_the_lane() {
     let finished = finish("primitives.c", &[], &settings());
     let printed = run(&[&finished.object], &["trace"]);
     let access = |text: &str, kind: &str| format!("primitives.c:{} {kind}\n", line_of("primitives.c", text));
-    assert!(printed.starts_with("kernel shared=512 synchronises=1 globals=scale\n"), "{printed}");
+    assert!(printed.starts_with("kernel shared=512 globals=scale\n"), "{printed}");
     for expected in [access("stage[lane] =", "4 bytes kind 2"), access("add(p->reals", "8 bytes kind 7")] {
         assert!(printed.contains(&expected), "no {expected} in {printed}");
     }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct { const char *name; void (*run)(void *); uint64_t shared_bytes, synchronises; } Kernel;
+typedef struct { const char *name; void (*run)(void *); uint64_t shared_bytes, frame_bytes; } Kernel;
 typedef struct { const char *file; uint32_t line, kind; } Access;
 extern const struct { uint64_t gpu[3]; const Kernel *kernels; uint64_t count; const char **globals; } IMAGE;
 
@@ -17,10 +17,13 @@ const uint32_t *__gw_emu_position(void) {
     return position;
 }
 
-void __gw_emu_access(const void *address, uint64_t bytes, const Access *access) {
+void *__gw_emu_access(void *address, uint64_t bytes, const Access *access) {
     if (tracing) printf("%s:%u %lu bytes kind %u\n", access->file, access->line, bytes, access->kind);
+    return address;
 }
 
+void *__gw_emu_backing(void *address) { return address; }
+uint32_t __gw_emu_claim_stack(uint64_t bytes) { return 1; }
 void __gw_emu_block_barrier(void) {}
 void __gw_emu_warp_barrier(uint32_t mask) {}
 uint32_t __gw_emu_shuffle(uint32_t mask, uint32_t value, uint32_t lane) { return value; }
@@ -33,9 +36,7 @@ void __gw_emu_trap(void) { exit(1); }
 int main(int count, char **arguments) {
     const Kernel *kernel = IMAGE.kernels;
     tracing = count > 1 && !strcmp(arguments[1], "trace");
-    if (tracing)
-        printf("%s shared=%lu synchronises=%lu globals=%s\n", kernel->name, kernel->shared_bytes, kernel->synchronises,
-               IMAGE.globals[0]);
+    if (tracing) printf("%s shared=%lu globals=%s\n", kernel->name, kernel->shared_bytes, IMAGE.globals[0]);
     struct { long mode; void *addresses[31]; } parameters = {count > 1 ? atol(arguments[1]) : 0};
     for (int i = 0; i < 31; i++) parameters.addresses[i] = memory;
     kernel->run(&parameters);

@@ -22,7 +22,11 @@ pub fn run(origin: Origin, piece: Piece, queue: i32) -> Result<usize> {
 }
 
 fn enter(origin: Origin, action: Action, host: usize, bytes: usize) -> Result<usize> {
-    run(origin, piece(action, 0, host, bytes), SYNC)
+    let device = run(origin, piece(action, 0, host, bytes), SYNC)?;
+    if device != host {
+        super::memory::with_table(origin, |mapper| mapper.expose(host))?;
+    }
+    Ok(device)
 }
 
 fn act(origin: Origin, action: Action, flags: u32, host: usize, bytes: usize, queue: i32) -> Result {

@@ -2,7 +2,7 @@
 
 use super::routines;
 use crate::context::Context;
-use crate::device::cuda::Cuda;
+use crate::device::cuda::{self, Cuda};
 use crate::device::{self, DeviceId, Kind, cpu};
 use crate::error::{Result, bail};
 use crate::sync::lock;
@@ -83,7 +83,11 @@ fn with_cuda<T: Default>(ask: impl FnOnce(&Cuda) -> Result<T>) -> Result<T> {
 
 routines! { origin;
     fn acc_get_num_devices(device_type: i32) -> i32 {
-        Ok(kind(device_type).and_then(select::usable_count).unwrap_or(0) as i32)
+        // A program that is told of no GPU goes on without one, so a broken driver is an error here too.
+        match kind(device_type).and_then(select::usable_count) {
+            Err(error) if cuda::is_broken() && select::device().is_err() => Err(error),
+            count => Ok(count.unwrap_or(0) as i32),
+        }
     }
 
     fn acc_set_device_type(device_type: i32) { select::choose(kind(device_type)?, None) }

@@ -63,11 +63,11 @@ pub fn between_devices(origin: Origin, to: (usize, i32), from: (usize, i32), byt
     };
     let ((mut target, to), (mut source, from)) = (find(to, Queue::Sync)?, find(from, select::queue(queue.into())?)?);
     if source.context.id == target.context.id {
-        source.device().copy(to, from, bytes, source.queue)?;
+        source.settled_device()?.copy(to, from, bytes, source.queue)?;
         return source.finish();
     }
     let mut buffer = vec![0_u8; bytes];
-    source.device().read(Span::contiguous(buffer.as_mut_ptr() as usize, from, bytes), source.queue)?;
+    source.settled_device()?.read(Span::contiguous(buffer.as_mut_ptr() as usize, from, bytes), source.queue)?;
     target.device().write(to, &buffer, Queue::Sync)?;
     target.finish()?;
     select::context()?.device.make_current()
@@ -95,7 +95,7 @@ routines! { origin;
     }
 
     fn acc_unmap_data(host: usize) { with_table(origin, |mapper| mapper.unmap(host)) }
-    fn acc_deviceptr(host: usize) -> usize { with_table(origin, |mapper| Ok(mapper.device_address(host..host).unwrap_or(0))) }
+    fn acc_deviceptr(host: usize) -> usize { with_table(origin, |mapper| mapper.device_pointer(host)) }
     fn acc_hostptr(device: usize) -> usize { with_table(origin, |mapper| Ok(mapper.host_address(device).unwrap_or(0))) }
 
     fn acc_is_present(host: usize, bytes: usize) -> i32 {

@@ -131,7 +131,9 @@ routines! { origin;
     }
 
     fn omp_target_is_present(host: usize, number: i32) -> i32 { Ok(mapped(origin, host, number)?.is_some().into()) }
-    fn omp_get_mapped_ptr(host: usize, number: i32) -> usize { Ok(mapped(origin, host, number)?.unwrap_or(0)) }
+    fn omp_get_mapped_ptr(host: usize, number: i32) -> usize {
+        on_device(origin, number, |work| work.complete(|mapper| mapper.device_pointer(host)))
+    }
 
     fn omp_target_is_accessible(_host: usize, _bytes: usize, number: i32) -> i32 {
         Ok(openmp::numbered(number.into())?.kind.is_cpu().into())

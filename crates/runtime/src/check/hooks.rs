@@ -3,8 +3,8 @@
 use super::access::Access;
 use super::points::Point;
 use super::{Checker, Shared, Side};
-use crate::context;
 use crate::data::descriptor::Descriptor;
+use crate::ending;
 use crate::error::c_text;
 use gangway_abi::check::{self, kind::*};
 use std::cell::Cell;
@@ -87,7 +87,7 @@ fn announce(range: Range<usize>, point: &check::Point) {
     if !is_open && buckets(&range).take(BUCKETS).all(|bucket| bucket.load(Ordering::Relaxed) == 0) {
         return;
     }
-    if range.is_empty() || IS_BUSY.get() || context::is_exiting() {
+    if range.is_empty() || IS_BUSY.get() || ending::has_ended() {
         return;
     }
     for watcher in std::iter::successors(FIRST.get(), |watcher| watcher.next.get()) {

@@ -23,6 +23,8 @@ pub struct Mapping {
     pub filling: Option<u64>,
     /// The device memory is the program's own, from `acc_map_data`.
     pub is_borrowed: bool,
+    /// The program has been told the device address.
+    pub is_exposed: bool,
     /// It lasts as long as the global that a `declare` names.
     pub is_declared: bool,
     /// A pointer variable, mapped on its own.

@@ -1,12 +1,36 @@
 //! The queries and mappings that only the API offers.
 
 use super::present::Mapping;
-use super::{Mapper, Piece, Section};
+use super::{Environment, Mapper, Piece, Section};
 use crate::error::{Result, bail};
 use gangway_abi::data::Action;
 use std::ops::Range;
 
+impl Environment {
+    /// The directive and the variable of the mapping that has this device address.
+    pub fn names_at_device(&self, device: usize) -> Option<(String, String)> {
+        self.table.at_device(device).map(|mapping| (mapping.place.to_string(), mapping.variable.to_string()))
+    }
+}
+
 impl Mapper<'_> {
+    /// Notes that the program gets the device address of this data, which from then on must always be there in full.
+    pub fn expose(&mut self, host: usize) -> Result {
+        let start = self.table().pointed_to(host).filter(|mapping| !mapping.is_exposed).map(|mapping| mapping.start);
+        let Some(mapping) = start.and_then(|start| self.environment.table.at_mut(start)) else { return Ok(()) };
+        mapping.is_exposed = true;
+        crate::deferred::settle_pairs()
+    }
+
+    pub fn is_exposed(&self, device: usize) -> bool {
+        self.table().at_device(device).is_some_and(|mapping| mapping.is_exposed || mapping.is_borrowed)
+    }
+
+    /// The device address of a host address, for the program; null if it is not present.
+    pub fn device_pointer(&mut self, host: usize) -> Result<usize> {
+        self.expose(host).map(|()| self.device_address(host..host).unwrap_or(0))
+    }
+
     /// The device address of `range`, if all of it is present. An empty range stands for its address.
     pub fn device_address(&self, range: Range<usize>) -> Option<usize> {
         let mapping = if range.is_empty() { self.table().at(range.start) } else { self.table().holding(range.clone()) };

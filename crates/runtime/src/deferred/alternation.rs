@@ -25,9 +25,10 @@ const ALIGNMENT: usize = 16;
 pub struct Pointer<'a> {
     pub footprint: &'a Footprint,
     pub value: usize,
-    /// The memory that the kernel may touch through it, and that which is known to be its array's.
-    pub touched: Range<usize>,
+    /// The device copy that it leads into.
     pub array: Range<usize>,
+    /// The program has the array's device address, so MPI or a kernel of its own may be using any part of it.
+    pub is_exposed: bool,
     /// The bytes on each side of the array that nothing else uses.
     pub margin: usize,
 }
@@ -62,12 +63,14 @@ struct Pair {
 }
 
 /// No array is in two pairs.
-#[derive(Default)]
 pub struct Pairs {
     pairs: Vec<Pair>,
     /// The addresses of the kernels whose copies are put off.
     trusted: BTreeSet<usize>,
 }
+
+// SAFETY: the pointers are to constants of the program, or are never followed.
+unsafe impl Send for Pairs {}
 
 fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
@@ -78,12 +81,12 @@ fn key(kernel: &Kernel) -> usize {
 }
 
 impl Pairs {
-    pub fn is_empty(&self) -> bool {
-        self.pairs.is_empty()
+    pub const fn new() -> Self {
+        Self { pairs: Vec::new(), trusted: BTreeSet::new() }
     }
 
-    pub fn overlaps(&self, range: &Range<usize>) -> bool {
-        self.pairs.iter().flat_map(|pair| &pair.arrays).any(|array| overlap(array, range))
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
     }
 
     /// Returns with both arrays of every pair in place.
@@ -117,7 +120,7 @@ impl Pairs {
             };
             std::ptr::eq(pair.context, work.context)
                 && pair.queue == work.queue
-                && pair.arrays.iter().all(|array| pointers.iter().all(|each| is_plain(array, &each.touched)))
+                && pair.arrays.iter().all(|array| pointers.iter().all(|each| is_plain(array, &each.array)))
                 && !new.as_ref().is_some_and(clashes)
         };
         if !self.pairs.iter().all(is_apart) {
@@ -155,7 +158,7 @@ impl Pair {
         let [source, target] = pointers else { return None };
         let [from, to] = [source, target].map(|each| each.footprint.block);
         let is_plain = !request.launch.exchange.is_null() && (from.counts, from.strides) == (to.counts, to.strides);
-        is_plain.then_some(())?;
+        (is_plain && !source.is_exposed && !target.is_exposed).then_some(())?;
         let corners = [source, target].map(|each| each.value.wrapping_add(each.footprint.block.first as usize));
         let room = |side: fn(usize, &Range<usize>) -> Option<usize>| {
             let own = [side(corners[0], &source.array)?, side(corners[1], &target.array)?];
@@ -194,7 +197,7 @@ impl Pair {
 
     /// 0 for a pointer to the source, 1 for one to the target.
     fn side(&self, pointer: &Pointer) -> Option<usize> {
-        self.arrays.iter().position(|array| overlap(array, &pointer.touched))
+        self.arrays.iter().position(|array| overlap(array, &pointer.array))
     }
 
     fn redirect(&self, parameters: *mut Header, offset: usize, side: usize) {
@@ -242,12 +245,7 @@ impl Pair {
         let [source, target] = [0, 1].map(|side| self.arrays[side ^ usize::from(self.is_swapped)].start as *mut u32);
         let (words, moved) = (self.words(), self.words() - rows::count(&skipped));
         self.is_swapped = !self.is_swapped;
-        if self.context.id.kind.is_cpu() {
-            // SAFETY: data clauses name both arrays, which do not overlap, and a CPU's kernels have all returned.
-            let [source, target] =
-                [source, target].map(|first| unsafe { std::slice::from_raw_parts_mut(first, words as usize) });
-            rows::exchange(source, target, &skipped, &copied);
-        } else if moved > 0 {
+        if moved > 0 {
             let header = Header { scratch: [std::ptr::null_mut(); 3], finished_gangs: std::ptr::null_mut() };
             let mut exchange = Exchange { header, source, target, words, skipped, copied };
             let (trips, gangs) = ([moved as i64, ABSENT, ABSENT], [ABSENT; 3]);

@@ -49,32 +49,6 @@ pub fn holds(outer: &Rows, inner: &Rows) -> bool {
     (is_in_one_row || is_alike) && rows + rows_needed <= outer.rows && planes + planes_needed <= outer.planes
 }
 
-fn runs(rows: &Rows) -> impl Iterator<Item = Range<usize>> {
-    let starts = (0..rows.planes).flat_map(move |plane| {
-        (0..rows.rows).map(move |row| (rows.first + plane * rows.plane_pitch + row * rows.row_pitch) as usize)
-    });
-    starts.map(|start| start..start + rows.width as usize)
-}
-
-/// Does what [`gangway_abi::footprint::Exchange`] describes.
-pub fn exchange(source: &mut [u32], target: &mut [u32], skipped: &Rows, copied: &Rows) {
-    let (mut copies, mut next, end) = (runs(copied).peekable(), 0, source.len());
-    for skip in runs(skipped).chain(std::iter::once(end..end)) {
-        while next < skip.start {
-            while copies.next_if(|copy| copy.end <= next).is_some() {}
-            let copy = copies.peek().cloned().unwrap_or(end..end);
-            let part = next..skip.start.min(if copy.start <= next { copy.end } else { copy.start });
-            if copy.start <= next {
-                target[part.clone()].copy_from_slice(&source[part.clone()]);
-            } else {
-                target[part.clone()].swap_with_slice(&mut source[part.clone()]);
-            }
-            next = part.end;
-        }
-        next = skip.end;
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,6 +79,13 @@ mod tests {
         bytes.into_iter().map(|byte| byte as usize / WORD_BYTES).collect()
     }
 
+    fn runs(rows: &Rows) -> impl Iterator<Item = Range<usize>> {
+        let starts = (0..rows.planes).flat_map(move |plane| {
+            (0..rows.rows).map(move |row| (rows.first + plane * rows.plane_pitch + row * rows.row_pitch) as usize)
+        });
+        starts.map(|start| start..start + rows.width as usize)
+    }
+
     proptest! {
         #[test]
         fn rows_agree_with_their_blocks(skipped in block(), copied in block()) {
@@ -112,12 +93,6 @@ mod tests {
             let (skipped, copied) = (words(&skipped), words(&copied));
             prop_assert_eq!(&runs(&skip).flatten().collect::<BTreeSet<_>>(), &skipped);
             prop_assert!(holds(&copy, &copy) && (!holds(&copy, &skip) || skipped.is_subset(&copied)));
-            let (mut source, mut target) = (vec![1; WORDS], vec![2; WORDS]);
-            exchange(&mut source, &mut target, &skip, &copy);
-            for word in 0..WORDS {
-                let expected = if skipped.contains(&word) { (1, 2) } else { (2 - u32::from(copied.contains(&word)), 1) };
-                prop_assert_eq!((source[word], target[word]), expected);
-            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! The one interface to hardware, and its four kinds of device.
 
+mod allowance;
 pub mod cpu;
 pub mod cuda;
 pub mod emu;
@@ -8,6 +9,7 @@ mod span;
 pub mod stamp;
 mod team;
 
+use allowance::Allowance;
 pub use emu::POISON;
 pub use span::{Span, host_bytes};
 
@@ -118,6 +120,18 @@ impl<'a> Request<'a> {
         Origin::Directive(unsafe { &*self.kernel.site })
     }
 
+    /// What the host has printed must come before what the kernel does. The C library's buffer is shared with it.
+    #[inline]
+    pub fn flush_host_output(&self) {
+        // Another thread may be printing, and the function takes no lock.
+        if let Some(flush) =
+            self.image.and_then(|image| image.flush_fortran).filter(|_| crate::deferred::is_only_thread())
+        {
+            // SAFETY: the ABI's contract.
+            unsafe { flush(&[0; 2]) };
+        }
+    }
+
     /// Fills in the header, with the scratch areas one after another from `scratch`, and returns the whole block.
     fn fill_parameters(&self, scratch: usize, areas: [u64; 3], finished_gangs: usize) -> &[u8] {
         let starts = [0, areas[0], areas[0] + areas[1]].map(|offset| (scratch + offset as usize) as *mut u8);
@@ -222,9 +236,19 @@ pub trait Device: Send + Sync {
     fn join(&self, _awaited: u64, _queue: u64) -> Result {
         Ok(())
     }
-    /// Runs what is still queued, but leaves host memory alone: its owners have returned.
-    fn finish_at_exit(&self) -> Result {
-        Ok(())
+    /// Runs what is still queued, but leaves host memory alone: its owners have returned. True if a download was
+    /// among it.
+    fn finish_at_exit(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether the program is capturing one of the queues into a graph of its own.
+    fn is_recording(&self) -> Result<bool> {
+        Ok(false)
+    }
+    /// Whether the program has reset the device, and so lost all its memory, since this was last asked.
+    fn was_reset(&self) -> Result<bool> {
+        Ok(false)
     }
 
     /// Gives pooled memory back to the system.

@@ -9,7 +9,8 @@ pub enum Stamp {
     Passed(u64),
     /// Filled in by a queue that the host runs.
     Queued(Arc<OnceLock<u64>>),
-    CudaEvent(Handle),
+    /// With the identity of the context that it belongs to.
+    CudaEvent(Handle, u64),
 }
 
 impl Stamp {
@@ -17,7 +18,7 @@ impl Stamp {
         match self {
             Self::Passed(time) => Some(*time),
             Self::Queued(time) => time.get().copied(),
-            Self::CudaEvent(_) => None,
+            Self::CudaEvent(..) => None,
         }
     }
 }

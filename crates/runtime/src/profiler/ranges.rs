@@ -37,7 +37,7 @@ extern "C" fn pop() -> c_int {
     let popped = RANGES.try_with(|ranges| ranges.borrow_mut().pop()).ok().flatten();
     let Some((name, start)) = popped else { return -1 };
     add_stretch(Kind::Range, &name, ORIGIN, start);
-    RANGES.with_borrow(Vec::len) as c_int
+    RANGES.try_with(|ranges| ranges.borrow().len()).unwrap_or(0) as c_int
 }
 
 #[unsafe(no_mangle)]

@@ -12,8 +12,8 @@ typedef struct { int64_t lower, count, stride, indirect; } Dimension;
 typedef struct { const Clause *clause; void *base, *handle; const void *shape; uint64_t rank, bytes; void *device; } Item;
 typedef struct { char *scratch[3]; uint32_t *finished_gangs; } Header;
 typedef struct { uint64_t index[3], count[3]; } Gang;
-typedef struct { const char *name; void *run_lane; uint64_t shared_bytes, synchronises; } EmuKernel;
-typedef struct { const char *ptx; uint64_t cubins[2]; const EmuKernel *emu; uint64_t emu_count, rest[8]; } Image;
+typedef struct { const char *name; void *run_lane; uint64_t shared_bytes, frame_bytes; } EmuKernel;
+typedef struct { const char *ptx; uint64_t cubins[2]; const EmuKernel *emu; uint64_t emu_count, rest[9]; } Image;
 typedef struct { const char *file; uint32_t line, kind; } Access;
 typedef struct {
     const Site *site;
@@ -40,4 +40,5 @@ const uint32_t *__gw_emu_position(void);
 void __gw_emu_block_barrier(void);
 uint32_t __gw_emu_shuffle(uint32_t, uint32_t, uint32_t);
 void *__gw_emu_shared(void);
-void __gw_emu_access(const void *, uint64_t, const Access *);
+void *__gw_emu_backing(void *);
+void *__gw_emu_access(void *, uint64_t, const Access *);

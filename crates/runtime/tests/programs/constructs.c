@@ -15,8 +15,8 @@ static const Site site = {"user.c", "main", "parallel loop", 12, 14}, other_site
 /* a[i] += 1 and sum += a[i], for each kind of device. The mock driver finds its kernel by name. */
 static void add(Parameters *p, long first, long step, int is_emulated) {
     for (long i = first; i < p->n; i += step) {
-        if (is_emulated) __gw_emu_access(&p->a[i], sizeof(int), &(Access){"user.c", 13, 3});
-        __atomic_fetch_add(p->sum, ++p->a[i], __ATOMIC_RELAXED);
+        int *element = is_emulated ? __gw_emu_access(&p->a[i], sizeof(int), &(Access){"user.c", 13, 3}) : &p->a[i];
+        __atomic_fetch_add(is_emulated ? (long *)__gw_emu_backing(p->sum) : p->sum, ++*element, __ATOMIC_RELAXED);
     }
 }
 void add_gpu(Parameters *p) { add(p, 0, 1, 0); }
@@ -34,10 +34,10 @@ static void reduce_lane(Parameters *p) {
     warps[lane / 32] = value;
     if (lane == 5 && p->n == 2) return;
     __gw_emu_block_barrier();
-    if (lane == 0) *p->sum += warps[0] + warps[1] + warps[2] + warps[3];
+    if (lane == 0) *(long *)__gw_emu_backing(p->sum) += warps[0] + warps[1] + warps[2] + warps[3];
 }
 
-static const EmuKernel emu[] = {{"add_gpu", add_lane, 0, 0}, {"reduce_gpu", reduce_lane, 16, 1}};
+static const EmuKernel emu[] = {{"add_gpu", add_lane, 0, 0}, {"reduce_gpu", reduce_lane, 16, 0}};
 static const Image image = {"ptx", {0}, emu, 2};
 static const Kernel adds = {&site, "add_gpu", &image, add_gang, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 4};
 static const Kernel reduces = {&site, "reduce_gpu", &image, 0, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 0};
@@ -192,21 +192,77 @@ static void two_devices(void) {
     assert(b == 5);
 }
 
+static void *of_mock(const char *name) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name); }
+
+/* Gives a queue kernels that it may hold back, the nth of which has n iterations. */
+static void launch_many(int *a, long count, long *device_sum, int queue) {
+    for (long n = 1; n <= count; n++) {
+        Item item = {&(Clause){"a", PRESENT}, a, 0, 0, 0, count * sizeof *a};
+        void *scope = __gw_enter(&site, &item, 1, queue, COMPUTE | DEFER_ALL);
+        Launch launch = {{ABSENT, ABSENT, ABSENT}, ABSENT, ABSENT, {n, ABSENT, ABSENT}};
+        __gw_launch(scope, &adds, &(Parameters){.n = n, .a = item.device, .sum = device_sum}, &launch);
+        __gw_exit(scope);
+    }
+}
+
+/* The graph has a long run of launches, and a construct with device memory and copies of its own. */
+static void captured(void) {
+    enum { N = 300, LARGE = 1 << 20 };
+    void (*capture)(void *) = of_mock("mock_capture"), (*replay)(void *) = of_mock("mock_replay");
+    int *a = calloc(N, sizeof *a), *b = counting(LARGE), *other = counting(LARGE);
+    long sum = 0, unused = 0, *device_sum = acc_copyin(&unused, sizeof unused);
+    acc_copyin(a, N * sizeof *a);
+    void *stream = acc_get_cuda_stream(1);
+    capture(stream);
+    launch_many(a, N, device_sum, 1);
+    run(&adds, COPY, b, LARGE, 3, &sum, 1);
+    capture(0);
+    acc_copyin_async(other, LARGE * sizeof *other, 1);
+    replay(stream), replay(stream);
+    acc_wait(1);
+    acc_copyout(a, N * sizeof *a), acc_copyout(other, LARGE * sizeof *other);
+    assert(a[0] == 2 * N && b[1] == 3 && sum == 6 + 9 && other[1] == 1);
+}
+
+/* A reset acts as `shutdown`, and what it has freed may be freed again. The last leaves a queue busy. */
+static void resets(void) {
+    long sum = 0;
+    int *a = counting(100);
+    for (int round = 1; round <= 3; round++) {
+        void *own = acc_malloc(1 << 22);
+        assert(!acc_is_present(a, sizeof *a));
+        run(&adds, COPY, a, 100, 100, &sum, 1);
+        acc_wait(1);
+        assert(a[0] == round);
+        acc_copyin(a, 100 * sizeof *a);
+        run(&adds, PRESENT, a, 100, 100, &sum, 1);
+        ((void (*)(void))of_mock("mock_reset"))();
+        if (round == 1) acc_delete(a, 100 * sizeof *a), acc_free(own);
+    }
+}
+
+/* The handler is registered before the driver's own, and the destructor comes after that. */
+static int *left_mapped;
+static void use_gpu_at_exit(void) { check_kernel((void *)100); }
+__attribute__((destructor)) static void delete_at_the_very_end(void) {
+    if (left_mapped) acc_wait_all(), acc_delete(left_mapped, sizeof(int));
+    if (left_mapped && *left_mapped) check_kernel((void *)100);
+}
+static void end_with(int launches_late) {
+    atexit(use_gpu_at_exit);
+    *(left_mapped = counting(1)) = launches_late;
+    acc_copyin(left_mapped, sizeof(int));
+}
+
 /* The mock's device memory can be read, which shows what has run. Each launch has a length of its own. */
 static void batches(void) {
     enum { N = 500 };
-    int *a = calloc(N, sizeof *a), *graphs = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "mock_graph_launches");
+    int *a = calloc(N, sizeof *a), *graphs = of_mock("mock_graph_launches");
     long sum = 0;
     int *device_a = acc_copyin(a, N * sizeof *a);
     long *device_sum = acc_copyin(&sum, sizeof sum);
     for (int round = 1, queue = SYNC; round <= 2; round++, queue = 3) {
-        for (long n = 1; n <= N; n++) {
-            Item item = {&(Clause){"a", PRESENT}, a, 0, 0, 0, N * sizeof *a};
-            void *scope = __gw_enter(&site, &item, 1, queue, COMPUTE | DEFER_ALL);
-            Launch launch = {{ABSENT, ABSENT, ABSENT}, ABSENT, ABSENT, {n, ABSENT, ABSENT}};
-            __gw_launch(scope, &adds, &(Parameters){.n = n, .a = item.device, .sum = device_sum}, &launch);
-            __gw_exit(scope);
-        }
+        launch_many(a, N, device_sum, queue);
         assert(*graphs >= 10 * round && device_a[0] == (round - 1) * N);
         if (queue == SYNC) assert(__gw_touch(&sum, sizeof sum, 0) && !__gw_touch(0, -1, 1));
         else acc_wait(queue);
@@ -237,6 +293,11 @@ int main(int argc, char **argv) {
     FUNCTION(kernels) FUNCTION(after_fork) FUNCTION(queue_order) FUNCTION(sections) FUNCTION(pointers)
     FUNCTION(named_twice) FUNCTION(allocatable) FUNCTION(two_devices) FUNCTION(batches)
     FUNCTION(exposed_stream) FUNCTION(uploads_read_at_once) FUNCTION(unbroken_runs)
+    FUNCTION(captured) FUNCTION(resets)
+    CASE(exit_handlers, end_with(0))
+    CASE(launch_after_the_driver, end_with(1))
+    CASE(one_gpu, assert(acc_get_num_devices(acc_device_nvidia) == 1 && acc_get_current_cuda_device() == (void *)1))
+    CASE(count_gpus, acc_get_num_devices(acc_device_nvidia))
     CASE(one_kernel, run(&adds, COPY, a, 100, 100, &sum, SYNC))
     CASE(barriers, run(&reduces, COPY, a, 0, 300, &sum, SYNC); assert(sum == 3 * 127 * 64))
     CASE(divergent_shuffle, run(&reduces, COPY, a, 0, 1, &sum, SYNC))

@@ -3,7 +3,7 @@
 //! The names are those of the library's symbols. Where a `_v2` exists, the plain name is a relic with 32-bit sizes.
 #![allow(non_snake_case)]
 
-use crate::error::{Error, Result, text};
+use crate::error::{Error, Result, print_line, text};
 use libloading::Library;
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
@@ -15,7 +15,15 @@ pub type Handle = usize;
 pub const SUCCESS: Status = 0;
 pub const OUT_OF_MEMORY: Status = 2;
 pub const DEINITIALIZED: Status = 4;
+const STUB_LIBRARY: Status = 34;
+const NO_DEVICE: Status = 100;
+pub const INVALID_CONTEXT: Status = 201;
 pub const NOT_READY: Status = 600;
+pub const CONTEXT_IS_DESTROYED: Status = 709;
+
+pub const CAPTURE_MODE_RELAXED: c_int = 2;
+/// The oldest GPU that runs the PTX of any program.
+const OLDEST_ARCHITECTURE: u64 = 70;
 
 /// The legacy default stream, which CUDA's libraries use unless told otherwise.
 pub const DEFAULT_STREAM: Handle = 0;
@@ -73,13 +81,24 @@ macro_rules! functions {
     ($($name:ident($($argument:ty),*);)*) => {
         pub struct Driver {
             $(pub $name: unsafe extern "C" fn($($argument),*) -> Status,)*
+            /// Only from CUDA 12.0 on.
+            pub context_id: Option<unsafe extern "C" fn(Handle, *mut u64) -> Status>,
+            /// The GPUs that can run kernels, in the order of their numbers.
+            pub devices: Vec<c_int>,
             _library: Library,
         }
 
         impl Driver {
             fn bind(library: Library) -> std::result::Result<Self, libloading::Error> {
                 // SAFETY: the signatures are those of `cuda.h`, and the library is kept.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* _library: library }) }
+                unsafe {
+                    Ok(Self {
+                        $($name: *library.get(stringify!($name).as_bytes())?,)*
+                        context_id: library.get(b"cuCtxGetId").ok().map(|function| *function),
+                        devices: Vec::new(),
+                        _library: library,
+                    })
+                }
             }
         }
     };
@@ -116,6 +135,8 @@ functions! {
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamSynchronize(Handle);
     cuStreamQuery(Handle);
+    cuStreamIsCapturing(Handle, *mut c_int);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
     cuStreamWaitEvent(Handle, Handle, c_uint);
     cuEventCreate(*mut Handle, c_uint);
     cuEventRecord(Handle, Handle);
@@ -163,18 +184,83 @@ macro_rules! query {
 }
 pub(super) use {call, query, status};
 
+/// Why there is no GPU to use.
+enum Lack {
+    /// The machine has none for Gangway, so another device may stand in.
+    Absent(String),
+    Broken(String),
+}
+
+static DRIVER: OnceLock<std::result::Result<Driver, Lack>> = OnceLock::new();
+
+/// Whether a driver has been looked for, and is installed but does not work.
+pub fn is_broken() -> bool {
+    matches!(DRIVER.get(), Some(Err(Lack::Broken(_))))
+}
+
 impl Driver {
     /// The initialised driver, or why the machine has no usable GPU.
     pub fn get() -> Result<&'static Self> {
-        static DRIVER: OnceLock<std::result::Result<Driver, String>> = OnceLock::new();
-        let loaded = DRIVER.get_or_init(|| {
-            // SAFETY: loading the driver runs only its own constructors.
-            let library = unsafe { Library::new("libcuda.so.1") }.map_err(|error| error.to_string())?;
-            let driver = Self::bind(library).map_err(|error| format!("the driver is too old: {error}"))?;
-            call!(driver, cuInit(0)).map_err(|error| error.message)?;
-            Ok(driver)
-        });
-        loaded.as_ref().map_err(|reason| Error::new(format!("there is no usable NVIDIA GPU ({reason})")))
+        DRIVER.get_or_init(Self::load).as_ref().map_err(|lack| match lack {
+            Lack::Absent(reason) => Error::new(format!("there is no usable NVIDIA GPU ({reason})")),
+            Lack::Broken(reason) => Error::new(format!(
+                "NVIDIA's driver is installed but does not work ({reason}); mend it, or ask for the CPU with \
+                 ACC_DEVICE_TYPE=multicore"
+            )),
+        })
+    }
+
+    fn load() -> std::result::Result<Self, Lack> {
+        // SAFETY: loading the driver runs only its own constructors.
+        let library = unsafe { Library::new("libcuda.so.1") }.map_err(|error| Lack::Absent(error.to_string()))?;
+        let mut driver = Self::bind(library).map_err(|error| {
+            print_line("gangway: warning: passing over the GPUs, whose driver is older than CUDA 11.4".to_owned());
+            Lack::Absent(format!("the driver is too old: {error}"))
+        })?;
+        match status!(driver, cuInit(0)) {
+            SUCCESS => {}
+            status @ (NO_DEVICE | STUB_LIBRARY) => return Err(Lack::Absent(driver.error("cuInit", status).message)),
+            status => return Err(Lack::Broken(driver.error("cuInit", status).message)),
+        }
+        driver.devices = driver.find_devices().map_err(|error| Lack::Broken(error.message))?;
+        if driver.devices.is_empty() {
+            return Err(Lack::Absent(format!("the driver finds none of cc{OLDEST_ARCHITECTURE} or later")));
+        }
+        Ok(driver)
+    }
+
+    fn find_devices(&self) -> Result<Vec<c_int>> {
+        let mut devices = Vec::new();
+        for ordinal in 0..query!(self, cuDeviceGetCount())? {
+            let device = query!(self, cuDeviceGet(ordinal))?;
+            match self.architecture(device)? {
+                OLDEST_ARCHITECTURE.. => devices.push(device),
+                old => print_line(format!(
+                    "gangway: warning: passing over CUDA's device {ordinal}, {}: it is cc{old}, and kernels need \
+                     cc{OLDEST_ARCHITECTURE} or later",
+                    self.name(device)?
+                )),
+            }
+        }
+        Ok(devices)
+    }
+
+    /// 90 for `sm_90`.
+    pub fn architecture(&self, device: c_int) -> Result<u64> {
+        let major = query!(self, cuDeviceGetAttribute(DEVICE_CAPABILITY_MAJOR, device))?;
+        let minor = query!(self, cuDeviceGetAttribute(DEVICE_CAPABILITY_MINOR, device))?;
+        Ok((major * 10 + minor) as u64)
+    }
+
+    pub fn name(&self, device: c_int) -> Result<String> {
+        let mut name = [0; 256];
+        call!(self, cuDeviceGetName(name.as_mut_ptr(), name.len() as c_int - 1, device))?;
+        Ok(text(name.as_ptr()).into_owned())
+    }
+
+    /// Whether the driver has shut down, as it does while the process ends.
+    pub fn has_gone(&self) -> bool {
+        status!(self, cuCtxGetCurrent(&mut 0)) == DEINITIALIZED
     }
 
     #[inline]
@@ -184,6 +270,12 @@ impl Driver {
 
     #[cold]
     fn error(&self, function: &str, status: Status) -> Box<Error> {
+        if status == DEINITIALIZED {
+            return Error::new(
+                "the program has ended and CUDA has shut down; use the GPU before that, or in a destructor or exit \
+                 handler of the executable itself",
+            );
+        }
         let (mut name, mut meaning) = (std::ptr::null(), std::ptr::null());
         status!(self, cuGetErrorName(status, &mut name));
         status!(self, cuGetErrorString(status, &mut meaning));

@@ -4,21 +4,23 @@
 //! asynchronous queue is a non-blocking stream.
 
 mod batch;
+mod capture;
 mod driver;
 mod module;
 mod peaks;
 mod relay;
+mod reset;
 pub mod sharing;
 mod state;
 mod stopwatch;
 mod transfer;
 mod zero_pages;
 
-pub use driver::Handle;
+pub use driver::{Handle, is_broken};
 
 use super::stamp::Stamp;
-use super::{Device, Properties, Queue, Request, Span, no_room_for_scratch};
-use crate::error::{Error, Origin, Result, bail, flush_c_streams, text};
+use super::{Allowance, Device, Properties, Queue, Request, Span, no_room_for_scratch};
+use crate::error::{Error, Origin, Result, flush_c_streams};
 use crate::shape::{self, Shape};
 use crate::sync::lock;
 use driver::{Driver, call, query, status};
@@ -27,7 +29,7 @@ use module::Modules;
 use state::{Buffer, State};
 use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use stopwatch::Stopwatch;
 use transfer::{Pipe, Way};
@@ -35,29 +37,17 @@ use transfer::{Pipe, Way};
 const MOST_SUSPECTS: usize = 16;
 
 pub fn count() -> Result<usize> {
-    let driver = Driver::get()?;
-    match query!(driver, cuDeviceGetCount())? {
-        count @ 1.. => Ok(count as usize),
-        _ => bail!("there is no usable NVIDIA GPU (the driver finds none)"),
-    }
-}
-
-fn architecture(driver: &Driver, device: c_int) -> Result<u64> {
-    let major = query!(driver, cuDeviceGetAttribute(driver::DEVICE_CAPABILITY_MAJOR, device))?;
-    let minor = query!(driver, cuDeviceGetAttribute(driver::DEVICE_CAPABILITY_MINOR, device))?;
-    Ok((major * 10 + minor) as u64)
+    Ok(Driver::get()?.devices.len())
 }
 
 pub fn properties(number: usize) -> Result<Properties> {
     let driver = Driver::get()?;
-    let device = query!(driver, cuDeviceGet(number as c_int))?;
-    let mut name = [0; 256];
-    call!(driver, cuDeviceGetName(name.as_mut_ptr(), name.len() as c_int - 1, device))?;
+    let device = driver.devices[number];
     let version: c_int = query!(driver, cuDriverGetVersion())?;
     Ok(Properties {
-        name: text(name.as_ptr()).into_owned(),
+        name: driver.name(device)?,
         vendor: "NVIDIA",
-        driver: format!("CUDA {}.{}, cc{}", version / 1000, version % 1000 / 10, architecture(driver, device)?),
+        driver: format!("CUDA {}.{}, cc{}", version / 1000, version % 1000 / 10, driver.architecture(device)?),
         memory: query!(driver, cuDeviceTotalMem_v2(device))?,
     })
 }
@@ -72,16 +62,19 @@ pub struct Cuda {
     state: Mutex<State>,
     pipes: [Mutex<Option<Pipe>>; transfer::MOST_THREADS],
     stopwatch: Stopwatch,
+    life: reset::Life,
+    /// The program knows the stream of some queue, and so may capture it.
+    has_exposed_stream: AtomicBool,
 }
 
 impl Cuda {
     pub fn open(number: usize) -> Result<Self> {
         let driver = Driver::get()?;
-        let device = query!(driver, cuDeviceGet(number as c_int))?;
+        let device = driver.devices[number];
         let context = query!(driver, cuDevicePrimaryCtxRetain(device))?;
         driver.bind_context(context)?;
         let processors = query!(driver, cuDeviceGetAttribute(driver::DEVICE_MULTIPROCESSOR_COUNT, device))?;
-        let modules = Modules::new(driver, architecture(driver, device)?, processors as u64);
+        let modules = Modules::new(driver, driver.architecture(device)?, processors as u64, Allowance::chosen()?);
         let memory: usize = query!(driver, cuDeviceTotalMem_v2(device))?;
         let state = Mutex::new(State::new(driver, modules));
         Ok(Self {
@@ -93,6 +86,8 @@ impl Cuda {
             state,
             pipes: Default::default(),
             stopwatch: Stopwatch::default(),
+            life: reset::Life::of(driver, context),
+            has_exposed_stream: AtomicBool::new(false),
         })
     }
 
@@ -108,6 +103,7 @@ impl Cuda {
     /// A queue's stream, for the program to use.
     pub fn exposed_stream(&self, queue: Queue) -> Result<Handle> {
         let mut state = self.state()?;
+        self.has_exposed_stream.store(true, Ordering::Relaxed);
         let stream = state.stream(queue)?;
         stream.relay.is_exposed = true;
         stream.whole(self.driver)
@@ -123,14 +119,24 @@ impl Cuda {
     /// A kernel's fault is reported by whichever call comes next, so an error names the kernels that may have run.
     #[inline]
     fn blaming<T>(&self, call: impl FnOnce() -> Result<T>) -> Result<T> {
-        call().map_err(|error| self.name_suspects(error))
+        self.beside_capture(call).map_err(|error| self.name_suspects(error))
+    }
+
+    /// For work that nothing could see once the driver has shut down, which late destructors may still ask for.
+    #[inline]
+    fn unless_gone(&self, outcome: Result) -> Result {
+        outcome.or_else(|error| if self.driver.has_gone() { Ok(()) } else { Err(error) })
     }
 
     #[cold]
     fn name_suspects(&self, mut error: Box<Error>) -> Box<Error> {
         let state = lock(&self.state);
         let has_faulted = |stream: Handle| {
-            !matches!(status!(self.driver, cuStreamQuery(stream)), driver::SUCCESS | driver::NOT_READY)
+            !capture::is_capturing(self.driver, stream)
+                && !matches!(
+                    status!(self.driver, cuStreamQuery(stream)),
+                    driver::SUCCESS | driver::NOT_READY | driver::DEINITIALIZED
+                )
         };
         let faulted = state.streams.values().filter(|stream| has_faulted(stream.handle));
         // SAFETY: a kernel's site is a constant of the program.
@@ -147,14 +153,18 @@ impl Cuda {
     #[cold]
     fn equip(&self, state: &mut State, queue: Queue, bytes: usize) -> Result {
         let stream = state.stream(queue)?;
-        let (handle, old) = (stream.handle, stream.scratch);
+        let (handle, old, is_old_recorded) = (stream.handle, stream.scratch, stream.is_scratch_recorded);
         if stream.finished_gangs == 0 {
             let counter = state.allocate(size_of::<u32>(), queue)?.ok_or_else(|| no_room_for_scratch(bytes))?;
-            call!(self.driver, cuMemsetD8Async(counter, 0, size_of::<u32>(), handle))?;
             state.stream(queue)?.finished_gangs = counter;
         }
+        let stream = state.stream(queue)?;
+        if !stream.is_counter_zero {
+            call!(self.driver, cuMemsetD8Async(stream.finished_gangs, 0, size_of::<u32>(), handle))?;
+            stream.is_counter_zero = !capture::is_capturing(self.driver, handle);
+        }
         if old.bytes < bytes {
-            if old.bytes > 0 {
+            if old.bytes > 0 && !is_old_recorded {
                 state.retire(old.address, queue)?;
             }
             let address = state.allocate(bytes, queue)?.ok_or_else(|| no_room_for_scratch(bytes))?;
@@ -171,18 +181,24 @@ impl Cuda {
         let scratch_bytes = shape.total_scratch(request.launch.scratch) as usize;
         let is_indirect = kernel.parameter_bytes > MAX_DIRECT_PARAMETER_BYTES;
         let needed = scratch_bytes.saturating_add(if is_indirect { kernel.parameter_bytes as usize } else { 0 });
-        let may_hold = request.may_hold && !is_indirect;
+        let is_recorded = self.is_recorded(&mut state, queue)?;
+        let may_hold = request.may_hold && !is_indirect && !is_recorded;
         let mut stream = if may_hold { state.holding_stream(queue)? } else { state.stream(queue)? };
-        if stream.finished_gangs == 0 || stream.scratch.bytes < needed {
+        if !stream.is_counter_zero || stream.scratch.bytes < needed {
             self.equip(&mut state, queue, needed)?;
             stream = state.stream(queue)?;
         }
+        stream.is_scratch_recorded |= is_recorded;
 
         let areas = shape.scratch(request.launch.scratch);
         let block = request.fill_parameters(stream.scratch.address, areas, stream.finished_gangs);
         let device_block = stream.scratch.address + scratch_bytes;
         let mut parameter = block.as_ptr() as usize;
         if is_indirect {
+            if is_recorded {
+                parameter = capture::keep(&mut state, block)?;
+                stream = state.stream(queue)?;
+            }
             call!(self.driver, cuMemcpyHtoDAsync_v2(device_block, parameter, block.len(), stream.handle))?;
             parameter = &raw const device_block as usize;
         }
@@ -194,7 +210,10 @@ impl Cuda {
         } else {
             batch::launch(self.driver, function.handle, sizes, parameter, stream.handle)?;
         }
-        if !stream.suspects.iter().any(|&other| std::ptr::eq(other, kernel)) && stream.suspects.len() < MOST_SUSPECTS {
+        if !is_recorded
+            && !stream.suspects.iter().any(|&other| std::ptr::eq(other, kernel))
+            && stream.suspects.len() < MOST_SUSPECTS
+        {
             stream.suspects.push(kernel);
         }
         Ok(shape)
@@ -225,12 +244,20 @@ impl Device for Cuda {
     }
 
     fn free(&self, address: usize, queue: Queue) -> Result {
-        let mut state = self.state()?;
-        if queue != Queue::Sync {
-            return state.retire(address, queue);
-        }
-        state.free_now(address)?;
-        if state.memory.idle_bytes() > self.most_idle_bytes { state.release_idle() } else { Ok(()) }
+        self.unless_gone(self.beside_capture(|| {
+            let mut state = self.state()?;
+            // A graph uses the memory for as long as the program likes.
+            if self.is_recorded(&mut state, queue)?
+                || self.life.has_restarted() && state.memory.size_of(address).is_none()
+            {
+                return Ok(());
+            }
+            if queue != Queue::Sync {
+                return state.retire(address, queue);
+            }
+            state.free_now(address)?;
+            if state.memory.idle_bytes() > self.most_idle_bytes { state.release_idle() } else { Ok(()) }
+        }))
     }
 
     fn free_memory(&self) -> Result<usize> {
@@ -241,7 +268,7 @@ impl Device for Cuda {
 
     /// With unified addressing, pinned memory has the same address on both sides.
     fn allocate_slot(&self, bytes: usize) -> Result<usize> {
-        self.state()?.allocate_pinned(bytes)
+        self.beside_capture(|| self.state()?.allocate_pinned(bytes))
     }
 
     fn free_slot(&self, address: usize) -> Result {
@@ -267,7 +294,7 @@ impl Device for Cuda {
     }
 
     fn write(&self, device: usize, bytes: &[u8], queue: Queue) -> Result {
-        self.blaming(|| self.upload_now(Span::contiguous(bytes.as_ptr() as usize, device, bytes.len()), queue))
+        self.unless_gone(self.blaming(|| self.upload_now(bytes, device, queue)))
     }
 
     fn read(&self, span: Span, queue: Queue) -> Result {
@@ -298,7 +325,7 @@ impl Device for Cuda {
     }
 
     fn flush(&self) -> Result {
-        self.blaming(|| self.state()?.flush())
+        self.unless_gone(self.blaming(|| self.state()?.flush()))
     }
 
     fn load(&self, request: &Request) -> Result<Shape> {
@@ -307,14 +334,20 @@ impl Device for Cuda {
     }
 
     fn stamp(&self, queue: Queue) -> Result<Stamp> {
+        if self.is_recorded(&mut *self.state()?, queue)? {
+            return Ok(Stamp::Passed(super::stamp::now()));
+        }
         let stream = self.stream(queue)?;
-        self.stopwatch.record(self.driver, stream).map(Stamp::CudaEvent)
+        self.beside_capture(|| Ok(Stamp::CudaEvent(self.stopwatch.record(self.driver, stream)?, self.life.id())))
     }
 
     fn time(&self, stamp: &Stamp) -> Result<Option<u64>> {
-        let &Stamp::CudaEvent(event) = stamp else { bail!("the stamp is another device's") };
-        self.make_current()?;
-        self.stopwatch.time(self.driver, event)
+        let &Stamp::CudaEvent(event, life) = stamp else { return Ok(stamp.time()) };
+        if life != self.life.id() || self.is_reset() {
+            return Err(Error::new("the device has been reset"));
+        }
+        self.driver.bind_context(self.context)?;
+        self.beside_capture(|| self.stopwatch.time(self.driver, event))
     }
 
     fn queues(&self) -> Vec<u64> {
@@ -323,7 +356,8 @@ impl Device for Cuda {
     }
 
     fn wait(&self, queue: Queue) -> Result {
-        self.drain(queue, |stream| call!(self.driver, cuStreamSynchronize(stream)).map(|()| true)).map(drop)
+        let synchronise = |stream| call!(self.driver, cuStreamSynchronize(stream)).map(|()| true);
+        self.unless_gone(self.drain(queue, synchronise).map(drop))
     }
 
     fn is_idle(&self, queue: u64) -> Result<bool> {
@@ -346,21 +380,32 @@ impl Device for Cuda {
         })
     }
 
-    fn finish_at_exit(&self) -> Result {
-        if status!(self.driver, cuCtxSetCurrent(self.context)) == driver::DEINITIALIZED {
-            return Ok(());
+    fn finish_at_exit(&self) -> Result<bool> {
+        if self.driver.has_gone() || self.is_reset() {
+            return Ok(false);
         }
-        // Only streams with kernels outstanding: the program may have destroyed others, or reset the device.
+        // Only streams with kernels outstanding: the program may have destroyed others.
         let is_busy = |(&queue, stream): (&Queue, &state::Stream)| (!stream.suspects.is_empty()).then_some(queue);
         let busy: Vec<Queue> = lock(&self.state).streams.iter().filter_map(is_busy).collect();
         relay::SPARES_HOST_MEMORY.store(true, Ordering::Relaxed);
+        let has_download = relay::is_downloading(&(0..usize::MAX));
         let outcome = busy.into_iter().try_for_each(|queue| self.wait(queue));
         relay::SPARES_HOST_MEMORY.store(false, Ordering::Relaxed);
-        outcome
+        outcome.map(|()| has_download)
+    }
+
+    fn is_recording(&self) -> Result<bool> {
+        let is_captured = |stream: &state::Stream| capture::is_capturing(self.driver, stream.handle);
+        Ok(self.has_exposed_stream.load(Ordering::Relaxed) && self.state()?.streams.values().any(is_captured))
+    }
+
+    #[inline]
+    fn was_reset(&self) -> Result<bool> {
+        self.restart_if_reset().map(|()| self.life.take_loss())
     }
 
     fn release_idle_memory(&self) -> Result {
-        self.state()?.release_idle()
+        self.unless_gone(self.state().and_then(|mut state| state.release_idle()))
     }
 
     fn forget_images(&self) -> Result {
@@ -371,7 +416,7 @@ impl Device for Cuda {
 
     #[inline]
     fn make_current(&self) -> Result {
-        self.driver.bind_context(self.context)
+        self.restart_if_reset().and_then(|()| self.driver.bind_context(self.context))
     }
 
     fn as_cuda(&self) -> Option<&Cuda> {

@@ -1,17 +1,16 @@
 //! Loading images and finding their kernels, each when it is first launched.
 
 use super::driver::{self, Driver, Handle, call, query};
-use crate::device::Request;
+use crate::device::{Allowance, Request};
 use crate::error::{Error, Result, bail, c_text};
 use crate::registry::records;
 use crate::shape::{self, Limits};
-use gangway_abi::kernel::{Cubin, Image};
+use gangway_abi::kernel::{Cubin, GLOBAL_TABLE, Image, STACK_BYTES};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 
-const HEAP_BYTES: usize = 256 << 20;
 const SCRATCH_BYTES: u64 = 512 << 20;
 
 #[derive(Clone, Copy)]
@@ -31,6 +30,7 @@ pub struct Modules {
     /// 90 for `sm_90`.
     architecture: u64,
     processors: u64,
+    allowance: Allowance,
     /// By the addresses of the image and of the kernel.
     modules: BTreeMap<usize, Module>,
     functions: BTreeMap<usize, Function>,
@@ -43,8 +43,13 @@ fn key<T>(record: &T) -> usize {
 }
 
 impl Modules {
-    pub fn new(driver: &'static Driver, architecture: u64, processors: u64) -> Self {
-        Self { driver, architecture, processors, modules: BTreeMap::new(), functions: BTreeMap::new(), prints: false }
+    pub fn new(driver: &'static Driver, architecture: u64, processors: u64, allowance: Allowance) -> Self {
+        let (modules, functions) = Default::default();
+        Self { driver, architecture, processors, allowance, modules, functions, prints: false }
+    }
+
+    pub fn without_any(&self) -> Self {
+        Self::new(self.driver, self.architecture, self.processors, self.allowance)
     }
 
     /// The request's kernel, ready to launch.
@@ -70,18 +75,23 @@ impl Modules {
             Entry::Occupied(module) => module.get().handle,
             Entry::Vacant(place) => {
                 self.prints |= image.ptx.is_null() || c_text(image.ptx).to_string_lossy().contains("vprintf");
-                place
-                    .insert(Module { handle: load_image(driver, image, self.architecture)?, globals: Arc::new([]) })
-                    .handle
+                let handle = load_image(driver, image, self.architecture, self.allowance)?;
+                place.insert(Module { handle, globals: Arc::new([]) }).handle
             }
         };
         let handle = query!(driver, cuModuleGetFunction(module, request.kernel.name))?;
         let block_threads = query!(driver, cuFuncGetAttribute(driver::FUNCTION_MAX_THREADS_PER_BLOCK, handle))?;
         let block = (shape::usual_block(request.kernel) as i32).min(block_threads);
         let blocks = query!(driver, cuOccupancyMaxActiveBlocksPerMultiprocessor(handle, block, 0))?;
-        if image.dynamic_stack_bytes > 0 {
+        if image.stack_margin > 0 {
             let frames = query!(driver, cuFuncGetAttribute(driver::FUNCTION_LOCAL_SIZE_BYTES, handle))?;
-            raise_limit(driver, driver::LIMIT_STACK_SIZE, frames as usize + image.dynamic_stack_bytes as usize)?;
+            let bytes = frames as usize + self.allowance.stack_bytes + image.stack_margin as usize;
+            raise_limit(driver, driver::LIMIT_STACK_SIZE, bytes).map_err(|error| {
+                Error::new(format!(
+                    "the GPU cannot give every lane {bytes} bytes of stack; lower GW_STACK_SIZE ({})",
+                    error.message
+                ))
+            })?;
         }
         let limits = Limits {
             block_threads: block_threads as u64,
@@ -97,12 +107,7 @@ impl Modules {
         let Some(module) = self.modules.get_mut(&key(image)).filter(|module| module.globals != *globals) else {
             return Ok(());
         };
-        let name = CString::new(gangway_abi::kernel::GLOBAL_TABLE).unwrap_or_default();
-        let (mut room, stream) = (0, driver::DEFAULT_STREAM);
-        let table = query!(self.driver, cuModuleGetGlobal_v2(&raw mut room, module.handle, name.as_ptr()))?;
-        let bytes = size_of_val(&**globals).min(room);
-        call!(self.driver, cuMemcpyHtoDAsync_v2(table, globals.as_ptr() as usize, bytes, stream))?;
-        call!(self.driver, cuStreamSynchronize(stream))?;
+        set_constant(self.driver, module.handle, GLOBAL_TABLE, globals)?;
         module.globals = Arc::clone(globals);
         Ok(())
     }
@@ -112,6 +117,13 @@ impl Modules {
         let mut modules = std::mem::take(&mut self.modules).into_values();
         modules.try_for_each(|module| call!(self.driver, cuModuleUnload(module.handle)))
     }
+}
+
+fn set_constant(driver: &Driver, module: Handle, name: &str, words: &[usize]) -> Result {
+    let (name, mut room, stream) = (CString::new(name).unwrap_or_default(), 0, driver::DEFAULT_STREAM);
+    let constant = query!(driver, cuModuleGetGlobal_v2(&raw mut room, module, name.as_ptr()))?;
+    call!(driver, cuMemcpyHtoDAsync_v2(constant, words.as_ptr() as usize, size_of_val(words).min(room), stream))?;
+    call!(driver, cuStreamSynchronize(stream))
 }
 
 fn raise_limit(driver: &Driver, limit: i32, bytes: usize) -> Result {
@@ -124,10 +136,10 @@ fn best_cubin(cubins: &[Cubin], architecture: u64) -> Option<&Cubin> {
     cubins.iter().filter(runs).max_by_key(|cubin| cubin.architecture)
 }
 
-fn load_image(driver: &Driver, image: &Image, architecture: u64) -> Result<Handle> {
+fn load_image(driver: &Driver, image: &Image, architecture: u64, allowance: Allowance) -> Result<Handle> {
     if image.uses_heap != 0 {
         // This fails once any kernel has used the heap, and the heap then keeps the size that it has.
-        let _ = raise_limit(driver, driver::LIMIT_MALLOC_HEAP_SIZE, HEAP_BYTES);
+        let _ = raise_limit(driver, driver::LIMIT_MALLOC_HEAP_SIZE, allowance.heap_bytes);
     }
     // SAFETY: the image lists that many cubins.
     let from_cubin = best_cubin(unsafe { records(image.cubins, image.cubin_count) }, architecture).map(|cubin| {
@@ -138,12 +150,16 @@ fn load_image(driver: &Driver, image: &Image, architecture: u64) -> Result<Handl
         // With lazy loading the driver may go back to the code later.
         load(driver, aligned.leak().as_ptr().cast())
     });
-    match from_cubin {
+    let module = match from_cubin {
         Some(Ok(module)) => Ok(module),
         _ if !image.ptx.is_null() => load(driver, image.ptx.cast()),
         Some(failure) => failure,
         None => bail!("this file has no code for this GPU; compile it with -gpu=cc{architecture}"),
+    }?;
+    if image.stack_margin > 0 {
+        set_constant(driver, module, STACK_BYTES, &[allowance.stack_bytes])?;
     }
+    Ok(module)
 }
 
 fn load(driver: &Driver, code: *const c_void) -> Result<Handle> {

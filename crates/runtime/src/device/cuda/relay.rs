@@ -30,6 +30,10 @@ pub fn is_downloading(host: &Range<usize>) -> bool {
     lock(&DOWNLOADING).iter().any(|pending| pending.start < host.end && host.start < pending.end)
 }
 
+pub fn forget_downloads() {
+    lock(&DOWNLOADING).clear();
+}
+
 /// An event that is created on first use. A wait is for its latest record, so it serves any number of times.
 #[derive(Default)]
 pub struct Mark(Option<Handle>);

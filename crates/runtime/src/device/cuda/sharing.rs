@@ -19,10 +19,7 @@ fn driver_with_context(number: usize) -> Result<&'static Driver> {
     if current == 0 {
         let context = match lock(&RETAINED).entry(number) {
             Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(place) => {
-                let device = query!(driver, cuDeviceGet(number as c_int))?;
-                *place.insert(query!(driver, cuDevicePrimaryCtxRetain(device))?)
-            }
+            Entry::Vacant(place) => *place.insert(query!(driver, cuDevicePrimaryCtxRetain(driver.devices[number]))?),
         };
         driver.bind_context(context)?;
     }

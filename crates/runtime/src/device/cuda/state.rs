@@ -4,6 +4,7 @@
 //! and the others when the queue has been seen to drain.
 
 use super::batch::Batch;
+use super::capture::is_capturing;
 use super::driver::{self, Driver, Handle, call, query, status};
 use super::module::Modules;
 use super::relay::{Mark, Relay};
@@ -26,6 +27,9 @@ pub struct Stream {
     /// Allocated on first use, like the next.
     pub finished_gangs: usize,
     pub scratch: Buffer,
+    pub is_counter_zero: bool,
+    /// A graph of the program's may use it.
+    pub is_scratch_recorded: bool,
     pub relay: Relay,
     /// Each retired block, after the count of retirements before it.
     retired: Vec<(u64, usize)>,
@@ -119,7 +123,7 @@ impl State {
 
     fn collect_retired(&mut self, has_drained: fn(&Driver, Handle) -> Result<bool>) -> Result {
         for stream in self.streams.values_mut().filter(|stream| !stream.retired.is_empty()) {
-            if has_drained(self.driver, stream.handle)? {
+            if !is_capturing(self.driver, stream.handle) && has_drained(self.driver, stream.handle)? {
                 stream.retired.drain(..).for_each(|(_, block)| _ = self.memory.give_back(block));
             }
         }

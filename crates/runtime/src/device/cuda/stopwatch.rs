@@ -31,6 +31,12 @@ impl Stopwatch {
         self.enqueue(driver, stream)
     }
 
+    pub fn forget_events(&self) {
+        lock(&self.spare).clear();
+        *lock(&self.anchor) = None;
+        self.has_anchor.store(false, Ordering::Relaxed);
+    }
+
     fn enqueue(&self, driver: &Driver, stream: Handle) -> Result<Handle> {
         let spare = lock(&self.spare).pop();
         let event = spare.map_or_else(|| query!(driver, cuEventCreate(0)), Ok)?;

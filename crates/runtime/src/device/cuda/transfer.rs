@@ -6,7 +6,7 @@
 
 use super::driver::{self, Copy2D, Driver, Handle, Side, call, query};
 use super::relay::is_downloading;
-use super::{Cuda, zero_pages};
+use super::{Cuda, capture, zero_pages};
 use crate::device::span::move_bytes;
 use crate::device::team::Team;
 use crate::device::{LARGEST_SNAPSHOT, Queue, Span, cpu};
@@ -129,6 +129,7 @@ impl Cuda {
         let stream = self.stream(queue)?;
         let direct = || enqueue(driver, span, span.host, span.pitch, way, stream);
         match queue {
+            Queue::Async(_) if self.is_recorded(&mut *self.state()?, queue)? => direct(),
             Queue::Sync if bytes < SMALLEST_PIPELINED || driver.knows(span.host) => direct(),
             Queue::Sync => call!(driver, cuStreamSynchronize(stream)).and_then(|()| self.pipeline(span, way)),
             Queue::Async(_) if driver.knows(span.host) => direct(),
@@ -141,8 +142,14 @@ impl Cuda {
     }
 
     /// An upload that has read the host's memory when it returns.
-    pub(super) fn upload_now(&self, span: Span, queue: Queue) -> Result {
-        let stream = self.stream(queue)?;
+    pub(super) fn upload_now(&self, bytes: &[u8], device: usize, queue: Queue) -> Result {
+        let span = Span::contiguous(bytes.as_ptr() as usize, device, bytes.len());
+        let mut state = self.state()?;
+        let stream = state.stream(queue)?.handle;
+        if self.is_recorded(&mut state, queue)? {
+            return enqueue(self.driver, span, capture::keep(&mut state, bytes)?, span.pitch, Way::Up, stream);
+        }
+        drop(state);
         // The driver reads ordinary memory before it returns, but pinned memory later.
         match (self.driver.knows(span.host), queue) {
             (false, Queue::Sync) => self.transfer(span, Way::Up, queue),

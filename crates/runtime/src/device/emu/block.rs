@@ -1,12 +1,7 @@
-//! Running a block whose lanes synchronise. Each lane is a fiber, and any lane that can run may be the next to.
+//! The barriers and shuffles of one block.
 
-use super::lane::{Position, Running};
 use super::memory::POISON;
 use crate::error::{Result, bail};
-use corosensei::stack::{DefaultStack, Stack};
-use corosensei::{Coroutine, CoroutineResult, Yielder};
-use fastrand::Rng;
-use std::mem::ManuallyDrop;
 
 const WARP: usize = 32;
 
@@ -29,55 +24,13 @@ impl Stop {
     }
 }
 
-pub type Suspender = Yielder<u32, Stop>;
-
-struct Lane {
-    /// After a failure the fibers are abandoned, since compiled code cannot be unwound.
-    fiber: ManuallyDrop<Coroutine<u32, Stop, (), DefaultStack>>,
-    stack: (usize, usize),
-    /// What the lane's last shuffle returns.
-    reply: u32,
-}
-
-struct Block {
-    lanes: Vec<Lane>,
+pub struct Block {
     stops: Vec<Option<Stop>>,
-    ready: Vec<usize>,
+    /// What each lane's last shuffle returns.
+    pub replies: Vec<u32>,
     at_block_barrier: usize,
     /// For each warp, the lanes that wait for others in it.
     waiting: Vec<u32>,
-}
-
-/// Takes a stack for each lane from `stacks`, and puts it back afterwards.
-pub fn run(running: &Running, positions: &[Position], stacks: &mut Vec<DefaultStack>, random: &mut Rng) -> Result {
-    let count = positions.len();
-    let start = |(stack, &position): (DefaultStack, &Position)| Lane {
-        stack: (stack.limit().get(), stack.base().get()),
-        fiber: ManuallyDrop::new(Coroutine::with_stack(stack, move |suspender: &Suspender, _| {
-            let running = Running::current();
-            running.suspender.set(suspender);
-            running.run_lane(&position);
-        })),
-        reply: 0,
-    };
-    let mut block = Block {
-        lanes: stacks.drain(stacks.len() - count..).zip(positions).map(start).collect(),
-        stops: vec![None; count],
-        ready: (0..count).collect(),
-        at_block_barrier: 0,
-        waiting: vec![0; count.div_ceil(WARP)],
-    };
-    while !block.ready.is_empty() {
-        let index = block.ready.swap_remove(random.usize(..block.ready.len()));
-        let lane = &mut block.lanes[index];
-        running.stack.set(lane.stack);
-        if let CoroutineResult::Yield(stop) = lane.fiber.resume(lane.reply) {
-            block.arrive(index, stop)?;
-        }
-    }
-    block.check_all_finished()?;
-    stacks.extend(block.lanes.into_iter().map(|lane| ManuallyDrop::into_inner(lane.fiber).into_stack()));
-    Ok(())
 }
 
 fn bits(mask: u32) -> impl Iterator<Item = usize> {
@@ -87,15 +40,24 @@ fn bits(mask: u32) -> impl Iterator<Item = usize> {
 }
 
 impl Block {
+    pub fn new(lanes: usize) -> Self {
+        Self {
+            stops: vec![None; lanes],
+            replies: vec![0; lanes],
+            at_block_barrier: 0,
+            waiting: vec![0; lanes.div_ceil(WARP)],
+        }
+    }
+
     /// Notes where a lane has stopped, and releases those that were waiting only for it.
-    fn arrive(&mut self, index: usize, stop: Stop) -> Result {
+    pub fn arrive(&mut self, index: usize, stop: Stop, mut release: impl FnMut(usize)) -> Result {
         self.stops[index] = Some(stop);
         let Some((mask, _)) = stop.meeting() else {
             self.at_block_barrier += 1;
-            if self.at_block_barrier == self.lanes.len() {
+            if self.at_block_barrier == self.stops.len() {
                 self.at_block_barrier = 0;
                 self.stops.fill(None);
-                self.ready.extend(0..self.lanes.len());
+                (0..self.stops.len()).for_each(release);
             }
             return Ok(());
         };
@@ -104,7 +66,7 @@ impl Block {
             bail!("lane {index} is not in the mask {mask:#010x} of its own warp barrier or shuffle");
         }
         let first = warp * WARP;
-        let members = mask & u32::MAX >> WARP.saturating_sub(self.lanes.len() - first);
+        let members = mask & u32::MAX >> WARP.saturating_sub(self.stops.len() - first);
         self.waiting[warp] |= own;
         let has_come = |lane: usize| self.stops[first + lane].and_then(Stop::meeting) == stop.meeting();
         if self.waiting[warp] & members != members || !bits(members).all(has_come) {
@@ -113,7 +75,7 @@ impl Block {
         for lane in bits(members) {
             if let Some(Stop::Shuffle { source, .. }) = self.stops[first + lane] {
                 let source = source as usize % WARP;
-                self.lanes[first + lane].reply = match self.stops.get(first + source) {
+                self.replies[first + lane] = match self.stops.get(first + source) {
                     Some(&Some(Stop::Shuffle { value, .. })) if members >> source & 1 != 0 => value,
                     _ => u32::from_ne_bytes([POISON; 4]),
                 };
@@ -122,13 +84,13 @@ impl Block {
         self.waiting[warp] &= !members;
         for lane in bits(members) {
             self.stops[first + lane] = None;
-            self.ready.push(first + lane);
+            release(first + lane);
         }
         Ok(())
     }
 
     /// With no lane able to run, any that is still waiting will wait for ever.
-    fn check_all_finished(&self) -> Result {
+    pub fn check_all_finished(&self) -> Result {
         let meetings =
             self.stops.iter().enumerate().filter_map(|(index, stop)| Some((index, stop.as_ref()?.meeting()?)));
         if let Some((index, (mask, is_shuffle))) = meetings.min() {
@@ -139,7 +101,7 @@ impl Block {
             bail!(
                 "divergent barrier: only {} of the block's {} lanes reach it",
                 self.at_block_barrier,
-                self.lanes.len()
+                self.stops.len()
             );
         }
         Ok(())

@@ -16,7 +16,7 @@ pub struct Checked {
 impl Checked {
     /// The checker reads the device's side of an operation, so that must be allocated.
     fn require(&self, device: usize, bytes: usize) -> Result<Range<usize>> {
-        lock(&self.emu.0).memory.check(device, bytes).map(|()| device..device + bytes)
+        lock(&self.emu.0).memory.check(device, bytes).map(|_| device..device + bytes)
     }
 
     fn transfer(&self, span: Span, queue: Queue, is_upload: bool) -> Result {

@@ -1,22 +1,26 @@
-//! Running one kernel: its blocks one after another, in a shuffled order.
+//! Running one kernel: its blocks a few at a time, in a shuffled order.
 
-use super::block;
 use super::lane::{self, Position, Running};
-use super::memory::{Memory, POISON};
-use crate::device::{Request, no_room_for_scratch};
-use crate::error::{Error, Origin, Result, bail, c_text, flush_c_streams};
+use super::memory::{Memory, Reach};
+use super::turns::Scheduler;
+use crate::device::{Allowance, Request, no_room_for_scratch};
+use crate::error::{Origin, Result, bail, c_text, flush_c_streams};
 use crate::registry::records;
 use crate::shape::{self, Limits, Shape};
 use corosensei::stack::{DefaultStack, Stack};
 use fastrand::Rng;
 use gangway_abi::kernel::{EmuKernel, Header, Image};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A tiny chip: few blocks are quick to emulate, and make each gang loop take several steps.
 const LIMITS: Limits =
     Limits { block_threads: 1024, resident_threads: 512, default_gangs: 5, scratch_bytes: 256 << 20 };
-/// More than the local memory of a GPU thread, with room for the C library's `printf`.
-const STACK_BYTES: usize = 1 << 20;
+/// At least two blocks are resident, and more if they are small.
+const RESIDENT_LANES: u64 = 1024;
+const MOST_RESIDENT_BLOCKS: u64 = 8;
+/// The host's code for a frame may be this many times the size of a GPU's.
+const FRAME_GROWTH: usize = 32;
 /// The counter of finished gangs comes before the scratch areas.
 const COUNTER_BYTES: usize = 16;
 
@@ -58,7 +62,11 @@ impl Grid {
         (self.shape, self.scratch) = (shape, shape.scratch(request.launch.scratch));
     }
 
-    fn position(&self, block: u64, thread: u64) -> Position {
+    pub fn threads(&self) -> u64 {
+        self.shape.workers * self.shape.lanes
+    }
+
+    pub fn position(&self, block: u64, thread: u64) -> Position {
         let Shape { gangs: [x, y, z], workers, lanes } = self.shape;
         let block = [block % x, block / x % y, block / x / y];
         [[thread % lanes, thread / lanes, 0], [lanes, workers, 1], block, [x, y, z]].map(|axes| axes.map(|n| n as u32))
@@ -68,6 +76,10 @@ impl Grid {
 pub struct Processor {
     pub random: Rng,
     stacks: Vec<DefaultStack>,
+    allowance: Allowance,
+    heap_used: usize,
+    /// By the address of the kernel.
+    turns: BTreeMap<usize, u64>,
 }
 
 /// The numbers below `count` in a scrambled order, without storing them.
@@ -80,8 +92,9 @@ fn scrambled(count: u64, random: &mut Rng) -> impl Iterator<Item = u64> + use<> 
 }
 
 impl Processor {
-    pub fn new(seed: u64) -> Self {
-        Self { random: Rng::with_seed(seed), stacks: Vec::new() }
+    pub fn new(seed: u64) -> Result<Self> {
+        let (stacks, heap_used, turns) = Default::default();
+        Ok(Self { random: Rng::with_seed(seed), stacks, allowance: Allowance::chosen()?, heap_used, turns })
     }
 
     pub fn run(&mut self, grid: Grid, memory: &mut Memory) -> Result {
@@ -89,60 +102,38 @@ impl Processor {
     }
 
     fn run_grid(&mut self, grid: &Grid, memory: &mut Memory) -> Result {
-        let threads = grid.shape.workers * grid.shape.lanes;
-        let has_fibers = grid.code.synchronises != 0 && threads > 1;
-        self.provide_stacks(if has_fibers { threads as usize } else { 1 }, grid.image.dynamic_stack_bytes as usize)?;
+        // The checker takes one gang after another.
+        let most = if crate::check::kernel::is_running() { 1 } else { MOST_RESIDENT_BLOCKS };
+        let resident = (RESIDENT_LANES / grid.threads()).max(2).min(most).min(grid.shape.gang_count());
+        let stack_bytes = lane::least_room(grid.code) + FRAME_GROWTH * self.allowance.stack_bytes;
+        self.stacks.retain(|stack| stack.base().get() - stack.limit().get() >= stack_bytes);
 
         let scratch_bytes = grid.scratch.iter().fold(COUNTER_BYTES, |sum, &area| sum.saturating_add(area as usize));
-        let shared_bytes = grid.code.shared_bytes as usize;
-        let mut allocate = |bytes| memory.allocate(bytes).ok_or_else(|| no_room_for_scratch(bytes));
-        let (counter, shared) = (allocate(scratch_bytes)?, allocate(shared_bytes)?);
-        let parameters = allocate(grid.parameters.len())?;
+        let mut allocate = |bytes| memory.allocate(bytes, Reach::HostToo).ok_or_else(|| no_room_for_scratch(bytes));
+        let (counter, parameters) = (allocate(scratch_bytes)?, allocate(grid.parameters.len())?);
+        let shared: Vec<usize> =
+            (0..resident).map(|_| allocate(grid.code.shared_bytes as usize)).collect::<Result<_>>()?;
         let scratch = [0, grid.scratch[0], grid.scratch[0] + grid.scratch[1]]
             .map(|offset| (counter + COUNTER_BYTES + offset as usize) as *mut u8);
-        // SAFETY: the three blocks were just allocated with these sizes.
+        // SAFETY: the blocks were just allocated with these sizes.
         unsafe {
             (counter as *mut u32).write(0);
             grid.parameters.as_ptr().copy_to_nonoverlapping(parameters as *mut u8, grid.parameters.len());
             (parameters as *mut Header).write(Header { scratch, finished_gangs: counter as *mut u32 });
         }
 
-        let running = Running::new(grid, memory, parameters, shared);
-        lane::with_running(&running, || {
-            scrambled(grid.shape.gang_count(), &mut self.random).try_for_each(|block| {
-                crate::check::kernel::start_gang();
-                // SAFETY: as above.
-                unsafe { (shared as *mut u8).write_bytes(POISON, shared_bytes) };
-                if has_fibers {
-                    let positions: Vec<Position> = (0..threads).map(|thread| grid.position(block, thread)).collect();
-                    return block::run(&running, &positions, &mut self.stacks, &mut self.random);
-                }
-                // Even so the lanes get a stack of their own, so that the host's stack is out of their bounds.
-                let stack = &mut self.stacks[0];
-                running.stack.set((stack.limit().get(), stack.base().get()));
-                let order = scrambled(threads, &mut self.random);
-                corosensei::on_stack(stack, || {
-                    order.for_each(|thread| running.run_lane(&grid.position(block, thread)))
-                });
-                Ok(())
-            })
-        })?;
+        let running = Running::new(grid, memory, parameters, self.allowance, self.heap_used);
+        let blocks = scrambled(grid.shape.gang_count(), &mut self.random);
+        let turns = self.turns.entry(std::ptr::from_ref(grid.code) as usize).or_default();
+        let mut scheduler =
+            Scheduler { running: &running, random: &mut self.random, stacks: &mut self.stacks, stack_bytes, turns };
+        lane::with_running(&running, || scheduler.run(blocks, &shared))?;
+        self.heap_used = running.heap_used.get();
         flush_c_streams();
         // SAFETY: as above.
         if unsafe { (counter as *const u32).read() } != 0 {
             bail!("internal error: the kernel left its count of finished gangs above zero");
         }
-        [counter, shared, parameters].into_iter().try_for_each(|address| memory.free(address))
-    }
-
-    fn provide_stacks(&mut self, count: usize, extra_bytes: usize) -> Result {
-        let bytes = STACK_BYTES + extra_bytes;
-        self.stacks.retain(|stack| stack.base().get() - stack.limit().get() >= bytes);
-        while self.stacks.len() < count {
-            let stack =
-                DefaultStack::new(bytes).map_err(|error| Error::new(format!("no stack for a lane: {error}")))?;
-            self.stacks.push(stack);
-        }
-        Ok(())
+        [counter, parameters].into_iter().chain(shared).try_for_each(|address| memory.free(address).map(drop))
     }
 }

@@ -1,10 +1,15 @@
 //! The emulated GPU's memory: regions of its own, with the exact bounds of every allocation.
+//!
+//! A device address leads to pages that nothing may touch, so the host faults there as it would on a GPU's memory.
+//! The bytes are in a second mapping, the backing, which kernels and copies are led to.
 
 use crate::device::pool::{self, Pool};
 use crate::error::{Result, bail};
 use crate::heap;
+use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Mutex;
 
 /// Fills fresh memory. It reads as a huge number of any type: a NaN would pass checks such as `fabs(x - y) > limit`.
 pub const POISON: u8 = 0x7b;
@@ -18,13 +23,41 @@ pub fn margin(bytes: usize) -> usize {
     bytes.clamp(64 << 10, 64 << 20).next_multiple_of(RED_ZONE)
 }
 
+/// Who may use memory at the address that it is given out under.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Device,
+    HostToo,
+}
+
+impl Reach {
+    fn backing_offset(self, region_bytes: usize) -> usize {
+        if self == Self::Device { region_bytes } else { 0 }
+    }
+}
+
+/// The device addresses of all emulated GPUs that the host may not touch.
+static CLOSED: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+
+/// Nothing faults while it holds this lock, so a signal handler may ask.
+pub fn is_closed(address: usize) -> bool {
+    lock(&CLOSED).iter().any(|region| region.contains(&address))
+}
+
+struct Region {
+    end: usize,
+    reach: Reach,
+}
+
 pub struct Memory {
-    has_margins: bool,
+    /// The checker wants margins, reads memory in place, and reports the host's accesses itself.
+    is_checked: bool,
     capacity: usize,
     held: usize,
-    pool: Pool,
-    /// The end of each region and of each allocation, by its start.
-    regions: BTreeMap<usize, usize>,
+    /// One for each [`Reach`].
+    pools: [Pool; 2],
+    regions: BTreeMap<usize, Region>,
+    /// The end of each allocation, by its start.
     allocations: BTreeMap<usize, usize>,
 }
 
@@ -33,13 +66,13 @@ fn last_from(ranges: &BTreeMap<usize, usize>, address: usize) -> Option<Range<us
 }
 
 impl Memory {
-    pub fn new(capacity: usize, has_margins: bool) -> Self {
-        let (regions, allocations) = Default::default();
-        Self { has_margins, capacity, held: 0, pool: Pool::default(), regions, allocations }
+    pub fn new(capacity: usize, is_checked: bool) -> Self {
+        let (pools, regions, allocations) = Default::default();
+        Self { is_checked, capacity, held: 0, pools, regions, allocations }
     }
 
     fn margin(&self, bytes: usize) -> usize {
-        if self.has_margins { margin(bytes) } else { 0 }
+        if self.is_checked { margin(bytes) } else { 0 }
     }
 
     pub fn blocks(&self) -> Vec<Range<usize>> {
@@ -50,50 +83,74 @@ impl Memory {
         self.capacity - self.held
     }
 
-    pub fn allocate(&mut self, bytes: usize) -> Option<usize> {
+    pub fn allocate(&mut self, bytes: usize, reach: Reach) -> Option<usize> {
         if bytes > self.free_bytes() {
             return None;
         }
+        let reach = if self.is_checked { Reach::HostToo } else { reach };
         let room = bytes + RED_ZONE + 2 * self.margin(bytes);
-        let address = self.pool.take(room).or_else(|| self.grow(room))? + self.margin(bytes);
+        let address = self.pools[reach as usize].take(room).or_else(|| self.grow(room, reach))? + self.margin(bytes);
         self.held += bytes;
         self.allocations.insert(address, address + bytes);
         // SAFETY: the block lies in one of the regions.
-        unsafe { (address as *mut u8).write_bytes(POISON, bytes) };
+        unsafe { (self.backing(address) as *mut u8).write_bytes(POISON, bytes) };
         Some(address)
     }
 
-    fn grow(&mut self, bytes: usize) -> Option<usize> {
+    fn grow(&mut self, bytes: usize, reach: Reach) -> Option<usize> {
         self.release_idle();
         let size = pool::region_size(bytes);
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: this maps fresh memory wherever the system likes.
-        let region = unsafe { libc::mmap(std::ptr::null_mut(), size, access, kind, -1, 0) };
-        (region != libc::MAP_FAILED).then(|| {
-            self.regions.insert(region as usize, region as usize + size);
-            self.pool.add(region as usize, bytes)
-        })
+        let (offset, kind) = (reach.backing_offset(size), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: this maps fresh memory wherever the system likes, and opens the end of it.
+        let start = unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), offset + size, libc::PROT_NONE, kind, -1, 0);
+            if start == libc::MAP_FAILED {
+                return None;
+            }
+            if libc::mprotect(start.byte_add(offset), size, libc::PROT_READ | libc::PROT_WRITE) != 0 {
+                libc::munmap(start, offset + size);
+                return None;
+            }
+            start as usize
+        };
+        lock(&CLOSED).extend((reach == Reach::Device).then_some(start..start + size));
+        self.regions.insert(start, Region { end: start + size, reach });
+        Some(self.pools[reach as usize].add(start, bytes))
     }
 
-    pub fn free(&mut self, address: usize) -> Result {
+    /// Gives the size of the block.
+    pub fn free(&mut self, address: usize) -> Result<usize> {
         let Some(end) = self.allocations.remove(&address) else {
             bail!("{address:#x} is not the start of memory allocated on this device");
         };
+        let block = address - self.margin(end - address);
         self.held -= end - address;
-        self.pool.give_back(address - self.margin(end - address));
-        Ok(())
+        self.pools.iter_mut().for_each(|pool| _ = pool.give_back(block));
+        Ok(end - address)
     }
 
     pub fn release_idle(&mut self) {
-        for region in self.pool.drain_regions() {
-            self.regions.remove(&region.start);
-            // SAFETY: `grow` mapped the region, and nothing in it is allocated.
-            unsafe { libc::munmap(region.start as *mut _, region.len()) };
+        for reach in [Reach::Device, Reach::HostToo] {
+            for region in self.pools[reach as usize].drain_regions() {
+                self.regions.remove(&region.start);
+                lock(&CLOSED).retain(|closed| *closed != region);
+                // SAFETY: `grow` mapped the region, and nothing in it is allocated.
+                unsafe { libc::munmap(region.start as *mut _, reach.backing_offset(region.len()) + region.len()) };
+            }
         }
     }
 
+    fn region(&self, address: usize) -> Option<(&usize, &Region)> {
+        self.regions.range(..=address).next_back().filter(|(_, region)| address < region.end)
+    }
+
     pub fn is_device_address(&self, address: usize) -> bool {
-        last_from(&self.regions, address).is_some_and(|region| address < region.end)
+        self.region(address).is_some()
+    }
+
+    /// Where the bytes of any address really are.
+    pub fn backing(&self, address: usize) -> usize {
+        address + self.region(address).map_or(0, |(start, region)| region.reach.backing_offset(region.end - start))
     }
 
     /// The allocation that holds all of these bytes.
@@ -126,11 +183,11 @@ impl Memory {
         }
     }
 
-    /// Checks the device side of a copy.
-    pub fn check(&self, address: usize, bytes: usize) -> Result {
+    /// Checks the device side of a copy, and gives its backing.
+    pub fn check(&self, address: usize, bytes: usize) -> Result<usize> {
         if bytes > 0 && self.holding(address, bytes).is_none() {
             bail!("the device side of a copy of {bytes} bytes is at {address:#x}, {}", self.explain(address, bytes));
         }
-        Ok(())
+        Ok(self.backing(address))
     }
 }

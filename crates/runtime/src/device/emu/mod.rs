@@ -4,21 +4,23 @@
 mod block;
 mod checked;
 mod grid;
+mod host_faults;
 mod lane;
 mod memory;
+mod turns;
 
 pub use lane::fault;
 pub use memory::{HOST_ADDRESS, POISON, margin};
 
 use super::span::move_bytes;
 use super::stamp::{self, Stamp};
-use super::{Device, LARGEST_SNAPSHOT, Properties, Queue, Request, Span};
-use crate::error::Result;
+use super::{Device, LARGEST_SNAPSHOT, Properties, Queue, Request, Span, no_room_for_scratch};
+use crate::error::{Result, bail};
 use crate::settings;
 use crate::shape::Shape;
 use crate::sync::lock;
 use grid::{Grid, Processor};
-use memory::Memory;
+use memory::{Memory, Reach};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -88,6 +90,7 @@ unsafe impl Send for State {}
 pub struct Emu(Mutex<State>);
 
 pub fn open() -> Result<Box<dyn Device>> {
+    host_faults::catch();
     Ok(match crate::check::start()? {
         Some(checker) => Box::new(checked::Checked { emu: Emu::new(true)?, checker }),
         None => Box::new(Emu::new(false)?),
@@ -95,21 +98,39 @@ pub fn open() -> Result<Box<dyn Device>> {
 }
 
 impl Emu {
-    fn new(has_margins: bool) -> Result<Self> {
+    fn new(is_checked: bool) -> Result<Self> {
         let seed = settings::number(&["GW_EMU_SEED"], 0)?.unwrap_or(1);
-        let (memory, processor) = (Memory::new(properties()?.memory, has_margins), Processor::new(seed as u64));
+        let (memory, processor) = (Memory::new(properties()?.memory, is_checked), Processor::new(seed as u64)?);
         Ok(Self(Mutex::new(State { memory, processor, queues: BTreeMap::new() })))
     }
 
     /// Submits an operation after checking its device ranges, so that an error names the call that made it.
     fn submit(&self, operation: Operation, ranges: &[(usize, usize)], queue: Queue) -> Result {
         let mut state = lock(&self.0);
-        ranges.iter().try_for_each(|&(address, bytes)| state.memory.check(address, bytes))?;
+        ranges.iter().try_for_each(|&(address, bytes)| state.memory.check(address, bytes).map(drop))?;
         let Queue::Async(queue) = queue else { return state.run(operation) };
         let backlog = state.queues.entry(queue).or_default();
         backlog.waiting.push_back(operation);
         let overflow = backlog.end().saturating_sub(LONGEST_QUEUE);
         state.run_until(queue, overflow)
+    }
+
+    fn allocate_for(&self, reach: Reach, bytes: usize) -> Result<Option<usize>> {
+        let mut state = lock(&self.0);
+        if bytes > state.memory.free_bytes() {
+            state.run_everything()?;
+        }
+        Ok(state.memory.allocate(bytes, reach))
+    }
+
+    fn check_host_side(&self, span: Span) -> Result {
+        if span.bytes > 0 && lock(&self.0).memory.backing(span.host) != span.host {
+            bail!(
+                "the host's side of a copy is the device address {:#x}; name such pointers in `deviceptr`",
+                span.host
+            );
+        }
+        Ok(())
     }
 }
 
@@ -132,29 +153,28 @@ impl State {
 
     fn run(&mut self, operation: Operation) -> Result {
         // Checked again, since the memory may have been freed while the operation was queued.
-        let copy = |device: usize, to: usize, from: usize, bytes: usize| {
+        let backing = |device: usize, bytes: usize| self.memory.check(device, bytes);
+        let copy = |to: usize, from: usize, bytes: usize| {
             // SAFETY: the device side is allocated, and the program named the other.
-            self.memory.check(device, bytes).map(|()| unsafe { move_bytes(to, from, bytes) })
+            unsafe { move_bytes(to, from, bytes) };
+            Ok(())
         };
+        let upload = |row: Span, from: usize| copy(backing(row.device, row.bytes)?, from, row.bytes);
         match operation {
-            Operation::Upload(span) => {
-                span.each_row().try_for_each(|row| copy(row.device, row.device, row.host, row.bytes))
-            }
+            Operation::Upload(span) => span.each_row().try_for_each(|row| upload(row, row.host)),
             Operation::Download(span) => {
-                span.each_row().try_for_each(|row| copy(row.device, row.host, row.device, row.bytes))
+                span.each_row().try_for_each(|row| copy(row.host, backing(row.device, row.bytes)?, row.bytes))
             }
             Operation::Write(span, packed) => {
                 let mut rows = span.each_row().zip(packed.chunks(span.bytes.max(1)));
-                rows.try_for_each(|(row, bytes)| copy(row.device, row.device, bytes.as_ptr() as usize, row.bytes))
+                rows.try_for_each(|(row, bytes)| upload(row, bytes.as_ptr() as usize))
             }
-            Operation::Copy { to, from, bytes } => {
-                self.memory.check(from, bytes).and_then(|()| copy(to, to, from, bytes))
-            }
+            Operation::Copy { to, from, bytes } => copy(backing(to, bytes)?, backing(from, bytes)?, bytes),
             Operation::Zero { device, bytes } => {
                 // SAFETY: the range is allocated.
-                self.memory.check(device, bytes).map(|()| unsafe { (device as *mut u8).write_bytes(0, bytes) })
+                backing(device, bytes).map(|start| unsafe { (start as *mut u8).write_bytes(0, bytes) })
             }
-            Operation::Free(address) => self.memory.free(address),
+            Operation::Free(address) => self.memory.free(address).map(drop),
             Operation::Kernel(grid) => self.processor.run(grid, &mut self.memory),
             Operation::Stamp(time) => {
                 time.get_or_init(stamp::now);
@@ -167,11 +187,11 @@ impl State {
 
 impl Device for Emu {
     fn allocate(&self, bytes: usize, _: Queue) -> Result<Option<usize>> {
-        let mut state = lock(&self.0);
-        if bytes > state.memory.free_bytes() {
-            state.run_everything()?;
-        }
-        Ok(state.memory.allocate(bytes))
+        self.allocate_for(Reach::Device, bytes)
+    }
+
+    fn allocate_slot(&self, bytes: usize) -> Result<usize> {
+        self.allocate_for(Reach::HostToo, bytes)?.ok_or_else(|| no_room_for_scratch(bytes))
     }
 
     fn free(&self, address: usize, queue: Queue) -> Result {
@@ -191,6 +211,7 @@ impl Device for Emu {
     }
 
     fn upload(&self, span: Span, queue: Queue) -> Result {
+        self.check_host_side(span)?;
         let is_read_now =
             queue != Queue::Sync && span.total_bytes() <= LARGEST_SNAPSHOT && !self.is_downloading(span.host_range());
         let operation = if is_read_now { Operation::Write(span, span.snapshot()) } else { Operation::Upload(span) };
@@ -198,6 +219,7 @@ impl Device for Emu {
     }
 
     fn download(&self, span: Span, queue: Queue) -> Result {
+        self.check_host_side(span)?;
         self.submit(Operation::Download(span), &[(span.device, span.extent())], queue)
     }
 
@@ -273,15 +295,17 @@ impl Device for Emu {
         self.submit(Operation::Join { awaited, position }, &[], Queue::Async(queue))
     }
 
-    fn finish_at_exit(&self) -> Result {
-        // A kernel that ends the program holds the lock.
-        let Ok(mut state) = self.0.try_lock() else { return Ok(()) };
+    fn finish_at_exit(&self) -> Result<bool> {
+        // Another thread may be in a kernel.
+        let Ok(mut state) = self.0.try_lock() else { return Ok(false) };
+        let mut waiting = state.queues.values().flat_map(|backlog| &backlog.waiting);
+        let has_download = waiting.any(|operation| matches!(operation, Operation::Download(_)));
         for operation in state.queues.values_mut().flat_map(|backlog| &mut backlog.waiting) {
             if let Operation::Upload(span) | Operation::Download(span) = operation {
                 span.bytes = 0;
             }
         }
-        state.run_everything()
+        state.run_everything().map(|()| has_download)
     }
 
     fn release_idle_memory(&self) -> Result {
