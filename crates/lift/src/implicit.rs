@@ -131,7 +131,11 @@ impl<'a> Binder<'a> {
             let number = variable
                 .clone()
                 .filter(|variable| matches!(variable.ty.shape(), Shape::Number(..)) || is_undescribed_scalar(variable));
-            if let Some(bytes) = reference.handle_bytes.filter(|_| !self.is_pointer_result(&scope, address)) {
+            if let Some(variable) =
+                variable.clone().filter(|_| reference.handle_bytes.is_some() && shared.contains(&address))
+            {
+                self.share_pointer(&scope, variable);
+            } else if let Some(bytes) = reference.handle_bytes.filter(|_| !self.is_pointer_result(&scope, address)) {
                 let is_wanted = live && !private.contains(&address) && self.retargets(stretch, &scope, reference)?;
                 let copy = self.pass_handle(&scope, &inside, reference, bytes);
                 returned.extend(variable.filter(|_| is_wanted).map(|variable| (variable, copy, bytes)));

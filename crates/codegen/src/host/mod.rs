@@ -44,7 +44,14 @@ pub fn emit(unit: &Unit, records: &Records, directive: &Directive, kernels: &[Bu
         Kind::Set(set) => call(entry::SET, &[site, devices(set), number, operands.get(Meaning::DefaultAsync, ABSENT)]),
         Kind::DeclareGlobal => {
             call(entry::DECLARE, &[site, list, count]);
-            module.add_constructor(at.function(), DECLARE_PRIORITY);
+            // It runs once, and may be long.
+            if !at.function().has_attribute(Position::Function, "optnone") {
+                ["noinline", "optnone"]
+                    .iter()
+                    .for_each(|name| at.function().add_attribute(Position::Function, name, 0));
+                ["optsize", "minsize"].iter().for_each(|name| at.function().remove_attribute(Position::Function, name));
+                module.add_constructor(at.function(), DECLARE_PRIORITY);
+            }
         }
         Kind::Compute { .. } | Kind::Data { .. } | Kind::HostData | Kind::Declare => {
             let on_device = at.and(runs, at.eq(operands.get(Meaning::OnSelf, 0), Value::i64(0)));

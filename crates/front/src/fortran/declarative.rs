@@ -110,27 +110,30 @@ impl Walk<'_> {
         global
     }
 
-    /// Puts the markers in a new procedure inside the scope, where private variables are seen too. Gives its name.
+    /// Puts the markers in a procedure inside the scope, where private variables are seen too. Gives its name.
+    /// All of a scope's directives share one, since each procedure costs Flang time for every variable around it.
     fn declare_global(&mut self, directive: &Directive, id: ScopeId) -> Result<String, Diagnostic> {
         let Scope { kind, contains, end, .. } = self.names.scopes[id];
         let end = end.ok_or_else(|| error(directive, "is in a program unit that has no `end` statement"))?;
         let span = &directive.span;
         let opened = self.builder.declare_global(directive)?;
-        let procedure = format!("gw__declare_{}", opened.parts[0].id);
+        let procedure = format!("gw__declare_{id}");
+        let is_first = self.rewrite.at(end).procedures.pop().is_none();
         if kind == ScopeKind::Module {
             let private = (span.clone(), format!("private :: {procedure}"));
-            self.rewrite.at(contains.unwrap_or(end)).declarations.push(private);
+            self.rewrite.at(contains.unwrap_or(end)).declarations.extend(is_first.then_some(private));
             for variable in opened.parts.iter().flat_map(|part| &part.items) {
                 let name = self.names.variable_name(id, &variable.root);
                 self.record(id, span, &module_file::declared_record(&name));
                 self.builder.table.declared.push(name);
             }
         }
-        let mut lines = vec![format!("pure subroutine {procedure}()"), USE_MARKERS.into()];
+        let mut lines =
+            if is_first { vec![format!("pure subroutine {procedure}()"), USE_MARKERS.into()] } else { Vec::new() };
         lines.extend(self.opening(&opened, id));
         lines.push("end subroutine".into());
         let edit = self.rewrite.at(end);
-        if contains.is_none() && edit.procedures.is_empty() {
+        if contains.is_none() && is_first {
             // A jump to the `end` statement cannot pass `contains`.
             (edit.takes_label, edit.drops_label) = (self.statements[end].label, true);
             lines.insert(0, "contains".into());

@@ -13,15 +13,18 @@ pub struct Accesses<'a> {
     touches: Vec<Touch>,
     /// By [`Base`].
     pub bases: Vec<Value>,
+    by_base: HashMap<Base, Vec<Touch>>,
 }
 
 impl<'a> Accesses<'a> {
     pub fn new(region: &'a Region<'a>, touches: Vec<Touch>) -> Self {
-        let mut accesses = Self { symbolic: Symbolic::new(region), touches: Vec::new(), bases: Vec::new() };
+        let mut accesses =
+            Self { symbolic: Symbolic::new(region), touches: Vec::new(), bases: Vec::new(), by_base: HashMap::new() };
         // An access that both branches of a condition make is made for certain.
         let mut places: HashMap<Access, Vec<Block>> = HashMap::new();
         for touch in &touches {
             let access = accesses.describe(touch);
+            accesses.by_base.entry(access.base).or_default().push(*touch);
             places.entry(access.clone()).or_default().push(touch.instruction.block());
             accesses.symbolic.nest.add_access(access);
         }
@@ -59,8 +62,7 @@ impl<'a> Accesses<'a> {
     }
 
     fn touches_of(&self, base: Base) -> impl Iterator<Item = &Touch> {
-        let pairs = self.touches.iter().zip(&self.symbolic.nest.accesses);
-        pairs.filter(move |(_, access)| access.base == base).map(|(touch, _)| touch)
+        self.by_base.get(&base).into_iter().flatten()
     }
 
     pub fn may_alias(&self, a: Base, b: Base) -> bool {

@@ -2,9 +2,13 @@
 
 use super::symbolic::{Clause, Meaning, Symbolic};
 use crate::hoist::{guard_divisor, is_division};
-use gangway_llvm::{Builder, Type, Value};
-use gangway_plan::analysis::{Apart, Conditions, Expr, Poly, Symbol};
-use std::collections::HashMap;
+use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
+use gangway_plan::analysis::{Apart, Base, Conditions, Expr, Poly, Symbol};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+
+/// More tests of overlap than this are made from a table.
+const MOST_INLINE_TESTS: usize = 12;
 
 /// Where an invariant comes from.
 pub enum Source {
@@ -111,20 +115,63 @@ impl<'a> Emitter<'a> {
     /// As [`Conditions::hold`].
     pub fn conditions(&mut self, conditions: &Conditions, bases: &[Value]) -> Option<Value> {
         let (at, start) = (self.at, self.all_hold(&conditions.clauses)?);
-        conditions.apart.iter().try_fold(start, |all, apart| Some(at.and(all, self.apart(apart, bases)?)))
+        let mut spans: BTreeMap<Base, [Value; 3]> = BTreeMap::new();
+        for (&base, range) in conditions.apart.iter().flat_map(|apart| apart.bases.iter().zip(&apart.ranges)) {
+            if let Entry::Vacant(entry) = spans.entry(base) {
+                let address = at.zext(at.reinterpret(self.value(bases[base.0 as usize])?, Type::i64()), self.ty);
+                entry.insert([
+                    address,
+                    at.add(address, self.expr(&range.low)?),
+                    at.add(address, self.expr(&range.high)?),
+                ]);
+            }
+        }
+        if conditions.apart.len() > MOST_INLINE_TESTS {
+            let module = self.symbolic.region.aliases.unit.module;
+            let arguments: Vec<Value> = spans.values().flatten().copied().collect();
+            let test = table_of_tests(module, self.ty, &spans.into_keys().collect::<Vec<_>>(), &conditions.apart);
+            return Some(at.and(start, at.call(test, &arguments)));
+        }
+        let test = |apart: &Apart| are_apart(at, apart.bases.map(|base| spans[&base]), Value::bool(apart.or_equal));
+        Some(conditions.apart.iter().fold(start, |all, apart| at.and(all, test(apart))))
     }
+}
 
-    fn apart(&mut self, apart: &Apart, bases: &[Value]) -> Option<Value> {
-        let at = self.at;
-        let mut side = |side: usize| {
-            let base = at.reinterpret(self.value(bases[apart.bases[side].0 as usize])?, Type::i64());
-            let (base, range) = (at.zext(base, self.ty), &apart.ranges[side]);
-            Some((base, at.add(base, self.expr(&range.low)?), at.add(base, self.expr(&range.high)?)))
-        };
-        let ((a, a_low, a_high), (b, b_low, b_high)) = (side(0)?, side(1)?);
-        let disjoint = at.or(at.sge(b_low, a_high), at.sge(a_low, b_high));
-        Some(if apart.or_equal { at.or(disjoint, at.eq(a, b)) } else { disjoint })
+/// Each span is a base, its lowest address and the one after its highest.
+fn are_apart(at: &Builder, [[a, a_low, a_high], [b, b_low, b_high]]: [[Value; 3]; 2], or_equal: Value) -> Value {
+    at.or(at.or(at.sge(b_low, a_high), at.sge(a_low, b_high)), at.and(or_equal, at.eq(a, b)))
+}
+
+/// A function that takes the spans of `bases`, and makes the tests in a loop. Their number grows with the square of
+/// the pointers, and straight code for them takes LLVM minutes.
+fn table_of_tests(module: &Module, ty: Type, bases: &[Base], tests: &[Apart]) -> Function {
+    let function = module.add_function("gw.apart", Type::function(Type::i1(), &vec![ty; 3 * bases.len()]));
+    function.value().internalise();
+    ["memory", "nounwind", "willreturn", "noinline"]
+        .iter()
+        .for_each(|it| function.add_attribute(Position::Function, it, 0));
+    let index = |base: &Base| 3 * bases.partition_point(|each| each < base) as i32;
+    let row = |test: &Apart| [index(&test.bases[0]), index(&test.bases[1]), test.or_equal.into()].map(Value::i32);
+    let table = module.add_constant("gw.tests", Type::i32().array_of(&tests.iter().flat_map(row).collect::<Vec<_>>()));
+    let end = Builder::at_end(function.append_block()).unreachable();
+    let at = Builder::before(end);
+    let spans = at.local(ty.array(3 * bases.len() as u64));
+    for (parameter, place) in function.parameters().into_iter().zip(0..) {
+        at.store(parameter, at.element(ty, spans, Value::i64(place)));
     }
+    let step = |[place, all]: [Value; 2]| {
+        let field = |field: i64| at.load(Type::i32(), at.element(Type::i32(), table, at.add(place, Value::i64(field))));
+        let span = |side: i64| {
+            let first = at.element(ty, spans, field(side));
+            [0, 1, 2].map(|word| at.load(ty, at.element(ty, first, Value::i64(word))))
+        };
+        [at.add(place, Value::i64(3)), at.and(all, are_apart(&at, [0, 1].map(span), at.is_nonzero(field(2))))]
+    };
+    let goes_on = |[place, _]: [Value; 2]| at.slt(place, Value::i64(3 * tests.len() as i64));
+    let [_, all] = at.iterate([Value::i64(0), Value::bool(true)], goes_on, step);
+    at.ret(Some(all));
+    end.erase();
+    function
 }
 
 pub fn smin(at: &Builder, left: Value, right: Value) -> Value {

@@ -24,6 +24,16 @@ impl Binder<'_> {
                 && Uses::of(address).writes.iter().any(|&write| scope.holds(write))
     }
 
+    /// Maps a C pointer that another name may reach, like a structure with that one member.
+    pub(super) fn share_pointer(&mut self, scope: &Scope, variable: Variable) {
+        // Clauses that name the variable mean its target, so this must be another address to them.
+        let host = self.before_entry().freeze(variable.address);
+        let (origin, address) = (Origin::Direct(host), variable.address);
+        let variable = Some(Variable { address: host, ..variable });
+        let stand_in = self.stand_in(Pointer { host, origin, variable, descriptor: None, result: false });
+        scope.replace_uses(address, stand_in);
+    }
+
     /// Gives the construct's own copy.
     pub(super) fn pass_handle(&mut self, scope: &Scope, inside: &Builder, reference: &Reference, bytes: u64) -> Value {
         let mut words = references::handle_words(self.unit.module, &self.before_entry(), reference.value, bytes);

@@ -2,10 +2,11 @@
 
 use super::usage::is_given_to_routine;
 use super::{Binder, Pointer};
-use crate::memory::{Uses, or_zeros};
+use crate::memory::{Uses, constant_offset, or_zeros, written_address};
 use crate::model::{Clause, Extent};
 use crate::shape::{Member, Shape, Ty};
 use gangway_abi::data::{Action, flag};
+use gangway_directives::Dialect;
 use gangway_llvm::{Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, BTreeSet};
@@ -76,6 +77,33 @@ impl Binder<'_> {
             // The other two point past the elements, and must move with them.
             for offset in vector.pointers.into_iter().filter(|&offset| offset != start) {
                 self.add_member(format!("{name}[:]"), if_present, self.member(pointer, offset).0, base, bytes);
+            }
+        }
+    }
+
+    /// Lets the pointer members that a construct assigns come back with host addresses, if it copies them implicitly.
+    pub(super) fn follow_assigned_members(&mut self, pointer: &Pointer, call: Value) {
+        let is_implicit = |&index: &usize| self.directive.clauses[index].flags & flag::IMPLICIT != 0;
+        let is_copied = self.named.get(&pointer.host).is_some_and(is_implicit) && self.dialect() != Dialect::OpenMp;
+        let Some(variable) = pointer.variable.as_ref().filter(|it| is_copied && it.address == pointer.host) else {
+            return;
+        };
+        let places = Uses::of(call).writes.into_iter().filter_map(written_address);
+        let places = places.map(|address| constant_offset(self.unit.module, address)).filter(|&(root, _)| root == call);
+        let (separator, form) = if self.unit.is_fortran() { ("%", flag::DESCRIPTOR_HANDLE) } else { (".", 0) };
+        for offset in places.map(|(_, offset)| offset).collect::<BTreeSet<i64>>() {
+            if let Some((path, _)) =
+                variable.ty.handle_at(offset, separator).filter(|(_, ty)| !ty.is_allocatable_array())
+            {
+                let (handle, base) = self.member(pointer, offset);
+                let flags = flag::IMPLICIT | flag::IF_PRESENT | flag::RETARGETED | form;
+                self.add_member(
+                    format!("{}{path}", variable.name),
+                    (Action::Attach, flags),
+                    handle,
+                    base,
+                    Value::i64(0),
+                );
             }
         }
     }

@@ -45,6 +45,7 @@ impl Binder<'_> {
                     } else {
                         self.map_members(&pointer, call);
                     }
+                    self.follow_assigned_members(&pointer, call);
                 }
             }
         }
@@ -155,7 +156,8 @@ impl Binder<'_> {
             written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),
             // OpenMP lets a pointer lead nowhere even in a loop that turns out to have no iterations.
-            may_be_unused: (extent.is_none() || name.contains('%')) && (is_openmp || !overview.surely_follows(&uses)),
+            may_be_unused: (extent.is_none() || ty.can_be_retargeted())
+                && (is_openmp || !overview.surely_follows(&uses)),
         };
         let Some((action, mut flags)) = implicit_clause(usage, self.default) else { return Ok(pointer.host) };
         flags |= effects | bit(!uses.reads.is_empty() || !uses.writes.is_empty(), flag::FOLLOWED);

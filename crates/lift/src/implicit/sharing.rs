@@ -6,12 +6,20 @@ use crate::markers::{Scope, is_marker};
 use crate::memory::{Uses, base_of, constant_offset, is_target_access, roots_of};
 use crate::references::Reference;
 use crate::shape::Shape;
-use crate::variables::Origin;
+use crate::variables::{Origin, sole_store};
 use gangway_llvm::{Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 const ANYWHERE: Range<i64> = i64::MIN..i64::MAX;
+
+/// One way by which a construct reaches some bytes of an object.
+struct Name {
+    address: Value,
+    bytes: Range<i64>,
+    is_scalar: bool,
+    is_written: bool,
+}
 
 /// An access of one place behind a pointer, as opposed to one of an array's elements.
 #[derive(PartialEq, Eq, Hash)]
@@ -29,23 +37,41 @@ impl Binder<'_> {
         let dereferences: HashSet<_> =
             instructions.iter().filter_map(|&each| self.dereference(each, &outside)).collect();
         let has_opaque_calls = instructions.into_iter().any(may_use_globals);
-        let mut objects: HashMap<Origin, Vec<(&Reference, Range<i64>)>> = HashMap::new();
+        let mut objects: HashMap<Origin, Vec<Name>> = HashMap::new();
         for reference in found {
-            let (object, bytes) = self.place(reference);
-            objects.entry(object).or_default().push((reference, bytes));
+            // A C pointer is a name for its target, and is a scalar itself.
+            let is_scalar = self.is_scalar(reference);
+            if reference.handle_bytes.is_some() {
+                let is_written = writes_target(scope, reference.value);
+                let name = Name { address: reference.value, bytes: ANYWHERE, is_scalar: false, is_written };
+                objects.entry(reference.origin).or_default().push(name);
+            }
+            if reference.handle_bytes.is_none() || is_scalar {
+                let (object, bytes) = self.place(reference);
+                let is_written = writes(
+                    scope,
+                    if reference.value.is_constant() { base_of(reference.value) } else { reference.value },
+                );
+                objects.entry(object).or_default().push(Name {
+                    address: reference.value,
+                    bytes,
+                    is_scalar,
+                    is_written,
+                });
+            }
         }
         let mut shared = HashSet::new();
         for names in objects.values() {
-            for (scalar, bytes) in names.iter().filter(|(reference, _)| is_scalar(reference)) {
-                let (address, is_written) = (scalar.value, is_written(scope, scalar));
-                let overlaps = |(other, theirs): &(&Reference, Range<i64>)| {
-                    other.value != address
-                        && bytes.start < theirs.end
-                        && theirs.start < bytes.end
-                        && (is_written || self::is_written(scope, other))
+            for &Name { address, ref bytes, is_written, .. } in names.iter().filter(|name| name.is_scalar) {
+                let overlaps = |other: &Name| {
+                    let meets = bytes.start < other.bytes.end && other.bytes.start < bytes.end;
+                    other.address != address && meets && (is_written || other.is_written)
                 };
-                let is_for_routines =
-                    has_opaque_calls && address.is_constant() && (is_written || self.has_clause(address));
+                let is_pointer = found.iter().any(|it| it.value == address && it.handle_bytes.is_some());
+                let is_for_routines = has_opaque_calls
+                    && address.is_constant()
+                    && !is_pointer
+                    && (is_written || self.has_clause(address));
                 let conflicts: Vec<&Dereference> =
                     dereferences.iter().filter(|each| is_written || each.writes).collect();
                 if is_for_routines
@@ -56,22 +82,37 @@ impl Binder<'_> {
                 }
             }
         }
+        let names: Vec<(Origin, &Name)> =
+            objects.iter().flat_map(|(&object, all)| all.iter().map(move |it| (object, it))).collect();
+        for &(object, name) in names.iter().filter(|(object, name)| name.is_scalar && object.address().is_argument()) {
+            for &(_, other) in
+                names.iter().filter(|(theirs, other)| *theirs != object && (name.is_written || other.is_written))
+            {
+                if self.may_be_given_twice(object.address(), other) {
+                    shared.extend([name.address].into_iter().chain(other.is_scalar.then_some(other.address)));
+                }
+            }
+        }
         shared
     }
 
-    /// The object that a reference leads into, and which bytes of it.
+    fn is_scalar(&self, reference: &Reference) -> bool {
+        reference.variable.as_ref().is_some_and(|variable| {
+            let is_pointer = !self.unit.is_fortran() && matches!(variable.ty.shape(), Shape::Pointer(_));
+            variable.address == reference.value
+                && (matches!(variable.ty.shape(), Shape::Number(..))
+                    || is_pointer
+                    || super::is_undescribed_scalar(variable))
+        })
+    }
+
+    /// The object that a variable lies in, and which bytes of it.
     fn place(&self, reference: &Reference) -> (Origin, Range<i64>) {
         let module = self.unit.module;
-        if reference.handle_bytes.is_some() {
-            return (reference.origin, ANYWHERE);
-        }
         let (mut root, mut offset) = (reference.value, Some(0));
         while root.is_gep() || root.is(Opcode::LLVMFreeze) {
-            let step = if root.is_gep() {
-                root.offset_terms(module).filter(|it| it.scaled.is_empty()).map(|it| it.constant)
-            } else {
-                Some(0)
-            };
+            let step =
+                root.offset_terms(module).map_or(Some(0), |terms| terms.scaled.is_empty().then_some(terms.constant));
             (root, offset) = (root.operand(0), offset.zip(step).map(|(sum, step)| sum + step));
         }
         let bytes = reference.variable.as_ref().and_then(|variable| variable.ty.bytes());
@@ -80,9 +121,27 @@ impl Binder<'_> {
         (object, offset.zip(bytes).map_or(ANYWHERE, |(start, bytes)| start..start + bytes as i64))
     }
 
+    /// Whether a scalar that is passed by reference may be what another name stands for. Fortran allows that only of
+    /// targets. In C++ it takes a call that shows it.
+    fn may_be_given_twice(&self, argument: Value, other: &Name) -> bool {
+        if self.unit.is_fortran() {
+            let is_target = |address: Value| address.users().into_iter().any(is_target_access);
+            return other.is_scalar && is_target(argument) && is_target(other.address);
+        }
+        let function = self.directive.begin.block().function();
+        let position = |value: Value| function.parameters().iter().position(|&each| each == value);
+        // A reference is its argument, and a pointer holds it.
+        let held = sole_store(other.address).map(|store| store.operand(0));
+        let source = held.or(other.address.is(Opcode::LLVMFreeze).then(|| other.address.operand(0)));
+        function.call_sites().into_iter().any(|call| {
+            let given = |value: Value| position(value).and_then(|index| call.arguments().get(index).copied());
+            given(argument).is_some() && given(argument) == source.and_then(given).or(Some(other.address))
+        })
+    }
+
     /// `outside` are the construct's references. Other locals, such as an inlined function's parameters, are seen through.
     fn dereference(&self, instruction: Value, outside: &HashSet<Value>) -> Option<Dereference> {
-        let (address, ty) = instruction.accessed().filter(|(_, ty)| !ty.is_pointer())?;
+        let (address, ty) = instruction.accessed()?;
         let pointer = constant_offset(self.unit.module, address).0;
         let (mut pending, mut seen) = (vec![pointer], HashSet::new());
         while let Some(next) = pending.pop() {
@@ -135,19 +194,12 @@ impl Binder<'_> {
     }
 }
 
-fn is_scalar(reference: &Reference) -> bool {
-    reference.variable.as_ref().is_some_and(|variable| {
-        variable.address == reference.value
-            && (matches!(variable.ty.shape(), Shape::Number(..)) || super::is_undescribed_scalar(variable))
-    })
+fn writes(scope: &Scope, address: Value) -> bool {
+    let uses = Uses::of(address);
+    uses.writes.iter().chain(&uses.escapes).any(|&each| scope.holds(each))
 }
 
-/// Whether a scope may write the data of a reference.
-fn is_written(scope: &Scope, reference: &Reference) -> bool {
-    let writes = |uses: &Uses| uses.writes.iter().chain(&uses.escapes).any(|&each| scope.holds(each));
-    let uses = Uses::of(if reference.value.is_constant() { base_of(reference.value) } else { reference.value });
-    match reference.handle_bytes {
-        Some(_) => uses.reads.iter().any(|&read| scope.holds(read) && (!read.is_load() || writes(&Uses::of(read)))),
-        None => writes(&uses),
-    }
+/// Whether a scope may write what the pointer or descriptor at `handle` points to.
+fn writes_target(scope: &Scope, handle: Value) -> bool {
+    Uses::of(handle).reads.iter().any(|&read| scope.holds(read) && (!read.is_load() || writes(scope, read)))
 }

@@ -6,12 +6,15 @@ use super::{Mapper, Piece};
 use crate::device::host_bytes;
 use crate::error::Result;
 use crate::heap;
-use gangway_abi::data::flag;
+use gangway_abi::data::{Action, flag};
 
 impl Mapper<'_> {
     /// Attaches the piece's handle if both it and its target are present, and says whether they were.
     pub(super) fn attach(&mut self, piece: &Piece) -> Result<bool> {
-        if self.table().at(piece.handle).is_none() {
+        let Some(container) = self.table().at(piece.handle) else { return Ok(false) };
+        let is_transient = container.dynamic == 0 && container.structured == 1;
+        let is_assigned = piece.has(flag::RETARGETED) && piece.action == Action::Attach;
+        if is_assigned && (!is_transient || self.table().attachments.contains_key(&piece.handle)) {
             return Ok(false);
         }
         // SAFETY: the handle is a pointer or descriptor that the program named; both start with the address.
@@ -27,6 +30,8 @@ impl Mapper<'_> {
             None if heap::is_managed(pointer) && !self.shares_memory() => {
                 self.point(piece.handle, piece.handle_bytes(), pointer)
             }
+            // The construct is about to assign it, in a copy that goes back to the host at its end.
+            _ if is_assigned => self.point(piece.handle, piece.handle_bytes(), pointer),
             _ => Ok(false),
         }
     }

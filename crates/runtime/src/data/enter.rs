@@ -331,7 +331,10 @@ impl Mapper<'_> {
                 }
                 is_expected || piece.has(flag::IF_PRESENT)
             }
-            _ if piece.creates() && parts.iter().any(is_among_gaps) => false,
+            _ if piece.creates() && parts.iter().any(is_among_gaps) => {
+                piece.is_gathered = piece.has(flag::IMPLICIT) && self.lies_in_gaps(piece);
+                piece.is_gathered
+            }
             [part] if may_use_part && !piece.has(flag::EXACT) => {
                 // Whatever is transferred for this piece must stay inside the part.
                 piece.section = piece.section.within(part);

@@ -43,6 +43,11 @@ impl Mapper<'_> {
         }
     }
 
+    /// Whether a piece has no element in any of the mappings that its range meets.
+    pub(super) fn lies_in_gaps(&self, piece: &Piece) -> bool {
+        self.table().overlapping(piece.section.range()).all(|mapping| mapping.omits(&piece.section))
+    }
+
     /// Notes a piece that has been counted. True if it lies in the gaps, and so has no values on the device yet.
     pub(super) fn lodge(&mut self, piece: &Piece) -> Result<bool> {
         let Some(mapping) = piece.counted.and_then(|start| self.environment.table.at_mut(start)) else {

@@ -34,6 +34,9 @@ impl Mapper<'_> {
             for rest in self.between_parts(&range, pieces) {
                 device.upload(Span::contiguous(rest.start, rest.start.wrapping_add(offset), rest.len()), queue)?;
             }
+            for piece in pieces.iter().filter(|piece| self.is_in_gaps_of(piece, &range)) {
+                piece.section.for_each_span(offset, &mut |span| device.upload(span, queue))?;
+            }
             let mut is_written = false;
             for piece in pieces.iter_mut().filter(|piece| piece.is_looked_up() && range.contains(&piece.section.start))
             {
@@ -58,6 +61,9 @@ impl Mapper<'_> {
             }
             for rest in self.between_parts(&range, &construct.pieces) {
                 device.download(Span::contiguous(rest.start, rest.start.wrapping_add(offset), rest.len()), queue)?;
+            }
+            for piece in construct.pieces.iter().filter(|it| it.copies_out() && self.is_in_gaps_of(it, &range)) {
+                piece.section.for_each_span(offset, &mut |span| device.download(span, queue))?;
             }
         }
         Ok(())
@@ -101,6 +107,10 @@ impl Mapper<'_> {
         let mut next = range.start;
         let before = taken.into_iter().map(|each| std::mem::replace(&mut next, each.end)..each.start);
         before.filter(|rest| !rest.is_empty()).collect()
+    }
+
+    fn is_in_gaps_of(&self, piece: &Piece, range: &Range<usize>) -> bool {
+        piece.is_gathered && range.contains(&piece.section.start) && self.lies_in_gaps(piece)
     }
 
     /// Whether a piece's pointer lies in a range, and in no mapping that could have attached it.

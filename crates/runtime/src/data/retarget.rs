@@ -36,6 +36,7 @@ impl Mapper<'_> {
         // These need not lie in their data: a base may be outside its section, and a vector's end beyond it.
         let mut known: BTreeMap<usize, usize> = pieces.iter().map(|piece| (piece.device, piece.base)).collect();
         for start in containers {
+            self.environment.table.at_mut(start).into_iter().for_each(|mapping| mapping.is_retargeted = false);
             let Some(mapping) = self.table().at(start) else { continue };
             let attached: Vec<Range<usize>> = self.table().attached_in(mapping.range()).collect();
             let Some(span) = attached.first().zip(attached.last()).map(|(first, last)| first.start..last.end) else {
