@@ -48,6 +48,7 @@ pub fn lift(
             format!("control may enter and leave a `{}` construct only at its ends", construct.name),
         ));
     }
+    variables.forget_inner_associations(&stretch.scope());
     let mut inner: Vec<Marks> = markers::gather(&stretch.scope().blocks)
         .iter()
         .filter_map(|marks| site.devices.remove(&marks.construct))

@@ -233,6 +233,7 @@ fn use_device_addresses(
     let stretch = Stretch::between(begin, directive.ends.first().copied());
     extract::seal(stretch);
     let scope = stretch.normal_scope();
+    variables.forget_inner_associations(&scope);
     let at = Builder::before(begin.block().terminator());
     let is_openmp = unit.table.constructs[directive.construct].dialect == Dialect::OpenMp;
     // `use_device_ptr` of a `type(c_ptr)` means what it points to, so the region gets a copy of the variable.
@@ -273,7 +274,10 @@ fn use_device_member(
     clause: &mut Clause,
 ) {
     let module = unit.module;
-    let member = clause.handle.unwrap_or(clause.base);
+    let member = clause.handle.unwrap_or_else(|| match variables.data_origin(module, clause.base) {
+        Origin::Direct(address) if unit.is_fortran() => address,
+        _ => clause.base,
+    });
     let path = variables.path(module, member);
     for user in scope.instructions() {
         for operand in user

@@ -187,6 +187,11 @@ impl<'a> Binder<'a> {
         if users.iter().any(|user| user.is_atomic()) || !written_here.contains(&address) && address.is_constant() {
             return true;
         }
+        // A component is no scalar variable, though `associate` gives it a name. Only a read by that name may be private.
+        let is_component = |line: u32| line > self.directive.plan.span.line || users.iter().any(|user| !user.is_load());
+        if self.kind != Compute::Kernels && self.variables.associated_from(address).is_some_and(is_component) {
+            return true;
+        }
         let inherits = self.dialect() != Dialect::OpenMp && self.visible.actions.contains_key(&address)
             || address.is_constant() && self.visible.actions.contains_key(&address);
         let copies = self.default == Some(DefaultData::CopyScalars);

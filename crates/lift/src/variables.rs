@@ -4,7 +4,7 @@
 //! their own, so that they look like any other variable.
 
 use crate::Unit;
-use crate::markers::erase_unreachable;
+use crate::markers::{Scope, erase_unreachable, is_marker};
 use crate::memory::{alloca_size, constant_offset, is_block_copy, is_lifetime_marker, written_address};
 use crate::shape::{Shape, Ty, descriptor};
 use gangway_llvm::{Block, Builder, DebugNode, Function, Module, Opcode, Position, Type, Value};
@@ -47,6 +47,8 @@ pub struct Variables {
     pub handle_copies: HashMap<Value, Value>,
     /// By their globals.
     thread_locals: HashMap<Value, Value>,
+    /// The line of the `associate` that names each of these addresses. Flang uses them outside its block too.
+    associations: HashMap<Value, u32>,
     /// Loads that Lift added and no kernel needs.
     pub idle_loads: HashSet<Value>,
 }
@@ -60,6 +62,16 @@ pub fn sole_store(alloca: Value) -> Option<Value> {
     let users = alloca.is_alloca().then(|| alloca.users())?;
     let mut others = users.into_iter().filter(|&user| !user.is_load() && !is_lifetime_marker(user));
     others.next().filter(|store| store.is_store() && store.operand(1) == alloca && others.next().is_none())
+}
+
+/// The one store that sets a local whose address only clauses take.
+pub fn sole_assignment(local: Value) -> Option<Value> {
+    let is_witnessed =
+        |user: Value| user.is_store() && user.operand(1) != local && user.operand(1).users().into_iter().any(is_marker);
+    let users = local.is_alloca().then(|| local.users())?.into_iter();
+    let mut others = users.filter(|&user| !user.is_load() && !is_lifetime_marker(user) && !is_witnessed(user));
+    let store = others.next().filter(|store| store.is_store() && store.operand(1) == local)?;
+    (store.operand(0).ty().is_pointer() && others.next().is_none()).then_some(store)
 }
 
 fn forward(alloca: Value, value: Value) {
@@ -108,6 +120,8 @@ impl Variables {
             } else if record.value.is_alloca() && !variables.declarations.contains_key(&record.value) {
                 let mark = Builder::before(record.place).freeze(Type::i1().undef());
                 variables.declarations.insert(record.value, mark);
+            } else if unit.is_fortran() && record.value.is_gep() && record.value.indexed_type().is_struct() {
+                variables.associations.entry(record.value).or_insert(record.place.line());
             }
         }
         // Addresses first: giving references theirs erases loads.
@@ -221,7 +235,29 @@ impl Variables {
             self.named.remove(&instruction);
             self.declarations.remove(&instruction);
             self.witnesses.remove(&instruction);
+            self.associations.remove(&instruction);
         }
+    }
+
+    /// Drops the names that an `associate` in a scope gives to descriptors which were filled outside it.
+    pub fn forget_inner_associations(&mut self, scope: &Scope) {
+        let used: HashSet<Value> = scope.instructions().into_iter().flat_map(Value::operands).collect();
+        for local in
+            used.into_iter().filter(|each| each.is_alloca() && descriptor::rank_of(each.allocated_type()).is_some())
+        {
+            let is_filled_outside = |user: Value| written_address(user) == Some(local) && !scope.holds(user);
+            if self.is_declared_in(local, |block| scope.has(block)) == Some(true)
+                && local.users().into_iter().any(is_filled_outside)
+            {
+                self.named.remove(&local);
+                self.declarations.remove(&local);
+            }
+        }
+    }
+
+    /// The line from which `associate` gives a component the name of a variable.
+    pub fn associated_from(&self, address: Value) -> Option<u32> {
+        self.associations.get(&address).copied()
     }
 
     /// The variable whose address is exactly this.

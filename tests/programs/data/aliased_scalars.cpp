@@ -15,6 +15,15 @@ static void add_up(double *sum, const double *x) {
     }
 }
 
+static void twice(double &a, double &b, double *c) {
+    #pragma acc kernels copy(c[0:1])
+    {
+        a = 5;
+        b += 1;
+        *c += 1;
+    }
+}
+
 int main() {
     double a[8], s = 1, *p = &s, seen = 0;
     #pragma acc kernels
@@ -46,6 +55,8 @@ int main() {
     }
     assert(a[0] == 4 && a[1] == 3 && a[2] == 3 && s == 3 && count == 2);
 
+    twice(s, s, &s);
+    assert(s == 7);
     add_up(&total, a);
     assert(total == 8);
 

@@ -26,6 +26,11 @@ program main
   !$acc exit data copyout(q(2, 1:10))
   if (q(2, 4) /= 7) error stop 3
 
+  !$acc data copy(q(1, :))
+  call add(q(2, :))
+  !$acc end data
+  if (q(2, 4) /= 8 .or. q(2, 11) /= 6) error stop 5
+
   cells = cell(1, 2)
   heat => cells(2:11)%heat
   do step = 1, 3
@@ -36,4 +41,11 @@ program main
     !$acc end data
   end do
   if (cells(5)%heat /= 5) error stop 4
+contains
+  subroutine add(row)
+    real(8) :: row(:)
+    !$acc kernels
+    row = row + 1
+    !$acc end kernels
+  end subroutine
 end program

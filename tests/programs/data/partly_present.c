@@ -40,6 +40,11 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 40; i++) a[i] += 1;
     assert(a[2] == 5 && a[12] == 25 && a[39] == 79);
 
+    struct state *through = &s;
+    #pragma acc parallel loop copy(through->weights[0:30])
+    for (int i = 0; i < 30; i++) through->weights[i] += through->steps;
+    assert(s.weights[4] == 12);
+
     // A pointer that only a branch not taken follows need not be present.
     double *spare = malloc(8);
     #pragma acc parallel loop

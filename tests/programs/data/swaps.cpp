@@ -67,6 +67,17 @@ int main() {
     }
     assert(rows[0] == b && b[0] == -1);
 
+    double *p = a, *q = b;
+    auto flip = [&] { std::swap(p, q); };
+    struct { double *cursor, cells[4]; } buffer = {};
+    #pragma acc kernels copy(a, b)
+    {
+        flip();
+        p[1] = -2;
+        buffer.cursor = &buffer.cells[2];
+    }
+    assert(p == b && b[1] == -2 && buffer.cursor == buffer.cells + 2);
+
     // Outside `kernels` a pointer is firstprivate, unless a clause names the pointer itself.
     double *best = nullptr, *ignored = a, got = 0;
     #pragma acc data copyin(a) copyout(best)

@@ -1,12 +1,14 @@
 //! The pointers that a kernel reads from a C or C++ structure.
 
-use super::usage::is_given_to_routine;
+use super::usage::{Overview, is_given_to_routine, used_members};
 use super::{Binder, Pointer};
 use crate::memory::{Uses, constant_offset, or_zeros, written_address};
 use crate::model::{Clause, Extent};
 use crate::shape::{Member, Shape, Ty};
+use crate::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
+use gangway_front::table::DefaultData;
 use gangway_llvm::{Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,13 +23,35 @@ struct Vector {
     pointers: BTreeSet<i64>,
     reads: bool,
     writes: bool,
-    /// Only a routine could use it.
+    is_surely_used: bool,
+    /// It is a member that only a routine could use.
     is_unseen: bool,
 }
 
 impl Binder<'_> {
+    /// A C pointer as the one structure that it points to, where clauses map members through it, as `g->v[0:n]` does.
+    pub(super) fn as_structure(&self, pointer: &Pointer, call: Value) -> Option<Pointer> {
+        let variable =
+            pointer.variable.as_ref().filter(|it| !self.unit.is_fortran() && !self.has_clause(it.address))?;
+        let (Shape::Pointer(ty), Origin::Held(_)) = (variable.ty.shape(), pointer.origin) else { return None };
+        used_members(self.unit.module, call, &Uses::of(call), ty)?;
+        let items = self.unit.table.constructs.iter().flat_map(|construct| &construct.items);
+        let rests: Vec<&str> = items
+            .filter(|item| item.variable == variable.name)
+            .filter_map(|item| item.text.strip_prefix(&variable.name))
+            .collect();
+        let only_members = !rests.is_empty() && rests.iter().all(|rest| rest.starts_with("->"));
+        let structure = Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty };
+        let is_implicit = only_members && self.default.is_none_or(|default| default == DefaultData::CopyScalars);
+        is_implicit.then(|| Pointer {
+            origin: Origin::Direct(pointer.host),
+            variable: Some(structure),
+            ..pointer.clone()
+        })
+    }
+
     /// Makes them lead to device data, where that data is present. A vector's extent is known, so it is mapped.
-    pub(super) fn map_members(&mut self, pointer: &Pointer, call: Value) {
+    pub(super) fn map_members(&mut self, overview: &Overview, pointer: &Pointer, call: Value) {
         let Some(variable) = pointer.variable.as_ref().filter(|variable| variable.address == pointer.host) else {
             return;
         };
@@ -47,13 +71,14 @@ impl Binder<'_> {
             };
             let (vector, uses) = (vectors.entry(key).or_default(), Uses::of(read));
             vector.pointers.insert(offset);
+            vector.is_surely_used |= overview.surely_follows(&uses);
             vector.reads |= !uses.reads.is_empty();
             vector.writes |= !uses.writes.is_empty() || !uses.escapes.iter().all(|&user| is_distance(user));
         }
         if is_exposed {
             for key in vectors_in(variable.ty, &variable.name, 0) {
                 let vector = vectors.entry(key.clone()).or_default();
-                vector.is_unseen = vector.pointers.is_empty();
+                vector.is_unseen = vector.pointers.is_empty() && key.1 != variable.name;
                 vector.pointers.extend([key.0, key.0 + 8]);
                 vector.writes |= !variable.ty.is_const();
                 vector.reads = true;
@@ -67,7 +92,12 @@ impl Binder<'_> {
         for ((start, name), vector) in vectors {
             let [(handle, base), (_, end)] = [start, start + 8].map(|offset| self.member(pointer, offset));
             let bytes = self.before_entry().distance(end, base);
-            let usage = Usage { extent_known: true, written: vector.writes, ..Usage::default() };
+            let usage = Usage {
+                extent_known: true,
+                written: vector.writes,
+                may_be_unused: !vector.is_surely_used,
+                ..Usage::default()
+            };
             let if_present = (Action::NoCreate, flag::IMPLICIT);
             let is_programs_to_map =
                 vector.is_unseen && (self.default.is_some() || self.action_on(pointer.host) == Some(Action::Present));

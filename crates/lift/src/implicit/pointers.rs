@@ -33,9 +33,12 @@ impl Binder<'_> {
             let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();
             for (index, call) in waiting {
                 let Some(pointer) = self.pointers.remove(&body.inputs[index].value) else { continue };
+                let pointer = self.as_structure(&pointer, call).unwrap_or(pointer);
                 if !self.open_closure(body, &pointer, call) && !self.open_record(body, &pointer, call) {
                     let is_global = matches!(pointer.origin, Origin::Direct(address) if address.is_constant());
-                    let written = written.contains(&pointer.origin) || is_global && overview.may_use_globals;
+                    let written = Uses::of(call).may_be_written()
+                        || written.contains(&pointer.origin)
+                        || is_global && overview.may_use_globals;
                     body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
                     if self.kind == Compute::Kernels || Uses::of(call).writes.iter().any(|write| write.is_atomic()) {
                         self.note_reach(body, index, &pointer);
@@ -43,7 +46,7 @@ impl Binder<'_> {
                     if self.unit.is_fortran() {
                         self.map_components(&pointer, call);
                     } else {
-                        self.map_members(&pointer, call);
+                        self.map_members(&overview, &pointer, call);
                     }
                     self.follow_assigned_members(&pointer, call);
                 }

@@ -6,7 +6,7 @@ use crate::markers::{Scope, is_marker};
 use crate::memory::{Uses, base_of, constant_offset, is_target_access, roots_of};
 use crate::references::Reference;
 use crate::shape::Shape;
-use crate::variables::{Origin, sole_store};
+use crate::variables::{Origin, sole_assignment};
 use gangway_llvm::{Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -131,7 +131,7 @@ impl Binder<'_> {
         let function = self.directive.begin.block().function();
         let position = |value: Value| function.parameters().iter().position(|&each| each == value);
         // A reference is its argument, and a pointer holds it.
-        let held = sole_store(other.address).map(|store| store.operand(0));
+        let held = sole_assignment(other.address).map(|store| store.operand(0));
         let source = held.or(other.address.is(Opcode::LLVMFreeze).then(|| other.address.operand(0)));
         function.call_sites().into_iter().any(|call| {
             let given = |value: Value| position(value).and_then(|index| call.arguments().get(index).copied());

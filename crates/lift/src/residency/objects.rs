@@ -1,13 +1,12 @@
 //! Which object an address lies in, and how to name its bytes ahead of the code that uses it.
 
 use super::effects::{Access, Reach};
-use crate::markers::{Scope, is_marker};
+use crate::markers::Scope;
 use crate::memory::{
-    Uses, alloca_bytes, alloca_size, base_of, constant_offset, is_block_copy, is_lifetime_marker, roots_of,
-    written_address,
+    Uses, alloca_bytes, alloca_size, base_of, constant_offset, is_block_copy, roots_of, written_address,
 };
 use crate::shape::{Shape, descriptor};
-use crate::variables::{Origin, Variables, present_choice};
+use crate::variables::{Origin, Variables, present_choice, sole_assignment};
 use gangway_abi::data::LARGEST_TRANSIENT;
 use gangway_llvm::{Block, Builder, Cfg, Function, Module, NaturalLoop, Opcode, Type, Value};
 use std::collections::HashSet;
@@ -187,14 +186,4 @@ impl<'a> Objects<'a> {
         let is_data = !is_handle || matches!(origin, Origin::Held(_));
         (is_data && !variable.name.is_empty()).then_some(variable.name)
     }
-}
-
-/// The one store that sets a local whose address only clauses take.
-fn sole_assignment(local: Value) -> Option<Value> {
-    let is_witnessed =
-        |user: Value| user.is_store() && user.operand(1) != local && user.operand(1).users().into_iter().any(is_marker);
-    let users = local.is_alloca().then(|| local.users())?.into_iter();
-    let mut others = users.filter(|&user| !user.is_load() && !is_lifetime_marker(user) && !is_witnessed(user));
-    let store = others.next().filter(|store| store.is_store() && store.operand(1) == local)?;
-    (store.operand(0).ty().is_pointer() && others.next().is_none()).then_some(store)
 }
