@@ -60,7 +60,7 @@ pub fn lift(
     let prologue = Builder::before(stretch.entry.first_non_phi()).freeze(Value::null());
     let code = Stretch::between(prologue, None).entry;
     let code = Stretch { entry: code, ..stretch };
-    let reduced = reduction_clauses(unit, variables, cfg, &inner, &mut site, directive, *kind)?;
+    let mut reduced = reduction_clauses(unit, variables, cfg, &inner, &mut site, directive, *kind)?;
     auto::mark_declarations(unit, variables, &code.scope());
     let mut privatiser =
         Privatiser { unit, variables, clauses: Default::default(), region: Some((directive.begin, stretch)) };
@@ -87,6 +87,9 @@ pub fn lift(
     threads.answer(unit, directive, stretch)?;
     threads.pin_shared(unit, variables, stretch);
     lifetimes::clear_at_start(unit, stretch);
+    if let (Dialect::Standard, Some(&end)) = (construct.dialect, directive.ends.first()) {
+        reduced.extend(crate::concurrent::scalar_results(unit, variables, stretch, end));
+    }
     if unit.is_fortran() && *kind == Compute::Kernels {
         auto::fortran::expand_assignments(unit, variables, &stretch.scope());
     }
@@ -105,6 +108,7 @@ pub fn lift(
         loops::simplify(unit, body.function, span)?;
     }
     threads.share_work(unit, &body, span)?;
+    binder.concurrent = crate::concurrent::prepare(unit, body.function);
     let context = match kind {
         Compute::Parallel => Context::Parallel,
         Compute::Serial => Context::Serial,

@@ -10,6 +10,7 @@ mod pointers;
 mod records;
 mod scalars;
 mod sharing;
+mod temporaries;
 mod usage;
 
 use crate::Unit;
@@ -63,6 +64,8 @@ pub struct Binder<'a> {
     used: HashSet<Value>,
     /// Of the host function, once the construct is cut out of it.
     cfg: OnceCell<Cfg>,
+    /// See [`crate::concurrent::prepare`].
+    pub concurrent: Vec<Vec<gangway_llvm::Block>>,
 }
 
 impl<'a> Binder<'a> {
@@ -89,6 +92,7 @@ impl<'a> Binder<'a> {
             loads: Vec::new(),
             used,
             cfg: OnceCell::new(),
+            concurrent: Vec::new(),
         }
     }
 

@@ -165,21 +165,23 @@ pub fn span(unit: &Unit, at: &Builder, base: Value, extent: &Extent) -> Option<(
             Some((start, at.smax(bytes, zero)))
         }
         Extent::Descriptor(section) => {
-            let rank = descriptor::rank_of(descriptor_type(*section)?)?;
-            let section = or_zeros(unit.module, at, *section);
-            let field = |offset: i64| at.load(Type::i64(), at.offset_by(section, offset));
-            let dimensions =
-                (0..rank).map(|dimension| (field(descriptor::extent(dimension)), field(descriptor::stride(dimension))));
-            // A stride may be negative.
-            let (low, high) =
-                dimensions.fold((zero, field(descriptor::ELEMENT_BYTES)), |(low, high), (count, stride)| {
-                    let further = reach(zero, at.smax(count, one), stride);
-                    let up = at.smax(further, zero);
-                    (at.add(low, at.sub(further, up)), at.add(high, up))
-                });
-            Some((at.add(at.distance(at.load(Type::ptr(), section), base), low), at.sub(high, low)))
+            Some(described_span(unit, at, base, *section, descriptor::rank_of(descriptor_type(*section)?)?))
         }
     }
+}
+
+/// As [`span`], for the descriptor at an address.
+pub fn described_span(unit: &Unit, at: &Builder, base: Value, section: Value, rank: usize) -> (Value, Value) {
+    let (zero, one, section) = (Value::i64(0), Value::i64(1), or_zeros(unit.module, at, section));
+    let field = |offset: i64| at.load(Type::i64(), at.offset_by(section, offset));
+    // A stride may be negative.
+    let (low, high) = (0..rank).fold((zero, field(descriptor::ELEMENT_BYTES)), |(low, high), dimension| {
+        let steps = at.sub(at.smax(field(descriptor::extent(dimension)), one), one);
+        let further = at.mul(steps, field(descriptor::stride(dimension)));
+        let up = at.smax(further, zero);
+        (at.add(low, at.sub(further, up)), at.add(high, up))
+    });
+    (at.add(at.distance(at.load(Type::ptr(), section), base), low), at.sub(high, low))
 }
 
 /// Blocks that were split off since `cfg` was made count as dominated: they continue a block that it knows.

@@ -9,6 +9,7 @@ mod atomics;
 mod auto;
 pub mod check;
 mod compute;
+mod concurrent;
 pub mod counted;
 mod deferral;
 mod directives;

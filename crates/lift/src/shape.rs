@@ -191,13 +191,17 @@ impl Ty {
         self.layers().pop().into_iter().flat_map(|facts| facts.elements).map(DebugNode::facts).collect()
     }
 
-    /// What follows the name of a whole Fortran array, as in `a(:,:)`.
-    pub fn whole_subscripts(self) -> String {
-        let rank = match self.shape() {
+    pub fn rank(self) -> usize {
+        match self.shape() {
             Shape::Array { ranges, .. } => ranges.len(),
             Shape::Descriptor { rank, .. } => rank,
             _ => 0,
-        };
+        }
+    }
+
+    /// What follows the name of a whole Fortran array, as in `a(:,:)`.
+    pub fn whole_subscripts(self) -> String {
+        let rank = self.rank();
         if rank == 0 { String::new() } else { format!("({})", vec![":"; rank].join(",")) }
     }
 

@@ -28,6 +28,7 @@ impl Binder<'_> {
             if waiting.is_empty() {
                 return self.check_default_none(body);
             }
+            self.localise_temporaries(body, &waiting);
             let is_written = |(_, call): &&(usize, Value)| Uses::of(*call).may_be_written();
             let origin = |&(index, _): &(usize, Value)| self.pointers[&body.inputs[index].value].origin;
             let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();

@@ -102,7 +102,7 @@ impl Privatiser<'_> {
         element: Layout,
     ) -> Value {
         let (private, descriptor_bytes) = self.own_descriptor(holder, variable);
-        let rank = if let Shape::Descriptor { rank, .. } = variable.ty.shape() { rank } else { 0 };
+        let rank = variable.ty.rank();
         let element_bytes = ty.bytes().filter(|_| matches!(ty.shape(), Shape::Number(..)));
         let element = if source.is_pointer && element.owns_storage() { Layout::default() } else { element };
         let allocation = Allocation { rank, descriptor_bytes, element_bytes, element, is_pointer: source.is_pointer };
