@@ -8,7 +8,7 @@ use crate::extract::cut_out;
 use crate::hoist::Hoister;
 use crate::loops::Forest;
 use crate::markers::{Scope, Stretch};
-use crate::memory::{Uses, alloca_bytes, alloca_size, roots_of};
+use crate::memory::{Uses, alloca_bytes, alloca_size, base_of, constant_offset, roots_of};
 use crate::model::{self, Body, Input, Kernel};
 use crate::privatise::Clauses;
 use crate::{Unit, facts, state};
@@ -69,6 +69,12 @@ fn is_device_call(instruction: Value) -> bool {
             && !callee.name().contains("acc_on_device")
     });
     instruction.is_call() && !stops && !is_hint && !is_pure
+}
+
+/// No transfer reaches the device's heap, where the results of Fortran's library are.
+fn may_touch_heap(instruction: Value) -> bool {
+    let is_result = |root: Value| root.calls("malloc") || root.is_load() && base_of(root.operand(0)).is_alloca();
+    instruction.accessed().is_some_and(|(address, _)| roots_of(address).into_iter().any(is_result))
 }
 
 fn is_in_host_memory(address: Value) -> bool {
@@ -135,6 +141,13 @@ impl Splitter<'_> {
         in_order: Option<Value>,
     ) -> Result<&mut Kernel, Diagnostic> {
         let (module, scope) = (self.unit.module, stretch.scope());
+        // A local that is lent has its device address only while the kernel runs.
+        for address in scope.instructions().into_iter().filter(|each| each.is_gep()) {
+            let (root, offset) = constant_offset(module, address);
+            if root.is_alloca() && !scope.holds(root) {
+                address.replace_uses_if(Builder::after(root).offset_by(root, offset), |user| !scope.holds(user));
+            }
+        }
         let escaping =
             scope.instructions().into_iter().filter(|each| each.users().into_iter().any(|user| !scope.holds(user)));
         escaping.collect::<Vec<_>>().into_iter().for_each(|value| _ = value.demote_to_stack());
@@ -223,7 +236,10 @@ impl Splitter<'_> {
         {
             let instructions = block.instructions();
             for run in instructions.split(|each| each.calls("gw.") || each.is_alloca()) {
-                let mut calls = run.iter().copied().filter(|&each| is_device_call(each) || each.is_atomic());
+                let mut calls = run
+                    .iter()
+                    .copied()
+                    .filter(|&each| is_device_call(each) || each.is_atomic() || may_touch_heap(each));
                 if let Some(first) = calls.next() {
                     let after = calls.next_back().unwrap_or(first).next().unwrap_or(first);
                     let stretch = Stretch { entry: first.split_before(), exit: Some(after.split_before()) };

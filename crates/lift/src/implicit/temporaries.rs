@@ -5,9 +5,11 @@ use crate::concurrent::Nest;
 use crate::items;
 use crate::memory::Uses;
 use crate::model::{Body, Extent, Input};
+use crate::shape::Shape;
 use crate::variables::Origin;
 use gangway_directives::Diagnostic;
-use gangway_llvm::{Opcode, Value};
+use gangway_llvm::{Builder, Opcode, Type, Value};
+use std::collections::BTreeMap;
 
 /// Anything larger that a routine is given is taken for the loop's data.
 const LARGEST_SCRATCH_BYTES: i64 = 4096;
@@ -21,8 +23,29 @@ impl Binder<'_> {
         while let Some(origin) = rest.first().map(|(pointer, _)| pointer.origin) {
             let same: Vec<_> = rest.extract_if(.., |(pointer, _)| pointer.origin == origin).collect();
             if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
+                same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
                 self.localise(body, &same);
             }
+        }
+    }
+
+    /// The components of a structure that is only read become inputs of their own. Those of others are found here.
+    fn localise_components(&self, body: &Body, pointer: &Pointer, call: Value) {
+        let (module, Some(variable)) = (self.unit.module, &pointer.variable) else { return };
+        let mut loads = BTreeMap::<i64, Vec<Value>>::new();
+        for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
+            loads.entry(offset).or_default().push(read);
+        }
+        for (offset, loads) in loads.into_iter().filter(|_| matches!(variable.ty.shape(), Shape::Record { .. })) {
+            let Some((_, ty)) = variable.ty.handle_at(offset, "%") else { continue };
+            let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
+            let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
+            let at = Builder::before(body.function.entry().terminator());
+            let handle = at.offset_by(call, offset);
+            let base = at.load(Type::ptr(), handle);
+            let (low, bytes) = items::described_span(self.unit, &at, base, handle, ty.rank());
+            loads.into_iter().for_each(|load| load.replace_and_erase(base));
+            nest.localise(module, &[(base, low)], bytes, true);
         }
     }
 
