@@ -18,6 +18,9 @@ pub const MAX_NESTING: usize = 128;
 /// How many loops `collapse` may join.
 pub const MAX_COLLAPSE: usize = 32;
 
+/// The name of a `firstprivate` clause that is for each iteration of its loop.
+pub const LOCAL_INIT: &str = "local_init";
+
 /// What a directive stands for.
 #[derive(Clone, Debug)]
 pub struct Opened {

@@ -93,6 +93,8 @@ pub struct Loop {
     pub cpu: LoopClauses,
     /// The variables of the loops that have a `BODY` marker, outermost first.
     pub variables: Vec<String>,
+    /// It is a `do concurrent`, with or without a directive.
+    pub is_concurrent: bool,
     /// For OpenMP's constructs, which also have an `END` marker.
     pub sharing: Option<Sharing>,
     /// OpenMP's `default(private)` or `default(firstprivate)`, with the variables that its other sharing clauses name.
@@ -131,7 +133,8 @@ pub enum Role {
     Data(Action, u32),
     /// On a combined construct it belongs to the loop.
     Private,
-    /// OpenMP has it on loops too: a copy for each thread, which matters only if it is written.
+    /// OpenMP has it on loops too: a copy for each thread, which matters only if it is written. On any other
+    /// loop it is `local_init`: a copy for each iteration.
     FirstPrivate,
     /// OpenMP, on a loop: private, and the variable then gets the value that the last iteration left. A loop's own
     /// variable gets the value that it would have after the loop.

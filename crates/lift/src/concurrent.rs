@@ -14,8 +14,8 @@ use crate::shape::Shape;
 use crate::slope::dependents;
 use crate::state::sink_offsets;
 use crate::variables::Variables;
-use gangway_directives::Dialect;
 use gangway_front::marker;
+use gangway_front::table::Kind;
 use gangway_llvm::{Block, Builder, Cfg, Function, IntPredicate, Module, NaturalLoop, Type, Value};
 use std::collections::{BTreeMap, HashSet};
 
@@ -56,16 +56,17 @@ fn equality_guards(cfg: &Cfg, instruction: Value) -> impl Iterator<Item = Value>
 /// The headers of the loops of each `do concurrent` in a body that still has its markers, the innermost's first.
 /// Gives the construct's own variables the copies that they need.
 pub fn prepare(unit: &Unit, body: Function) -> Vec<Vec<Block>> {
-    let construct = |call: &Value| call.operand(0).as_int().unwrap_or(0) as usize;
+    let construct = |call: Value| call.operand(0).as_int().unwrap_or(0) as usize;
     let mut markers = body.instructions();
-    markers
-        .retain(|call| call.calls(marker::BODY) && unit.table.constructs[construct(call)].dialect == Dialect::Standard);
+    let is_concurrent =
+        |call| matches!(&unit.table.constructs[construct(call)].kind, Kind::Loop(it) if it.is_concurrent);
+    markers.retain(|call| call.calls(marker::BODY) && is_concurrent(*call));
     if markers.is_empty() {
         return Vec::new();
     }
     let (naturals, mut nests) = (Cfg::new(body).loops(), BTreeMap::<usize, Vec<Block>>::new());
     for call in markers {
-        nests.entry(construct(&call)).or_default().extend(innermost(&naturals, call.block()).map(|each| each.header));
+        nests.entry(construct(call)).or_default().extend(innermost(&naturals, call.block()).map(|each| each.header));
     }
     let nests: Vec<Vec<Block>> = nests.into_values().rev().collect();
     let births: Vec<Value> = body.instructions().into_iter().filter(|each| each.calls("llvm.lifetime.start")).collect();

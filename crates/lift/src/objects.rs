@@ -49,7 +49,7 @@ impl Object {
         let is_flat = |(_, part): &(i64, Part)| match part {
             Part::Elements(count, element) => Self::is_flat(Value::i64(*count), element),
             Part::Allocation(allocation) => !allocation.element.owns_storage(),
-            Part::Default(_) | Part::Vector => true,
+            Part::Default(_) | Part::Vector | Part::Final(_) => true,
         };
         !layout.owns_storage() || is_unrolled(count) && layout.parts.iter().all(is_flat)
     }
@@ -90,6 +90,7 @@ impl Maker<'_> {
                     Part::Elements(count, element) => self.fixed_elements(offset, Value::i64(*count), element),
                     Part::Allocation(allocation) => self.fixed_allocation(offset, allocation),
                     Part::Vector => self.fixed_vector(offset),
+                    Part::Final(_) => {}
                 }
             }
         }
@@ -258,6 +259,7 @@ impl Maker<'_> {
                     store_words(at, to, Some(data), &model.words);
                     self.make_elements(at, data, model.words[0], model.count, &allocation.element);
                 }
+                Part::Final(_) => {}
                 Part::Vector => {
                     let [first, end] = [0, 8].map(|each| at.load(Type::ptr(), at.offset_by(from, each)));
                     let bytes = at.distance(end, first);
@@ -274,7 +276,7 @@ impl Maker<'_> {
         for_each_part(at, count, layout, |place, part| {
             let address = place(first);
             match part {
-                Part::Default(_) => return,
+                Part::Default(_) | Part::Final(_) => return,
                 Part::Elements(count, element) => return self.free_elements(at, address, Value::i64(*count), element),
                 Part::Allocation(allocation) => self.free_contents(at, address, allocation),
                 Part::Vector => {}

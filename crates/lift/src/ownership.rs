@@ -1,7 +1,7 @@
 //! What a type has beyond its bytes: default values, and storage that it owns.
 
 use crate::shape::{Shape, Ty, descriptor};
-use gangway_llvm::{Module, Opcode, Value};
+use gangway_llvm::{Function, Module, Opcode, Value};
 
 /// The parts of one object that a copy of its bytes does not get right.
 #[derive(Clone, Default)]
@@ -18,6 +18,8 @@ pub enum Part {
     Allocation(Allocation),
     /// A `std::vector` of plain elements: the addresses of their start, their end and the end of their storage.
     Vector,
+    /// The final procedure for a scalar, if it takes no descriptor.
+    Final(Option<Function>),
 }
 
 /// The descriptor of an allocatable, or of a pointer that is to have a target of its own.
@@ -37,10 +39,25 @@ pub type Refusal = &'static str;
 impl Layout {
     pub fn owns_storage(&self) -> bool {
         self.parts.iter().any(|(_, part)| match part {
-            Part::Default(_) => false,
+            Part::Default(_) | Part::Final(_) => false,
             Part::Elements(_, element) => element.owns_storage(),
             Part::Allocation(_) | Part::Vector => true,
         })
+    }
+
+    /// The calls that finalise one object, in order, with the offsets of their arguments. `None` if they are not so simple.
+    pub fn final_calls(&self) -> Option<Vec<(i64, Function)>> {
+        let of_part = |&(offset, ref part): &(i64, Part)| match part {
+            Part::Final(procedure) => Some(vec![(offset, (*procedure)?)]),
+            Part::Elements(1, element) => {
+                Some(element.final_calls()?.into_iter().map(|(at, it)| (offset + at, it)).collect())
+            }
+            Part::Elements(_, element) | Part::Allocation(Allocation { element, .. }) => {
+                element.final_calls().filter(Vec::is_empty)
+            }
+            Part::Default(_) | Part::Vector => Some(Vec::new()),
+        };
+        Some(self.parts.iter().map(of_part).collect::<Option<Vec<_>>>()?.concat())
     }
 
     pub fn is_vector(&self) -> bool {
@@ -100,6 +117,7 @@ fn vector_element(ty: Ty) -> Option<Ty> {
 mod field {
     pub const SIZE: usize = 2;
     pub const COMPONENTS: usize = 6;
+    pub const SPECIAL_BINDINGS: usize = 8;
 
     pub const GENRE: usize = 1;
     pub const CATEGORY: usize = 2;
@@ -133,7 +151,7 @@ fn described(description: Value, open: &mut Vec<Value>) -> Result<Layout, Refusa
         return Err("is of a type that holds itself in an allocatable component");
     }
     open.push(description);
-    let mut parts = Vec::new();
+    let mut parts: Vec<_> = final_procedure(description).map(|part| (0, part)).into_iter().collect();
     for component in field(description, field::COMPONENTS).map(elements).unwrap_or_default() {
         let number = |index: usize| component.operand(index).as_int().unwrap_or(0);
         let (genre, ty) = (number(field::GENRE), target(component.operand(field::TYPE)));
@@ -151,6 +169,15 @@ fn described(description: Value, open: &mut Vec<Value>) -> Result<Layout, Refusa
     }
     open.pop();
     Ok(Layout { bytes: field(description, field::SIZE).and_then(Value::as_int).unwrap_or(0), parts })
+}
+
+fn final_procedure(description: Value) -> Option<Part> {
+    const FOR_SCALARS: std::ops::RangeInclusive<i64> = 7..=9;
+    let bindings = elements(field(description, field::SPECIAL_BINDINGS)?);
+    let binding =
+        bindings.into_iter().rfind(|each| each.operand(0).as_int().is_some_and(|it| FOR_SCALARS.contains(&it)))?;
+    let procedure = binding.operands().last().and_then(target).and_then(Value::as_function);
+    Some(Part::Final(procedure.filter(|_| binding.operand(1).is_zero())))
 }
 
 fn allocation(component: Value, element: Layout) -> Allocation {

@@ -13,7 +13,7 @@ use crate::shape::Shape;
 use crate::slope::dependents;
 use crate::variables::{Origin, Variable, Variables};
 use crate::{Unit, counted, do_variables};
-use gangway_directives::{Diagnostic, ReductionOp};
+use gangway_directives::{Diagnostic, Dialect, ReductionOp};
 use gangway_front::marker;
 use gangway_front::table::{self, Kind, LoopMode, Meaning, Role};
 use gangway_llvm::{Block, Builder, Cfg, NaturalLoop, Opcode, Type, Value};
@@ -122,6 +122,12 @@ impl Privatiser<'_> {
             let is_own_counter = marks.bodies.values().any(|body| body.operand(2) == item.origin.address());
             match source.role {
                 Role::Private if is_own_counter || self.is_only_read(scope, &item) => {}
+                Role::FirstPrivate if unit.table.constructs[marks.construct].dialect != Dialect::OpenMp => {
+                    let life = self.iteration(marks, scope, nest, &item);
+                    let holder = Holder { marks, scope, at: &at, life: &life };
+                    let private = self.copy(&holder, Some(index), source, &item)?.0;
+                    Builder::after(body).call(unit.module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
+                }
                 Role::Private => {
                     let life = match parallel {
                         Some(_) => self.iteration(marks, scope, nest, &item),

@@ -110,7 +110,8 @@ pub(crate) fn leaves(ty: Ty, offset: i64) -> Option<Vec<Leaf>> {
 /// Whether the values that follow from a running one only ever meet others in `fmax` or `fmin`.
 pub(crate) fn steps_skip_nan(steps: &HashSet<Value>) -> bool {
     let is_extremum = |step: &Value| {
-        (step.calls("llvm.maxnum.") || step.calls("llvm.minnum.")) && step.fast_math() & fast_math::NO_NANS == 0
+        let names = ["llvm.maxnum.", "llvm.minnum.", "_ZSt4fmax", "_ZSt4fmin"];
+        names.iter().any(|name| step.calls(name)) && step.fast_math() & fast_math::NO_NANS == 0
     };
     let only_passes =
         |step: &Value| step.accessed().is_some() || step.is_phi() || step.is_cast() || step.is(Opcode::LLVMSelect);

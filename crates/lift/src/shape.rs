@@ -98,6 +98,14 @@ impl Ty {
         self.layers().pop().map(|facts| facts.name).unwrap_or_default()
     }
 
+    pub fn holds_pointer(self) -> bool {
+        match self.shape() {
+            Shape::Record { members, .. } => members.iter().any(|member| member.ty.holds_pointer()),
+            Shape::Array { element, .. } => element.holds_pointer(),
+            shape => matches!(shape, Shape::Pointer(_) | Shape::Reference(_) | Shape::Descriptor { .. }),
+        }
+    }
+
     /// Whether a record, or an array's element, holds an address that the language or its library keeps: a
     /// descriptor's, a container's, or that of a virtual table.
     pub fn holds_library_pointer(self) -> bool {

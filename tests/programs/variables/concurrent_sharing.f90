@@ -1,5 +1,5 @@
 ! In `do concurrent` an iteration reads what it has set, and what just one iteration sets is there afterwards.
-! flags: -stdpar=gpu -gpu=nomanaged
+! flags: -stdpar=gpu
 module workspace
   implicit none
   type :: pair
@@ -85,4 +85,14 @@ program concurrent_sharing
     r(i) = sum(column)
   end do
   if (any(r /= [(2 * i + 24, i = 1, n)])) error stop 7
+
+  preset = 1
+  !$acc parallel loop
+  do concurrent (i = 1:n) local_init(preset, bumped)
+    preset(1 + mod(i, 3)) = preset(1 + mod(i, 3)) + i
+    bumped = bumped + 1
+    d = preset
+    r(i) = d(1 + mod(i, 3)) + sum(preset) + bumped
+  end do
+  if (any(r /= [(2 * i + 12, i = 1, n)]) .or. any(preset /= 1)) error stop 8
 end program

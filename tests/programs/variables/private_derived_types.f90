@@ -10,7 +10,9 @@ program private_derived_types
   type(level) :: deep
   real(8), pointer :: p(:)
   real(8), target :: r(n)
-  integer :: i, k
+  type(counter) :: guard
+  integer, target :: k
+  integer :: i
 
   c%weight = 7
   do concurrent (i = 1:n) local(c, many)
@@ -50,6 +52,22 @@ program private_derived_types
   end do
   if (any(r /= [(i + 6, i = 1, n)]) .or. any(deep%inner(2)%w /= 1)) error stop 4
 
+  !$acc parallel loop private(s%w)
+  do i = 1, n
+    s%w = i
+    r(i) = sum(s%w)
+  end do
+  if (any(r /= [(8 * i, i = 1, n)]) .or. any(s%w /= 1)) error stop 8
+
+  call with_class(s)
+  if (any(r /= 10) .or. any(s%w /= 1)) error stop 9
+
+  k = 0
+  !$omp target map(k) private(guard)
+  guard%count => k
+  !$omp end target
+  if (k /= 1) error stop 10
+
   ! The type ends in padding.
   !$acc parallel loop
   do i = 1, 40
@@ -69,4 +87,13 @@ program private_derived_types
     s%w(i) = i
   end do
   if (sum(s%w) /= 36 .or. allocated(s%unused)) error stop 6
+contains
+  subroutine with_class(any_scratch)
+    class(scratch) :: any_scratch
+    !$acc parallel loop firstprivate(any_scratch)
+    do i = 1, n
+      any_scratch%w(1) = 3
+      r(i) = sum(any_scratch%w)
+    end do
+  end subroutine
 end program

@@ -12,7 +12,6 @@ pub struct Concurrent<'a> {
     /// OpenACC clauses for `local`, `local_init` and `reduce`.
     pub clauses: String,
     pub shared: Vec<&'a str>,
-    pub initialised: Vec<&'a str>,
 }
 
 impl<'a> Concurrent<'a> {
@@ -26,7 +25,6 @@ impl<'a> Concurrent<'a> {
             mask: None,
             clauses: String::new(),
             shared: Vec::new(),
-            initialised: Vec::new(),
         };
         for entry in text::split(typed.map_or(header, |(_, rest)| rest), b',') {
             match text::assignment(entry).filter(|(_, range)| !range.starts_with('=')) {
@@ -39,14 +37,12 @@ impl<'a> Concurrent<'a> {
             let (keyword, _) = text::name(locality)?;
             let (list, rest) = keyword_group(locality, keyword)?;
             match keyword {
-                "local" | "local_init" => found.clauses += &format!(" private({list})"),
+                "local" => found.clauses += &format!(" private({list})"),
+                "local_init" => found.clauses += &format!(" firstprivate({list})"),
                 "reduce" => found.clauses += &format!(" reduction({list})"),
                 "shared" => found.shared.extend(list.split(',')),
                 "default" => {}
                 _ => return None,
-            }
-            if keyword == "local_init" {
-                found.initialised.extend(list.split(','));
             }
             locality = rest;
         }
@@ -70,8 +66,6 @@ impl<'a> Concurrent<'a> {
             }
         }
         lines.extend(declarations);
-        let initial = self.initialised.iter().enumerate();
-        lines.extend(initial.map(|(number, variable)| format!("associate (gw__initial{number} => ({variable}))")));
         lines
     }
 
@@ -84,8 +78,6 @@ impl<'a> Concurrent<'a> {
             lines.push(super::calls::body(id, depth, Some(index)));
         }
         lines.extend(self.mask.map(|mask| format!("if (.not. ({mask})) cycle")));
-        let initial = self.initialised.iter().enumerate();
-        lines.extend(initial.map(|(number, variable)| format!("{variable} = gw__initial{number}")));
         lines
     }
 
@@ -96,8 +88,6 @@ impl<'a> Concurrent<'a> {
 
     /// Goes after the construct's markers.
     pub fn epilogue(&self) -> Vec<String> {
-        let mut lines = vec!["end associate".to_owned(); self.initialised.len()];
-        lines.extend(["end block".into(), "end block".into()]);
-        lines
+        vec!["end block".into(); 2]
     }
 }

@@ -1,6 +1,6 @@
 //! Finds and marks the loops that a loop construct governs.
 
-use gangway_directives::{Diagnostic, Dialect, Directive, DirectiveKind, Language, Span};
+use gangway_directives::{ClauseKind, Diagnostic, Dialect, Directive, DirectiveKind, Language, Span};
 
 use super::calls;
 use super::concurrent::Concurrent;
@@ -9,7 +9,7 @@ use super::outline::ScopeId;
 use super::source::Form;
 use super::syntax::{Do, Syntax};
 use super::walk::{Region, Walk, error};
-use crate::lower::{Governs, Opened};
+use crate::lower::{Governs, LOCAL_INIT, Opened};
 use crate::table::{Compute, Kind, Loop, LoopClauses, LoopMode};
 
 /// A DO construct, by its first and last statements.
@@ -116,10 +116,6 @@ impl<'a> Walk<'a> {
         concurrent: &Concurrent,
         scope: ScopeId,
     ) -> Result<(), Diagnostic> {
-        if let Some(pointer) = concurrent.initialised.iter().find(|name| self.names.symbol(scope, name).pointer) {
-            let message = format!("the pointer `{pointer}` cannot be `local_init` in a parallel loop");
-            return Err(Diagnostic::error(directive.span.at_word(pointer), message));
-        }
         let mut text = format!("parallel loop{}", concurrent.clauses);
         // A shared scalar would otherwise be `firstprivate`, and lose what an iteration stores.
         if directive.dialect == Dialect::Standard && directive.kind != DirectiveKind::Loop {
@@ -132,6 +128,9 @@ impl<'a> Walk<'a> {
             let listed = directive.clauses.iter().filter(|given| given.kind == clause.kind);
             let listed: Vec<_> = listed.flat_map(|given| &given.variables).map(|variable| &variable.root).collect();
             clause.variables.retain(|variable| !listed.contains(&&variable.root));
+            if clause.kind == ClauseKind::FirstPrivate {
+                clause.name = LOCAL_INIT;
+            }
             directive.clauses.push(clause);
         }
         Ok(())
@@ -150,7 +149,8 @@ impl<'a> Walk<'a> {
         if depth > variables.len() {
             return Err(error(directive, &format!("joins {depth} loops, but `do concurrent` has fewer indices")));
         }
-        if let Kind::Loop(Loop { gpu, cpu, .. }) = &mut self.builder.table.constructs[id].kind {
+        if let Kind::Loop(Loop { gpu, cpu, is_concurrent, .. }) = &mut self.builder.table.constructs[id].kind {
+            *is_concurrent = true;
             for clauses in [gpu, cpu].into_iter().filter(|clauses| clauses.tile.is_empty()) {
                 clauses.depth = variables.len();
             }

@@ -6,7 +6,7 @@ use gangway_directives::constant::{Names, evaluate};
 use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Directive, DirectiveKind as D, Language, Level};
 
 use super::device::{self, CPU, GPU};
-use super::{AtomicForm, Draft, Governs, MAX_COLLAPSE, Value};
+use super::{AtomicForm, Draft, Governs, LOCAL_INIT, MAX_COLLAPSE, Value};
 use crate::table::{Bind, Compute, DefaultData, Kind, Loop, LoopClauses, LoopMode, Meaning, Name, Role, Routine};
 
 pub(super) fn lower(directive: &Directive, names: Names) -> Result<(Vec<Draft>, Governs), Diagnostic> {
@@ -21,7 +21,7 @@ pub(super) fn lower(directive: &Directive, names: Names) -> Result<(Vec<Draft>, 
         let mut draft = Draft::new(directive, kind(directive)?);
         for &(clause, devices) in &clauses {
             add_operands(&mut draft, clause, devices);
-            let on_loop = directive.kind.has_loop() && matches!(clause.kind, C::Private | C::Reduction(_));
+            let on_loop = directive.kind.has_loop() && is_for_loop(clause);
             if let Some(role) = role(directive, clause).filter(|_| !on_loop) {
                 draft.add_items(clause, role);
             }
@@ -34,14 +34,18 @@ pub(super) fn lower(directive: &Directive, names: Names) -> Result<(Vec<Draft>, 
         governs = Governs::Loops { depth: gpu.depth.max(cpu.depth), force: gpu.force || cpu.force };
         let mut draft = Draft::new(directive, Kind::Loop(Loop { gpu, cpu, ..Loop::default() }));
         for &(clause, devices) in &clauses {
-            match (clause.kind, role(directive, clause)) {
-                (C::Private | C::Reduction(_), Some(role)) => draft.add_items(clause, role),
-                _ => add_size(directive, clause, devices, drafts.first_mut(), &mut draft),
+            match role(directive, clause).filter(|_| is_for_loop(clause)) {
+                Some(role) => draft.add_items(clause, role),
+                None => add_size(directive, clause, devices, drafts.first_mut(), &mut draft),
             }
         }
         drafts.push(draft);
     }
     Ok((drafts, governs))
+}
+
+fn is_for_loop(clause: &Clause) -> bool {
+    matches!(clause.kind, C::Private | C::Reduction(_)) || clause.name == LOCAL_INIT
 }
 
 fn kind(directive: &Directive) -> Result<Kind, Diagnostic> {

@@ -2,10 +2,11 @@
 
 use super::{Holder, Privatiser, place_before};
 use crate::items::Item;
-use crate::memory::{Uses, base_of};
+use crate::memory::{Uses, base_of, storage};
 use crate::model::Extent;
 use crate::objects::Object;
 use crate::ownership::{Allocation, Layout, Part};
+use crate::reduction::element_type;
 use crate::references::{descriptor_type, handle_bytes};
 use crate::shape::{Shape, Ty};
 use crate::variables::{Origin, Variable};
@@ -24,9 +25,10 @@ impl Privatiser<'_> {
     ) -> Result<(Value, bool), Diagnostic> {
         let (unit, start) = (self.unit, Builder::before(holder.life.start));
         let dialect = unit.table.constructs[holder.marks.construct].dialect;
+        let is_on_loop = matches!(unit.table.constructs[holder.marks.construct].kind, Kind::Loop(_));
         let copies_values = source.role == Role::FirstPrivate;
         let holds_addresses = item.bare_pointer || !unit.is_fortran() && holds_pointers(item);
-        let element = if holds_addresses { Ty(None) } else { crate::reduction::element_type(item.ty) };
+        let element = if holds_addresses { Ty(None) } else { element_type(item.ty) };
         let marked = index.map_or(Value::null(), |index| holder.marks.items[&index][0].operand(2));
         let layout = match unit.table.language {
             Language::Fortran => Layout::of_derived_type(unit.module, element, marked),
@@ -39,15 +41,32 @@ impl Privatiser<'_> {
             Diagnostic::error(source.span.clone(), message).with_help("declare it inside the loop")
         })?;
         if let Some(variable) = self.whole_handle(source, item).filter(|_| !(source.is_pointer && copies_values)) {
-            return Ok((self.copy_handle(holder, source, &variable, element, layout), false));
+            let (private, _) = self.own_descriptor(holder, &variable);
+            self.defer_handle(holder, source, (private, &variable), layout);
+            return Ok((private, false));
         }
-        if let Some(variable) = self.whole_handle(source, item).filter(|_| dialect == Dialect::OpenMp) {
+        if let Some(variable) = self.whole_handle(source, item).filter(|_| dialect == Dialect::OpenMp || is_on_loop) {
             // A copy of a pointer has the same target.
             let (private, bytes) = self.own_descriptor(holder, &variable);
             start.copy_bytes(private, variable.address, Value::i64(bytes as i64), 8);
             return Ok((private, false));
         }
+        if let Origin::Held(address) = item.origin
+            && item.ty.is_allocatable_array()
+            && !source.text.ends_with(')')
+        {
+            let component = Variable { address, name: source.text.clone(), ty: item.ty };
+            let bytes = Value::i64(handle_bytes(unit, &component).unwrap_or(0) as i64);
+            let (private, member) =
+                (storage(holder.at, bytes), Item { origin: Origin::Direct(address), ..item.clone() });
+            self.redirect_member(holder.scope, source, &member, (address, bytes), private)?;
+            self.defer_handle(holder, source, (private, &component), layout);
+            return Ok((private, false));
+        }
         let (private, first, bytes) = self.private(holder, source, item)?;
+        if dialect == Dialect::OpenMp {
+            finalise(holder, source, private, bytes, &layout)?;
+        }
         let steps = index.and_then(|index| holder.marks.objects.get(&index)).filter(|_| layout.parts.is_empty());
         let [make, destroy] = [2, 3].map(|step| steps.and_then(|call| call.operand(step).as_function()));
         if let Some(make) = make {
@@ -66,7 +85,8 @@ impl Privatiser<'_> {
             self.defer(holder, source, (private, original), count, layout);
             return Ok((private, is_flat));
         }
-        Ok((private, true))
+        // A constructor may follow the original's pointers, which lead to device data only in a mapped object.
+        Ok((private, make.is_none() || !element.holds_pointer()))
     }
 
     /// A Fortran allocatable or pointer that the item is all of.
@@ -93,22 +113,20 @@ impl Privatiser<'_> {
         (private, bytes)
     }
 
-    fn copy_handle(
+    fn defer_handle(
         &mut self,
         holder: &Holder,
         source: &table::Item,
-        variable: &Variable,
-        ty: Ty,
+        (private, variable): (Value, &Variable),
         element: Layout,
-    ) -> Value {
-        let (private, descriptor_bytes) = self.own_descriptor(holder, variable);
+    ) {
+        let (descriptor_bytes, ty) = (handle_bytes(self.unit, variable).unwrap_or(0), element_type(variable.ty));
         let rank = variable.ty.rank();
         let element_bytes = ty.bytes().filter(|_| matches!(ty.shape(), Shape::Number(..)));
         let element = if source.is_pointer && element.owns_storage() { Layout::default() } else { element };
         let allocation = Allocation { rank, descriptor_bytes, element_bytes, element, is_pointer: source.is_pointer };
         let layout = Layout { bytes: descriptor_bytes as i64, parts: vec![(0, Part::Allocation(allocation))] };
         self.defer(holder, source, (private, variable.address), Value::i64(1), layout);
-        private
     }
 
     fn defer(
@@ -131,7 +149,7 @@ impl Privatiser<'_> {
             count,
             layout,
             copies_values,
-            starts_empty: construct.dialect == Dialect::Standard,
+            starts_empty: construct.dialect == Dialect::Standard && !copies_values,
             once: holder.at.freeze(original),
             life: crate::objects::Life { start: place_before(holder.life.start), ends: holder.life.ends.clone() },
             on_host: self.on_host(holder, original).filter(|_| may_ask_host),
@@ -149,6 +167,27 @@ impl Privatiser<'_> {
         let is_changed = uses.writes.iter().chain(calls).any(|&user| region.holds(user) && !holder.scope.holds(user));
         (!is_inside && !is_changed).then_some(begin)
     }
+}
+
+/// Calls the final procedures of a copy and of its components when it ends, as OpenMP asks.
+fn finalise(
+    holder: &Holder,
+    source: &table::Item,
+    private: Value,
+    bytes: Value,
+    layout: &Layout,
+) -> Result<(), Diagnostic> {
+    let is_one = bytes.as_int() == Some(layout.bytes);
+    let Some(calls) = layout.final_calls().filter(|calls| calls.is_empty() || is_one) else {
+        let message = format!("device code cannot finalise the private copies of `{}`", source.text);
+        return Err(
+            Diagnostic::error(source.span.clone(), message).with_help("use a scalar that holds no array of that type")
+        );
+    };
+    for at in holder.life.ends.iter().map(|&end| Builder::before(end)) {
+        calls.iter().for_each(|&(offset, procedure)| _ = at.call(procedure, &[at.offset_by(private, offset)]));
+    }
+    Ok(())
 }
 
 /// Whether the elements of a C or C++ array or section are pointers.

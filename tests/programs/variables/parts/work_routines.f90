@@ -12,7 +12,18 @@ module work_routines
   type :: level
     type(scratch), allocatable :: inner(:)
   end type
+  type :: counter
+    integer, pointer :: count => null()
+  contains
+    final :: count_up
+  end type
 contains
+  subroutine count_up(this)
+    !$acc routine seq
+    type(counter), intent(inout) :: this
+    if (associated(this%count)) this%count = this%count + 1
+  end subroutine
+
   subroutine regrow(a, n, value)
     !$acc routine seq
     real(8), allocatable, intent(inout) :: a(:)
