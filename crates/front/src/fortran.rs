@@ -94,13 +94,26 @@ pub fn mark(
     if !walk.errors.is_empty() {
         return Err(walk.errors);
     }
-    let Builder { table, warnings, .. } = walk.builder;
+    let Builder { mut table, warnings, .. } = walk.builder;
+    table.unseen_names = unseen_names(&statements, &places);
     // A submodule may define, with no directive of its own, what an interface in its module calls a `routine`.
     let is_separate_routine = |name: &Name| name.module.is_some() && defined.contains(name);
     let is_marked = !table.constructs.is_empty()
         || table.routines.len() > imported_routines
         || table.routines.iter().filter_map(|routine| routine.name.as_ref()).any(is_separate_routine);
     Ok(is_marked.then(|| Marked { text: walk.rewrite.print(&statements), table, warnings }))
+}
+
+fn unseen_names(statements: &[Statement], places: &[outline::Place]) -> HashSet<String> {
+    let (mut unseen, mut seen) = (HashSet::new(), HashSet::new());
+    let is_parallel = |statement: &Statement| statement.form != Form::Code || statement.code.contains("concurrent(");
+    for (index, place) in places.iter().enumerate() {
+        if let (Some(syntax::Syntax::Associate(list)), Some(end)) = (place.syntax, place.close) {
+            let names = text::split(list, b',').into_iter().filter_map(text::name).map(|(name, _)| name.to_owned());
+            if statements[index..end].iter().any(is_parallel) { &mut seen } else { &mut unseen }.extend(names);
+        }
+    }
+    &unseen - &seen
 }
 
 fn may_need_markers(statement: &Statement, options: Options) -> bool {

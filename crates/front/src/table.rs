@@ -1,5 +1,7 @@
 //! What each marker stands for: the directives of a file, checked, and freed of their spelling.
 
+use std::collections::HashSet;
+
 use gangway_abi::data::Action;
 use gangway_directives::{Dialect, Language, Level, ReductionOp, Span};
 pub use gangway_directives::{LoopClauses, LoopMode};
@@ -12,6 +14,8 @@ pub struct Table {
     pub routines: Vec<Routine>,
     /// Variables under a `declare` in the Fortran modules that this file uses.
     pub declared: Vec<Name>,
+    /// Fortran's associate names under which no directive stands. Debug info shows them as variables of their own.
+    pub unseen_names: HashSet<String>,
 }
 
 /// A procedure or global as the source names it; in lower case for Fortran.

@@ -42,7 +42,7 @@ pub fn lift(
     let (span, Kind::Compute { kind, default }) = (&construct.span, &construct.kind) else { return Ok(()) };
     let stretch = Stretch::between(directive.begin, directive.ends.first().copied());
     stretch.forbid_unwinding();
-    if !extract::isolate(stretch) || !extract::seal(stretch) {
+    if !extract::isolate(stretch) || !extract::seal(unit.module, stretch) {
         return Err(Diagnostic::error(
             span.clone(),
             format!("control may enter and leave a `{}` construct only at its ends", construct.name),

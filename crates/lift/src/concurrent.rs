@@ -132,8 +132,8 @@ impl Nest {
         self.varying.iter().any(|varying| {
             let is_fixed = |user: &&Value| !addresses(**user).iter().any(|address| varying.contains(address));
             let may_repeat = |user: &&Value| !equality_guards(&self.cfg, **user).any(|test| varying.contains(&test));
-            let (reads, escapes): (Vec<&Value>, Vec<&Value>) =
-                (reads.iter().filter(is_fixed).collect(), escapes.iter().filter(is_fixed).filter(may_repeat).collect());
+            let escapes: Vec<&Value> = escapes.iter().filter(is_fixed).filter(may_repeat).collect();
+            let reads: Vec<&Value> = reads.iter().collect();
             let is_read_back = |write: Value| {
                 reads.iter().any(|&&read| self.may_follow(read, write) && may_overlap(module, read, write))
             };
@@ -157,7 +157,7 @@ impl Nest {
             };
             // A routine that gets a large array and an index is likely to set its own part.
             let is_scratch = |&&call: &&Value| {
-                reads.iter().any(|&&read| self.may_follow(read, call))
+                reads.iter().any(|read| (is_small || is_fixed(read)) && self.may_follow(**read, call))
                     || is_small && escapes.iter().any(|&&other| other != call && self.may_follow(other, call))
             };
             writes.iter().filter(is_fixed).filter(may_repeat).any(collides) || escapes.iter().any(is_scratch)

@@ -231,7 +231,7 @@ fn use_device_addresses(
 ) {
     let (module, begin) = (unit.module, directive.begin);
     let stretch = Stretch::between(begin, directive.ends.first().copied());
-    extract::seal(stretch);
+    extract::seal(unit.module, stretch);
     let scope = stretch.normal_scope();
     variables.forget_inner_associations(&scope);
     let at = Builder::before(begin.block().terminator());

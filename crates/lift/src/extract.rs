@@ -1,9 +1,10 @@
 //! Cutting blocks out into a function of their own.
 
 use crate::markers::{Scope, Stretch};
-use crate::memory::{Uses, is_lifetime_marker, written_address};
+use crate::memory::{Uses, is_lifetime_marker, is_null_test, or_zeros, written_address};
 use crate::model::{Body, Input};
 use crate::references::descriptor_type;
+use crate::variables::present_choice;
 use gangway_llvm::{Builder, Function, Module, Opcode, Position, Type, Value};
 use std::collections::HashMap;
 
@@ -27,8 +28,12 @@ pub fn isolate(stretch: Stretch) -> bool {
 
 /// Computes again, after a stretch, the addresses and constants that Flang shares with later code. False if
 /// something else that it computes is used later.
-pub fn seal(stretch: Stretch) -> bool {
+pub fn seal(module: &Module, stretch: Stretch) -> bool {
     let (scope, Some(exit)) = (stretch.scope(), stretch.exit) else { return true };
+    let is_shared = |phi: &Value| phi.users().into_iter().any(|user| !scope.holds(user));
+    for choice in scope.blocks.iter().flat_map(|block| block.phis()).filter(is_shared) {
+        refill_optional(module, choice, &scope, &Builder::after(exit.first_non_phi()));
+    }
     refill_shared_descriptors(&scope, &Builder::after(exit.first_non_phi()));
     let at = Builder::after(exit.first_non_phi());
     let mut copies = HashMap::new();
@@ -55,6 +60,21 @@ fn refill_shared_descriptors(scope: &Scope, at: &Builder) {
             descriptor.replace_uses_if(later, |user| !scope.holds(user));
         }
     }
+}
+
+/// Likewise for an optional argument, whose descriptor is filled under a test. `choice` is its address, or null.
+fn refill_optional(module: &Module, choice: Value, scope: &Scope, at: &Builder) -> Option<()> {
+    let descriptor = present_choice(choice).filter(|&it| it.is_alloca() && descriptor_type(it).is_some())?;
+    let [store] = Uses::of(descriptor).writes[..] else { return None };
+    let [tester] = store.block().predecessors()[..] else { return None };
+    let address = tester.terminator().branch_condition().filter(|&test| is_null_test(test))?.operand(0);
+    let argument = (address.is(Opcode::LLVMPtrToInt) && store.is_store()).then(|| address.operand(0))?;
+    let known = recompute(argument, scope, at, &mut HashMap::new())?;
+    let mut copies = HashMap::from([(argument, or_zeros(module, at, known))]);
+    let later = at.local(descriptor.allocated_type());
+    at.store(recompute(store.operand(0), scope, at, &mut copies)?, later);
+    choice.replace_uses_if(at.select(at.is_nonzero(known), later, Value::null()), |user| !scope.holds(user));
+    Some(())
 }
 
 fn recompute(value: Value, scope: &Scope, at: &Builder, copies: &mut HashMap<Value, Value>) -> Option<Value> {

@@ -304,7 +304,8 @@ impl Privatiser<'_> {
         // Where the item's descriptor was made, which may be on the host.
         let (start, bytes) =
             items::span(self.unit, &Builder::before(item.place), item.base, &item.extent).ok_or_else(refusal)?;
-        Ok((at.offset(item.base, start), bytes))
+        let starts_at_base = source.text.eq_ignore_ascii_case(&source.variable) && item.ty.is_allocatable_array();
+        Ok((if starts_at_base { item.base } else { at.offset(item.base, start) }, bytes))
     }
 
     /// Makes the scope use `private` for the bytes from `first`.

@@ -165,6 +165,11 @@ impl Variables {
     }
 
     fn add_local(&mut self, unit: &Unit, variable: Variable) {
+        let is_other_name = variable.address.is_gep() && unit.table.unseen_names.contains(&variable.name)
+            || variable.address.is_constant() && self.at(unit.module, variable.address).is_some();
+        if unit.is_fortran() && is_other_name {
+            return;
+        }
         let store = sole_store(variable.address).filter(|_| !unit.is_fortran());
         if is_generated(&variable.name) {
             // Only what is set at its declaration: a captured value is set under a condition.

@@ -22,22 +22,23 @@ impl Binder<'_> {
             .collect();
         while let Some(origin) = rest.first().map(|(pointer, _)| pointer.origin) {
             let same: Vec<_> = rest.extract_if(.., |(pointer, _)| pointer.origin == origin).collect();
+            same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
             if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
-                same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
                 self.localise(body, &same);
             }
         }
     }
 
-    /// The components of a structure that is only read become inputs of their own. Those of others are found here.
     fn localise_components(&self, body: &Body, pointer: &Pointer, call: Value) {
         let (module, Some(variable)) = (self.unit.module, &pointer.variable) else { return };
         let mut loads = BTreeMap::<i64, Vec<Value>>::new();
         for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
             loads.entry(offset).or_default().push(read);
         }
-        for (offset, loads) in loads.into_iter().filter(|_| matches!(variable.ty.shape(), Shape::Record { .. })) {
-            let Some((_, ty)) = variable.ty.handle_at(offset, "%") else { continue };
+        let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
+        loads.retain(|_, loads| loads.iter().any(|&load| Uses::of(load).may_be_written()));
+        for (offset, loads) in loads.into_iter().filter(|_| matches!(record.shape(), Shape::Record { .. })) {
+            let Some((_, ty)) = record.handle_at(offset, "%") else { continue };
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
             let at = Builder::before(body.function.entry().terminator());

@@ -128,6 +128,9 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
             return Err(Diagnostic::error(source.span.clone(), message).with_help("copy what is needed to an array"));
         }
         let (private, first, bytes) = privatiser.private(&holder, source, item)?;
+        if source.role == Role::LastPrivate && !is(Role::FirstPrivate) {
+            privatiser.start(&holder, *index, source, item, (private, first, bytes))?;
+        }
         is_born(private);
         if is(Role::FirstPrivate) && is(Role::LastPrivate) && has_own_loop {
             let (first, bytes) = privatiser.extent(&outside, source, item)?;

@@ -213,7 +213,7 @@ impl Ends {
         };
         let (Some(begin), &[end]) = (marks.begin, &marks.ends[..]) else { return Err(refusal()) };
         let stretch = Stretch::between(begin, Some(end));
-        if !extract::isolate(stretch) || !extract::seal(stretch) {
+        if !extract::isolate(stretch) || !extract::seal(unit.module, stretch) {
             return Err(refusal());
         }
         let ends = Self {

@@ -1,6 +1,6 @@
 //! What a `private` or `firstprivate` copy is, by the rules of its language.
 
-use super::{Holder, Privatiser, place_before};
+use super::{Copy, Holder, Privatiser, place_before};
 use crate::items::Item;
 use crate::memory::{Uses, base_of, storage};
 use crate::model::Extent;
@@ -27,19 +27,7 @@ impl Privatiser<'_> {
         let dialect = unit.table.constructs[holder.marks.construct].dialect;
         let is_on_loop = matches!(unit.table.constructs[holder.marks.construct].kind, Kind::Loop(_));
         let copies_values = source.role == Role::FirstPrivate;
-        let holds_addresses = item.bare_pointer || !unit.is_fortran() && holds_pointers(item);
-        let element = if holds_addresses { Ty(None) } else { element_type(item.ty) };
-        let marked = index.map_or(Value::null(), |index| holder.marks.items[&index][0].operand(2));
-        let layout = match unit.table.language {
-            Language::Fortran => Layout::of_derived_type(unit.module, element, marked),
-            // OpenMP says that a private object is constructed, and so a vector is empty.
-            Language::Cxx if copies_values || dialect != Dialect::OpenMp => Layout::of_class(element),
-            _ => Ok(Layout::default()),
-        };
-        let layout = layout.map_err(|reason| {
-            let message = format!("`{}` {reason}, so it cannot have private copies", source.text);
-            Diagnostic::error(source.span.clone(), message).with_help("declare it inside the loop")
-        })?;
+        let layout = self.layout(holder, index, source, item)?;
         if let Some(variable) = self.whole_handle(source, item).filter(|_| !(source.is_pointer && copies_values)) {
             let (private, _) = self.own_descriptor(holder, &variable);
             self.defer_handle(holder, source, (private, &variable), layout);
@@ -63,7 +51,16 @@ impl Privatiser<'_> {
             self.defer_handle(holder, source, (private, &component), layout);
             return Ok((private, false));
         }
-        let (private, first, bytes) = self.private(holder, source, item)?;
+        let copy = self.private(holder, source, item)?;
+        Ok((copy.0, self.start(holder, index, source, item, copy)?))
+    }
+
+    /// Makes private storage hold objects of the item's type. Says whether they start from the item's own bytes.
+    pub fn start(&mut self, holder: &Holder, index: Option<usize>, source: &table::Item, item: &Item, (private, first, bytes): Copy) -> Result<bool, Diagnostic> {
+        let (unit, start) = (self.unit, Builder::before(holder.life.start));
+        let dialect = unit.table.constructs[holder.marks.construct].dialect;
+        let copies_values = source.role == Role::FirstPrivate;
+        let layout = self.layout(holder, index, source, item)?;
         if dialect == Dialect::OpenMp {
             finalise(holder, source, private, bytes, &layout)?;
         }
@@ -83,10 +80,28 @@ impl Privatiser<'_> {
             let original = if matches!(item.extent, Extent::Bytes(_)) { item.base } else { first };
             let is_flat = Object::is_flat(count, &layout);
             self.defer(holder, source, (private, original), count, layout);
-            return Ok((private, is_flat));
+            return Ok(is_flat);
         }
         // A constructor may follow the original's pointers, which lead to device data only in a mapped object.
-        Ok((private, make.is_none() || !element.holds_pointer()))
+        Ok(make.is_none() || !element_type(item.ty).holds_pointer())
+    }
+
+    fn layout(&self, holder: &Holder, index: Option<usize>, source: &table::Item, item: &Item) -> Result<Layout, Diagnostic> {
+        let (unit, copies_values) = (self.unit, source.role == Role::FirstPrivate);
+        let dialect = unit.table.constructs[holder.marks.construct].dialect;
+        let holds_addresses = item.bare_pointer || !unit.is_fortran() && holds_pointers(item);
+        let element = if holds_addresses { Ty(None) } else { element_type(item.ty) };
+        let marked = index.map_or(Value::null(), |index| holder.marks.items[&index][0].operand(2));
+        let layout = match unit.table.language {
+            Language::Fortran => Layout::of_derived_type(unit.module, element, marked),
+            // OpenMP says that a private object is constructed, and so a vector is empty.
+            Language::Cxx if copies_values || dialect != Dialect::OpenMp => Layout::of_class(element),
+            _ => Ok(Layout::default()),
+        };
+        layout.map_err(|reason| {
+            let message = format!("`{}` {reason}, so it cannot have private copies", source.text);
+            Diagnostic::error(source.span.clone(), message).with_help("declare it inside the loop")
+        })
     }
 
     /// A Fortran allocatable or pointer that the item is all of.
