@@ -94,6 +94,16 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
             bare_pointer: false,
         };
     }
+    // The marker's own descriptor is filled under a test, which would hide that the extent is known at the launch.
+    let can_be_null = ty.is_allocatable_array() || source.is_pointer || matches!(ty.shape(), Shape::Pointer(_));
+    if let (Origin::Held(handle), false) = (origin, matches!(source.role, table::Role::Data(..)))
+        && can_be_null
+        && source.text.eq_ignore_ascii_case(&source.variable)
+        && variables.at(module, handle).is_some()
+    {
+        let base = at.load(Type::ptr(), or_zeros(module, &at, handle));
+        return Item { origin, place, base, extent: Extent::Descriptor(handle), ty, bare_pointer: false };
+    }
     let base = match origin {
         Origin::Direct(address) if variables.at(module, address).is_some() => address,
         _ => at.load(Type::ptr(), or_zeros(module, &at, whole)),

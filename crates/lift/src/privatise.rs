@@ -302,8 +302,13 @@ impl Privatiser<'_> {
             )
         };
         // Where the item's descriptor was made, which may be on the host.
-        let (start, bytes) =
-            items::span(self.unit, &Builder::before(item.place), item.base, &item.extent).ok_or_else(refusal)?;
+        let there = Builder::before(item.place);
+        let (start, bytes) = match item.extent {
+            Extent::Descriptor(handle) if item.origin == Origin::Held(handle) => {
+                items::described_span(self.unit, &there, item.base, handle, item.ty.rank())
+            }
+            _ => items::span(self.unit, &there, item.base, &item.extent).ok_or_else(refusal)?,
+        };
         let starts_at_base = source.text.eq_ignore_ascii_case(&source.variable) && item.ty.is_allocatable_array();
         Ok((if starts_at_base { item.base } else { at.offset(item.base, start) }, bytes))
     }

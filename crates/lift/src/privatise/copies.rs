@@ -56,7 +56,14 @@ impl Privatiser<'_> {
     }
 
     /// Makes private storage hold objects of the item's type. Says whether they start from the item's own bytes.
-    pub fn start(&mut self, holder: &Holder, index: Option<usize>, source: &table::Item, item: &Item, (private, first, bytes): Copy) -> Result<bool, Diagnostic> {
+    pub fn start(
+        &mut self,
+        holder: &Holder,
+        index: Option<usize>,
+        source: &table::Item,
+        item: &Item,
+        (private, first, bytes): Copy,
+    ) -> Result<bool, Diagnostic> {
         let (unit, start) = (self.unit, Builder::before(holder.life.start));
         let dialect = unit.table.constructs[holder.marks.construct].dialect;
         let copies_values = source.role == Role::FirstPrivate;
@@ -86,7 +93,13 @@ impl Privatiser<'_> {
         Ok(make.is_none() || !element_type(item.ty).holds_pointer())
     }
 
-    fn layout(&self, holder: &Holder, index: Option<usize>, source: &table::Item, item: &Item) -> Result<Layout, Diagnostic> {
+    fn layout(
+        &self,
+        holder: &Holder,
+        index: Option<usize>,
+        source: &table::Item,
+        item: &Item,
+    ) -> Result<Layout, Diagnostic> {
         let (unit, copies_values) = (self.unit, source.role == Role::FirstPrivate);
         let dialect = unit.table.constructs[holder.marks.construct].dialect;
         let holds_addresses = item.bare_pointer || !unit.is_fortran() && holds_pointers(item);
