@@ -25,6 +25,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod text;
+mod uses;
 mod walk;
 
 use std::collections::HashSet;
@@ -35,6 +36,7 @@ pub use self::flang_faults::{Repairs, repairs};
 pub use self::preprocessed::{Reading, as_source, first_cuda_statement, without_sentinel_lines};
 pub use self::source::lost_continuation;
 use self::source::{Form, Statement};
+pub use self::uses::mentions;
 use crate::lower::Builder;
 use crate::table::Name;
 use crate::{Marked, Options};

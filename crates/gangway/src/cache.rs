@@ -55,13 +55,18 @@ pub fn folder(kind: &str, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>
     folder_in(&root()?, kind, key, fill)
 }
 
-/// Likewise for what built programs load, which must outlive the cache.
+/// The folder that [`folder`] has made for `key`, if it is all there.
+pub fn existing_folder(kind: &str, key: impl Hash) -> Result<Option<PathBuf>> {
+    Ok(Some(place(&root()?, kind, key)).filter(|folder| is_whole(folder)))
+}
+
+/// As [`folder`], for what built programs load, which must outlive the cache.
 pub fn lasting_folder(kind: &str, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     folder_in(&own_directory("XDG_DATA_HOME", ".local/share")?, kind, key, fill)
 }
 
 fn folder_in(root: &Path, kind: &str, key: impl Hash, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = root.join(format!("{kind}-{}", hash((LAYOUT_VERSION, key))));
+    let folder = place(root, kind, key);
     if is_whole(&folder) {
         return Ok(folder);
     }
@@ -73,6 +78,10 @@ fn folder_in(root: &Path, kind: &str, key: impl Hash, fill: impl FnOnce(&Path) -
         publish(draft.path(), &folder).with_context(|| format!("cannot fill {}", folder.display()))?;
     }
     Ok(folder)
+}
+
+fn place(root: &Path, kind: &str, key: impl Hash) -> PathBuf {
+    root.join(format!("{kind}-{}", hash((LAYOUT_VERSION, key))))
 }
 
 fn is_whole(folder: &Path) -> bool {

@@ -2,6 +2,7 @@
 
 use crate::driver::Session;
 use crate::flags::{Options, SourceForm};
+use crate::foreign_modules::ForeignModules;
 use crate::host::Host;
 use crate::source::Source;
 use anyhow::{Result, anyhow};
@@ -10,6 +11,7 @@ use gangway_front::Marked;
 use gangway_front::fortran::{self, Reading, Repairs};
 use gangway_llvm::{Function, Module, Value};
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fs;
 
 const STANDARD_LAST_COLUMN: usize = 72;
@@ -30,12 +32,49 @@ fn enabled_lines<'a>(options: &Options, preprocessed: &'a [u8]) -> Cow<'a, [u8]>
     if is_filtered { preprocessed.into() } else { fortran::without_sentinel_lines(preprocessed).into() }
 }
 
+/// What must be done, before and after Flang, to compile a file correctly. Other languages need nothing.
+#[derive(Default)]
+pub struct Adaptation {
+    repairs: Repairs,
+    modules: ForeignModules,
+    /// For the names in the file that gfortran's modules have and their translations lack.
+    suspects: Vec<Diagnostic>,
+}
+
+impl Adaptation {
+    /// To be compiled in place of the user's file or the marked text.
+    pub fn text(&self) -> Option<&[u8]> {
+        self.repairs.text.as_deref()
+    }
+
+    pub fn edits_bitcode(&self) -> bool {
+        self.repairs.has_shifts || !self.modules.translations.is_empty()
+    }
+
+    pub fn edit(&self, bitcode: Vec<u8>) -> Result<Vec<u8>> {
+        if !self.edits_bitcode() {
+            return Ok(bitcode);
+        }
+        let module = Module::parse(&bitcode).map_err(|why| anyhow!("cannot read Flang's bitcode: {why}"))?;
+        if self.repairs.has_shifts {
+            module.functions().into_iter().flat_map(Function::instructions).for_each(Value::allow_unsigned_wrap);
+        }
+        gangway_gfortran::connect(&module, self.modules.translations.values().map(|each| &each.index));
+        Ok(module.bitcode())
+    }
+
+    /// Adds what Flang cannot know to its errors.
+    pub fn explain<T>(&self, session: &Session, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|_| drop(session.reporter.show(&self.suspects)))
+    }
+}
+
 pub fn mark(
     options: &Options,
     source: Source,
-    host: &Host,
+    host: &mut Host,
     preprocessed: &[u8],
-) -> Result<(Option<Marked>, Repairs), Vec<Diagnostic>> {
+) -> Result<(Option<Marked>, Adaptation), Vec<Diagnostic>> {
     let name = source.name();
     if source.form(options) == SourceForm::Fixed {
         let read_file = |name: &str| fs::read(name).unwrap_or_default();
@@ -44,10 +83,21 @@ pub fn mark(
     let reading = Reading { last_column: None, ..reading(options, source) };
     let text = fortran::as_source(&enabled_lines(options, preprocessed), reading);
     let mut read_module =
-        |name: &str| host.module_directories().find_map(|folder| fs::read(folder.join(format!("{name}.mod"))).ok());
+        |name: &str| fs::read(host.find_module(name)?).ok().filter(|bytes| !gangway_gfortran::is_gfortrans(bytes));
     let marked = fortran::mark(&text, &name, options.directives, &mut read_module)?;
-    let repairs = fortran::repairs(marked.as_ref().map_or(&text, |marked| &marked.text), &name, reading);
-    Ok((marked, repairs.map_err(|error| vec![error])?))
+    let text = marked.as_ref().map_or(&text, |marked| &marked.text);
+
+    let mut modules = ForeignModules::default();
+    let mut rename = |module: &str| modules.prepare(host, module).map_err(|error| format!("{error:#}"));
+    let repairs = fortran::repairs(text, &name, reading, &mut rename).map_err(|error| vec![error])?;
+    host.add_includes(modules.translations.values().map(|each| each.folder.clone()));
+    let refusals = modules.translations.values().flat_map(|each| &each.index.refusals);
+    let mut messages: HashMap<&str, &str> = refusals.map(|each| (&*each.name, &*each.message)).collect();
+    let mentions = if messages.is_empty() { Vec::new() } else { fortran::mentions(text, &name) };
+    let suspects =
+        mentions.into_iter().filter_map(|(span, word)| Some(Diagnostic::error(span, messages.remove(&*word)?)));
+    let suspects = suspects.collect();
+    Ok((marked, Adaptation { repairs, modules, suspects }))
 }
 
 /// Under `-cuda`, nvfortran compiles `!@cuf` lines, runs `!$cuf` loops on the GPU and defines `_CUDA`.
@@ -64,11 +114,4 @@ pub fn refuse_cuda(session: &Session, source: Source, host: &Host, preprocessed:
     let error = Diagnostic::error(span, "`-cuda` turns on CUDA Fortran here, which Gangway does not compile")
         .with_help("give `-cuda` only to the link, to build without the lines under `!@cuf`, `!$cuf` and `_CUDA`");
     session.reporter.show(&[error])
-}
-
-/// See [`Repairs::has_shifts`].
-pub fn allow_unsigned_wrap(bitcode: &[u8]) -> Result<Vec<u8>> {
-    let module = Module::parse(bitcode).map_err(|why| anyhow!("cannot read Flang's bitcode: {why}"))?;
-    module.functions().into_iter().flat_map(Function::instructions).for_each(Value::allow_unsigned_wrap);
-    Ok(module.bitcode())
 }

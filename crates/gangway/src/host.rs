@@ -68,20 +68,26 @@ impl<'a> Host<'a> {
         system_includes.push(resources::headers()?);
         if source.language == Language::Fortran {
             includes.append(&mut system_includes);
-            includes.splice(0..0, mpi::replacement_module(&compiler, &includes)?);
+            includes.splice(0..0, mpi::fortran_headers(&includes)?);
             // Before Gangway's modules, since many programs bring their own `nvtx`.
             includes.extend(options.host.module_directory.clone());
             // Marked text is compiled from elsewhere, and must find the modules that the source would.
             includes.extend(source.path.parent().filter(|folder| *folder != Path::new("")).map(Path::to_path_buf));
             includes.extend([resources::fortran_modules()?, resources::fortran_sources()?]);
+            // Flang looks there for `omp_lib.mod`, but not for `omp_lib.h`.
+            includes.push(resources::openmp_header(&compiler)?);
         }
         Ok(Self { options, source, compiler, includes, system_includes })
     }
 
-    /// Where Flang looks for module files, in order.
-    pub fn module_directories(&self) -> impl Iterator<Item = &Path> {
-        let includes = self.includes.iter().map(PathBuf::as_path);
-        std::iter::once(Path::new(".")).chain(includes).chain(self.options.host.module_directory.as_deref())
+    /// The file that Flang would read for `use name`.
+    pub fn find_module(&self, name: &str) -> Option<PathBuf> {
+        let folders = std::iter::once(Path::new(".")).chain(self.includes.iter().map(PathBuf::as_path));
+        folders.map(|folder| folder.join(format!("{name}.mod"))).find(|file| file.is_file())
+    }
+
+    pub fn add_includes(&mut self, folders: impl Iterator<Item = PathBuf>) {
+        self.includes.extend(folders);
     }
 
     /// Preprocesses the user's file, keeping directives and included files.

@@ -10,6 +10,7 @@ mod cuda;
 mod dependencies;
 mod driver;
 mod flags;
+mod foreign_modules;
 mod fortran;
 mod host;
 mod host_messages;

@@ -66,6 +66,9 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
         command.arg(flag_with("-L", &resources::fortran_modules()?)).arg(format!("-l{}", resources::MODULES_LIBRARY));
         command.args(["-lflang_rt.runtime", "-latomic"]);
     }
+    if symbols.undefined.iter().any(|name| name.starts_with("_gfortran_")) {
+        command.arg("-lgfortran");
+    }
     let not_found = add_cuda_libraries(&mut command, options, &symbols);
     add_libraries(&mut command, options, &compiler)?;
     session.runner.run(&mut command).inspect_err(|_| {

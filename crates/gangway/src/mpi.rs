@@ -1,11 +1,10 @@
-//! Makes the system's MPI serve: a module that Flang can read, and wrappers that take device pointers.
+//! Makes the system's MPI serve: headers that Flang can read, and wrappers that take device pointers.
 
 use crate::flags::{Input, Options};
-use crate::{cache, resources, shims};
+use crate::{cache, shims};
 use anyhow::{Context, Result};
 use gangway_link::Symbols;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The objects that stage and time MPI calls, for a program that uses both MPI and OpenACC.
@@ -46,34 +45,24 @@ fn library_folders(options: &Options) -> Vec<PathBuf> {
     options.inputs.iter().flat_map(folders).collect()
 }
 
-/// A folder to search before `includes`, if they hold an MPI with gfortran's module.
-///
-/// Flang cannot read gfortran's module files, and `mpif.h` includes `mpif-sizeof.h`, which needs `real(16)`.
-/// The library's entry points suit both compilers, so a module made from `mpif.h` alone serves.
-pub fn replacement_module(flang: &Path, includes: &[PathBuf]) -> Result<Option<PathBuf>> {
-    let find = |name: &str| includes.iter().map(|folder| folder.join(name)).find(|path| path.is_file());
-    let Some(header) = find("mpi.mod").filter(|module| is_gfortrans(module)).and_then(|_| find("mpif.h")) else {
+/// A folder to search before `includes`, if they hold Open MPI's `mpif.h`. That includes `mpif-sizeof.h`, whose
+/// interfaces need `real(16)`, so the folder has the other headers beside an empty one.
+pub fn fortran_headers(includes: &[PathBuf]) -> Result<Option<PathBuf>> {
+    const SIZES: &str = "mpif-sizeof.h";
+    let Some(folder) = includes.iter().find(|folder| folder.join("mpif.h").is_file()) else { return Ok(None) };
+    let header = folder.join("mpif.h").canonicalize()?;
+    if !header.with_file_name(SIZES).is_file() {
         return Ok(None);
-    };
-    let header = header.canonicalize()?;
+    }
     let fill = |folder: &Path| {
-        // The headers are linked in beside the empty one, which is then found first whoever includes it.
         for entry in fs::read_dir(header.parent().unwrap_or(&header))? {
             let entry = entry?;
             let name = entry.file_name();
-            if name.to_string_lossy().starts_with("mpif") && name != "mpif-sizeof.h" {
+            if name.to_string_lossy().starts_with("mpif") && name != SIZES {
                 std::os::unix::fs::symlink(entry.path(), folder.join(name))?;
             }
         }
-        fs::write(folder.join("mpif-sizeof.h"), "")?;
-        fs::write(folder.join("mpi.f90"), "module mpi\n  implicit none\n  include 'mpif.h'\nend module\n")?;
-        resources::compile_modules(flang, vec![folder.join("mpi.f90")], folder).map(drop)
+        Ok(fs::write(folder.join(SIZES), "")?)
     };
-    cache::folder("mpi", (cache::identity(&header), cache::identity(flang)), fill).map(Some)
-}
-
-/// gfortran compresses its module files with gzip.
-fn is_gfortrans(module: &Path) -> bool {
-    let mut magic = [0; 2];
-    fs::File::open(module).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == [0x1f, 0x8b]
+    cache::folder("mpi", cache::identity(&header), fill).map(Some)
 }

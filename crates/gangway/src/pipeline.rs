@@ -7,6 +7,7 @@
 
 use crate::driver::Session;
 use crate::flags::{Dump, Goal};
+use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
 use crate::{cache, crash, dependencies, fortran, host_messages, report, shims, tools};
@@ -14,7 +15,6 @@ use anyhow::{Context, Result, anyhow, bail};
 use gangway_codegen::Compiled;
 use gangway_directives::Language;
 use gangway_front::Marked;
-use gangway_front::fortran::Repairs;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -46,10 +46,10 @@ impl Job<'_> {
 
 pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let options = session.options;
-    let host = Host::new(options, job.source)?;
-    let (marked, repairs) = mark(session, job, &host)?;
+    let mut host = Host::new(options, job.source)?;
+    let (marked, adaptation) = mark(session, job, &mut host)?;
     let Some(marked) = marked else {
-        compile_without_directives(session, job, &host, repairs, output)?;
+        adaptation.explain(session, compile_without_directives(session, job, &host, &adaptation, output))?;
         return register_api_calls(session, job, output);
     };
     session.reporter.show(&marked.warnings)?;
@@ -61,12 +61,12 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
         session.reporter.warn(&format!("`{flag}` does not instrument {}, which has directives", job.source.name()));
     }
 
-    let text = repairs.text.unwrap_or_else(|| marked.text.clone());
-    let bitcode = compile_marked(session, &host, &job.rewritten_file(), text)?;
+    let text = adaptation.text().unwrap_or(&marked.text);
+    let bitcode = adaptation.explain(session, compile_marked(session, &host, &job.rewritten_file(), text))?;
     if options.goal == Goal::SyntaxCheck {
         return Ok(());
     }
-    let bitcode = if repairs.has_shifts { fortran::allow_unsigned_wrap(&bitcode)? } else { bitcode };
+    let bitcode = adaptation.edit(bitcode)?;
 
     let settings = codegen_settings(session, job.source, &marked.text);
     let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &marked.table, &settings))?;
@@ -81,8 +81,8 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
 }
 
 /// Gives the bitcode.
-fn compile_marked(session: &Session, host: &Host, file: &Path, text: Vec<u8>) -> Result<Vec<u8>> {
-    write(file, &text)?;
+fn compile_marked(session: &Session, host: &Host, file: &Path, text: &[u8]) -> Result<Vec<u8>> {
+    write(file, text)?;
     let mut command = host.compile_marked(file);
     let output = session.runner.attempt(&mut command)?;
     eprint!("{}", host_messages::retell(&String::from_utf8_lossy(&output.stderr)));
@@ -123,7 +123,7 @@ fn preprocess(session: &Session, job: &Job, command: &mut Command) -> Result<Out
 }
 
 /// Fortran is read even without directives, to see what Flang needs help with.
-fn mark(session: &Session, job: &Job, host: &Host) -> Result<(Option<Marked>, Repairs)> {
+fn mark(session: &Session, job: &Job, host: &mut Host) -> Result<(Option<Marked>, Adaptation)> {
     let (options, source) = (session.options, job.source);
     let is_fortran = source.language == Language::Fortran;
     if source.is_assembly || !(options.honours_directives() || is_fortran) {
@@ -135,10 +135,10 @@ fn mark(session: &Session, job: &Job, host: &Host) -> Result<(Option<Marked>, Re
         fortran::mark(options, source, host, &preprocessed.stdout)
     } else {
         let marked = gangway_front::c::mark(&preprocessed.stdout, source.language, &options.directives);
-        marked.map(|marked| (marked, Repairs::default()))
+        marked.map(|marked| (marked, Adaptation::default()))
     };
     // A file that is not rewritten is preprocessed again, which repeats these warnings.
-    if !matches!(outcome, Ok((None, Repairs { text: None, .. }))) {
+    if !matches!(&outcome, Ok((None, adaptation)) if adaptation.text().is_none()) {
         eprint!("{}", String::from_utf8_lossy(&preprocessed.stderr));
     }
     session.reporter.check(outcome)
@@ -148,11 +148,11 @@ fn compile_without_directives(
     session: &Session,
     job: &Job,
     host: &Host,
-    repairs: Repairs,
+    adaptation: &Adaptation,
     output: &Path,
 ) -> Result<()> {
     let options = session.options;
-    let mut command = match &repairs.text {
+    let mut command = match adaptation.text() {
         Some(text) => {
             write(&job.rewritten_file(), text).map(|()| host.compile_instead(&job.rewritten_file(), false))?
         }
@@ -165,16 +165,16 @@ fn compile_without_directives(
         // The file may still read and write data that other files have mapped.
         host.ask_for_raw_ir(&mut command);
         let bitcode = session.runner.output(&mut command)?;
-        let bitcode = if repairs.has_shifts { fortran::allow_unsigned_wrap(&bitcode)? } else { bitcode };
+        let bitcode = adaptation.edit(bitcode)?;
         let table = gangway_front::table::Table { language: job.source.language, ..Default::default() };
         let settings = codegen_settings(session, job.source, &bitcode);
         let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &table, &settings))?;
         return emit(session, job, compiled, &settings.unit_key, output);
     }
-    if repairs.has_shifts && options.goal > Goal::SyntaxCheck && options.optimisation_level() > 0 {
+    if adaptation.edits_bitcode() && options.goal > Goal::SyntaxCheck {
         let bitcode = session.runner.output(command.args(NO_FLANG_PASSES).args(["-c", "-emit-llvm", "-o", "-"]))?;
         let file = job.folder.join("repaired.bc");
-        write(&file, &fortran::allow_unsigned_wrap(&bitcode)?)?;
+        write(&file, &adaptation.edit(bitcode)?)?;
         command = host.compile_instead(&file, true);
     }
     match options.goal {

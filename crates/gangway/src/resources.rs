@@ -2,8 +2,9 @@
 
 use crate::tools::{self, Runner};
 use crate::{cache, cublas, pipeline};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use gangway_directives::Language;
+use gangway_gfortran::DESCRIPTORS_SOURCE;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -35,6 +36,15 @@ pub fn fortran_sources() -> Result<PathBuf> {
     Ok(unpacked()?.join("fortran"))
 }
 
+/// Holds Flang's `omp_lib.h` alone, since the modules beside that must be found as intrinsic ones.
+pub fn openmp_header(flang: &Path) -> Result<PathBuf> {
+    let header = tools::include_directory(flang)?.join("flang/omp_lib.h");
+    let fill = |folder: &Path| {
+        Ok(header.is_file().then(|| fs::copy(&header, folder.join("omp_lib.h"))).transpose().map(drop)?)
+    };
+    cache::folder("openmp", cache::identity(&header), fill)
+}
+
 /// The folder that holds the runtime's shared library.
 pub fn runtime() -> Result<PathBuf> {
     let library = format!("lib{RUNTIME_LIBRARY}.so");
@@ -55,18 +65,44 @@ pub fn fortran_modules() -> Result<PathBuf> {
     let is_module = |name: &&str| name.starts_with("fortran/") && name.to_lowercase().ends_with(".f90");
     let sources = unpacked()?;
     let written = cublas::modules();
-    cache::folder("modules", (FILES_HASH, &written, cache::identity(&flang)), |folder| {
+    cache::folder("modules", (FILES_HASH, &written, DESCRIPTORS_SOURCE, cache::identity(&flang)), |folder| {
         let file = folder.join("cublas.f90");
         fs::write(&file, &written)?;
         let modules = FILES.iter().map(|(name, _)| *name).filter(is_module).map(|name| sources.join(name));
-        let objects = compile_modules(&flang, modules.chain([file]).collect(), folder)?;
+        let mut objects = compile_modules(&flang, modules.chain([file]).collect(), folder)?;
+        objects.push(compile_descriptors(&flang, folder)?);
         let archive = folder.join(format!("lib{MODULES_LIBRARY}.a"));
         Runner::default().run(Command::new("ar").arg("rcs").arg(archive).args(objects))
     })
 }
 
+fn compile_descriptors(flang: &Path, folder: &Path) -> Result<PathBuf> {
+    let source = folder.join("descriptors.c");
+    fs::write(&source, DESCRIPTORS_SOURCE)?;
+    let mut command = Command::new(tools::host_compiler(Language::C)?);
+    command.args(["-c", "-O2", "-fPIC", "-fvisibility=hidden", "-I"]).arg(tools::include_directory(flang)?);
+    Runner::default().run(command.arg(&source).current_dir(folder))?;
+    Ok(source.with_extension("o"))
+}
+
+/// Writes the module files of `source`, which has only declarations, into `folder`.
+pub fn declare_module<'a>(
+    flang: &Path,
+    source: &str,
+    includes: impl Iterator<Item = &'a Path>,
+    folder: &Path,
+) -> Result<()> {
+    fs::write(folder.join("module.f90"), source)?;
+    let mut command = Command::new(flang);
+    command.args(["-fsyntax-only", "-w", "module.f90"]).args(includes.flat_map(|each| [Path::new("-I"), each]));
+    let output = Runner::default().attempt(command.current_dir(folder))?;
+    let first_lines = || String::from_utf8_lossy(&output.stderr).lines().take(8).collect::<Vec<_>>().join("\n");
+    ensure!(output.status.success(), first_lines());
+    Ok(())
+}
+
 /// Compiles in rounds, so that a module may use others whatever their order. Gives the objects.
-pub fn compile_modules(flang: &Path, mut waiting: Vec<PathBuf>, folder: &Path) -> Result<Vec<PathBuf>> {
+fn compile_modules(flang: &Path, mut waiting: Vec<PathBuf>, folder: &Path) -> Result<Vec<PathBuf>> {
     let mut objects = Vec::new();
     while !waiting.is_empty() {
         let (round, mut messages) = (std::mem::take(&mut waiting), Vec::new());

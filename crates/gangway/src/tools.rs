@@ -38,6 +38,13 @@ pub fn library_directory(compiler: &Path) -> Option<PathBuf> {
     Some(compiler.canonicalize().ok()?.parent()?.with_file_name("lib"))
 }
 
+/// Likewise its `include` folder.
+pub fn include_directory(compiler: &Path) -> Result<PathBuf> {
+    Ok(library_directory(compiler)
+        .with_context(|| format!("cannot find {}", compiler.display()))?
+        .with_file_name("include"))
+}
+
 /// Runs commands, and prints them first for `-v`.
 #[derive(Clone, Copy, Default)]
 pub struct Runner {

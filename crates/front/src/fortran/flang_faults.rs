@@ -2,7 +2,6 @@
 
 use gangway_directives::Diagnostic;
 
-use super::labelled;
 use super::names::Names;
 use super::outline::{Place, outline};
 use super::preprocessed::Reading;
@@ -10,6 +9,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
+use super::{labelled, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -21,11 +21,13 @@ pub struct Repairs {
     pub has_shifts: bool,
 }
 
-/// `text` is preprocessed or marked, and `file` names it until the first `#line`.
-pub fn repairs(text: &[u8], file: &str, reading: Reading) -> Result<Repairs, Diagnostic> {
+/// `text` is preprocessed or marked, and `file` names it until the first `#line`. `rename` replaces the modules that
+/// Flang cannot read.
+pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Rename) -> Result<Repairs, Diagnostic> {
     let mut statements = source::read(text, file);
     let formats = statements.iter_mut().filter(|each| each.label.is_some() && each.code.starts_with("format("));
     let mut is_changed = !reading.has_escapes && formats.map(restate_backslashes).fold(false, |any, each| any | each);
+    is_changed |= uses::rename(&mut statements, rename)?;
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));
     if !is_changed && statements.iter().all(|statement| locality(statement).is_empty()) {
         return Ok(Repairs { text: None, has_shifts });

@@ -3,6 +3,7 @@
 mod build_systems;
 mod compilers;
 mod generated;
+mod gfortran;
 mod installation;
 mod libraries;
 mod mpi;

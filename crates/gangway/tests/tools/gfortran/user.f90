@@ -1,0 +1,3 @@
+module passes_on
+  use library
+end module
