@@ -4,9 +4,10 @@
 
 use crate::Unit;
 use crate::auto::footprints::{copied_inputs, direct_touches, footprint};
+use crate::effects::is_inert;
 use crate::memory::{base_of, is_block_copy, roots_of};
 use crate::model::{self, Directive, Kernel, Lifted, Work, input_index};
-use crate::residency::{Savings, is_inert};
+use crate::residency::Savings;
 use gangway_abi::entry::{mode, resident};
 use gangway_front::table::Meaning;
 use gangway_llvm::{Builder, Cfg, Function, NaturalLoop, Type, Value};
@@ -118,7 +119,6 @@ fn launching_loops(function: Function, begins: &[Value]) -> Vec<NaturalLoop> {
         !each.is_atomic()
             && !each.is_volatile()
             && (!each.is_call() || !each.is_terminator() && is_inert(each) || is_short_copy)
-            || each.calls("llvm.stackrestore")
     };
     for each in &all {
         let is_prompt = all.iter().filter(|inner| each.blocks.contains(&inner.header)).all(launches)

@@ -4,6 +4,7 @@
 //! follows: its loops and calls that touch memory become kernels of one thread, and single accesses become small
 //! transfers.
 
+use crate::effects::is_hint;
 use crate::extract::cut_out;
 use crate::hoist::Hoister;
 use crate::loops::Forest;
@@ -61,14 +62,13 @@ fn subtree(forest: &Forest, root: usize) -> Forest {
 fn is_device_call(instruction: Value) -> bool {
     let stops = instruction.next().is_some_and(|next| next.is(Opcode::LLVMUnreachable))
         && instruction.operands().all(|operand| operand.is_constant() || !operand.ty().is_pointer());
-    let is_hint = ["gw.", "llvm.stack", "llvm.assume", "llvm.trap"].iter().any(|prefix| instruction.calls(prefix));
     let is_pure = instruction.callee().is_some_and(|callee| {
         callee.is_declaration()
             && !instruction.may_read()
             && !instruction.may_write()
             && !callee.name().contains("acc_on_device")
     });
-    instruction.is_call() && !stops && !is_hint && !is_pure
+    instruction.is_call() && !stops && !is_hint(instruction) && !instruction.calls("llvm.trap") && !is_pure
 }
 
 /// No transfer reaches the device's heap, where the results of Fortran's library are.

@@ -14,6 +14,7 @@ pub mod counted;
 mod deferral;
 mod directives;
 mod do_variables;
+pub mod effects;
 mod extract;
 mod facts;
 pub mod hoist;

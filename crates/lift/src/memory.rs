@@ -1,5 +1,6 @@
 //! Following addresses: where a pointer comes from, and what is done through it.
 
+pub use crate::effects::has_effect;
 use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::HashSet;
 
@@ -59,23 +60,6 @@ pub fn written_address(instruction: Value) -> Option<Value> {
         return Some(instruction.operand(0));
     }
     instruction.accessed().filter(|_| !instruction.is_load()).map(|(address, _)| address)
-}
-
-/// Whether an instruction does something that must not be repeated or left out.
-pub fn has_effect(instruction: Value) -> bool {
-    const HINTS: [&str; 7] = [
-        "llvm.lifetime.",
-        "llvm.assume",
-        "llvm.stacksave",
-        "llvm.stackrestore",
-        "llvm.experimental.noalias",
-        "llvm.invariant.",
-        "gw.",
-    ];
-    instruction.may_write()
-        && !instruction.is_terminator()
-        && (!instruction.is_load() || instruction.is_atomic())
-        && !HINTS.iter().any(|hint| instruction.calls(hint))
 }
 
 /// The instructions that use a pointer, or an address made from it.

@@ -8,7 +8,6 @@
 mod callees;
 mod effects;
 mod guards;
-mod library;
 mod notes;
 mod objects;
 mod outline;
@@ -18,12 +17,10 @@ mod reader;
 use crate::model::{Directive, Lifted};
 use crate::{Unit, deferral};
 use callees::Callees;
-pub use effects::is_inert;
 use gangway_abi::data::flag;
 use gangway_llvm::{Function, Linkage, Position};
 use gangway_plan::residency::{Choice, choose};
 use guards::Entry;
-pub use library::uses as library_uses;
 use outline::{File, Outline, Site};
 use std::collections::HashSet;
 

@@ -1,64 +1,11 @@
-//! What an instruction touches, and which two touches can never share a byte.
+//! Which two touches can never share a byte.
 
 use crate::Unit;
-use crate::memory::{Uses, base_of, constant_offset, is_block_copy, is_lifetime_marker, roots_of};
+pub use crate::effects::{Touch, calls_exactly, touches};
+use crate::memory::{Uses, base_of, constant_offset, roots_of};
 use crate::model::{Body, Owner, Ownership};
 use crate::reduction::ACCUMULATOR;
-use gangway_llvm::{Metadata, Module, Position, Value};
-
-/// A read or a write of `count` times `bytes` bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Touch {
-    pub instruction: Value,
-    pub address: Value,
-    pub bytes: u64,
-    pub count: Value,
-    pub write: bool,
-}
-
-/// Library functions whose only effect is on `errno`, or that end the program because of a fault in it.
-fn is_harmless(name: &str) -> bool {
-    const PREFIXES: [&str; 4] = ["_FortranAModReal", "_FortranAModuloReal", "_FortranAcpow", "_FortranAzpow"];
-    const OTHERS: [&str; 6] =
-        ["__assert_fail", "_FortranAReportFatalUserError", "__mulsc3", "__muldc3", "__divsc3", "__divdc3"];
-    const MATHEMATICS: &str = "abs acos acosh arg asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp exp2 expm1 \
-        fmod hypot j0 j1 jn ldexp log log10 log1p log2 pow remainder sin sinh sqrt tan tanh tgamma y0 y1 yn";
-    let stems = [Some(name), name.strip_prefix('c')].into_iter().flatten();
-    let mut stems = stems.flat_map(|stem| [Some(stem), stem.strip_suffix('f')]).flatten();
-    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || OTHERS.contains(&name)
-        || stems.any(|stem| MATHEMATICS.split(' ').any(|known| known == stem))
-}
-
-/// `None` if the instruction's effects are not known.
-pub fn touches(module: &Module, instruction: Value) -> Option<Vec<Touch>> {
-    let touch = |address, bytes, count, write| Touch { instruction, address, bytes, count, write };
-    let operand = |index: usize| instruction.operand(index);
-    if let Some((address, ty)) = instruction.accessed() {
-        let only = touch(address, module.stored_size_of(ty), Value::i64(1), !instruction.is_load());
-        return (!instruction.is_volatile()).then(|| vec![only]);
-    }
-    if is_block_copy(instruction) {
-        return Some(vec![touch(operand(1), 1, operand(2), false), touch(operand(0), 1, operand(2), true)]);
-    }
-    if instruction.calls("llvm.memset.") {
-        return Some(vec![touch(operand(0), 1, operand(2), true)]);
-    }
-    if instruction.calls(ACCUMULATOR) {
-        // The call does not say how long its elements are.
-        return Some(vec![touch(operand(0), 1, instruction, true)]);
-    }
-    let is_quiet = !instruction.may_read() && !instruction.may_write()
-        || is_lifetime_marker(instruction)
-        || ["gw.", "llvm.assume", "llvm.stack", "llvm.trap"].iter().any(|hint| instruction.calls(hint))
-        || instruction.calls(gangway_front::marker::BODY)
-        || instruction.callee().is_some_and(|callee| callee.is_declaration() && is_harmless(&callee.name()));
-    is_quiet.then(Vec::new)
-}
-
-pub fn calls_exactly(instruction: Value, name: &str) -> bool {
-    instruction.callee().is_some_and(|callee| callee.name() == name)
-}
+use gangway_llvm::{Metadata, Position, Value};
 
 #[derive(Clone, Copy)]
 pub struct Aliases<'a> {

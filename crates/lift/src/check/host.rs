@@ -1,8 +1,8 @@
 //! Announcing what host code does to memory that may have a device copy.
 
-use super::library::{self, Effect, Size};
 use super::{IDLE, NAMES};
 use crate::Unit;
+use crate::effects::library::{self, Effect, Size};
 use crate::memory::{Uses, alloca_size, base_of, is_lifetime_marker};
 use gangway_abi::check::{HOST, kind};
 use gangway_llvm::{Builder, Function, Opcode, Points, Type, Value};

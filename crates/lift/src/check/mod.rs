@@ -6,7 +6,6 @@
 
 mod describe;
 mod host;
-mod library;
 mod roots;
 
 pub use crate::state::local_name;

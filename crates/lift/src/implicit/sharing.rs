@@ -1,7 +1,7 @@
 //! The scalars of a `kernels` construct that another name may reach, and that therefore cannot go in by value.
 
 use super::Binder;
-use super::usage::may_use_globals;
+use crate::effects::may_use_globals;
 use crate::markers::{Scope, is_marker};
 use crate::memory::{Uses, base_of, constant_offset, is_target_access, roots_of};
 use crate::references::Reference;

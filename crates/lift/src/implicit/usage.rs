@@ -1,20 +1,12 @@
 //! What a construct does with the data behind one of its inputs, as far as its clause depends on it.
 
-use crate::markers::is_marker;
+use crate::effects::may_use_globals;
 use crate::memory::{Uses, base_of, constant_offset, is_block_copy};
 use crate::model::Body;
 use crate::shape::{Member, Shape, Ty};
 use gangway_llvm::{Block, Cfg, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 use std::ops::Range;
-
-/// Whether an instruction calls code of the program that cannot be seen here.
-pub fn may_use_globals(instruction: Value) -> bool {
-    instruction.is_call()
-        && !is_marker(instruction)
-        && !["llvm.", "gw.", "_Fortran"].iter().any(|start| instruction.calls(start))
-        && crate::residency::library_uses(instruction).is_none()
-}
 
 /// Whether code that cannot be seen here gets the address, and so whatever the data points to.
 pub fn is_given_to_routine(uses: &Uses) -> bool {

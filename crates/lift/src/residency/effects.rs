@@ -1,9 +1,7 @@
 //! What one instruction of host code does to memory that may be resident on the device.
 
-use super::library::{self, Use};
 use super::objects::Objects;
-use crate::markers::is_marker;
-use crate::memory::is_block_copy;
+use crate::effects::{self, Touch, Use, is_inert};
 use gangway_llvm::{Function, Opcode, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,15 +53,14 @@ pub fn of(objects: &Objects, instruction: Value) -> Effect {
     };
     let unknown = || vec![Some(Access::unknown(instruction))];
     let operand = |index: usize| instruction.operand(index);
-    let accesses = if let Some((address, ty)) = instruction.accessed() {
-        // These can let another thread go on, which then reads or writes anything.
-        let signals = instruction.is_atomic() || (instruction.is_volatile() && !address.is_alloca());
-        let count = Value::i64(objects.module.stored_size_of(ty) as i64);
-        if signals { unknown() } else { vec![bytes(address, count, !instruction.is_load())] }
-    } else if is_block_copy(instruction) {
-        vec![bytes(operand(0), operand(2), true), bytes(operand(1), operand(2), false)]
-    } else if instruction.calls("llvm.memset.") {
-        vec![bytes(operand(0), operand(2), true)]
+    // These can let another thread go on, which then reads or writes anything.
+    let signals =
+        |(address, _): (Value, _)| instruction.is_atomic() || instruction.is_volatile() && !address.is_alloca();
+    let accesses = if instruction.accessed().is_some_and(signals) {
+        unknown()
+    } else if let Some(touches) = effects::accesses(objects.module, instruction) {
+        let count = |touch: &Touch| if instruction.is_call() { touch.count } else { Value::i64(touch.bytes as i64) };
+        touches.iter().map(|touch| bytes(touch.address, count(touch), touch.write)).collect()
     } else if instruction.calls("llvm.lifetime.end") {
         vec![access(operand(0), objects.around(operand(0), instruction), true)]
     } else if instruction.calls("llvm.stackrestore") {
@@ -72,11 +69,11 @@ pub fn of(objects: &Objects, instruction: Value) -> Effect {
         unknown()
     } else if is_inert(instruction) {
         Vec::new()
-    } else if let Some(uses) = library::uses(instruction) {
+    } else if let Some(uses) = effects::uses(instruction) {
         let each = |(pointer, how): (Value, Use)| match how {
             Use::ReadsDescribed => access(pointer, Some(Reach::Described(pointer)), false),
             Use::Prints => access(pointer, Some(Reach::Stream(pointer)), true),
-            _ => access(pointer, objects.around(pointer, instruction), how == Use::Frees),
+            _ => access(pointer, objects.around(pointer, instruction), how == Use::Writes),
         };
         uses.into_iter().map(each).collect()
     } else if let Some(callee) = instruction.callee().filter(|callee| !callee.is_declaration()) {
@@ -85,23 +82,4 @@ pub fn of(objects: &Objects, instruction: Value) -> Effect {
         unknown()
     };
     Effect::Accesses(accesses.into_iter().flatten().collect())
-}
-
-/// Whether an instruction touches no memory of the program, or only does so through the runtime.
-pub fn is_inert(instruction: Value) -> bool {
-    const HINTS: [&str; 10] = [
-        gangway_abi::entry::FORGET,
-        "gw.",
-        "llvm.lifetime.",
-        "llvm.assume",
-        "llvm.stacksave",
-        "llvm.experimental.noalias",
-        "llvm.experimental.constrained",
-        "llvm.invariant.",
-        "llvm.prefetch",
-        "llvm.var.annotation",
-    ];
-    !(instruction.may_read() || instruction.may_write())
-        || is_marker(instruction)
-        || HINTS.iter().any(|hint| instruction.calls(hint))
 }

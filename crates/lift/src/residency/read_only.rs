@@ -1,8 +1,7 @@
 //! Finding the clauses whose data a compute construct cannot change.
 
 use super::callees::{Callees, Conduct};
-use super::effects::is_inert;
-use super::library::{self, Use};
+use crate::effects::{self, Use, is_inert};
 use crate::memory::{roots_of, written_address};
 use crate::model::{self, Body, Directive, Work};
 use crate::reduction::ACCUMULATOR;
@@ -48,8 +47,7 @@ fn written_inputs(callees: &mut Callees, body: &Body, mut addresses: Vec<Value>)
 fn writes_nothing(callees: &mut Callees, call: Value) -> bool {
     let is_quiet =
         |callee: gangway_llvm::Function| !callee.is_declaration() && callees.conduct(callee) == Conduct::Quiet;
-    call.calls("llvm.stackrestore")
-        || library::uses(call).is_some_and(|uses| uses.iter().all(|&(_, how)| how != Use::Frees))
+    effects::uses(call).is_some_and(|uses| uses.iter().all(|&(_, how)| how != Use::Writes))
         || call.callee().is_some_and(is_quiet)
 }
 

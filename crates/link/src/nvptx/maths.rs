@@ -2,8 +2,9 @@
 
 use crate::prepare::maths_function;
 use crate::source::{self, internal};
-use crate::{Outcome, Settings, graph, library, modules};
+use crate::{Outcome, Settings, graph, modules};
 use gangway_directives::Diagnostic;
+use gangway_ir::library;
 use gangway_llvm::{Builder, Function, Module, Opcode, TargetMachine, Type, Value, fast_math};
 
 /// Functions that the GPU has instructions for, with LLVM's names.

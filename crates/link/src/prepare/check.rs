@@ -1,8 +1,9 @@
 //! Finds what a GPU cannot run, before LLVM's back end can abort on it, and what other files must supply.
 
 use crate::source::{is_fortran, span, spelling};
-use crate::{graph, library, neutral};
+use crate::{graph, neutral};
 use gangway_directives::Diagnostic;
+use gangway_ir::library;
 use gangway_llvm::{Function, Module, Opcode, Type, TypeKind, Value};
 
 /// The most static shared memory that a block can have.

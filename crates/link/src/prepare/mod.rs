@@ -1,7 +1,7 @@
 //! Makes a neutral module legal and complete, in the same way for both targets.
 //!
 //! Afterwards it holds only what its kernels reach, every call is direct, no `x86_fp80` is left, and it calls
-//! nothing outside but primitives, LLVM's intrinsics, `printf` and the functions of [`crate::library::real_function`].
+//! nothing outside but primitives, LLVM's intrinsics, `printf` and the functions of [`gangway_ir::library::real_function`].
 
 mod attributes;
 mod check;

@@ -22,11 +22,15 @@ const DERIVED: &[&str] = &[
 ];
 
 #[rustfmt::skip]
+const ARITHMETIC: &[&str] = &[
+    "abs", "labs", "llabs", "imaxabs", "div", "ldiv", "lldiv", "ffs", "ffsl", "ffsll", "__mulsc3", "__muldc3",
+    "__mulxc3", "__divsc3", "__divdc3", "__divxc3", "__powisf2", "__powidf2",
+];
+
+#[rustfmt::skip]
 const OTHER_PURE: &[&str] = &[
-    "abs", "labs", "llabs", "imaxabs", "div", "ldiv", "lldiv", "ffs", "ffsl", "ffsll", "memcmp", "bcmp", "memchr",
-    "strlen", "strcmp", "strncmp", "strchr", "__mulsc3", "__muldc3", "__mulxc3", "__divsc3", "__divdc3", "__divxc3",
-    "__powisf2", "__powidf2", "acc_on_device", "acc_on_device_", "__pgi_gangidx", "__pgi_workeridx",
-    "__pgi_vectoridx", "__pgi_blockidx", "__pgi_threadidx",
+    "memcmp", "bcmp", "memchr", "strlen", "strcmp", "strncmp", "strchr", "acc_on_device", "acc_on_device_",
+    "__pgi_gangidx", "__pgi_workeridx", "__pgi_vectoridx", "__pgi_blockidx", "__pgi_threadidx",
 ];
 
 /// OpenMP's inquiries. Fortran may add an underscore.
@@ -73,6 +77,15 @@ pub fn signature(stem: &str) -> &'static str {
     }
 }
 
+/// Whether `name` is a function of numbers alone, whose only effect is on `errno`.
+pub fn is_maths(name: &str) -> bool {
+    const FORTRAN: [&str; 4] = ["ModReal", "ModuloReal", "cpow", "zpow"];
+    let is_fortran = name.strip_prefix("_FortranA").is_some_and(|entry| FORTRAN.iter().any(|it| entry.starts_with(it)));
+    is_fortran
+        || stem_in(REAL, name).or(stem_in(DERIVED, name)).is_some_and(|it| it != "nan")
+        || ARITHMETIC.contains(&name)
+}
+
 /// Whether device code may call `name` and the call has no side effect, so that every lane may make it.
 pub fn is_pure_library_function(name: &str) -> bool {
     if let Some(entry) = name.strip_prefix("_FortranA") {
@@ -80,6 +93,7 @@ pub fn is_pure_library_function(name: &str) -> bool {
     }
     stem_in(REAL, name).is_some()
         || stem_in(DERIVED, name).is_some()
+        || ARITHMETIC.contains(&name)
         || OTHER_PURE.contains(&name)
         || OPENMP_PURE.contains(&name.trim_end_matches('_'))
 }

@@ -1,4 +1,4 @@
-//! What calls of libraries, which have no checks of their own, do to the memory that they are given.
+//! What calls of libraries do to the memory that they are given.
 
 use crate::shape::descriptor;
 use gangway_abi::check::kind::*;
