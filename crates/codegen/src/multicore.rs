@@ -126,11 +126,8 @@ fn finish_reductions(module: &Module, instance: &Instance, prologue: &Builder, g
         let recipe = &accumulator.recipe;
         let [target, count, start, stride] = [accumulator.target(), accumulator.count(), offset, layout.bytes]
             .map(|value| again.value(value).unwrap_or(value));
-        at.for_range(Value::i64(0), total, Value::i64(1), |gang| {
-            let partial = at.offset(parameters::scratch(&at, 0), at.add(at.mul(gang, stride), start));
-            recipe.for_all_leaves(&at, count, |leaf, offset| {
-                recipe.fold(module, &at, leaf, at.offset(target, offset), at.load(leaf.ty, at.offset(partial, offset)))
-            });
+        recipe.fold_all(module, &at, (target, count), total, |gang| {
+            at.offset(parameters::scratch(&at, 0), at.add(at.mul(gang, stride), start))
         });
         let private = storage(prologue, bytes);
         recipe.initialise(prologue, private, accumulator.count());

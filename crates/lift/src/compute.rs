@@ -99,6 +99,7 @@ pub fn lift(
     binder.bind(stretch, &results, &by_value, &written_here)?;
     let mut body = extract::cut_out(module, stretch, "gw.region", span.line, |value| binder.describe(value));
     binder.forget_locals(&body);
+    crate::selection::prepare(unit, body.function);
     if firstprivate {
         loops::simplify(unit, body.function, span)?;
         drop_unwritten_copies(body.function);
@@ -109,6 +110,7 @@ pub fn lift(
     }
     threads.share_work(unit, &body, span)?;
     binder.concurrent = crate::concurrent::prepare(unit, body.function);
+    let clauses = binder.settle_selections(&mut body, clauses)?;
     let context = match kind {
         Compute::Parallel => Context::Parallel,
         Compute::Serial => Context::Serial,

@@ -9,6 +9,7 @@ mod members;
 mod pointers;
 mod records;
 mod scalars;
+mod selections;
 mod sharing;
 mod temporaries;
 mod usage;

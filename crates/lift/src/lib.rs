@@ -40,6 +40,7 @@ mod references;
 mod residency;
 mod reuse;
 mod routines;
+mod selection;
 mod shape;
 pub mod slope;
 mod state;

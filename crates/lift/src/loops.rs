@@ -388,6 +388,7 @@ impl<'a> Finder<'a> {
         self.unclaimed.values().flatten().for_each(Accumulator::dissolve);
         state::sweep(self.function);
         auto::release_tests(self.function);
+        crate::selection::tuple::expand_steps(self.function);
         (self.forest, self.notes)
     }
 }

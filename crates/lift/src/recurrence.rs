@@ -90,6 +90,9 @@ impl Chain {
         if let Some((op, unsigned, left, right)) = extremum(value) {
             return (self.has(left) != self.has(right)).then_some(Some((op, unsigned)));
         }
+        if let Some(operator) = crate::selection::tuple::operator_of(value) {
+            return Some(Some(operator));
+        }
         let carried: Vec<bool> = value.operands().map(|operand| self.has(operand)).collect();
         let op = match (value.opcode()?, &carried[..]) {
             (LLVMPHI, _) => return carried.iter().all(|&carried| carried).then_some(None),

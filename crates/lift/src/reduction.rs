@@ -1,5 +1,6 @@
 //! Accumulators, and the arithmetic of reductions.
 
+use crate::selection::tuple;
 use crate::shape::{Number, Shape, Ty};
 use gangway_directives::ReductionOp;
 use gangway_llvm::{Builder, IntPredicate, Module, Opcode, Type, Value, fast_math};
@@ -14,7 +15,7 @@ pub const ACCUMULATOR: &str = "gw.accumulator";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Leaf {
     pub offset: i64,
-    /// A complex number is a struct of two reals.
+    /// A complex number is a struct of two reals. A maximum or minimum of structs is a [`tuple`].
     pub ty: Type,
     pub unsigned: bool,
     pub boolean: bool,
@@ -131,6 +132,9 @@ impl Leaf {
     pub fn identity(self, at: &Builder, op: ReductionOp) -> Value {
         use ReductionOp::*;
         let ty = self.ty;
+        if tuple::is_tuple(ty, op) {
+            return tuple::identity(self, at, op);
+        }
         if let [part, _] = ty.fields()[..] {
             let real = Self { ty: part, ..self }.identity(at, op);
             return Value::structure(&[real, if op == Add { real } else { part.zero() }]);
@@ -166,6 +170,7 @@ impl Leaf {
         };
         let number = |truth: Value| at.select(truth, self.identity(at, Multiply), ty.zero());
         match op {
+            _ if tuple::is_tuple(ty, op) => tuple::combine(self, at, op, left, right),
             And => number(at.and(truth(left), truth(right))),
             Or => number(at.or(truth(left), truth(right))),
             Add if self.boolean => number(at.or(truth(left), truth(right))),
@@ -242,7 +247,30 @@ impl Recipe {
 
     /// `*address = *address op value`
     pub fn fold(&self, module: &Module, at: &Builder, leaf: Leaf, address: Value, value: Value) {
+        if tuple::is_scattered(address) {
+            return tuple::scatter(at, address, value);
+        }
         at.store(leaf.combine(module, at, self.plan.op, at.load(leaf.ty, address), value), address);
+    }
+
+    /// Folds `parts` partial results into `target`, in order. `partial` gives the address of each.
+    pub fn fold_all(
+        &self,
+        module: &Module,
+        at: &Builder,
+        (target, count): (Value, Value),
+        parts: Value,
+        partial: impl Fn(Value) -> Value,
+    ) {
+        let fold = |to: Value, from: Value| {
+            self.for_all_leaves(at, count, |leaf, offset| {
+                self.fold(module, at, leaf, at.offset(to, offset), at.load(leaf.ty, at.offset(from, offset)))
+            })
+        };
+        let whole = tuple::is_scattered(target).then(|| at.local(self.leaves[0].ty));
+        whole.inspect(|&whole| self.initialise(at, whole, count));
+        at.for_range(Value::i64(0), parts, Value::i64(1), |part| fold(whole.unwrap_or(target), partial(part)));
+        whole.inspect(|&whole| fold(target, whole));
     }
 
     pub fn bytes(&self, at: &Builder, count: Value) -> Value {

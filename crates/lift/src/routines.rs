@@ -203,7 +203,9 @@ pub(crate) fn lift(unit: &Unit, function: Function, variables: &mut Variables) -
     Stretch { entry, exit: None }.forbid_unwinding();
     clauses.objects.iter().for_each(|object| _ = object.set_up(unit.module));
     crate::lifetimes::clear_at_start(unit, Stretch { entry, exit: None });
+    crate::selection::prepare(unit, function);
     loops::simplify(unit, function, span)?;
+    crate::selection::release(unit, function, None, &clauses, span)?;
     let mut finder = loops::Finder::new(unit, function, &clauses, loops::Context::Parallel, span);
     finder.find(&Hoister::for_routine(unit.module), None)?;
     let (found, notes) = finder.finish();

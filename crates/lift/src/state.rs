@@ -133,6 +133,7 @@ pub fn settle(
         copy_passed_scalars(unit, shape, body);
     }
     sweep(function);
+    crate::selection::pack_all(module, shape, |phi| name_of(shape, phi, body));
     while let Some(&phi) = shape.carried().first() {
         let (name, used_after) = (name_of(shape, phi, body), is_used_after(&shape.scope(), phi));
         let start = phi.incoming_from(shape.preheader()).unwrap_or(phi);

@@ -17,7 +17,7 @@ use crate::shape::{Number, Shape, descriptor};
 use crate::variables::Variables;
 use crate::{Unit, state};
 use gangway_front::marker;
-use gangway_llvm::{Builder, Cfg, Module, Opcode, Type, Value};
+use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Type, Value};
 
 /// `void (ptr temporary, ptr array)`: the temporary will be copied to a whole array of its shape.
 const DESTINED: &str = "gw.destined";
@@ -235,6 +235,11 @@ fn for_each_element<const N: usize>(
         [at.add(index, Value::i64(1)).with_no_signed_wrap(true)]
     };
     at.iterate([Value::i64(0)], |[index]| at.slt(index, arrays[0].extents[dimension]), step);
+}
+
+/// Comes before a body is simplified.
+pub fn skip_first_reads(function: Function) {
+    function.instructions().into_iter().for_each(|each| _ = intrinsic_steps::skip_first_read(each));
 }
 
 /// Tidies a construct's simplified body. True if it has changed enough to be simplified again.

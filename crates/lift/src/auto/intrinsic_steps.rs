@@ -1,7 +1,7 @@
 //! Rewriting the steps of Flang's inlined `any`, `all`, `maxval` and `minval` as those of plain reductions.
 
 use crate::counted::natural_loop;
-use gangway_llvm::{Block, Builder, IntPredicate, Module, NaturalLoop, Opcode, RealPredicate, Value};
+use gangway_llvm::{Block, Builder, IntPredicate, Module, NaturalLoop, Opcode, RealPredicate, Type, Value};
 
 /// True if it was such a step.
 pub fn simplify(module: &Module, instruction: Value) -> bool {
@@ -47,7 +47,8 @@ fn as_integer_extremum(select: Value) -> Option<()> {
 /// Replaces a step of `maxval` or `minval`, `x > m || (isnan(m) && !isnan(x)) ? x : m`, by the intrinsic that it is.
 fn name_extremum(module: &Module, select: Value) -> Option<()> {
     use RealPredicate::*;
-    let (test, new) = sides(select, Opcode::LLVMSelect)?;
+    // The test of `maxloc` chooses a position too.
+    let (test, new) = sides(select, Opcode::LLVMSelect).filter(|(test, _)| test.users().len() == 1)?;
     let masked = split_off_flag(test);
     let (beats, replaces_nan) = sides(masked.map_or(test, |(either, _)| either), Opcode::LLVMOr)?;
     let (old, (is_nan, is_number)) = (select.operand(2), sides(replaces_nan, Opcode::LLVMAnd)?);
@@ -60,8 +61,6 @@ fn name_extremum(module: &Module, select: Value) -> Option<()> {
     (compares(is_nan, LLVMRealUNE, (old, old)) && compares(is_number, LLVMRealOEQ, (new, new))).then_some(())?;
     if let Some((_, is_first)) = masked {
         start_from(new.ty().real(f64::NAN), old, is_first)?;
-    } else {
-        skip_first_read(old, select.line());
     }
     select.replace_all_uses(Builder::before(select).call(module.intrinsic(name, &[new.ty()]), &[old, new]));
     Some(())
@@ -89,13 +88,43 @@ fn start_from(identity: Value, running: Value, is_first: Value) -> Option<()> {
     Some(())
 }
 
-/// With no mask, an extremum starts from its first element, if there is one. It meets that element again, so a NaN
-/// does as well, and then nothing stands between its nest and the one that computes the elements.
-fn skip_first_read(running: Value, line: u32) -> Option<()> {
-    let (running, _, ahead) = outermost(running)?;
-    let start = running.incoming_from(ahead)?;
-    let chooser = if start.is_phi() || start.is(Opcode::LLVMSelect) { start } else { running };
-    let read = chooser.operands().find(|each| each.is_load() && each.ty() == start.ty() && each.line() == line)?;
-    chooser.replace_operand(read, read.ty().real(f64::NAN));
+/// With no mask, an extremum or its position starts from the first element, if there is one. It meets that element
+/// again, so the worst value does as well. The host then reads nothing, and nothing stands between its nest and the one
+/// that computes the elements. This comes before simplification, while only Flang's own running values are phis.
+pub fn skip_first_read(select: Value) -> Option<()> {
+    let (new, old) = select.is(Opcode::LLVMSelect).then(|| (select.operand(1), select.operand(2)))?;
+    (old.is_phi() && old.operands().any(|next| next == select)).then_some(())?;
+    let beats = old.users().into_iter().find(|user| user.operands().eq([new, old]) && user.ty() == Type::i1())?;
+    let mut choosers = vec![old];
+    let (chooser, read) = (0..)
+        .map_while(|index| {
+            let phi = *choosers.get(index)?;
+            let earlier: Vec<Value> = phi.operands().filter(|each| each.is_phi() && !choosers.contains(each)).collect();
+            choosers.extend(earlier);
+            Some(phi)
+        })
+        .find_map(|phi| Some((phi, phi.operands().find(|each| each.is_load())?)))?;
+    let (ty, at) = (read.ty(), Builder::before(read));
+    let least = || Some(at.shl(ty.constant(1), ty.constant(i64::from(ty.bits()?) - 1)));
+    let worst = match beats.int_predicate() {
+        None => ty.real(beats.real_predicate().map(|_| f64::NAN)?),
+        Some(IntPredicate::LLVMIntSGT) => least()?,
+        Some(IntPredicate::LLVMIntSLT) => at.not(least()?),
+        Some(_) => return None,
+    };
+    chooser.replace_operand(read, worst);
+    select_instead(read.block(), chooser.block())
+}
+
+/// Makes the phis of `join` choose by selects, not by whether control passed through `detour`, which does nothing.
+fn select_instead(detour: Block, join: Block) -> Option<()> {
+    let [fork] = detour.predecessors()[..] else { return None };
+    let (taken, at) = (fork.terminator().branch_condition()?, Builder::before(fork.terminator()));
+    (fork.successors() == [detour, join]).then_some(())?;
+    for phi in join.phis() {
+        let arriving = phi.incoming_from(detour).filter(|value| value.defining_block() != Some(detour))?;
+        let chosen = at.select(taken, arriving, phi.incoming_from(fork)?);
+        [detour, fork].into_iter().for_each(|from| phi.set_incoming_from(from, chosen));
+    }
     Some(())
 }

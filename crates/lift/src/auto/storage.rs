@@ -70,11 +70,18 @@ pub struct Scalars {
 
 pub fn scalars(region: &Region, shape: CountedLoop) -> Result<Scalars, Obstacle> {
     let mut found = Scalars::default();
+    let selections = crate::selection::find(shape.header);
     for phi in shape.carried() {
+        let selection = selections.iter().find(|each| each.members.contains(&phi));
         let name = state::name_of(shape, phi, region.aliases.body);
         let name = name.map_or("a scalar".to_owned(), |name| format!("`{name}`"));
         match state::classify(shape, phi) {
             Carried::Reduction(..) => found.reduces = true,
+            _ if selection.is_some_and(|each| each.is_exact()) => found.reduces = true,
+            _ if selection.is_some() => {
+                return Err(Obstacle::new(format!("with a NaN or a rounded value, {name} would depend on the order"))
+                    .mended_by("Write it as `if (x > best)`, with `x` of the type of `best`, and set `best` there"));
+            }
             Carried::Overwritten => {}
             Carried::SometimesSet { read: false } if !state::is_used_after(&region.scope, phi) => {}
             Carried::SometimesSet { read: false } if is_set_evenly(region, shape, phi) => found.set_inside.push(phi),

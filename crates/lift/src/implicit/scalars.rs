@@ -13,7 +13,7 @@ use gangway_front::table::Compute;
 use gangway_llvm::{Builder, Cfg, Type, Value};
 
 /// `void (i64 scalar, T value)`: the value of a scalar at the end of the construct.
-const LAST_VALUE: &str = "gw.last.";
+pub(super) const LAST_VALUE: &str = "gw.last.";
 
 impl Binder<'_> {
     pub(super) fn pass_scalar(
