@@ -3,6 +3,7 @@
 use crate::markers::{Scope, Stretch};
 use crate::memory::{Uses, is_lifetime_marker, is_null_test, or_zeros, written_address};
 use crate::model::{Body, Input};
+use crate::recompute::{Recomputer, Source};
 use crate::references::descriptor_type;
 use crate::variables::present_choice;
 use gangway_llvm::{Builder, Function, Module, Opcode, Position, Type, Value};
@@ -36,14 +37,14 @@ pub fn seal(module: &Module, stretch: Stretch) -> bool {
     }
     refill_shared_descriptors(&scope, &Builder::after(exit.first_non_phi()));
     let at = Builder::after(exit.first_non_phi());
-    let mut copies = HashMap::new();
+    let mut again = Recomputer::new(&at, |value| source(value, &scope));
     let escaping: Vec<Value> = scope
         .instructions()
         .into_iter()
         .filter(|each| each.users().into_iter().any(|user| !scope.holds(user)))
         .collect();
     escaping.into_iter().all(|value| {
-        let copy = recompute(value, &scope, &at, &mut copies);
+        let copy = again.value(value);
         copy.inspect(|&copy| value.replace_uses_if(copy, |user| !scope.holds(user))).is_some()
     })
 }
@@ -69,30 +70,24 @@ fn refill_optional(module: &Module, choice: Value, scope: &Scope, at: &Builder) 
     let [tester] = store.block().predecessors()[..] else { return None };
     let address = tester.terminator().branch_condition().filter(|&test| is_null_test(test))?.operand(0);
     let argument = (address.is(Opcode::LLVMPtrToInt) && store.is_store()).then(|| address.operand(0))?;
-    let known = recompute(argument, scope, at, &mut HashMap::new())?;
-    let mut copies = HashMap::from([(argument, or_zeros(module, at, known))]);
+    let known = Recomputer::new(at, |value| source(value, scope)).value(argument)?;
+    let readable = or_zeros(module, at, known);
+    let mut again =
+        Recomputer::new(at, |value| if value == argument { Source::Ready(readable) } else { source(value, scope) });
     let later = at.local(descriptor.allocated_type());
-    at.store(recompute(store.operand(0), scope, at, &mut copies)?, later);
+    at.store(again.value(store.operand(0))?, later);
     choice.replace_uses_if(at.select(at.is_nonzero(known), later, Value::null()), |user| !scope.holds(user));
     Some(())
 }
 
-fn recompute(value: Value, scope: &Scope, at: &Builder, copies: &mut HashMap<Value, Value>) -> Option<Value> {
-    if !scope.holds(value) || copies.contains_key(&value) {
-        return Some(copies.get(&value).copied().unwrap_or(value));
+/// Where a value comes from after a scope.
+fn source(value: Value, scope: &Scope) -> Source {
+    match scope.holds(value) {
+        false => Source::Ready(value),
+        // The only loads that Flang shares across a call are of descriptors that never change.
+        true if value.is_phi() || value.is_alloca() || value.may_write() => Source::Unavailable,
+        true => Source::Copied,
     }
-    // The only loads that Flang shares across a call are of descriptors that never change.
-    if value.is_phi() || value.is_alloca() || value.may_write() {
-        return None;
-    }
-    let operands: HashMap<Value, Value> = value
-        .operands()
-        .map(|operand| Some((operand, recompute(operand, scope, at, copies)?)))
-        .collect::<Option<_>>()?;
-    let copy = at.copy(value);
-    copy.map_operands(|operand| operands[&operand]);
-    copies.insert(value, copy);
-    Some(copy)
 }
 
 /// Moves a stretch, none of whose values is used after it, to a new function; the old one goes straight to its exit.

@@ -34,6 +34,7 @@ mod objects;
 mod openmp;
 mod ownership;
 mod privatise;
+pub mod recompute;
 mod recurrence;
 pub mod reduction;
 mod references;

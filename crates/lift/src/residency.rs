@@ -19,10 +19,10 @@ use crate::{Unit, deferral};
 use callees::Callees;
 use gangway_abi::data::flag;
 use gangway_llvm::{Function, Linkage, Position};
-use gangway_plan::residency::{Choice, choose};
+use gangway_plan::residency::{self as plan, Choice};
 use guards::Entry;
 use outline::{File, Outline, Site};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// What the runtime may put off until the host needs it.
 #[derive(Clone, Copy)]
@@ -118,16 +118,11 @@ fn can_share(function: Function) -> bool {
 
 /// The choice for each outline, and the functions that share resident data with a caller.
 fn choose_all(outlines: &[Outline]) -> (Vec<Choice>, HashSet<Function>) {
-    let mut shared = HashSet::new();
-    loop {
-        let choices: Vec<Choice> =
-            outlines.iter().map(|outline| choose(&outline.blocks, shared.contains(&outline.function))).collect();
-        let known = shared.len();
-        for (outline, choice) in outlines.iter().zip(&choices) {
-            shared.extend(choice.sites.iter().filter_map(|&site| outline.sites[site].callee()));
-        }
-        if shared.len() == known {
-            return (choices, shared);
-        }
-    }
+    let numbers: HashMap<Function, usize> = outlines.iter().map(|outline| outline.function).zip(0..).collect();
+    let callee = |site: &Site| numbers.get(&site.callee()?).copied();
+    let functions = outlines
+        .iter()
+        .map(|each| plan::Function { blocks: &each.blocks, callees: each.sites.iter().map(callee).collect() });
+    let (choices, shared) = plan::choose_all(&functions.collect::<Vec<_>>());
+    (choices, shared.into_iter().map(|index| outlines[index].function).collect())
 }

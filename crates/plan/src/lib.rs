@@ -6,8 +6,10 @@
 pub mod analysis;
 pub mod data;
 pub mod feedback;
+pub mod fusion;
 pub mod jam;
 mod optimisation;
+pub mod parallelism;
 pub mod residency;
 pub mod schedule;
 pub mod staging;

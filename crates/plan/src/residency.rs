@@ -49,6 +49,28 @@ pub fn choose(blocks: &[Block], is_shared: bool) -> Choice {
     choice
 }
 
+/// A function, and for each of its sites the function that it calls, if it is a call.
+pub struct Function<'a> {
+    pub blocks: &'a [Block],
+    pub callees: Vec<Option<usize>>,
+}
+
+/// The choice for each function, and the functions that share resident data with a caller.
+pub fn choose_all(functions: &[Function]) -> (Vec<Choice>, BTreeSet<usize>) {
+    let mut shared = BTreeSet::new();
+    loop {
+        let each =
+            functions.iter().enumerate().map(|(index, function)| choose(function.blocks, shared.contains(&index)));
+        let (choices, known): (Vec<Choice>, _) = (each.collect(), shared.len());
+        for (function, choice) in functions.iter().zip(&choices) {
+            shared.extend(choice.sites.iter().filter_map(|&site| function.callees[site]));
+        }
+        if shared.len() == known {
+            return (choices, shared);
+        }
+    }
+}
+
 /// The steps before which data may be on the device, if the sites that `keeps` accepts leave theirs there.
 fn steps_while_holding(blocks: &[Block], is_shared: bool, keeps: impl Fn(usize) -> bool) -> Vec<Step> {
     let mut pending: Vec<(usize, bool)> = (0..blocks.len()).map(|block| (block, block == 0 && is_shared)).collect();

@@ -1,28 +1,20 @@
 //! Computing polynomials and run-time tests ahead of the code that they describe.
 
 use super::symbolic::{Clause, Meaning, Symbolic};
-use crate::hoist::{guard_divisor, is_division};
+use crate::recompute::Recomputer;
+pub use crate::recompute::Source;
 use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
 use gangway_plan::analysis::{Apart, Base, Conditions, Expr, Poly, Symbol};
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 
 /// More tests of overlap than this are made from a table.
 const MOST_INLINE_TESTS: usize = 12;
 
-/// Where an invariant comes from.
-pub enum Source {
-    Ready(Value),
-    /// Its instruction is repeated.
-    Repeated,
-    Unavailable,
-}
-
 pub struct Emitter<'a> {
     symbolic: &'a Symbolic<'a>,
     at: &'a Builder,
-    source: &'a dyn Fn(Value) -> Source,
-    copies: HashMap<Value, Value>,
+    invariants: Recomputer<'a>,
     /// Wide enough that nothing wraps.
     pub ty: Type,
 }
@@ -37,32 +29,11 @@ impl<'a> Emitter<'a> {
     ) -> Self {
         // Two more bits leave room for the sign, and for adding an address or taking a difference.
         let bits = exprs.map(|expr| magnitude(symbolic, expr)).fold(64.0, f64::max).ceil() as u32 + 2;
-        Self { symbolic, at, source, copies: HashMap::new(), ty: Type::int(bits.next_multiple_of(64)) }
+        Self { symbolic, at, invariants: Recomputer::new(at, source), ty: Type::int(bits.next_multiple_of(64)) }
     }
 
     pub fn value(&mut self, value: Value) -> Option<Value> {
-        if let Some(&copy) = self.copies.get(&value) {
-            return Some(copy);
-        }
-        let copy = match (self.source)(value) {
-            Source::Ready(ready) => ready,
-            Source::Unavailable => return None,
-            Source::Repeated => {
-                let operands: HashMap<Value, Value> =
-                    value.operands().map(|operand| Some((operand, self.value(operand)?))).collect::<Option<_>>()?;
-                let copy = self.at.copy(value);
-                copy.map_operands(|operand| operands[&operand]);
-                copy.drop_poison_flags();
-                copy.set_metadata("noundef", None);
-                copy.copy_location_from(copy.next().unwrap_or(copy));
-                if is_division(copy) && copy.operand(1).as_int().is_none_or(|divisor| divisor == 0) {
-                    guard_divisor(copy);
-                }
-                copy
-            }
-        };
-        self.copies.insert(value, copy);
-        Some(copy)
+        self.invariants.value(value)
     }
 
     fn symbol(&mut self, symbol: Symbol) -> Option<Value> {

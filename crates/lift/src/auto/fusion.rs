@@ -16,12 +16,10 @@ use crate::privatise::Clauses;
 use crate::reduction::ACCUMULATOR;
 use gangway_front::table::{Kind, LoopClauses};
 use gangway_llvm::{Block, Value};
-use gangway_plan::analysis::{LoopId, Nest, Poly, Verdict, carried, fused};
+use gangway_plan::analysis::LoopId;
+use gangway_plan::fusion;
 use gangway_plan::tree::Note;
-use std::collections::{HashMap, HashSet};
-
-/// A longer body needs so many registers that the GPU loses more than it gains.
-const MOST_INSTRUCTIONS: usize = 300;
+use std::collections::HashMap;
 
 pub struct Fuser<'a> {
     pub aliases: Aliases<'a>,
@@ -74,11 +72,8 @@ impl Fuser<'_> {
             tower.members.iter().map(|&index| self.levels(&forest.loops[index])).collect()
         };
         let size = |tower: &Tower| tower.innermost().scope().instructions().len();
-        // A plain copy can often be left out altogether.
-        (levels(&first)? == levels(&second)?
-            && size(&first) + size(&second) <= MOST_INSTRUCTIONS
-            && !first.only_copies())
-        .then_some(())?;
+        (levels(&first)? == levels(&second)? && fusion::may_pay(size(&first) + size(&second), first.only_copies()))
+            .then_some(())?;
         let between = self.between(&forest.loops[roots[0]], &first, &second)?;
         self.may_and_should_fuse(&first, &second).then_some(())?;
 
@@ -180,12 +175,9 @@ impl Fuser<'_> {
         };
         let count = shared(first).len();
         let all = Accesses::new(&region, [shared(first), shared(second)].concat());
-        let Some(nest) = fused(&all.symbolic.nest, &pairs) else { return false };
-        let walks = |offset: &Poly| offset.uses(nest.loops[pairs[pairs.len() - 1].0.0].counter);
-        let places: HashSet<_> = nest.accesses[..count].iter().map(|each| (each.base, &each.offset)).collect();
-        let rereads = nest.accesses[count..]
-            .iter()
-            .any(|each| each.offset.as_ref().is_some_and(walks) && places.contains(&(each.base, &each.offset)));
+        if !fusion::shares_elements(&all.symbolic.nest, count, &pairs) {
+            return false;
+        }
 
         let mut contested = Vec::new();
         for (own, other) in [(first, second), (second, first)] {
@@ -198,27 +190,9 @@ impl Fuser<'_> {
             }
         }
         let accesses = Accesses::new(&region, contested);
-        let is_independent = |nest: Nest| {
-            pairs.iter().all(|&(kept, _)| match carried(&nest, kept, &|a, b| accesses.may_alias(a, b)) {
-                Verdict::Independent => true,
-                Verdict::IndependentIf(conditions) => conditions.apart.is_empty() && is_pointwise(&nest),
-                Verdict::Dependent(_) => false,
-            })
-        };
-        rereads
-            && accesses.symbolic.needs.is_empty()
-            && fused(&accesses.symbolic.nest, &pairs).is_some_and(is_independent)
+        accesses.symbolic.needs.is_empty()
+            && fusion::is_legal(&accesses.symbolic.nest, &pairs, &|a, b| accesses.may_alias(a, b))
     }
-}
-
-/// Whether every access is at the place that a parallel nest writes for certain in the same iteration. No two
-/// iterations then meet, whatever the strides are.
-fn is_pointwise(nest: &Nest) -> bool {
-    nest.accesses.iter().all(|each| {
-        let mut rivals = nest.accesses.iter().filter(|other| other.base == each.base);
-        rivals.clone().all(|other| (&other.offset, other.bytes) == (&each.offset, each.bytes))
-            && rivals.any(|other| other.write && !other.conditional)
-    })
 }
 
 /// The instructions from the start of a block up to a loop's header, if there is one way there and no other way in.

@@ -39,7 +39,8 @@ use explain::{DECLARE_INDEPENDENT, Obstacle};
 pub use fusion::Fuser;
 use gangway_directives::{Diagnostic, Span};
 use gangway_llvm::{Cfg, Function, NaturalLoop, Type, Value};
-use gangway_plan::analysis::{Base, Conditions, Loop, Reason, Verdict};
+use gangway_plan::analysis::{Base, Conditions, Reason, Verdict};
+use gangway_plan::parallelism::{self, Independent, Loss};
 use region::Region;
 use rows::Rows;
 use storage::Total;
@@ -49,10 +50,6 @@ pub use unchanging::mark_unchanging_loads;
 
 /// `void (i1)`: keeps a test's result alive until its kernel is cut out.
 const KEEP: &str = "gw.keep";
-/// A loop with no more iterations than this is not worth a launch, or lanes, of its own.
-const SHORT_LOOP: i64 = 8;
-/// An outer loop with fewer iterations than this needs its inner loops to fill a device.
-const WIDE_LOOP: i64 = 1024;
 /// A loop with more accesses is not searched for a dependence to warn of.
 const MOST_ACCESSES_CHECKED: usize = 64;
 
@@ -279,28 +276,26 @@ impl<'a> Judge<'a> {
         touches: &[Touch],
         reduces: bool,
     ) -> Result<(), Obstacle> {
-        let has_under = |shape: CountedLoop, limit: i64| shape.trips().as_int().is_some_and(|trips| trips < limit);
-        let is_wide = self.around.iter().any(|outer| !has_under(outer.shape, WIDE_LOOP));
-        let repeats = || region.cfg.loops().iter().filter(|each| each.blocks.contains(&shape.header)).count() > 1;
-        let is_window = || {
-            let loops = Symbolic::new(region).nest.loops;
-            let trips = |each: &Loop| each.trips.as_ref()?.as_constant();
-            is_wide && loops.iter().all(|each| trips(each).is_some_and(|trips| trips <= SHORT_LOOP))
+        let inner = Symbolic::new(region).nest.loops.into_iter().skip(1).map(|each| each.trips?.as_constant());
+        let reads_across_rows = |parent: &&Found| {
+            let inputs = self.body.map_or(&[][..], |body| &body.inputs);
+            let mut slopes = Slopes::along(self.unit.module, inputs, parent.shape);
+            let moving = dependents(&region.scope, shape.header.phis());
+            let is_near = |touch: &Touch| matches!(slopes.of(touch.address), Slope::Constant(bytes) if bytes.unsigned_abs() <= NEAR * touch.bytes);
+            touches.iter().filter(|touch| moving.contains(&touch.address)).all(is_near)
         };
-        if has_under(shape, SHORT_LOOP + 1)
-            && (region.loops.len() == 1 && (is_wide || self.around.is_empty() && repeats()) || is_window())
-        {
-            return Err(Obstacle::new("it is too short to gain from more threads"));
-        }
-        let Some(parent) = self.around.first().filter(|_| reduces && is_wide) else { return Ok(()) };
-        let inputs = self.body.map_or(&[][..], |body| &body.inputs);
-        let mut slopes = Slopes::along(self.unit.module, inputs, parent.shape);
-        let moving = dependents(&region.scope, shape.header.phis());
-        let mut streams = touches.iter().filter(|touch| moving.contains(&touch.address));
-        let is_near = |touch: &Touch| matches!(slopes.of(touch.address), Slope::Constant(bytes) if bytes.unsigned_abs() <= NEAR * touch.bytes);
-        match streams.all(is_near) {
-            true => Err(Obstacle::new(format!("the loop at line {} makes better use of the lanes", parent.line))),
-            false => Ok(()),
+        let described = Independent {
+            trips: [shape.trips().as_int()].into_iter().chain(inner).collect(),
+            outer_trips: self.around.iter().map(|outer| outer.shape.trips().as_int()).collect(),
+            repeats: region.cfg.loops().iter().filter(|each| each.blocks.contains(&shape.header)).count() > 1,
+            reduces_across_rows: reduces && self.around.first().is_some_and(reads_across_rows),
+        };
+        match parallelism::loss(&described) {
+            None => Ok(()),
+            Some(Loss::TooShort) => Err(Obstacle::new("it is too short to gain from more threads")),
+            Some(Loss::WorseLanes) => {
+                Err(Obstacle::new(format!("the loop at line {} makes better use of the lanes", self.around[0].line)))
+            }
         }
     }
 

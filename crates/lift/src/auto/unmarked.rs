@@ -1,95 +1,82 @@
 //! Loops with no directive inside the parallel loops of a `parallel` construct.
 //!
-//! They stay sequential unless that leaves neighbouring lanes far apart in memory. One that walks contiguous memory
-//! then gets the lanes, if analysis allows. Where that rests on a test, a sequential copy runs when the test fails.
+//! They are described to [`gangway_plan::parallelism`]. Where sharing one out rests on a test, a sequential copy runs
+//! when the test fails.
 
-use super::{Judge, SHORT_LOOP, touches};
+use super::{Judge, Touch, touches};
 use crate::counted::{self, CountedLoop};
 use crate::memory::{base_of, is_private};
 use crate::slope::{Slope, Slopes};
 use gangway_llvm::{Block, Builder, Cfg, NaturalLoop, Value};
+use gangway_plan::parallelism::{InnerLoops, Steps, choose_inner};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-
-/// All lanes repeat the code around the loops that they share, so there must be little of it.
-const MOST_INSTRUCTIONS_AROUND: usize = 200;
 
 impl Judge<'_> {
     /// The loops to make parallel inside the innermost of [`Judge::around`]. `is_free` tells those with no directive.
     pub fn choose_unmarked(&self, is_free: &dyn Fn(Block) -> bool) -> Vec<Block> {
         let outer = self.around[0].shape;
         let only_scalars = self.around.iter().flat_map(|found| &found.accumulators).all(|each| each.is_scalar());
-        let accesses = self.accesses(&outer.scope().blocks);
         let has_arrays =
             |each: &Value| each.operands().any(|operand| base_of(operand).is_alloca()) && !each.calls("gw.");
         let is_plain = outer.scope().instructions().iter().filter(|each| has_arrays(each)).all(|each| {
             each.accessed().is_none_or(|(address, _)| address.is_alloca())
                 && (!each.is_call() || each.calls("llvm.life"))
         });
-        if !only_scalars || !is_plain || self.nearness(&accesses).iter().all(Option::is_some) {
-            return Vec::new();
-        }
-        self.choose_inside(outer.header, is_free).unwrap_or_default()
+        let loops = Inner { analysis: self, is_free, shapes: RefCell::new(HashMap::from([(outer.header, outer)])) };
+        if only_scalars && is_plain { choose_inner(&loops, outer.header) } else { Vec::new() }
     }
+}
 
-    /// `None` if a long loop would be left to one lane.
-    fn choose_inside(&self, header: Block, is_free: &dyn Fn(Block) -> bool) -> Option<Vec<Block>> {
-        let (own, children) = children(header);
-        if own > MOST_INSTRUCTIONS_AROUND {
-            return None;
-        }
-        let chosen: Option<Vec<_>> = children.into_iter().map(|child| self.choose(child, is_free)).collect();
-        Some(chosen?.concat())
-    }
+struct Inner<'a> {
+    analysis: &'a Judge<'a>,
+    is_free: &'a dyn Fn(Block) -> bool,
+    /// Of the loops that have been counted.
+    shapes: RefCell<HashMap<Block, CountedLoop>>,
+}
 
-    fn choose(&self, header: Block, is_free: &dyn Fn(Block) -> bool) -> Option<Vec<Block>> {
-        let shape = counted::natural_loop(header).and_then(|natural| self.count(&natural).ok());
-        let is_leaf = children(header).1.is_empty();
-        if is_leaf && shape?.trips().as_int().is_some_and(|trips| trips <= SHORT_LOOP) {
-            return Some(Vec::new());
-        }
-        let candidate = shape.filter(|_| is_free(header));
-        let is_independent = |&shape: &CountedLoop| self.examine(shape, |_| ()).is_ok();
-        if candidate.filter(|&shape| self.walks_better(shape)).filter(is_independent).is_some() {
-            return Some(vec![header]);
-        }
-        let mut chosen = self.choose_inside(header, is_free).filter(|_| !is_leaf)?;
-        if !chosen.is_empty() {
-            chosen.extend(candidate.filter(is_independent).map(|shape| shape.header));
-        }
-        Some(chosen)
-    }
-
-    /// The addresses that some blocks touch in common memory, with the sizes.
-    fn accesses(&self, blocks: &[Block]) -> Vec<(Value, u64)> {
-        let instructions = blocks.iter().flat_map(|block| block.instructions());
-        let all = instructions.filter_map(|each| touches(self.unit.module, each)).flatten();
-        all.filter(|touch| !is_private(base_of(touch.address))).map(|touch| (touch.address, touch.bytes)).collect()
-    }
-
-    /// For each access, how far it moves along a loop, if it stays near.
-    fn steps(&self, shape: CountedLoop, accesses: &[(Value, u64)]) -> Vec<Option<u64>> {
-        let inputs = self.body.map_or(&[][..], |body| &body.inputs);
-        let mut slopes = Slopes::along(self.unit.module, inputs, shape).roughly();
-        let step = |&(address, bytes): &(Value, u64)| match slopes.of(address) {
-            Slope::Constant(step) => Some(step.unsigned_abs()).filter(|&step| step <= 4 * bytes),
+impl Inner<'_> {
+    /// Of the accesses that the loop with this header makes to common memory.
+    fn steps(&self, header: Block, along: CountedLoop) -> Steps {
+        let (module, inputs) = (self.analysis.unit.module, self.analysis.body.map_or(&[][..], |body| &body.inputs));
+        let mut slopes = Slopes::along(module, inputs, along).roughly();
+        let instructions = self.shapes.borrow()[&header].scope().instructions();
+        let all = instructions.into_iter().filter_map(|each| touches(module, each)).flatten();
+        let step = |touch: Touch| match slopes.of(touch.address) {
+            Slope::Constant(step) => Some(step.unsigned_abs()).filter(|&step| step <= 4 * touch.bytes),
             _ => None,
         };
-        accesses.iter().map(step).collect()
+        all.filter(|touch| !is_private(base_of(touch.address))).map(step).collect()
+    }
+}
+
+impl InnerLoops for Inner<'_> {
+    type Loop = Block;
+
+    fn contents(&self, header: Block) -> (usize, Vec<Block>) {
+        children(header)
     }
 
-    /// The same along whichever of the parallel loops around would use the lanes best.
-    fn nearness(&self, accesses: &[(Value, u64)]) -> Vec<Option<u64>> {
-        let along = self.around.iter().map(|found| self.steps(found.shape, accesses));
-        along.max_by_key(|steps| steps.iter().flatten().count()).unwrap_or_default()
+    fn trips(&self, header: Block) -> Option<Option<i64>> {
+        let shape = self.analysis.count(&counted::natural_loop(header)?).ok()?;
+        self.shapes.borrow_mut().insert(header, shape);
+        Some(shape.trips().as_int())
     }
 
-    fn walks_better(&self, shape: CountedLoop) -> bool {
-        let accesses = self.accesses(&shape.scope().blocks);
-        let (own, outer) = (self.steps(shape, &accesses), self.nearness(&accesses));
-        let mends = |near: &[Option<u64>], far: &[Option<u64>]| {
-            near.iter().zip(far).filter(|(near, far)| near.is_some_and(|step| step > 0) && far.is_none()).count()
-        };
-        mends(&own, &outer) > mends(&outer, &own)
+    fn has_directive(&self, header: Block) -> bool {
+        !(self.is_free)(header)
+    }
+
+    fn is_independent(&self, header: Block) -> bool {
+        self.analysis.examine(self.shapes.borrow()[&header], |_| ()).is_ok()
+    }
+
+    fn own_steps(&self, header: Block) -> Steps {
+        self.steps(header, self.shapes.borrow()[&header])
+    }
+
+    fn outer_steps(&self, header: Block) -> Vec<Steps> {
+        self.analysis.around.iter().map(|found| self.steps(header, found.shape)).collect()
     }
 }
 

@@ -1,0 +1,165 @@
+//! Which loops with no directive gain from running in parallel, given that they may.
+
+/// A loop with no more iterations than this is not worth a launch, or lanes, of its own.
+const SHORT_LOOP: i64 = 8;
+/// An outer loop with fewer iterations than this needs its inner loops to fill a device.
+const WIDE_LOOP: i64 = 1024;
+/// All lanes repeat the code around the loops that they share, so there must be little of it.
+const MOST_INSTRUCTIONS_AROUND: usize = 200;
+
+/// A loop of a `kernels` construct whose iterations are independent. Trip counts are `None` unless they are constants.
+#[derive(Clone, Debug, Default)]
+pub struct Independent {
+    /// Its own, and then those of the loops inside it.
+    pub trips: Vec<Option<i64>>,
+    /// Those of the parallel loops around it.
+    pub outer_trips: Vec<Option<i64>>,
+    /// Any loop is around it.
+    pub repeats: bool,
+    /// It reduces, and what it reads lies side by side in neighbouring iterations of the parallel loop around it.
+    pub reduces_across_rows: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    TooShort,
+    /// The loop around it makes better use of the lanes.
+    WorseLanes,
+}
+
+fn is_short(trips: &Option<i64>) -> bool {
+    trips.is_some_and(|trips| trips <= SHORT_LOOP)
+}
+
+/// Why the loop would run more slowly in parallel, if it would.
+pub fn loss(each: &Independent) -> Option<Loss> {
+    let is_wide = each.outer_trips.iter().any(|trips| trips.is_none_or(|trips| trips >= WIDE_LOOP));
+    let is_launched_often = each.trips.len() == 1 && each.outer_trips.is_empty() && each.repeats;
+    if each.trips.iter().all(is_short) && (is_wide || is_launched_often) {
+        return Some(Loss::TooShort);
+    }
+    (is_wide && each.reduces_across_rows).then_some(Loss::WorseLanes)
+}
+
+/// For each access, how many bytes it moves in an iteration of a loop; `None` if it does not stay near.
+pub type Steps = Vec<Option<u64>>;
+
+/// The loops inside a parallel loop of a `parallel` construct. Answers cost analysis, so they are asked for one by one.
+pub trait InnerLoops {
+    type Loop: Copy;
+
+    /// The instructions of a loop outside its inner loops, and those loops.
+    fn contents(&self, outer: Self::Loop) -> (usize, Vec<Self::Loop>);
+    /// `None` if they are not known when the loop starts; else their number, if it is a constant.
+    fn trips(&self, inner: Self::Loop) -> Option<Option<i64>>;
+    fn has_directive(&self, inner: Self::Loop) -> bool;
+    fn is_independent(&self, inner: Self::Loop) -> bool;
+    /// The steps of a loop's accesses along it.
+    fn own_steps(&self, inner: Self::Loop) -> Steps;
+    /// The same along each of the parallel loops around.
+    fn outer_steps(&self, inner: Self::Loop) -> Vec<Steps>;
+}
+
+/// The loops to share out inside the parallel loop `outer`. They stay sequential unless that leaves neighbouring lanes
+/// far apart in memory. One that walks contiguous memory then gets the lanes.
+pub fn choose_inner<L: InnerLoops>(loops: &L, outer: L::Loop) -> Vec<L::Loop> {
+    if best_outer_steps(loops, outer).iter().all(Option::is_some) {
+        return Vec::new();
+    }
+    choose_inside(loops, outer).unwrap_or_default()
+}
+
+/// `None` if a long loop would be left to one lane.
+fn choose_inside<L: InnerLoops>(loops: &L, outer: L::Loop) -> Option<Vec<L::Loop>> {
+    let (instructions, inner) = loops.contents(outer);
+    (instructions <= MOST_INSTRUCTIONS_AROUND).then_some(())?;
+    Some(inner.into_iter().map(|each| choose(loops, each)).collect::<Option<Vec<_>>>()?.concat())
+}
+
+fn choose<L: InnerLoops>(loops: &L, each: L::Loop) -> Option<Vec<L::Loop>> {
+    let (trips, is_leaf) = (loops.trips(each), loops.contents(each).1.is_empty());
+    if is_leaf && is_short(&trips?) {
+        return Some(Vec::new());
+    }
+    let is_candidate = trips.is_some() && !loops.has_directive(each);
+    if is_candidate && walks_better(loops, each) && loops.is_independent(each) {
+        return Some(vec![each]);
+    }
+    let mut chosen = if is_leaf { None } else { choose_inside(loops, each) }?;
+    if !chosen.is_empty() && is_candidate && loops.is_independent(each) {
+        chosen.push(each);
+    }
+    Some(chosen)
+}
+
+fn best_outer_steps<L: InnerLoops>(loops: &L, each: L::Loop) -> Steps {
+    loops.outer_steps(each).into_iter().max_by_key(|steps| steps.iter().flatten().count()).unwrap_or_default()
+}
+
+fn walks_better<L: InnerLoops>(loops: &L, each: L::Loop) -> bool {
+    let (own, outer) = (loops.own_steps(each), best_outer_steps(loops, each));
+    let mends = |near: &Steps, far: &Steps| {
+        near.iter().zip(far).filter(|(near, far)| near.is_some_and(|step| step > 0) && far.is_none()).count()
+    };
+    mends(&own, &outer) > mends(&outer, &own)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_is_sequential_only_where_something_else_fills_the_device() {
+        let window =
+            Independent { trips: vec![Some(3); 2], outer_trips: vec![None], repeats: true, ..Default::default() };
+        assert_eq!(loss(&window), Some(Loss::TooShort));
+        assert_eq!(loss(&Independent { outer_trips: vec![Some(16)], ..window.clone() }), None);
+        assert_eq!(loss(&Independent { trips: vec![Some(3), None], ..window.clone() }), None);
+        assert_eq!(
+            loss(&Independent { trips: vec![None], reduces_across_rows: true, ..window }),
+            Some(Loss::WorseLanes)
+        );
+    }
+
+    /// A perfect nest, numbered from the parallel loop inwards. Its one access is contiguous along one loop.
+    struct Nest {
+        trips: Vec<Option<i64>>,
+        contiguous: usize,
+        dependent: Option<usize>,
+    }
+
+    impl InnerLoops for Nest {
+        type Loop = usize;
+
+        fn contents(&self, outer: usize) -> (usize, Vec<usize>) {
+            (10, (outer + 1..self.trips.len()).take(1).collect())
+        }
+        fn trips(&self, inner: usize) -> Option<Option<i64>> {
+            Some(self.trips[inner])
+        }
+        fn has_directive(&self, _: usize) -> bool {
+            false
+        }
+        fn is_independent(&self, inner: usize) -> bool {
+            self.dependent != Some(inner)
+        }
+        fn own_steps(&self, inner: usize) -> Steps {
+            vec![(inner == self.contiguous).then_some(8)]
+        }
+        fn outer_steps(&self, _: usize) -> Vec<Steps> {
+            vec![self.own_steps(0)]
+        }
+    }
+
+    #[test]
+    fn the_lanes_go_inwards_to_a_long_independent_loop_over_contiguous_memory() {
+        let chosen = |trips: &[Option<i64>], contiguous, dependent| {
+            choose_inner(&Nest { trips: trips.to_vec(), contiguous, dependent }, 0)
+        };
+        assert_eq!(chosen(&[None; 3], 2, None), [2, 1]);
+        assert_eq!(chosen(&[None; 3], 2, Some(1)), [2]);
+        assert_eq!(chosen(&[None; 3], 2, Some(2)), []);
+        assert_eq!(chosen(&[None; 3], 0, None), []);
+        assert_eq!(chosen(&[None, Some(5)], 1, None), []);
+    }
+}
