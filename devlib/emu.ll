@@ -62,6 +62,53 @@ define i32 @gw.shuffle(i32 %mask, i32 %value, i32 %lane) alwaysinline convergent
   ret i32 %result
 }
 
+define internal double @gw.of_lane(double %value, i32 %lane) convergent {
+  %halves = bitcast double %value to <2 x i32>
+  %own_low = extractelement <2 x i32> %halves, i32 0
+  %own_high = extractelement <2 x i32> %halves, i32 1
+  %low = call i32 @__gw_emu_shuffle(i32 -1, i32 %own_low, i32 %lane)
+  %high = call i32 @__gw_emu_shuffle(i32 -1, i32 %own_high, i32 %lane)
+  %half = insertelement <2 x i32> poison, i32 %low, i32 0
+  %whole = insertelement <2 x i32> %half, i32 %high, i32 1
+  %result = bitcast <2 x i32> %whole to double
+  ret double %result
+}
+
+define { double, double, double, double } @gw.multiply_matrices(double %a0, double %a1, double %b0, double %c0, double %c1, double %c2, double %c3) convergent {
+start:
+  %thread = call i32 @gw.thread_index(i32 0)
+  %group_start = and i32 %thread, 28
+  %place = and i32 %thread, 3
+  %column_start = shl i32 %place, 3
+  br label %step
+step:
+  %k = phi i32 [ 0, %start ], [ %next, %step ]
+  %s0 = phi double [ %c0, %start ], [ %d0, %step ]
+  %s1 = phi double [ %c1, %start ], [ %d1, %step ]
+  %s2 = phi double [ %c2, %start ], [ %d2, %step ]
+  %s3 = phi double [ %c3, %start ], [ %d3, %step ]
+  %row_lane = add i32 %group_start, %k
+  %left_lane = add i32 %column_start, %k
+  %right_lane = add i32 %left_lane, 4
+  %upper = call double @gw.of_lane(double %a0, i32 %row_lane)
+  %lower = call double @gw.of_lane(double %a1, i32 %row_lane)
+  %left = call double @gw.of_lane(double %b0, i32 %left_lane)
+  %right = call double @gw.of_lane(double %b0, i32 %right_lane)
+  %d0 = call double @llvm.fmuladd.f64(double %upper, double %left, double %s0)
+  %d1 = call double @llvm.fmuladd.f64(double %upper, double %right, double %s1)
+  %d2 = call double @llvm.fmuladd.f64(double %lower, double %left, double %s2)
+  %d3 = call double @llvm.fmuladd.f64(double %lower, double %right, double %s3)
+  %next = add i32 %k, 1
+  %is_done = icmp eq i32 %next, 4
+  br i1 %is_done, label %done, label %step
+done:
+  %one = insertvalue { double, double, double, double } poison, double %d0, 0
+  %two = insertvalue { double, double, double, double } %one, double %d1, 1
+  %three = insertvalue { double, double, double, double } %two, double %d2, 2
+  %sums = insertvalue { double, double, double, double } %three, double %d3, 3
+  ret { double, double, double, double } %sums
+}
+
 define void @gw.fence() alwaysinline {
   fence seq_cst
   ret void

@@ -73,6 +73,12 @@ define i32 @gw.shuffle(i32 %mask, i32 %value, i32 %lane) alwaysinline convergent
   ret i32 %result
 }
 
+; The abi crate's `specialised_ptx` uncovers the instruction for the GPUs that have it.
+define { double, double, double, double } @gw.multiply_matrices(double %a0, double %a1, double %b0, double %c0, double %c1, double %c2, double %c3) alwaysinline convergent {
+  %sums = call { double, double, double, double } asm sideeffect "trap; // gw.matrix: mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {$0, $1, $2, $3}, {$4, $5}, {$6}, {$0, $1, $2, $3};", "=d,=d,=d,=d,d,d,d,0,1,2,3"(double %a0, double %a1, double %b0, double %c0, double %c1, double %c2, double %c3) convergent nounwind memory(none)
+  ret { double, double, double, double } %sums
+}
+
 define void @gw.fence() alwaysinline {
   fence syncscope("device") acq_rel
   ret void

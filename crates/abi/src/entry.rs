@@ -32,6 +32,10 @@ pub mod mode {
 /// copied before the call returns.
 pub const LAUNCH: &str = "__gw_launch";
 
+/// `u64 (Scope *)`: the [`crate::kernel::traits`] of the construct's device, by which a launch chooses among the
+/// versions of a kernel; 0 for a CPU.
+pub const GPU_TRAITS: &str = "__gw_gpu_traits";
+
 /// `void *(Scope *, u64 bytes)`: device memory that lasts until [`RELEASE`] or the end of the construct.
 pub const TEMPORARY: &str = "__gw_temporary";
 /// `void (Scope *, void *device)`: gives a temporary back, in queue order.

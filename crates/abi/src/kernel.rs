@@ -25,8 +25,23 @@ pub mod flag {
     pub const SINGLE_NEST: u32 = 4;
     /// The gang loop is a nest of several dimensions, whose neighbouring rows tend to share data.
     pub const GRID: u32 = 8;
-    /// Each gang keeps tables of counts in shared memory, so a few large gangs are best.
-    pub const TALLIES: u32 = 16;
+    /// A gang has at most [`super::Kernel::block`] threads.
+    pub const BOUNDED_BLOCK: u32 = 16;
+    /// A gang has exactly that many, and takes one of the gang loop's work items at a time.
+    pub const FIXED_BLOCK: u32 = 32;
+    /// On a GPU, the sizes that the user asked for are only hints.
+    pub const RELAXED: u32 = 64;
+}
+
+/// Bits of what [`crate::entry::GPU_TRAITS`] gives.
+pub mod traits {
+    pub const MULTIPROCESSORS: u64 = 0xffff;
+    pub const MATRIX_UNITS: u64 = 0x1_0000;
+
+    /// Whether the matrix units of this architecture, 90 for `sm_90`, outrun its other arithmetic on doubles.
+    pub fn has_matrix_units(architecture: u64) -> bool {
+        matches!(architecture, 90 | 100)
+    }
 }
 
 /// Parameter blocks up to this size are the GPU kernel's one by-value parameter. Larger ones are copied to the
@@ -76,6 +91,8 @@ pub struct Kernel {
     /// Likewise for the CPU loops.
     pub cpu_gang_dimensions: u32,
     pub flags: u32,
+    /// The usual number of threads in a gang on a GPU.
+    pub block: u32,
 }
 
 /// What is known when a kernel is launched.
@@ -102,28 +119,12 @@ pub struct Launch {
     pub cpu_scratch: u64,
     /// Not zero if a run-time dependence test failed: one gang of one lane runs the kernel.
     pub in_order: u64,
-    /// Other forms of the kernel, with the same parameters. A GPU runs the first that has enough gangs.
-    pub variants: *const Variant,
-    pub variant_count: u64,
     /// One for each pointer that the kernel follows into a clause's data; none if it is not described.
     pub footprints: *const Footprint,
     pub footprint_count: u64,
     /// Null unless all that the kernel does is to copy its first footprint's block to its second's. Then a GPU kernel
     /// whose parameters are an [`crate::footprint::Exchange`].
     pub exchange: *const Kernel,
-}
-
-/// The threads in a gang of a [`Variant`].
-pub const VARIANT_THREADS: u32 = 256;
-
-#[repr(C)]
-#[derive(Debug)]
-pub struct Variant {
-    pub kernel: *const Kernel,
-    /// Zero if it does not suit this launch.
-    pub gangs: u64,
-    /// The least number of gangs for which it pays, for each hundred multiprocessors.
-    pub least_fill: u64,
 }
 
 /// The device code of one source file.
@@ -155,6 +156,18 @@ pub struct Image {
     /// If kernels have Fortran's `print` and the host does too: Flang's function that writes out what the host has
     /// printed. It takes no unit's lock, so it may be called during a statement. The argument is a file and a line.
     pub flush_fortran: Option<unsafe extern "C" fn(place: *const [usize; 2])>,
+}
+
+/// An image's PTX is for the oldest GPUs, so each of its matrix instructions is a comment behind a trap. This gives the
+/// PTX for one architecture, if that differs.
+pub fn specialised_ptx(ptx: &str, architecture: u64) -> Option<String> {
+    const HIDDEN: &str = "trap; // gw.matrix: ";
+    let line = |line: &str| match line.split_once(' ') {
+        Some((".version", "7.7")) => ".version 7.8\n".to_owned(),
+        Some((".target", _)) => ".target sm_90\n".to_owned(),
+        _ => line.replace(HIDDEN, "") + "\n",
+    };
+    (traits::has_matrix_units(architecture) && ptx.contains(HIDDEN)).then(|| ptx.lines().map(line).collect())
 }
 
 pub const GLOBAL_TABLE: &str = "__gw_globals";

@@ -6,6 +6,7 @@ use crate::instance::Instance;
 use gangway_abi::check::kind;
 use gangway_directives::ReductionOp;
 use gangway_front::table::LoopMode;
+use gangway_ir::Schedule;
 use gangway_lift::Unit;
 use gangway_lift::check::{local_name, source_of};
 use gangway_lift::markers::Scope;
@@ -14,26 +15,24 @@ use gangway_lift::model::ParallelLoop;
 use gangway_lift::reduction::ACCUMULATOR;
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Points, Type, Value};
-use gangway_plan::schedule::Schedule;
-use gangway_plan::tree;
 
-pub fn mark(unit: &Unit, instance: &Instance, plan: &tree::Kernel, schedule: &Schedule, in_kernels: bool) {
+pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool) {
     if unit.options & gangway_abi::option::SANITIZE == 0 {
         return;
     }
-    let (module, mut points) = (unit.module, Points::new(unit.module));
+    let (module, plan, mut points) = (unit.module, &instance.plan, Points::new(unit.module));
     let language = if unit.is_fortran() { kind::FORTRAN } else { 0 };
     instance.function.set_property(neutral::CHECKED_ATTRIBUTE, "");
     mark_locals(unit, instance, plan.routine.is_some(), |local, name| points.at(local, name, language));
     for (index, (each, facts)) in instance.nest.loops.iter().zip(&plan.loops).enumerate() {
-        let group = schedule.groups.iter().find(|group| group.loops.contains(&index));
+        let group = schedule.group_of(index);
         let is_declared = facts.gpu.mode.map_or(!in_kernels, |mode| mode == LoopMode::Independent)
             && facts.depth_in_directive < facts.gpu.depth.max(1);
         // The loops of a group become one, whose body starts where the first one's does.
         if !is_declared || group.is_some_and(|group| group.loops[0] != index) {
             continue;
         }
-        let (shape, levels) = (each.shape, group.map_or(0, |group| group.levels) << kind::LEVEL_SHIFT);
+        let (shape, levels) = (each.shape, group.map_or(0, |group| group.levels.bits()) << kind::LEVEL_SHIFT);
         let begin = |point: Value| {
             shape.before().call_named(module, neutral::CHECK_LOOP, Type::void(), &[point, shape.trips()])
         };

@@ -1,22 +1,43 @@
 //! One target's copy of a kernel or routine, and the first steps that all targets take.
 
 use crate::closed::{Recomputer, is_closed};
-use gangway_abi::kernel::level::GANG;
 use gangway_directives::{Diagnostic, Span};
+use gangway_ir::nest::LoopId;
+use gangway_ir::{Group, Kernel, Schedule};
+use gangway_lift::describe::SideTable;
 use gangway_lift::memory::{alloca_size, base_of};
 use gangway_lift::model::{Nest, ParallelLoop, Stream, Tally};
 use gangway_lift::reduction::{ACCUMULATOR, Accumulator};
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
-use gangway_plan::schedule::{Group, Schedule};
 
 pub struct Instance {
     pub function: Function,
     pub nest: Nest,
+    pub plan: Kernel,
+    /// What the ids of the plan's code stand for, until a transformation changes the function.
+    pub table: SideTable,
 }
 
 impl Instance {
-    pub fn copy(function: Function, nest: &Nest, name: &str) -> Self {
-        let (function, copies) = function.duplicate(name);
+    /// The function itself, not yet described.
+    pub fn of(function: Function, nest: &Nest, plan: &Kernel) -> Self {
+        Self { function, nest: nest.clone(), plan: plan.clone(), table: SideTable::default() }
+    }
+
+    /// For a function that has changed since it was described.
+    pub fn copy_without_table(&self, name: &str) -> Self {
+        let loops = self.nest.loops.iter().map(|each| ParallelLoop {
+            locals: Vec::new(),
+            dense: Vec::new(),
+            read_once: Vec::new(),
+            ..each.clone()
+        });
+        let nest = Nest { loops: loops.collect(), stream: None, ..self.nest.clone() };
+        Self::of(self.function, &nest, &self.plan).copy(name)
+    }
+
+    pub fn copy(&self, name: &str) -> Self {
+        let (nest, (function, copies)) = (&self.nest, self.function.duplicate(name));
         function.value().internalise();
         let copy = |value: &Value| copies.get(value).copied().unwrap_or(*value);
         let all = |values: &[Value]| values.iter().map(copy).collect();
@@ -47,7 +68,21 @@ impl Instance {
             tallies: nest.tallies.iter().map(tally).collect(),
             stream: nest.stream.as_ref().map(stream),
         };
-        Self { function, nest }
+        Self { function, nest, plan: self.plan.clone(), table: self.table.in_copy(&copies) }
+    }
+
+    pub fn erase(&self) {
+        self.function.value().erase_global();
+    }
+
+    /// Makes a loop, and all inside it, ordinary sequential loops.
+    pub(crate) fn make_sequential(&mut self, outer: LoopId) {
+        for index in (0..self.plan.loops.len()).rev() {
+            if self.plan.code.is_within(Some(self.plan.loops[index].id), outer) {
+                self.plan.remove_loop(index);
+                self.nest.loops.remove(index).accumulators.iter().for_each(Accumulator::dissolve);
+            }
+        }
     }
 
     /// Lets the loops that run sequentially work on their reduction variables themselves.
@@ -74,6 +109,11 @@ impl Instance {
             local.move_before(entry.first_non_phi());
         }
         at
+    }
+
+    /// The trips of a group's loops, where the recomputer works.
+    pub(crate) fn trips(&self, group: &Group, recomputer: &mut Recomputer) -> Option<Vec<Value>> {
+        group.loops.iter().map(|&index| recomputer.value(self.nest.loops[index].shape.trips())).collect()
     }
 
     pub fn returns(&self) -> Vec<Value> {
@@ -112,7 +152,7 @@ impl Instance {
             let new = hoisted(accumulator)?;
             std::mem::replace(accumulator, new).private.replace_and_erase(accumulator.private);
         }
-        for group in schedule.groups.iter().filter(|group| group.levels & GANG != 0) {
+        for group in schedule.groups.iter().filter(|group| group.levels.has_gangs()) {
             for accumulator in &self.nest.loops[group.loops[0]].accumulators {
                 let base = base_of(accumulator.target());
                 if !base.is_alloca() && !base.calls(ACCUMULATOR) {

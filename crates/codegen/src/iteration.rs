@@ -27,6 +27,14 @@ impl<'a> Iteration<'a> {
         self
     }
 
+    pub fn copied_loads(&self) -> impl Iterator<Item = Value> {
+        self.known.iter().filter(|(original, _)| original.is_load()).map(|(_, &copy)| copy)
+    }
+
+    pub fn define(&mut self, original: Value, value: Value) {
+        self.known.insert(original, value);
+    }
+
     /// Repeats the instructions that a value is made from, which include no phi but the loops' inductions.
     pub fn value(&mut self, value: Value) -> Value {
         if let Some(&known) = self.known.get(&value) {

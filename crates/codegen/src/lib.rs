@@ -1,12 +1,13 @@
-//! Turns plans into host, multicore and GPU IR.
+//! Carries out plans, as host, multicore and GPU IR. It decides nothing.
 //!
-//! Each kernel is copied once for each kind of target and lowered in place: [`multicore`] leaves a function that runs
-//! one gang, [`gpu`] one that runs one thread. [`host`] then writes the runtime calls, and the GPU functions move to
-//! a device module of their own.
+//! A kernel is copied into an [`Instance`] for each of its versions, which [`transform`] may simplify and which is then
+//! lowered in place: [`multicore`] leaves a function that runs one gang, [`gpu`] one that runs one thread. [`host`]
+//! writes the runtime calls, and the GPU functions move to a device module of their own.
 
 pub mod checks;
 mod closed;
 pub mod gpu;
+mod guards;
 pub mod host;
 mod instance;
 mod interchange;
@@ -20,6 +21,7 @@ mod settings;
 mod shares;
 mod simd;
 mod tally;
+pub mod transform;
 mod vector_loops;
 pub mod vector_maths;
 

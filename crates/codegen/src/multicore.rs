@@ -7,14 +7,12 @@ use crate::shares::{repeat_for_strips, share_out};
 use crate::tally::Table;
 use crate::vector_loops::VectorLoop;
 use gangway_abi::entry;
-use gangway_abi::kernel::level::{GANG, VECTOR};
 use gangway_directives::{Diagnostic, Span};
+use gangway_ir::Schedule;
 use gangway_lift::counted::CountedLoop;
 use gangway_lift::memory::{alloca_bytes, storage};
 use gangway_lift::reduction::Accumulator;
 use gangway_llvm::{Builder, Function, Module, Type, Value, fast_math};
-use gangway_plan::schedule::Schedule;
-use gangway_plan::tree;
 
 /// Larger locals go to the heap, since the calling thread's stack may be small.
 const MAX_STACK_BYTES: u64 = 256 << 10;
@@ -45,11 +43,10 @@ impl Gangs {
 pub fn lower(
     module: &Module,
     instance: &mut Instance,
-    plan: &tree::Kernel,
     schedule: &Schedule,
     span: &Span,
 ) -> Result<Lowered, Diagnostic> {
-    let prologue = instance.prologue();
+    let (prologue, plan) = (instance.prologue(), &instance.plan.clone());
     if plan.routine.is_none() {
         instance.gather_reductions(module, &prologue, schedule, span)?;
     }
@@ -66,12 +63,12 @@ pub fn lower(
     // How many iterations of each loop the gang has in all, where that is known.
     let mut shares = vec![Value::i64(0); plan.loops.len()];
     for group in &schedule.groups {
-        let last = group.loops[group.loops.len() - 1];
+        let last = group.last();
         let shapes: Vec<CountedLoop> = group.loops.iter().map(|&index| instance.nest.loops[index].shape).collect();
         if let Some(&best) = group.order.last().filter(|&&best| best + 1 < shapes.len()) {
             crate::interchange::swap_ends(&shapes[best..]);
         }
-        if group.levels & GANG != 0 {
+        if group.levels.has_gangs() {
             let axis = usize::from(group.gang_dimension.clamp(1, 3)) - 1;
             let strip = group.strips.map(|strips| repeat_for_strips(&shapes, strips));
             shares[last] = share_out(&shapes, gangs.index[axis], gangs.count[axis], strip);
@@ -79,7 +76,7 @@ pub fn lower(
             let passes = plan.loops[last].parent.map_or(Value::i64(1), |parent| shares[parent]);
             shares[last] = shapes[0].before().mul(passes, shapes[0].trips());
         }
-        if group.levels & VECTOR != 0 {
+        if group.levels.has_lanes() {
             let parallel = &instance.nest.loops[last];
             VectorLoop { module, parallel, plan: &plan.loops[last], group }.lower(shares[last], schedule.vector_maths);
         }

@@ -1,7 +1,7 @@
 //! The parameter block: the runtime's header, then the inputs that a kernel uses.
 
 use gangway_abi::kernel::Header;
-use gangway_lift::model::{Body, input_calls};
+use gangway_lift::model::input_calls;
 use gangway_llvm::{Builder, Function, Module, Type, Value};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
@@ -13,10 +13,11 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(module: &Module, body: &Body) -> Self {
+    /// For all the inputs that any of these functions reads.
+    pub fn of(module: &Module, functions: impl IntoIterator<Item = Function>) -> Self {
         let mut layout = Self { offsets: BTreeMap::new(), bytes: size_of::<Header>() as u64 };
         let used: BTreeMap<usize, Type> =
-            body.used_inputs().into_iter().map(|(index, call)| (index, call.ty())).collect();
+            functions.into_iter().flat_map(input_calls).map(|(index, call)| (index, call.ty())).collect();
         for (index, ty) in used {
             let offset = layout.bytes.next_multiple_of(alignment(module, ty).into());
             layout.offsets.insert(index, offset as i64);

@@ -1,8 +1,8 @@
 //! Which iterations of a perfect nest a CPU's gang runs, and in what order.
 
+use gangway_ir::Strips;
 use gangway_lift::counted::CountedLoop;
 use gangway_llvm::{Builder, Type, Value};
-use gangway_plan::tiling::Strips;
 
 /// A stencil's strip has so many elements of a plane that a few planes of it stay in the second-level cache.
 const PLANE_ELEMENTS: i64 = 12 << 10;

@@ -2,15 +2,13 @@
 
 use crate::iteration::Iteration;
 use crate::{jam, regroup, simd, vector_maths};
-use gangway_lift::counted::{CountedLoop, Induction};
-use gangway_lift::markers::Scope;
+use gangway_ir::{Group, Layout, Loop};
+use gangway_lift::counted::Induction;
 use gangway_lift::masks::pure_loops;
 use gangway_lift::memory::{base_of, is_private, roots_of};
 use gangway_lift::model::ParallelLoop;
 use gangway_llvm::{Block, Builder, Metadata, Module, Opcode, Type, Value};
-use gangway_plan::jam::FEWEST_PREFETCHED_TRIPS;
-use gangway_plan::schedule::{Group, Layout};
-use gangway_plan::tree;
+use gangway_target::cpu::FEWEST_PREFETCHED_TRIPS;
 
 /// A thread that writes more than this would only push its own and others' data out of the caches.
 const LEAST_STREAMED_BYTES: i64 = 8 << 20;
@@ -26,7 +24,7 @@ const SHORT_BODY: u32 = 40;
 pub struct VectorLoop<'a> {
     pub module: &'a Module,
     pub parallel: &'a ParallelLoop,
-    pub plan: &'a tree::Loop,
+    pub plan: &'a Loop,
     pub group: &'a Group,
 }
 
@@ -155,7 +153,7 @@ impl VectorLoop<'_> {
     /// Runs as many of the first `count` iterations as can be `width` at a time, and leaves the rest to the loop.
     fn run_ahead(&self, count: Value, width: usize, widening: simd::Widening) {
         let (shape, step) = (self.parallel.shape, Value::i64(width as i64));
-        let (at, body, inductions) = (shape.before(), body_of(shape), shape.inductions());
+        let (at, body, inductions) = (shape.before(), shape.body_scope(), shape.inductions());
         let jammed = at.mul(at.udiv(count, step), step);
         // Starting and merging the lanes' accumulators would cost a short row more than its work.
         at.when(at.is_nonzero(jammed), || {
@@ -179,8 +177,4 @@ impl VectorLoop<'_> {
             induction.phi.set_incoming_from(shape.preheader(), induction.value_at(&at, jammed));
         }
     }
-}
-
-fn body_of(shape: CountedLoop) -> Scope {
-    Scope::reached(shape.body(), &[shape.header])
 }

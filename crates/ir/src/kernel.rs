@@ -1,5 +1,7 @@
-//! What is known of a kernel and its loops.
+//! What is known of a kernel and of the loops that it may share out.
 
+use crate::nest::LoopId;
+use crate::{Code, Poly, Storage, Stride};
 use gangway_directives::{Level, LoopClauses, ReductionOp};
 
 /// Code that one launch runs, or the body of a parallel routine.
@@ -16,26 +18,39 @@ pub struct Kernel {
     pub called_gang_dimension: u8,
     /// The kernel is one nest, and the code around it has no effect.
     pub single_nest: bool,
+    /// The code outside its parallel loops has no effect.
+    pub is_quiet: bool,
     /// The user gave `num_gangs`, `num_workers` or `vector_length`.
     pub sized: bool,
     pub vector_length: Option<i64>,
+    /// The user gave `num_gangs`, and whether that is the constant 1.
+    pub has_one_gang: Option<bool>,
+    /// It may ask which gang or thread it is.
+    pub sees_threads: bool,
     pub reductions: Vec<Reduction>,
     /// The arrays that it only adds to, atomically.
     pub tallies: Vec<String>,
+    /// The size of those together.
+    pub tally_bytes: Option<Poly>,
     pub stream: Option<Stream>,
+    /// The lines of the loops that were replaced by copies of their bodies.
+    pub unrolled: Vec<u32>,
+    pub code: Code,
 }
 
 /// An innermost loop, of one length throughout the nest, that reads the same data in many parallel iterations.
 #[derive(Clone, Debug)]
 pub struct Stream {
     pub line: u32,
+    pub id: LoopId,
     /// The innermost parallel loop around it.
     pub parent: usize,
-    /// All those of the nest.
+    /// All those of the nest, and then the factors of its product.
     pub loads: Vec<StreamLoad>,
     /// What one step hands to the next.
     pub carried_bytes: u32,
-    pub instructions: u32,
+    /// If all that it does is to add up products of doubles, the two factors' places in `loads`.
+    pub factors: Option<[usize; 2]>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,21 +76,32 @@ pub struct Reduction {
     pub implicit: bool,
 }
 
+/// An array that a loop reduces into by adding to one element at a time.
+#[derive(Clone, Debug)]
+pub struct SummedArray {
+    /// Its place in [`Loop::reductions`].
+    pub reduction: usize,
+    pub bytes: Poly,
+    /// Some update's subscript is no constant.
+    pub is_indexed: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Loop {
     pub parent: Option<usize>,
+    /// In [`Kernel::code`].
+    pub id: LoopId,
     pub line: u32,
     pub gpu: LoopClauses,
     pub cpu: LoopClauses,
     /// How many loops of its directive are around it; 0 for a loop with a directive of its own, or with none.
     pub depth_in_directive: usize,
+    /// The level of the routine that it was inlined from.
+    pub inlined_from: Option<Level>,
     /// It is all that its parent does, and its bounds are the same throughout the parent.
     pub perfectly_nested: bool,
     /// It is perfectly nested, and its variable takes the same values throughout the nest.
     pub rectangular: bool,
-    /// It walks some data that its parent strides through, and strides through some that its parent walks.
-    pub transposes: bool,
-    pub constant_trips: Option<i64>,
     /// The highest level of the routines called in it, outside its children.
     pub calls: Option<Level>,
     /// It writes storage that is private to a gang and outlives an iteration, so a gang must run them one at a time.
@@ -83,13 +109,13 @@ pub struct Loop {
     /// Its iterations are independent only if a test at launch says so.
     pub checked: bool,
     pub reductions: Vec<Reduction>,
-    pub accesses: Accesses,
+    pub summed_arrays: Vec<SummedArray>,
     pub body: Body,
 }
 
-/// The memory accesses anywhere in a loop, by how they move from one of its iterations to the next.
+/// The accesses to common memory anywhere in a loop, by how they move from one of its iterations to the next.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Accesses {
+pub struct Walk {
     pub contiguous: u32,
     pub strided: u32,
     /// The size of the smallest element that it walks with no gaps.
@@ -106,6 +132,8 @@ pub struct Body {
     pub irregular: bool,
     /// Every iteration takes the same path, and has no call with an effect and little private storage.
     pub lockstep: bool,
+    /// The loads that it starts with, ahead of any branch or effect, if it has little private storage.
+    pub leading_loads: u32,
     /// It would be in lockstep, but for inner loops that only compute and that differ in length.
     pub maskable: bool,
     /// It is in lockstep, and does little but write one array of reals from others, with no gaps in any.
@@ -122,5 +150,69 @@ pub struct Body {
 impl Kernel {
     pub fn children(&self, parent: Option<usize>) -> Vec<usize> {
         (0..self.loops.len()).filter(|&index| self.loops[index].parent == parent).collect()
+    }
+
+    /// The place in [`Self::loops`] of a loop that may be shared out.
+    pub fn parallel(&self, id: LoopId) -> Option<usize> {
+        self.loops.iter().position(|each| each.id == id)
+    }
+
+    pub fn constant_trips(&self, index: usize) -> Option<i64> {
+        self.code.constant_trips(self.loops[index].id)
+    }
+
+    pub fn walk(&self, index: usize) -> Walk {
+        let (id, mut walk) = (self.loops[index].id, Walk::default());
+        for each in self.code.references_in(id).filter(|each| each.is_common()) {
+            let bytes = each.access.bytes;
+            match each.stride(id) {
+                Stride::Constant(0) => {
+                    walk.shared_in_inner_loop += u32::from(!each.access.write && each.access.within != Some(id))
+                }
+                stride if stride.is_near(bytes) => walk.contiguous += 1,
+                _ => walk.strided += 1,
+            }
+            if each.stride(id) == Stride::Constant(bytes.into()) && bytes.is_power_of_two() {
+                walk.narrowest = Some(walk.narrowest.map_or(bytes, |least| least.min(bytes)));
+            }
+        }
+        walk
+    }
+
+    /// Whether a loop walks some data that its parent strides through, and strides through some that its parent walks.
+    pub fn transposes(&self, index: usize) -> bool {
+        let (inner, Some(outer)) = (self.loops[index].id, self.loops[index].parent) else { return false };
+        let crosses = |near: LoopId, far: LoopId| {
+            self.code.references_in(inner).filter(|each| each.is_common()).any(|each| {
+                let is_near = |along: LoopId| each.stride(along).is_near(each.access.bytes);
+                is_near(near) && each.stride(near) != Stride::Constant(0) && !is_near(far)
+            })
+        };
+        crosses(inner, self.loops[outer].id) && crosses(self.loops[outer].id, inner)
+    }
+
+    /// The bytes of the locals that belong to one iteration of a loop; `None` if they are not known yet.
+    pub fn private_bytes(&self, index: usize) -> Option<u64> {
+        let is_parallel = |&id: &LoopId| self.parallel(id).is_some();
+        let owner = |within: Option<LoopId>| self.code.nest.chain(within).into_iter().rfind(is_parallel);
+        let own = self.code.arrays.iter().filter_map(|array| match array.storage {
+            Storage::Private { bytes, within } if owner(within) == Some(self.loops[index].id) => Some(bytes),
+            _ => None,
+        });
+        own.sum()
+    }
+
+    /// Takes a loop out of [`Self::loops`], which leaves it sequential.
+    pub fn remove_loop(&mut self, index: usize) {
+        let removed = self.loops.remove(index);
+        let calls = removed.parent.map_or(&mut self.calls, |parent| &mut self.loops[parent].calls);
+        *calls = (*calls).max(removed.calls);
+        for each in &mut self.loops {
+            if each.parent == Some(index) {
+                (each.parent, each.perfectly_nested, each.rectangular) = (removed.parent, false, false);
+            } else {
+                each.parent = each.parent.map(|parent| parent - usize::from(parent > index));
+            }
+        }
     }
 }

@@ -1,11 +1,15 @@
 //! Kernels as plain data: what Lift finds out, and Plan decides on. Nothing here knows LLVM.
 
+mod code;
 mod kernel;
 pub mod library;
 pub mod nest;
 pub mod poly;
 mod region;
+mod schedule;
 
+pub use code::*;
 pub use kernel::*;
 pub use poly::{Poly, Symbol};
 pub use region::*;
+pub use schedule::*;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{Poly, Symbol};
 
 /// An index into [`Nest::loops`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LoopId(pub usize);
 
 /// An index into [`Nest::accesses`].

@@ -15,7 +15,7 @@ use crate::shape::Shape;
 use crate::variables::Variables;
 use crate::{Unit, auto, do_variables, extract, facts, inline, items, kernels, lifetimes, loops, references};
 use gangway_abi::data::{Action, flag};
-use gangway_directives::{Diagnostic, Dialect, Level};
+use gangway_directives::{Diagnostic, Dialect, Level, LoopClauses, LoopMode};
 use gangway_front::table::{Compute, Construct, Kind, Meaning, Role};
 use gangway_llvm::{Builder, Cfg, Function, Value};
 use gangway_plan::tree::{self, Note};
@@ -140,9 +140,9 @@ pub fn lift(
         (plans, Work::Sequence { control: body, kernels })
     } else {
         let places = Threads::places(&forest);
-        let (mut plan, mut nest) = facts::describe(unit, body.function, &body.inputs, &hoister, forest, span)?;
+        let (mut plan, mut nest) = facts::describe(unit, body.function, &hoister, forest, span)?;
         let all_gangs = threads.settle(body.function, &mut plan, &places);
-        crate::survey::survey(unit, &body, &hoister, &mut plan, &mut nest);
+        crate::survey::survey(unit, &body, &mut plan, &mut nest);
         let sizes = default_gangs(unit, construct, body.function, &mut notes).or(all_gangs).into_iter().collect();
         (vec![plan], Work::Kernel(Kernel { sizes, ..Kernel::new(body, nest) }))
     };
@@ -182,8 +182,15 @@ fn note_sizes(unit: &Unit, directive: &mut Directive, work: &Work) {
         }
         plan.sized = sizes()
             .any(|(meaning, _)| matches!(meaning, Meaning::NumGangs(_) | Meaning::NumWorkers | Meaning::VectorLength));
-        plan.vector_length =
-            sizes().find(|(meaning, _)| *meaning == Meaning::VectorLength).and_then(|(_, size)| size.as_int());
+        let size = |wanted: Meaning| sizes().find(|(meaning, _)| *meaning == wanted).map(|(_, size)| size.as_int());
+        plan.vector_length = size(Meaning::VectorLength).flatten();
+        let has_one = |dimension| size(Meaning::NumGangs(dimension)).is_none_or(|count| count == Some(1));
+        plan.has_one_gang = (!has_open_gangs).then(|| (0..3).all(has_one));
+        let has_one_worker = size(Meaning::NumWorkers).is_none_or(|count| count == Some(1));
+        if plan.has_one_gang == Some(true) && has_one_worker && plan.vector_length == Some(1) {
+            let clauses = plan.loops.iter_mut().flat_map(|each| [&mut each.gpu, &mut each.cpu]);
+            clauses.for_each(|each| *each = LoopClauses { mode: Some(LoopMode::Seq), ..LoopClauses::default() });
+        }
     }
 }
 

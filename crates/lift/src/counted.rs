@@ -81,6 +81,11 @@ impl CountedLoop {
         Scope::reached(self.header, &[self.exit()])
     }
 
+    /// The body alone.
+    pub fn body_scope(self) -> Scope {
+        Scope::reached(self.body(), &[self.header])
+    }
+
     pub fn before(self) -> Builder {
         Builder::before(self.preheader().terminator())
     }

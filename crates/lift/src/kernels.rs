@@ -194,12 +194,12 @@ impl Splitter<'_> {
         let hoister = Hoister::for_body(module, &body);
         hoister.read_fields_once(body.function, self.unit.is_fortran());
         let span = Span::new(self.span.file.clone(), line);
-        let (mut plan, mut nest) = facts::describe(self.unit, body.function, &body.inputs, &hoister, forest, &span)?;
+        let (mut plan, mut nest) = facts::describe(self.unit, body.function, &hoister, forest, &span)?;
         // Nothing in `kernels` may run once in each gang, so only the outermost loop can be the gang loop.
         for inner in plan.loops.iter_mut().filter(|each| each.parent.is_some() && each.depth_in_directive == 0) {
             (inner.gpu.gang, inner.cpu.gang) = (None, None);
         }
-        crate::survey::survey(self.unit, &body, &hoister, &mut plan, &mut nest);
+        crate::survey::survey(self.unit, &body, &mut plan, &mut nest);
         let index = self.kernels.len();
         self.kernels.push((plan, Kernel { in_order, ..Kernel::new(body, nest) }));
         Ok(&mut self.kernels[index].1)

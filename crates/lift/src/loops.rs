@@ -364,7 +364,9 @@ impl<'a> Finder<'a> {
             .flat_map(|index| &self.forest.loops[index].accumulators);
         let outer: Vec<Accumulator> = outer.chain(&self.forest.accumulators).cloned().collect();
         let span = Span::new(self.span.file.clone(), line);
-        let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, &span);
+        let names_gangs = |(each, _): (&Loop, _)| each.gpu.gang.is_some() && !each.gpu.worker && !each.gpu.vector;
+        let by_gangs = self.context == Context::Parallel && self.directive(shape.header).is_some_and(names_gangs);
+        let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, by_gangs, &span);
         self.forest.loops.push(Found {
             shape,
             parent,

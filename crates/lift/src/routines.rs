@@ -209,8 +209,7 @@ pub(crate) fn lift(unit: &Unit, function: Function, variables: &mut Variables) -
     let mut finder = loops::Finder::new(unit, function, &clauses, loops::Context::Parallel, span);
     finder.find(&Hoister::for_routine(unit.module), None)?;
     let (found, notes) = finder.finish();
-    let (mut kernel, nest) =
-        crate::facts::describe(unit, function, &[], &Hoister::for_routine(unit.module), found, span)?;
+    let (mut kernel, nest) = crate::facts::describe(unit, function, &Hoister::for_routine(unit.module), found, span)?;
     if level < Level::Gang && kernel.called_gang_dimension > 0 {
         let message = format!("a `{}` routine cannot call a `gang` routine", loops::level_name(level));
         return Err(Diagnostic::error(span.clone(), message).with_help("declare it with `routine gang`"));

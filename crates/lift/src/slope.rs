@@ -3,19 +3,9 @@
 use crate::counted::CountedLoop;
 use crate::markers::Scope;
 use crate::model::{Input, input_index};
+pub use gangway_ir::{NEAR, Stride as Slope};
 use gangway_llvm::{Module, Opcode, Value};
 use std::collections::{HashMap, HashSet};
-
-/// Elements this far apart, such as the fields of small structures, still share cache lines.
-pub const NEAR: u64 = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slope {
-    Constant(i64),
-    /// The same in each iteration, but not known before the program runs.
-    Even,
-    Irregular,
-}
 
 pub struct Slopes<'a> {
     module: &'a Module,
@@ -88,6 +78,10 @@ impl<'a> Slopes<'a> {
                     .scaled
                     .into_iter()
                     .fold(base, |total, (index, bytes)| sum(total, scale(self.of(index), Some(bytes))))
+            }
+            LLVMSRem | LLVMURem | LLVMAnd if self.is_rough && !self.varies(operand(1)) => self.of(operand(0)),
+            LLVMSDiv | LLVMUDiv | LLVMAShr | LLVMLShr if self.is_rough && !self.varies(operand(1)) => {
+                Some(self.of(operand(0))).filter(|slope| matches!(slope, Slope::Constant(-1..=1)))?
             }
             LLVMPHI if self.is_rough => self.among(value.operands())?,
             LLVMSelect if self.is_rough => self.among(value.operands().skip(1))?,

@@ -101,13 +101,15 @@ pub fn scalar_recipe(module: &Module, ty: Type, (op, unsigned): (ReductionOp, bo
 }
 
 /// Leaves the loop with no phi but its inductions, and gives all its accumulators, each made in its preheader.
-/// `named` are those of its clauses, `outer` those of the loops and the construct around it.
+/// `named` are those of its clauses, `outer` those of the loops and the construct around it. With `by_gangs`,
+/// each gang keeps the values of its own last iteration.
 pub fn settle(
     unit: &Unit,
     shape: CountedLoop,
     named: Vec<Accumulator>,
     outer: &[Accumulator],
     body: Option<&Body>,
+    by_gangs: bool,
     span: &Span,
 ) -> Vec<Accumulator> {
     let (module, function) = (unit.module, shape.header.function());
@@ -146,7 +148,7 @@ pub fn settle(
                 outer,
             )),
             Carried::Overwritten | Carried::SometimesSet { .. } if !used_after => phi.replace_and_erase(start),
-            Carried::Overwritten => _ = share(shape, phi, true),
+            Carried::Overwritten => _ = share(shape, phi, !by_gangs),
             Carried::SometimesSet { read } => share_racing(unit, shape, phi, name.as_deref(), read),
             Carried::Recurrence => {
                 let what = name.as_ref().map_or("a scalar".into(), |name| format!("`{name}`"));
@@ -325,6 +327,10 @@ pub fn share(shape: CountedLoop, phi: Value, last_only: bool) -> [Value; 2] {
 
 /// Erases the instructions that nothing with an effect needs, cycles of phis too. Blocks stay as they are.
 pub fn sweep(function: Function) {
+    sweep_except(function, []);
+}
+
+pub fn sweep_except(function: Function, kept: impl IntoIterator<Item = Value>) {
     let instructions = function.instructions();
     let is_pure = |each: Value| {
         each.is_phi()
@@ -333,7 +339,7 @@ pub fn sweep(function: Function) {
                 && !each.may_write()
                 && (!each.is_call() || each.is_speculatable() || each.is_trivially_dead())
     };
-    let mut pending: Vec<Value> = instructions.iter().copied().filter(|&each| !is_pure(each)).collect();
+    let mut pending: Vec<Value> = instructions.iter().copied().filter(|&each| !is_pure(each)).chain(kept).collect();
     let mut needed: HashSet<Value> = pending.iter().copied().collect();
     while let Some(user) = pending.pop() {
         pending.extend(user.operands().filter(|&operand| operand.is_instruction() && needed.insert(operand)));

@@ -5,7 +5,8 @@ use gangway_llvm::{Function, Module, Value};
 use std::collections::HashSet;
 
 /// The primitives at which a lane waits for others.
-pub const WAITS: [&str; 3] = [neutral::BLOCK_BARRIER, neutral::WARP_BARRIER, neutral::SHUFFLE];
+pub const WAITS: [&str; 4] =
+    [neutral::BLOCK_BARRIER, neutral::WARP_BARRIER, neutral::SHUFFLE, neutral::MULTIPLY_MATRICES];
 
 pub fn kernels(module: &Module) -> Vec<Function> {
     definitions(module).into_iter().filter(|function| is_kernel(*function)).collect()

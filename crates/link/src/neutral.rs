@@ -32,6 +32,10 @@ pub const WARP_IS_TOGETHER: &str = "gw.warp_is_together";
 pub const WARP_BARRIER: &str = "gw.warp_barrier";
 /// `i32 (i32 mask, i32 value, i32 source_lane)`
 pub const SHUFFLE: &str = "gw.shuffle";
+/// `{ f64, f64, f64, f64 } (f64 a0, f64 a1, f64 b0, f64 c0, f64 c1, f64 c2, f64 c3)`, called by a whole warp: A times B
+/// plus C, for a 16 by 4 matrix A. Lane `4g + t` has A's elements (g, t) and (g + 8, t), B's element (t, g), and of C
+/// and the result the columns 2t and 2t + 1 of the rows g and g + 8.
+pub const MULTIPLY_MATRICES: &str = "gw.multiply_matrices";
 /// `void ()`: orders this thread's memory accesses for the whole device.
 pub const FENCE: &str = "gw.fence";
 /// As the entry points of [`gangway_abi::check`], in code for the emulator alone.

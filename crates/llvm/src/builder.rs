@@ -390,15 +390,26 @@ impl Builder {
         test: impl FnOnce([Value; N]) -> Value,
         step: impl FnOnce([Value; N]) -> [Value; N],
     ) -> [Value; N] {
+        let fixed = |state: &[Value]| std::array::from_fn(|index| state[index]);
+        fixed(&self.iterate_over(&initial, |state| test(fixed(state)), |state| step(fixed(state)).into()))
+    }
+
+    /// As [`Self::iterate`], for a state of any length.
+    pub fn iterate_over(
+        &self,
+        initial: &[Value],
+        test: impl FnOnce(&[Value]) -> Value,
+        step: impl FnOnce(&[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
         self.with_control_flow(|| {
             let [header, body, exit] = [(); 3].map(|()| self.function().append_block());
             let before = self.block();
             self.jump(header);
             self.move_to_end(header);
-            let state = initial.map(|value| self.phi(value.ty(), &[(value, before)]));
-            self.branch(test(state), body, exit);
+            let state: Vec<Value> = initial.iter().map(|&value| self.phi(value.ty(), &[(value, before)])).collect();
+            self.branch(test(&state), body, exit);
             self.move_to_end(body);
-            for (phi, next) in state.into_iter().zip(step(state)) {
+            for (phi, next) in state.iter().zip(step(&state)) {
                 phi.add_incoming(next, self.block());
             }
             self.jump(header);

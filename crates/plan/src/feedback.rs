@@ -1,29 +1,43 @@
 //! The text of `-Minfo=accel`.
 
-use crate::schedule::{Group, Layout, Schedule};
-use crate::tree::{DataClause, Kernel, Reduction, Region};
+use crate::nesting::named_levels;
 use gangway_abi::data::Action;
-use gangway_abi::kernel::level::{GANG, VECTOR, WORKER};
 use gangway_directives::Language;
+use gangway_ir::nest::AccessId;
+use gangway_ir::{Chunking, DataClause, Group, Kernel, Layout, Levels, Reduction, Region, Schedule};
 use std::fmt::Write;
 
-/// A kernel's schedules, for the kinds of device that it is compiled for.
+/// How one kernel runs on a kind of device.
 #[derive(Clone, Debug, Default)]
-pub struct Schedules {
-    pub gpu: Option<Schedule>,
-    pub cpu: Option<Schedule>,
+pub struct Report {
+    pub kernel: Kernel,
+    /// That of a launch that meets no guard.
+    pub plain: Schedule,
+    /// Those of the other versions, the best first.
+    pub others: Vec<Schedule>,
+    /// It has versions for the usual widths of a window.
+    pub is_specialised: bool,
+    /// The line of a loop that a version cuts into parts.
+    pub split: Option<u32>,
 }
 
-/// `regions` pairs each region with the schedules of its kernels.
-pub fn render(language: Language, regions: &[(&Region, Vec<Schedules>)]) -> String {
+/// A kernel's reports, for the kinds of device that it is compiled for.
+#[derive(Clone, Debug, Default)]
+pub struct Reports {
+    pub gpu: Option<Report>,
+    pub cpu: Option<Report>,
+}
+
+/// `regions` pairs each region with the reports of its kernels.
+pub fn render(language: Language, regions: &[(&Region, Vec<Reports>)]) -> String {
     let mut sorted: Vec<_> = regions.iter().collect();
     sorted.sort_by_key(|(region, _)| (&region.span.file, region.span.line));
     let (mut text, mut function) = (String::new(), None);
-    for (region, schedules) in sorted {
+    for (region, reports) in sorted {
         let mut lines: Vec<(u32, String)> =
             region.data.iter().filter_map(|clause| Some((region.span.line, data_line(region, clause)?))).collect();
-        for (kernel, schedules) in region.kernels.iter().zip(schedules) {
-            kernel_lines(language, kernel, schedules, &mut lines);
+        for (report, on_gpu) in reports.iter().flat_map(|each| [(&each.gpu, true), (&each.cpu, false)]) {
+            lines.extend(report.as_ref().map(|report| (report.kernel.line, kernel_text(language, report, on_gpu))));
         }
         lines.extend(region.notes.iter().map(|note| (note.line, note.text.clone())));
         lines.sort_by_key(|&(line, _)| line);
@@ -66,112 +80,151 @@ fn data_line(region: &Region, clause: &DataClause) -> Option<String> {
     Some(format!("Generating {prefix}{name}({}){suffix}", clause.text))
 }
 
-fn kernel_lines(language: Language, kernel: &Kernel, schedules: &Schedules, lines: &mut Vec<(u32, String)>) {
+fn kernel_text(language: Language, report: &Report, on_gpu: bool) -> String {
+    let (kernel, schedule) = (&report.kernel, &report.plain);
     let sentinel = if language == Language::Fortran { "!$acc" } else { "#pragma acc" };
-    for (schedule, target) in [(&schedules.gpu, "NVIDIA GPU"), (&schedules.cpu, "Multicore")] {
-        let Some(schedule) = schedule else { continue };
-        let on_gpu = target != "Multicore";
-        let mut text = format!("Generating {target} code");
-        for reduction in &kernel.reductions {
-            let _ = write!(text, "\n             {}", reduction_line(language, reduction));
+    let mut text = format!("Generating {} code", if on_gpu { "NVIDIA GPU" } else { "Multicore" });
+    let mut say = |line: Option<u32>, remark: &str| {
+        let _ = match line {
+            Some(line) => write!(text, "\n{line:11}, {remark}"),
+            None => write!(text, "\n             {remark}"),
+        };
+    };
+    kernel.reductions.iter().for_each(|each| say(None, &reduction_line(language, each)));
+    whole_kernel_remarks(report, on_gpu).iter().for_each(|remark| say(None, remark));
+    for (index, each) in kernel.loops.iter().enumerate() {
+        let Some(group) = schedule.group_of(index) else {
+            say(Some(each.line), &format!("{sentinel} loop seq"));
+            continue;
+        };
+        match group.loops[0] == index {
+            true => say(Some(each.line), &format!("{sentinel} loop {}", levels_text(report, group, on_gpu))),
+            false => say(Some(each.line), "  collapsed"),
         }
-        for name in kernel.tallies.iter().filter(|_| schedule.tallies) {
-            let _ = write!(text, "\n             Atomic updates of {name} go to a table for each gang, if it is small");
-        }
-        if schedule.shares_divisions {
-            text += "\n             Divisions share reciprocals and tests of range, and round as usual";
-        }
-        if schedule.vector_maths && schedule.levels & VECTOR != 0 {
-            text += "\n             Vector loops may call the C library's SIMD maths";
-        }
-        for (index, each) in kernel.loops.iter().enumerate() {
-            let group = schedule.groups.iter().find(|group| group.loops.contains(&index));
-            let _ = match group {
-                Some(group) if group.loops[0] != index => write!(text, "\n{:11},   collapsed", each.line),
-                Some(group) => {
-                    write!(text, "\n{:11}, {sentinel} loop {}", each.line, levels_text(kernel, group, on_gpu))
-                }
-                None => write!(text, "\n{:11}, {sentinel} loop seq", each.line),
-            };
-            let Some(group) = group else { continue };
-            let position = group.loops.iter().position(|&member| member == index).unwrap_or(0);
-            if group.order.last() == Some(&position) && position + 1 != group.loops.len() {
-                text += "\n             Loop interchanged: it walks contiguous memory, so it gets the vector lanes";
-            }
-            let has_lanes = on_gpu && group.levels & VECTOR != 0 && group.order.last() == Some(&position);
-            let transposes = group.layout == Layout::Patches && !each.body.irregular;
-            if let Some(strips) = group.strips.filter(|strips| strips.position == position) {
-                let width = strips.width.map_or("that fit the cache".into(), |width| format!("of {width} iterations"));
-                let _ = write!(text, "\n             Loop is tiled: the nest runs in strips {width}");
-            }
-            if has_lanes && !transposes && each.accesses.strided > each.accesses.contiguous {
-                text += "\n             Warning: neighbouring lanes stride through memory; if possible, give the vector \
-                         lanes to the loop over adjacent elements";
-            }
-            if group.jam[position] > 1 {
-                let _ = write!(
-                    text,
-                    "\n             Loop unrolled and jammed: {} iterations at a time",
-                    group.jam[position]
-                );
-            }
-            let is_last = position + 1 == group.loops.len();
-            if schedule.unrolls && each.body.has_search && kernel.children(Some(index)).is_empty() {
-                text += "\n             Short inner loops that only compute are unrolled";
-            }
-            if group.aligns_stores && is_last {
-                text += "\n             Stores are aligned for SIMD in long loops";
-            }
-            match group.layout {
-                Layout::Adjacent => text += "\n             Accesses are widened to 16 bytes where they are aligned",
-                Layout::Aligned if has_lanes => {
-                    text += "\n             Lanes are aligned with cache lines in long rows"
-                }
-                Layout::Patches if position == 0 && transposes => {
-                    text +=
-                        "\n             Loops are tiled: the nest transposes, so each warp gets a compact patch of it"
-                }
-                Layout::Patches if position == 0 => {
-                    text += "\n             Iterations differ in length, so each warp gets a compact patch of them"
-                }
-                Layout::Masked if group.jam[position] > 1 => {
-                    text += "\n             Lanes whose inner loops have ended wait for the others"
-                }
-                Layout::Streamed if position == 0 => {
-                    text += "\n             Stores go past the caches if there are many"
-                }
-                Layout::Prefetched if position == 0 => text += "\n             Arrays are prefetched if they are large",
-                _ => {}
-            }
-            for reduction in each.reductions.iter().filter(|_| position == 0) {
-                let _ = write!(text, "\n             {}", reduction_line(language, reduction));
-            }
-        }
-        text.extend(staging_line(kernel, schedule));
-        lines.push((kernel.line, text));
+        loop_remarks(report, group, index, on_gpu).iter().for_each(|remark| say(None, remark));
+        each.reductions
+            .iter()
+            .filter(|_| group.loops[0] == index)
+            .for_each(|it| say(None, &reduction_line(language, it)));
+    }
+    let mut inner: Vec<(u32, String)> = kernel.unrolled.iter().map(|&line| (line, "Loop is unrolled".into())).collect();
+    inner.extend(schedule.chunks.iter().map(|each| (kernel.code.loops[each.id.0].line, chunk_text(kernel, each))));
+    inner.extend(staging_line(report));
+    inner.extend(
+        report
+            .split
+            .map(|line| (line, "Loop is cut into parts for many gangs, if it is long and has few of its own".into())),
+    );
+    inner.sort();
+    inner.dedup();
+    inner.iter().for_each(|(line, remark)| say(Some(*line), remark));
+    text
+}
+
+fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
+    let (kernel, schedule, mut remarks) = (&report.kernel, &report.plain, Vec::new());
+    let versions = || report.others.iter().chain([schedule]);
+    for name in kernel.tallies.iter().filter(|_| versions().any(|each| each.tallies)) {
+        remarks.push(format!("Atomic updates of {name} go to a table for each gang, if it is small"));
+    }
+    for table in &schedule.tables {
+        remarks.push(format!(
+            "Each warp adds to a table of its own for {}",
+            kernel.loops[0].reductions[table.reduction].name
+        ));
+    }
+    let is_overruled = |index: usize| {
+        let named = named_levels(&kernel.loops[index].gpu);
+        let group = schedule.group_of(index).filter(|_| kernel.loops[index].depth_in_directive == 0);
+        group.is_some_and(|it| {
+            !it.levels.contains(named) || named.has_lanes() && it.loops[0] != index && it.loops[it.lanes()] != index
+        }) || schedule.group_of(index).is_none() && !named.is_empty()
+    };
+    let is_relaxed = on_gpu && schedule.is_relaxed && (kernel.sized || (0..kernel.loops.len()).any(is_overruled));
+    let shares_inner = report.others.iter().any(|other| other.groups.len() > schedule.groups.len());
+    let others = [
+        (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
+        (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
+        (report.is_specialised, "Versions with unrolled inner loops are taken for windows of the usual widths"),
+        (schedule.shares_divisions, "Divisions share reciprocals and tests of range, and round as usual"),
+        (schedule.vector_maths && schedule.levels.has_lanes(), "Vector loops may call the C library's SIMD maths"),
+    ];
+    remarks.extend(others.into_iter().filter(|&(applies, _)| applies).map(|(_, remark)| remark.to_owned()));
+    remarks
+}
+
+fn loop_remarks(report: &Report, group: &Group, index: usize, on_gpu: bool) -> Vec<String> {
+    let (kernel, each, mut remarks) = (&report.kernel, &report.kernel.loops[index], Vec::new());
+    let position = group.loops.iter().position(|&member| member == index).unwrap_or(0);
+    let (is_first, is_last, is_jammed) = (position == 0, index == group.last(), group.jam[position] > 1);
+    let has_lanes = on_gpu && group.levels.has_lanes() && group.lanes() == position;
+    let (is_patched, walk) = (group.layout == Layout::Patches, kernel.walk(index));
+    let transposes = is_patched && !each.body.irregular;
+    let is_mended = transposes || report.plain.chunks.iter().any(|each| !each.transposed.is_empty());
+    let is_wide = report.others.iter().flat_map(|other| &other.groups).any(|it| matches!(it.layout, Layout::Wide(_)));
+    if group.lanes() == position && !is_last {
+        remarks.push("Loop interchanged: it walks contiguous memory, so it gets the vector lanes".into());
+    }
+    if let Some(strips) = group.strips.filter(|strips| strips.position == position) {
+        let width = strips.width.map_or("that fit the cache".into(), |width| format!("of {width} iterations"));
+        remarks.push(format!("Loop is tiled: the nest runs in strips {width}"));
+    }
+    if has_lanes && !is_mended && walk.strided > walk.contiguous {
+        let advice = "if possible, give the vector lanes to the loop over adjacent elements";
+        remarks.push(format!("Warning: neighbouring lanes stride through memory; {advice}"));
+    }
+    remarks
+        .extend(is_jammed.then(|| format!("Loop unrolled and jammed: {} iterations at a time", group.jam[position])));
+    let searches = report.plain.unrolls_searches && each.body.has_search && kernel.children(Some(index)).is_empty();
+    let others = [
+        (searches, "Short inner loops that only compute are unrolled"),
+        (group.aligns_stores && is_last, "Stores are aligned for SIMD in long loops"),
+        (is_wide && has_lanes, "Accesses are widened to 16 bytes where they are aligned"),
+        (group.layout == Layout::Aligned && has_lanes, "Lanes are aligned with cache lines in long rows"),
+        (transposes && is_first, "Loops are tiled: the nest transposes, so each warp gets a compact patch of it"),
+        (
+            is_patched && !transposes && is_first,
+            "Iterations differ in length, so each warp gets a compact patch of them",
+        ),
+        (group.layout == Layout::Masked && is_jammed, "Lanes whose inner loops have ended wait for the others"),
+        (group.layout == Layout::Streamed && is_first, "Stores go past the caches if there are many"),
+        (group.layout == Layout::Prefetched && is_first, "Arrays are prefetched if they are large"),
+    ];
+    remarks.extend(others.into_iter().filter(|&(applies, _)| applies).map(|(_, remark)| remark.to_owned()));
+    remarks
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let names: std::collections::BTreeSet<&str> = names.map(String::as_str).collect();
+    Vec::from_iter(names).join(", ")
+}
+
+fn chunk_text(kernel: &Kernel, chunking: &Chunking) -> String {
+    let names = |accesses: &[AccessId]| listed(accesses.iter().map(|&id| &kernel.code.reference(id).array.name));
+    match chunking.transposed[..] {
+        [] => format!("Loop loads {} up to {} steps ahead", names(&chunking.ahead), chunking.steps),
+        _ => format!(
+            "Loop transposes {} in shared memory, {} steps at a time",
+            names(&chunking.transposed),
+            chunking.steps
+        ),
     }
 }
 
-fn staging_line(kernel: &Kernel, schedule: &Schedule) -> Option<String> {
-    let (stream, largest) = (kernel.stream.as_ref()?, schedule.variants.first()?);
+fn staging_line(report: &Report) -> Option<(u32, String)> {
+    let (stream, largest) = (report.kernel.stream.as_ref()?, report.others.first()?.groups.first()?);
     let Layout::Staged(staging) = &largest.layout else { return None };
-    let mut names: Vec<&str> = staging.rows.iter().map(|row| &*stream.loads[row.load].name).collect();
-    names.sort_unstable();
-    names.dedup();
+    let names = listed(staging.rows.iter().map(|row| &stream.loads[row.load].name));
     let sides: Vec<String> =
-        staging.tiled.iter().map(|&position| (largest.jam[position] * staging.threads()).to_string()).collect();
-    Some(format!(
-        "\n{:11}, Loop stages {} in shared memory, for tiles of up to {} iterations if there are enough of them",
-        stream.line,
-        names.join(", "),
-        sides.join(" x ")
-    ))
+        staging.tiled.iter().map(|&position| staging.side(largest, position).to_string()).collect();
+    let units = if staging.multiplies { ", and multiplies them in the matrix units where there are any" } else { "" };
+    let tiles = format!("for tiles of up to {} iterations if there are enough of them", sides.join(" x "));
+    Some((stream.line, format!("Loop stages {names} in shared memory, {tiles}{units}")))
 }
 
-fn levels_text(kernel: &Kernel, group: &Group, on_gpu: bool) -> String {
-    let clauses = &kernel.loops[group.loops[0]].gpu;
-    let mut words = Vec::new();
-    if group.levels & GANG != 0 {
+fn levels_text(report: &Report, group: &Group, on_gpu: bool) -> String {
+    let (kernel, schedule, mut words) = (&report.kernel, &report.plain, Vec::new());
+    if group.levels.has_gangs() {
         words.push(if group.gang_dimension > 1 {
             format!("gang(dim:{})", group.gang_dimension)
         } else {
@@ -179,21 +232,15 @@ fn levels_text(kernel: &Kernel, group: &Group, on_gpu: bool) -> String {
         });
     }
     // Workers that only stand in for more lanes are no news.
-    if group.levels & WORKER != 0 && (clauses.worker || group.levels & VECTOR == 0) {
+    let names_workers = kernel.loops[group.loops[0]].gpu.worker && !schedule.is_relaxed;
+    if group.levels.has_workers() && (names_workers || !group.levels.has_lanes()) {
         words.push("worker".into());
     }
-    if group.levels & VECTOR != 0 {
-        let reduces = !kernel.reductions.is_empty()
-            || !kernel.tallies.is_empty()
-            || !kernel.loops[group.loops[0]].reductions.is_empty();
-        let default = (group.levels & GANG != 0).then_some(if reduces || group.is_grid(kernel) { 256 } else { 128 });
-        words.push(
-            kernel
-                .vector_length
-                .or(default)
-                .filter(|_| on_gpu)
-                .map_or("vector".into(), |length| format!("vector({length})")),
-        );
+    if group.levels.has_lanes() {
+        let usual = report.others.iter().find(|other| other.tallies).unwrap_or(schedule).block.threads();
+        let asked = kernel.vector_length.filter(|_| !schedule.is_relaxed);
+        let length = asked.or(group.levels.contains(Levels::GANG).then_some(usual.into())).filter(|_| on_gpu);
+        words.push(length.map_or("vector".into(), |length| format!("vector({length})")));
     }
     let collapse = if group.loops.len() > 1 { format!(" collapse({})", group.loops.len()) } else { String::new() };
     words.join(", ") + &collapse

@@ -1,19 +1,22 @@
-//! The region tree and every decision on it.
+//! Every decision, as functions from descriptions to schedules. Nothing here knows LLVM.
 //!
-//! Lift fills in a [`tree::Region`] for each directive, asking [`data`] and [`analysis`] on the way. [`schedule`] then
-//! gives each loop its levels, and [`feedback`] prints the result. Nothing here knows LLVM.
+//! Lift asks [`data`], [`analysis`] and [`residency`] while it reads a directive. A finished kernel is then
+//! simplified as [`phases`], [`unroll`] and [`specialise`] say, [`gpu`] and [`cpu`] schedule it, and [`feedback`]
+//! prints the result.
 
 pub mod analysis;
+pub mod cpu;
 pub mod data;
 pub mod feedback;
 pub mod fusion;
-pub mod jam;
+pub mod gpu;
+mod nesting;
 mod optimisation;
 pub mod parallelism;
+pub mod phases;
 pub mod residency;
-pub mod schedule;
-pub mod staging;
-pub mod tiling;
+pub mod specialise;
+pub mod unroll;
 
 pub use gangway_ir as tree;
 pub use optimisation::Optimisation;

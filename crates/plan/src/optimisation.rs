@@ -1,95 +1,77 @@
 //! The transformations that `-gpu=noNAME` turns off.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Optimisation {
-    /// Joining perfectly nested loops that have no `collapse` clause.
-    Collapse,
-    /// Sharing out inner loops that have no directive in `parallel`.
-    Autopar,
-    /// Giving the vector lanes to the loop that walks contiguous memory, wherever it is in the nest.
-    Interchange,
-    /// Joining neighbouring nests of one construct that use the same elements.
-    Fuse,
-    /// Running several iterations side by side in one thread.
-    Jam,
-    /// Giving a thread adjacent iterations over small elements, so that it moves 16 bytes at once.
-    Widen,
-    /// Shifting the lanes along long rows, so that each warp starts on a cache line. On a CPU, aligning SIMD stores.
-    Align,
-    /// Giving a warp a compact patch of a nest that transposes, or whose iterations differ in length.
-    Patch,
-    /// Passing what a tile of iterations reads through shared memory.
-    Stage,
-    /// Giving a run of divisions one branch for extreme operands, and each divisor one reciprocal.
-    Divide,
-    /// Unrolling short inner loops that only compute, and that end on a condition.
-    Unroll,
-    /// On a CPU, walking a nest tile by tile.
-    Tile,
-    /// On a CPU, running inner loops of different lengths side by side in SIMD lanes.
-    Mask,
-    /// On a CPU, writing large arrays past the caches.
-    Stream,
-    /// On a CPU, asking ahead for the large arrays that a reduction reads.
-    Prefetch,
-    /// On a CPU, calling the C library's SIMD maths.
-    VectorMaths,
-    /// Counting in a table for each gang where a small array is only added to atomically.
-    Tally,
-    /// Keeping data on the device between regions until the host needs it.
-    Residency,
-    /// Leaving out the copy of an iterate-and-copy loop, by letting its two arrays change places.
-    Alternate,
-    /// Putting off waits and launches until the host could notice.
-    Batch,
+macro_rules! optimisations {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Optimisation {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Optimisation {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
 }
 
-impl Optimisation {
-    pub const ALL: [Self; 20] = [
-        Self::Collapse,
-        Self::Autopar,
-        Self::Interchange,
-        Self::Fuse,
-        Self::Jam,
-        Self::Widen,
-        Self::Align,
-        Self::Patch,
-        Self::Stage,
-        Self::Divide,
-        Self::Unroll,
-        Self::Tile,
-        Self::Mask,
-        Self::Stream,
-        Self::Prefetch,
-        Self::VectorMaths,
-        Self::Tally,
-        Self::Residency,
-        Self::Alternate,
-        Self::Batch,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Collapse => "autocollapse",
-            Self::Autopar => "autopar",
-            Self::Interchange => "interchange",
-            Self::Fuse => "fuse",
-            Self::Jam => "jam",
-            Self::Widen => "widen",
-            Self::Align => "align",
-            Self::Patch => "patch",
-            Self::Stage => "stage",
-            Self::Divide => "divide",
-            Self::Unroll => "unroll",
-            Self::Tile => "tile",
-            Self::Mask => "mask",
-            Self::Stream => "stream",
-            Self::Prefetch => "prefetch",
-            Self::VectorMaths => "vectormaths",
-            Self::Tally => "tally",
-            Self::Residency => "residency",
-            Self::Alternate => "alternate",
-            Self::Batch => "batch",
-        }
-    }
+optimisations! {
+    /// Joining perfectly nested loops that have no `collapse` clause.
+    Collapse = "autocollapse",
+    /// Sharing out inner loops that have no directive in `parallel`.
+    Autopar = "autopar",
+    /// Giving the vector lanes to the loop that walks contiguous memory, wherever it is in the nest.
+    Interchange = "interchange",
+    /// Joining neighbouring nests of one construct that use the same elements.
+    Fuse = "fuse",
+    /// Taking levels and sizes in clauses as hints, where no program could tell.
+    Hints = "hints",
+    /// Giving each nest of a `parallel` construct a launch of its own.
+    Phases = "phases",
+    /// Versions for the usual widths of a window that is given at run time.
+    Specialise = "specialise",
+    /// Cutting a few long inner reductions into parts for many gangs.
+    Split = "split",
+    /// Making the loads of several steps of a sequential loop before the first.
+    Ahead = "ahead",
+    /// Moving the rows that a warp's lanes each walk through shared memory.
+    Transpose = "transpose",
+    /// Adding up products of doubles in the matrix units.
+    Matrix = "matrix",
+    /// Running several iterations side by side in one thread.
+    Jam = "jam",
+    /// Giving a thread adjacent iterations, so that it moves 16 bytes at once.
+    Widen = "widen",
+    /// Shifting the lanes along long rows, so that each warp starts on a cache line. On a CPU, aligning SIMD stores.
+    Align = "align",
+    /// Giving a warp a compact patch of a nest that transposes, or whose iterations differ in length.
+    Patch = "patch",
+    /// Passing what a tile of iterations reads through shared memory.
+    Stage = "stage",
+    /// Giving a run of divisions one branch for extreme operands, and each divisor one reciprocal.
+    Divide = "divide",
+    /// Unrolling short inner loops.
+    Unroll = "unroll",
+    /// On a CPU, walking a nest tile by tile.
+    Tile = "tile",
+    /// On a CPU, running inner loops of different lengths side by side in SIMD lanes.
+    Mask = "mask",
+    /// On a CPU, writing large arrays past the caches.
+    Stream = "stream",
+    /// On a CPU, asking ahead for the large arrays that a reduction reads.
+    Prefetch = "prefetch",
+    /// On a CPU, calling the C library's SIMD maths.
+    VectorMaths = "vectormaths",
+    /// Adding up in a table for each gang or warp, where a small array is only added to.
+    Tally = "tally",
+    /// Keeping data on the device between regions until the host needs it.
+    Residency = "residency",
+    /// Leaving out the copy of an iterate-and-copy loop, by letting its two arrays change places.
+    Alternate = "alternate",
+    /// Putting off waits and launches until the host could notice.
+    Batch = "batch",
 }

@@ -64,6 +64,11 @@ unsafe extern "C" fn __gw_launch(scope: &mut Scope, kernel: &'static Kernel, par
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn __gw_gpu_traits(scope: &Scope) -> u64 {
+    scope.gpu_traits()
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn __gw_temporary(scope: &mut Scope, bytes: usize) -> usize {
     guard(scope.origin(), || scope.temporary(bytes))
 }

@@ -162,9 +162,6 @@ impl Scope {
     #[inline(never)]
     unsafe fn hand_over(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         let work = &mut self.work;
-        // SAFETY: the caller's promise.
-        let variant = unsafe { shape::variant(launch, work.device().multiprocessors()) };
-        let (kernel, launch) = variant.as_ref().map_or((kernel, launch), |(kernel, launch)| (kernel, launch));
         let may_hold = self.deferral & mode::HOLD != 0;
         let mut request = Request { may_hold, ..Request::new(kernel, parameters, launch, work.queue) };
         let origin = request.origin();
@@ -186,6 +183,10 @@ impl Scope {
         let pieces = (self.deferral != 0).then_some(&pieces[..]);
         // SAFETY: the caller's promise.
         unsafe { deferred::launch(work, &request, pieces, |work| work.submit(&request, bytes)) }
+    }
+
+    pub fn gpu_traits(&self) -> u64 {
+        self.work.device().traits()
     }
 
     pub fn temporary(&mut self, bytes: usize) -> Result<usize> {

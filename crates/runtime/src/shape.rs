@@ -1,14 +1,12 @@
 //! The choice of a launch's shape: pure functions of the kernel, the launch and the hardware.
 
-use crate::registry::records;
 use gangway_abi::ABSENT;
-use gangway_abi::kernel::{Kernel, Launch, VARIANT_THREADS, Variant, flag, level};
+use gangway_abi::kernel::{Kernel, Launch, flag, level};
 
 const WARP: u64 = 32;
 const BLOCK: u64 = 128;
 /// Wider blocks leave fewer partial results to combine, and walk long rows in fewer steps.
 const WIDE_BLOCK: u64 = 256;
-const TALLY_BLOCK: u64 = 512;
 /// Fewer lanes on a row than this waste most of each memory sector.
 const FEWEST_LANES: u64 = 4;
 /// An inner loop this long keeps a whole block busy.
@@ -57,6 +55,7 @@ pub struct Limits {
     pub block_threads: u64,
     /// How many of its threads the whole chip runs at once.
     pub resident_threads: u64,
+    pub multiprocessors: u64,
     /// The most gangs, and the most scratch memory, of a launch whose gangs the user left open.
     pub default_gangs: u64,
     pub scratch_bytes: u64,
@@ -80,35 +79,19 @@ fn power_of_two_below(value: u64) -> u64 {
     1 << value.max(1).ilog2()
 }
 
-/// The threads in a gang, where the gang loop has the lanes too.
-pub fn usual_block(kernel: &Kernel) -> u64 {
-    match kernel.flags {
-        flags if flags & flag::TALLIES != 0 => TALLY_BLOCK,
-        flags if flags & (flag::REDUCES | flag::GRID) != 0 => WIDE_BLOCK,
-        _ => BLOCK,
-    }
-}
-
-/// The first variant that has enough gangs for a GPU, and its launch.
-///
-/// # Safety
-/// The launch's variants must be as [`Launch`] describes.
-pub unsafe fn variant(launch: &Launch, multiprocessors: Option<u64>) -> Option<(&'static Kernel, Launch)> {
-    let multiprocessors = multiprocessors.filter(|_| launch.in_order == 0)?;
-    let pays = |each: &&Variant| each.gangs.saturating_mul(100) >= (each.least_fill * multiprocessors).max(1);
-    // SAFETY: the caller's promise.
-    let chosen = unsafe { records(launch.variants, launch.variant_count) }.iter().find(pays)?;
-    let gangs = [chosen.gangs as i64, ABSENT, ABSENT];
-    // SAFETY: a kernel is a constant of the program.
-    Some((unsafe { &*chosen.kernel }, Launch { gangs, vector_length: VARIANT_THREADS.into(), ..*launch }))
-}
-
 /// The shape on a GPU. `walked` is the total of the vector loop's trips over the launch, if that is known.
 pub fn for_gpu(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &Limits) -> Shape {
     if launch.in_order != 0 {
         return Shape::SINGLE;
     }
-    let (workers, lanes) = legal_block(kernel, launch, preferred_lanes(kernel, launch, walked, limits), limits);
+    let unsized_launch = Launch { gangs: [ABSENT; 3], workers: ABSENT, vector_length: ABSENT, ..*launch };
+    let launch = if kernel.flags & flag::RELAXED != 0 { &unsized_launch } else { launch };
+    let room = if kernel.flags & flag::BOUNDED_BLOCK != 0 { kernel.block.into() } else { u64::MAX };
+    let limits = &Limits { block_threads: limits.block_threads.min(room), ..*limits };
+    let (workers, lanes) = match kernel.flags & flag::FIXED_BLOCK {
+        0 => legal_block(kernel, launch, preferred_lanes(kernel, launch, walked, limits), limits),
+        _ => (1, kernel.block.into()),
+    };
     let one_gang = Shape { workers, lanes, ..Shape::SINGLE };
     let affordable = (limits.scratch_bytes / one_gang.total_scratch(launch.scratch).max(1)).max(1);
     let gangs = match asked_gangs(launch) {
@@ -118,6 +101,12 @@ pub fn for_gpu(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &L
         None => default_grid(kernel, launch, &one_gang, limits, affordable.min(limits.default_gangs)),
     };
     Shape { gangs: std::array::from_fn(|axis| gangs[axis].min(GRID_LIMITS[axis])), ..one_gang }
+}
+
+/// The threads in a gang, where the gang loop has the lanes too. Few iterations are spread over the whole chip.
+fn spread_block(kernel: &Kernel, launch: &Launch, limits: &Limits) -> u64 {
+    let trips = known(launch.trips[0]).filter(|_| kernel.flags & flag::REDUCES == 0).unwrap_or(u64::MAX);
+    power_of_two_below(trips / (2 * limits.multiprocessors)).min(kernel.block.into()).max(WARP)
 }
 
 fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &Limits) -> u64 {
@@ -132,7 +121,7 @@ fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits
     }
     let has_worker_loop = has_workers && kernel.outer_levels & level::WORKER == 0;
     if kernel.outer_levels & level::VECTOR != 0 {
-        return if has_worker_loop { WARP } else { usual_block(kernel).min(most) };
+        return if has_worker_loop { WARP } else { spread_block(kernel, launch, limits).min(most) };
     }
 
     let [outer, middle, inner] = launch.trips.map(known);
@@ -186,16 +175,18 @@ fn legal_block(kernel: &Kernel, launch: &Launch, lanes: u64, limits: &Limits) ->
 
 fn default_grid(kernel: &Kernel, launch: &Launch, block: &Shape, limits: &Limits, most: u64) -> [u64; 3] {
     let wave = (limits.resident_threads / (block.workers * block.lanes).max(2 * WARP)).max(1);
-    let share = |level: u32, size: u64| if kernel.outer_levels & level != 0 { size } else { 1 };
+    let outer_levels = if kernel.flags & flag::FIXED_BLOCK != 0 { level::GANG } else { kernel.outer_levels };
+    let share = |level: u32, size: u64| if outer_levels & level != 0 { size } else { 1 };
     let trips_per_gang = share(level::WORKER, block.workers) * share(level::VECTOR, block.lanes);
     let mut gangs = match known(launch.trips[0]) {
         Some(trips) if kernel.gang_dimensions <= 1 => trips.div_ceil(trips_per_gang),
         _ => wave * UNKNOWN_WAVES,
     };
-    if kernel.flags & flag::TALLIES != 0 {
-        gangs = gangs.min(wave);
-    } else if kernel.flags & flag::REDUCES != 0 {
+    if kernel.flags & flag::REDUCES != 0 {
         gangs = gangs.min(wave * if kernel.flags & flag::GRID != 0 { GRID_REDUCTION_WAVES } else { 1 });
+    } else if launch.scratch != [0; 3] {
+        // Scratch memory that is used again stays in the cache.
+        gangs = gangs.min(wave);
     }
     let gangs = gangs.clamp(1, most);
     match kernel.gang_dimensions {

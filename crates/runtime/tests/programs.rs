@@ -94,7 +94,7 @@ fn data_moves_as_its_clauses_say() {
 fn the_emulator_runs_barriers_and_refuses_divergent_ones() {
     passes("barriers", &["emu"]);
     fails("divergent_shuffle", "emu", "user.c:12: error: divergent shuffle", &[]);
-    fails("divergent_barrier", "emu", "user.c:12: error: divergent barrier", &["127 of the block's 128"]);
+    fails("divergent_barrier", "emu", "user.c:12: error: divergent barrier", &["31 of the block's 32"]);
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn notify_prints_launches_and_transfers() {
     let place = "file=user.c function=main line=12 device=nvidia:0";
     let expected = format!(
         "upload {place} variable=a[0:n] bytes=400\n\
-         launch {place} kernel=add_gpu grid=1 block=128\n\
+         launch {place} kernel=add_gpu grid=4 block=32\n\
          download {place} variable=a[0:n] bytes=400\n"
     );
     assert_eq!(stderr(&output), expected);

@@ -7,8 +7,13 @@ use gangway_rt::shape::{Limits, Shape, for_cpu, for_gpu};
 use proptest::prelude::*;
 use std::ptr::null;
 
-const H100: Limits =
-    Limits { block_threads: 1024, resident_threads: 132 * 2048, default_gangs: u64::MAX, scratch_bytes: 512 << 20 };
+const H100: Limits = Limits {
+    block_threads: 1024,
+    resident_threads: 132 * 2048,
+    multiprocessors: 132,
+    default_gangs: u64::MAX,
+    scratch_bytes: 512 << 20,
+};
 const ALL: u32 = GANG | WORKER | VECTOR;
 
 fn kernel(levels: u32, outer_levels: u32, flags: u32) -> Kernel {
@@ -27,6 +32,7 @@ fn kernel(levels: u32, outer_levels: u32, flags: u32) -> Kernel {
         gang_dimensions: dimensions,
         cpu_gang_dimensions: dimensions,
         flags,
+        block: if flags & flag::REDUCES != 0 { 256 } else { 128 },
     }
 }
 
@@ -43,8 +49,6 @@ fn launch(outer: i64, inner: i64) -> Launch {
         scratch: [0; 3],
         cpu_scratch: 0,
         in_order: 0,
-        variants: null(),
-        variant_count: 0,
         footprints: null(),
         footprint_count: 0,
         exchange: null(),

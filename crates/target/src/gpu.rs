@@ -9,3 +9,53 @@ pub const SECTOR_BYTES: u32 = 32;
 pub const LINE_BYTES: u32 = 128;
 /// The shared memory that a kernel may declare.
 pub const SHARED_BYTES: u64 = 48 << 10;
+/// What is left of it for variables and tables, once reductions have theirs.
+pub const SHARED_BUDGET: u64 = 42 << 10;
+pub const REGISTER_BYTES: u32 = 4;
+
+/// What one multiprocessor does in a cycle: the bytes that it gets from memory and from the second-level cache, and
+/// the instructions that it starts for a whole warp.
+pub const MEMORY_BYTES_PER_CYCLE: f64 = 13.0;
+pub const CACHE_BYTES_PER_CYCLE: f64 = 36.0;
+pub const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
+/// The threads on each multiprocessor that hide the latency of memory.
+pub const BUSY_THREADS: i64 = 512;
+/// For sizes that must be guessed before the program runs.
+pub const USUAL_MULTIPROCESSORS: i64 = 132;
+
+/// The threads in a gang.
+pub const BLOCK: u32 = 128;
+/// Wider blocks leave fewer partial results to combine, and walk long rows in fewer steps.
+pub const WIDE_BLOCK: u32 = 256;
+pub const TALLY_BLOCK: u32 = 512;
+/// Fewer lanes on a row than this waste most of each sector.
+pub const FEWEST_LANES: u32 = 4;
+/// How many workers shared memory has room for, in kernels and in the routines that they call.
+pub const MOST_WORKERS: u32 = 16;
+/// A worker with more private storage than this is better given a whole gang.
+pub const MOST_WORKER_BYTES: u64 = 512;
+/// A copy for each lane of 256 counts.
+pub const TALLY_BYTES: u64 = 32 << 10;
+/// A larger private array is not kept in registers.
+pub const MOST_REGISTER_ARRAY_BYTES: u64 = 512;
+
+/// An inner loop this short is better unrolled in each thread than given lanes of its own.
+pub const SHORT_LOOP: i64 = 8;
+/// Longer bodies have enough independent work in one iteration, and need the registers.
+pub const MOST_JAMMED_INSTRUCTIONS: u32 = 120;
+/// Jamming must leave at least this many threads.
+pub const FEWEST_JAMMED_ITEMS: i64 = 1 << 16;
+/// The registers that the loads of a thread's tile may fill, one element at a time and 16 bytes at a time.
+pub const MOST_TILE_REGISTERS: [f64; 2] = [140.0, 215.0];
+/// More instructions than this in a thread's tile outgrow the instruction cache.
+pub const MOST_TILE_INSTRUCTIONS: u32 = 16_000;
+/// The registers that a chunk of a sequential loop may load ahead, and the instructions that it may have.
+pub const MOST_CHUNK_REGISTERS: u32 = 96;
+pub const MOST_CHUNK_INSTRUCTIONS: u32 = 2_000;
+
+/// A shorter inner loop does not repay the barriers of staging.
+pub const FEWEST_STAGED_STEPS: i64 = 16;
+/// The rows, columns and steps of the product that a warp's matrix instruction adds up.
+pub const MATRIX_SHAPE: [u32; 3] = [16, 8, 4];
+/// A table gets one element of padding after this many, so that its rows start in different banks.
+pub const TABLE_PADDING_PERIOD: u64 = 16;

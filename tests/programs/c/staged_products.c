@@ -1,5 +1,5 @@
 // Matrix products and all-pairs sums, as people write them, go through shared memory and stay right at the edges.
-// info: Loop stages a, b in shared memory, for tiles of up to 128 x 128 iterations
+// info: Loop stages a, b in shared memory, for tiles of up to 64 x 128 iterations
 // info: Loop stages left, right in shared memory
 // info: Loop stages u, v in shared memory
 // info: Loop stages p, q in shared memory

@@ -1,6 +1,6 @@
 // An outermost loop that names only lower levels is shared among gangs too.
 // info: 12, #pragma acc loop gang, vector
-// info: 14, #pragma acc loop gang, vector(64)
+// info: 14, #pragma acc loop gang, vector(128)
 // info: 16, #pragma acc loop gang, worker
 // info: 23, #pragma acc loop vector
 int main(void)

@@ -1,67 +1,43 @@
-//! What the back end may assume of a kernel's loads and stores, so that it can widen and reorder them.
+//! Letting the back end join a thread's accesses to the fields of a structure, where its array is aligned.
 
 use super::opened::Opened;
 use crate::jam::Seeds;
 use gangway_lift::model::input_index;
 use gangway_llvm::{Builder, Module, Type, Value};
-use gangway_plan::jam::WIDEST_ACCESS;
+use gangway_target::gpu::WIDEST_ACCESS;
 
 const WIDEST: i64 = WIDEST_ACCESS as i64;
 
-/// The accesses that can be joined with their neighbours, if their arrays are aligned.
-pub struct Widened {
-    /// Those to the fields of arrays of structures, with the alignment that each would then have.
-    fields: Vec<(Value, u32)>,
-    /// Those whose neighbours are in the adjacent iterations that a thread runs.
-    adjacent: Vec<Value>,
+#[derive(Default)]
+pub struct Fields {
+    /// The accesses, with the alignment that each would have.
+    accesses: Vec<(Value, u32)>,
     arrays: Vec<Value>,
 }
 
-impl Widened {
-    /// A thread's first iteration is a multiple of [`WIDEST`] bytes into each of the accesses `adjacent`.
-    pub fn find(module: &Module, opened: &Opened, adjacent: &[Value]) -> Self {
-        let mut widened = Self { fields: Vec::new(), adjacent: Vec::new(), arrays: Vec::new() };
+impl Fields {
+    pub fn find(module: &Module, opened: &Opened) -> Self {
+        let mut fields = Self::default();
         for access in opened.body.scope().instructions().into_iter().filter(|each| !each.is_atomic()) {
-            let Some((address, _)) = access.accessed() else { continue };
-            if adjacent.contains(&access) && opened.is_plain(address) {
-                widened.adjacent.push(access);
-            } else if let Some((array, offset)) = in_wide_element(module, address)
+            if let Some((array, offset)) = access.accessed().and_then(|(address, _)| in_wide_element(module, address))
                 && alignment(offset) > access.alignment()
             {
-                widened.fields.push((access, alignment(offset)));
-                widened.arrays.extend(Some(array).filter(|array| !widened.arrays.contains(array)));
+                fields.accesses.push((access, alignment(offset)));
+                fields.arrays.extend(Some(array).filter(|array| !fields.arrays.contains(array)));
             }
         }
-        widened
+        fields
     }
 
-    /// Also tests that adjacent accesses leave no gaps, which a stride or a subscript that wraps round would.
-    pub fn are_aligned(&self, module: &Module, at: &Builder, opened: &Opened) -> Value {
-        let (zero, last) = (Value::i64(0), at.sub(opened.loops[0].trips, Value::i64(1)));
-        let [mut first, mut last_one] = [zero, last].map(|counter| opened.iteration(at, &[counter]));
-        let number = |address: Value| at.reinterpret(address, Type::i64());
-        let low_bits = |address: Value| at.and(address, Value::i64(WIDEST - 1));
-        let mut faults =
-            self.arrays.iter().fold(zero, |faults, &array| at.or(faults, low_bits(number(first.value(array)))));
-        for (address, ty) in self.adjacent.iter().filter_map(|access| access.accessed()) {
-            let (start, length) = (number(first.value(address)), at.mul(last, Value::i64(module.size_of(ty) as i64)));
-            faults =
-                at.or(at.or(faults, low_bits(start)), at.xor(at.add(start, length), number(last_one.value(address))));
-        }
-        at.eq(faults, zero)
+    pub fn are_aligned(&self, at: &Builder) -> Value {
+        let low_bits = |array: &Value| at.and(at.reinterpret(at.copy(*array), Type::i64()), Value::i64(WIDEST - 1));
+        at.eq(self.arrays.iter().map(low_bits).fold(Value::i64(0), |all, bits| at.or(all, bits)), Value::i64(0))
     }
 
     /// For the jammed copies of the accesses, which run only if [`Self::are_aligned`] holds.
-    pub fn note_alignments(&self, module: &Module, copies: &Seeds) {
-        for (access, alignment) in &self.fields {
+    pub fn note_alignments(&self, copies: &Seeds) {
+        for (access, alignment) in &self.accesses {
             copies[access].iter().for_each(|copy| _ = copy.aligned(*alignment));
-        }
-        for access in &self.adjacent {
-            let (lanes, address) = (&copies[access], usize::from(access.is_store()));
-            let (first, bytes) = (lanes[0].operand(address), access.accessed().map_or(0, |(_, ty)| module.size_of(ty)));
-            for (copy, offset) in lanes.iter().zip((0..).step_by(bytes as usize)) {
-                copy.aligned(alignment(offset)).set_operand(address, Builder::before(*copy).offset_by(first, offset));
-            }
         }
     }
 }

@@ -20,7 +20,8 @@ pub struct SequentialCopies(HashMap<Function, Function>);
 impl SequentialCopies {
     pub fn of(routines: &[Routine]) -> Self {
         let copy = |routine: &Routine| {
-            let Instance { function, nest } = Instance::copy(routine.function, &routine.nest, "gw.sequential");
+            let Instance { function, nest, .. } =
+                Instance::of(routine.function, &routine.nest, &routine.plan.kernels[0]).copy("gw.sequential");
             nest.loops.iter().rev().flat_map(|each| &each.accumulators).for_each(Accumulator::dissolve);
             (routine.function, function)
         };

@@ -5,26 +5,29 @@
 
 mod accesses;
 mod calls;
+mod chunks;
 mod device_module;
 mod loops;
+mod matrix;
 mod opened;
 mod reductions;
 mod single;
 mod staging;
 mod storage;
 mod subscripts;
+mod tables;
 mod team;
 mod tiles;
+mod wide;
 
 pub use calls::SequentialCopies;
 pub use device_module::{DeviceCode, HostGlobal};
-pub use staging::gangs as staged_gangs;
-pub use tiles::work_items;
 
 use crate::instance::Instance;
 use crate::tally::Table;
-use gangway_abi::kernel::level::{VECTOR, WORKER};
+use crate::{closed::Recomputer, guards};
 use gangway_directives::{Diagnostic, Level, Span};
+use gangway_ir::{Group, Layout, Levels, Schedule};
 use gangway_lift::Unit;
 use gangway_lift::markers::{Scope, Stretch};
 use gangway_lift::masks::pure_loops;
@@ -32,13 +35,9 @@ use gangway_lift::memory::{base_of, has_effect, written_address};
 use gangway_lift::model::UNCHANGING;
 use gangway_lift::reduction::{ACCUMULATOR, Accumulator};
 use gangway_llvm::{Block, Builder, Module, Value};
-use gangway_plan::schedule::{Group, Schedule};
-use gangway_plan::tree;
+use gangway_target::gpu::{MOST_WORKERS, TALLY_BYTES};
 use std::collections::HashMap;
 use team::Team;
-
-/// A copy for each lane of 256 counts. With the gang's other storage it is still within the 48 KiB that it may have.
-const TALLY_BYTES: u64 = 32 << 10;
 
 const SEARCH_STEPS: u32 = 4;
 
@@ -75,23 +74,23 @@ impl Teams {
 pub fn lower(
     unit: &Unit,
     instance: &mut Instance,
-    plan: &tree::Kernel,
     schedule: &Schedule,
     sequential: &SequentialCopies,
     span: &Span,
 ) -> Result<Lowered, Diagnostic> {
-    let (module, prologue) = (unit.module, instance.prologue());
+    let (module, prologue, plan) = (unit.module, instance.prologue(), &instance.plan.clone());
     if plan.routine.is_none() {
         instance.gather_reductions(module, &prologue, schedule, span)?;
     }
     for load in instance.function.instructions() {
         load.metadata(UNCHANGING).inspect(|&mark| load.set_metadata("invariant.load", Some(mark)));
     }
-    if unit.is_fortran() {
-        instance.nest.loops.iter().for_each(|each| subscripts::widen(each.shape));
-    }
-    for (each, _) in
-        instance.nest.loops.iter().zip(&plan.loops).filter(|(_, plan)| schedule.unrolls && plan.body.has_search)
+    for (each, _) in instance
+        .nest
+        .loops
+        .iter()
+        .zip(&plan.loops)
+        .filter(|(_, plan)| schedule.unrolls_searches && plan.body.has_search)
     {
         pure_loops(&each.shape.scope())
             .iter()
@@ -100,15 +99,25 @@ pub fn lower(
     }
     let tables = if schedule.tallies { start_tallies(module, instance, &prologue) } else { Vec::new() };
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops[0] == index);
+    let summed = tables::start(module, instance, &prologue, schedule);
+    let is_whole_warp = prologue.freeze(Value::bool(false));
+    let transposed_bytes = schedule.chunks.iter().map(|each| chunks::tile_bytes(&plan.code, each)).max().unwrap_or(0);
+    let tiles = (transposed_bytes > 0).then(|| team::shared(module, transposed_bytes));
+    for chunking in &schedule.chunks {
+        chunks::Chunker { module, instance, chunking, is_whole_warp, tiles }.rewrite();
+    }
+    if unit.is_fortran() {
+        instance.nest.loops.iter().for_each(|each| subscripts::widen(each.shape));
+    }
     let (outermost, levels) = match plan.routine {
-        Some((Level::Vector, _)) => (Team::Worker, VECTOR),
-        Some(_) => (Team::Gang, WORKER | VECTOR),
-        None if schedule.levels & (WORKER | VECTOR) == 0 => (Team::Lane, 0),
+        Some((Level::Vector, _)) => (Team::Worker, Levels::VECTOR),
+        Some(_) => (Team::Gang, Levels::WORKER | Levels::VECTOR),
+        None if (schedule.levels - Levels::GANG).is_empty() => (Team::Lane, Levels::empty()),
         None => (Team::Gang, schedule.levels),
     };
     let inside = |group: &Group, around: Team| match group.levels {
-        own if own & VECTOR != 0 || own & WORKER != 0 && levels & VECTOR == 0 => Team::Lane,
-        own if own & WORKER != 0 => Team::Worker,
+        own if own.has_lanes() || own.has_workers() && !levels.has_lanes() => Team::Lane,
+        own if own.has_workers() => Team::Worker,
         _ => around,
     };
     let mut nesting: Vec<(Team, Team)> = Vec::new();
@@ -137,7 +146,7 @@ pub fn lower(
         if meets {
             around.meet(module, &before);
         }
-        teams.bodies.insert(0, (loops::share_out(module, plan, &instance.nest, group, around), within));
+        teams.bodies.insert(0, (loops::share_out(module, instance, group, around, is_whole_warp), within));
         if meets {
             around.meet(module, &after);
         }
@@ -150,12 +159,17 @@ pub fn lower(
         table.take_updates(module, instance.function, Some(Team::Gang.threads(module, &prologue).0));
     }
     calls::fit_to_teams(unit, instance.function, &teams, sequential, span)?;
-    let results: Vec<reductions::GangResult> =
-        instance.nest.accumulators.iter().map(|each| reductions::GangResult::start(&prologue, each)).collect();
-    let mut placed = storage::place(module, instance, &instance.prologue(), &teams, owners, plan.routine.is_none());
+    let results = instance.nest.accumulators.iter().map(|each| reductions::GangResult::start(&prologue, each));
+    let results: Vec<_> = results.chain(summed.into_iter().map(reductions::GangResult::in_tables)).collect();
+    let ready = prologue.freeze(Value::null());
+    let staged = |group: &Group| if let Layout::Staged(it) = &group.layout { staging::shared_bytes(it) } else { 0 };
+    let taken = transposed_bytes
+        + schedule.groups.iter().map(staged).sum::<u64>()
+        + if tables.is_empty() { 0 } else { TALLY_BYTES };
+    let mut placed = storage::place(module, instance, &instance.prologue(), &teams, owners, taken);
     single::answer_as_one_thread(instance.function, &teams);
     single::guard_effects(unit, instance.function, &teams, &placed);
-    reductions::combine_gangs(module, instance, &prologue, &results, &mut placed);
+    reductions::combine_gangs(module, instance, [&prologue, &Builder::before(ready)], &results, &mut placed);
     for table in &tables {
         let threads = Team::Gang.threads(module, &prologue);
         table.clear(&prologue, threads);
@@ -166,8 +180,22 @@ pub fn lower(
         }
     }
     let calls_routines = plan.calls.is_some() || plan.loops.iter().any(|each| each.calls.is_some());
-    let max_workers = if placed.limits_workers || calls_routines { storage::MAX_WORKERS } else { 0 };
+    let max_workers = if placed.limits_workers || calls_routines { MOST_WORKERS } else { 0 };
     Ok(Lowered { scratch: placed.finish(module), max_workers, reduces: !results.is_empty() || !tables.is_empty() })
+}
+
+/// How many threads a group can keep busy, or for a staged one how many gangs; `None` if the host cannot tell.
+pub fn work_items(at: &Builder, instance: &Instance, group: &Group, estimate: &mut Recomputer) -> Option<Value> {
+    let trips = instance.trips(group, estimate)?;
+    Some(match &group.layout {
+        Layout::Staged(staging) => tiles::product(at, &staging::tile_counts(at, group, staging, &trips)),
+        Layout::Wide(widening) => {
+            let anchor = guards::try_evaluate(at, &instance.table, &widening.anchor.0, estimate)?;
+            let tiles = wide::WideTiles::new(at, group, widening, anchor, &trips);
+            at.add(tiles.tiles(), tiles.left_over())
+        }
+        _ => tiles::work_items(at, group, &trips),
+    })
 }
 
 /// Puts a table in shared memory for each tally, with up to a copy for each lane of a warp.

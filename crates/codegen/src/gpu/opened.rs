@@ -87,6 +87,11 @@ impl Opened {
         Self { loops, body: Stretch { entry: outer.header, exit: Some(done) } }
     }
 
+    /// For when only copies of the body run.
+    pub fn erase_body(&self) {
+        Block::erase_all(&[self.body.scope().blocks, Vec::from_iter(self.body.exit)].concat());
+    }
+
     pub fn trips(&self) -> Vec<Value> {
         self.loops.iter().map(|each| each.trips).collect()
     }

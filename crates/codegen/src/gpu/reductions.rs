@@ -2,6 +2,7 @@
 //! The order is fixed by the launch's shape, so a result does not vary from run to run.
 
 use super::storage::Placed;
+use super::tables::WarpTables;
 use super::team::{self, Team, WARP};
 use crate::instance::Instance;
 use crate::parameters;
@@ -12,6 +13,8 @@ use gangway_llvm::{AtomicOp, Builder, Module, Type, Value};
 
 /// How many gangs' results a thread reads at a time: the whole kernel waits for these loads.
 const READ_AHEAD: i64 = 4;
+/// Likewise where each thread reads all gangs' results for some elements.
+const ARRAY_READ_AHEAD: i64 = 16;
 
 /// The combination of the values of all the team's threads, in each of them.
 fn across(module: &Module, at: &Builder, team: Team, (leaf, op): (Leaf, ReductionOp), value: Value) -> Value {
@@ -76,10 +79,15 @@ pub fn combine_in_team(module: &Module, at: &Builder, accumulator: &Accumulator,
     });
 }
 
+enum OwnResult {
+    /// Leads to a variable, wherever that is placed.
+    Variable(Value),
+    Tables(WarpTables),
+}
+
 /// A reduction across gangs.
 pub struct GangResult {
-    /// Leads to the gang's own result, wherever that is placed.
-    private: Value,
+    own: OwnResult,
     target: Value,
     count: Value,
     recipe: Recipe,
@@ -90,14 +98,26 @@ impl GangResult {
         accumulator.recipe.initialise(prologue, accumulator.private, accumulator.count());
         // An offset by nothing that the builder cannot fold, so that it follows when the accumulator is replaced.
         let private = prologue.offset(accumulator.private, prologue.freeze(Value::i64(0)));
-        Self { private, target: accumulator.target(), count: accumulator.count(), recipe: accumulator.recipe.clone() }
+        Self::new(OwnResult::Variable(private), accumulator)
+    }
+
+    /// The tables take the accumulator's place.
+    pub fn in_tables((tables, accumulator): (WarpTables, Accumulator)) -> Self {
+        let result = Self::new(OwnResult::Tables(tables), &accumulator);
+        accumulator.dissolve();
+        result
+    }
+
+    fn new(own: OwnResult, accumulator: &Accumulator) -> Self {
+        Self { own, target: accumulator.target(), count: accumulator.count(), recipe: accumulator.recipe.clone() }
     }
 }
 
+/// Tables are cleared at the second builder, which comes after all storage has its place.
 pub fn combine_gangs(
     module: &Module,
     instance: &Instance,
-    prologue: &Builder,
+    [prologue, cleared]: [&Builder; 2],
     results: &[GangResult],
     placed: &mut Placed,
 ) {
@@ -106,6 +126,12 @@ pub fn combine_gangs(
         .filter_map(|each| placed.scratch[0].reserve(prologue, each.recipe.bytes(prologue, each.count)))
         .collect();
     let stride = placed.scratch[0].bytes;
+    for result in results {
+        if let OwnResult::Tables(tables) = &result.own {
+            tables.clear(module, cleared);
+            Team::Gang.meet(module, cleared);
+        }
+    }
     for last in instance.returns().into_iter().filter(|_| !results.is_empty()) {
         let at = &Builder::before(last);
         let (gang, gangs) = team::gang_number(module, at);
@@ -117,7 +143,11 @@ pub fn combine_gangs(
         Team::Gang.meet(module, at);
         for (result, &start) in results.iter().zip(&offsets) {
             result.recipe.for_each_leaf(at, threads, result.count, |leaf, offset| {
-                at.store(at.load(leaf.ty, at.offset(result.private, offset)), partial(gang, start, offset));
+                let own = match &result.own {
+                    OwnResult::Variable(private) => at.load(leaf.ty, at.offset(*private, offset)),
+                    OwnResult::Tables(tables) => tables.total(module, at, offset),
+                };
+                at.store(own, partial(gang, start, offset));
             });
         }
         at.when(
@@ -136,6 +166,7 @@ pub fn combine_gangs(
         at.when(at.eq(at.add(at.zext(earlier, Type::i64()), Value::i64(1)), gangs), || {
             for (result, &start) in results.iter().zip(&offsets) {
                 let (recipe, op) = (&result.recipe, result.recipe.plan.op);
+                let at_once = if result.count.as_int() == Some(1) { READ_AHEAD } else { ARRAY_READ_AHEAD };
                 let over_gangs = |(first, step): (Value, Value), leaf: Leaf, offset: Value| {
                     let add = |[gang, sum]: [Value; 2]| {
                         let read = |ahead: i64| {
@@ -144,9 +175,9 @@ pub fn combine_gangs(
                             let value = at.load(leaf.ty, partial(at.select(exists, next, gang), start, offset));
                             at.select(exists, value.volatile(), leaf.identity(at, op))
                         };
-                        let values: Vec<Value> = (0..READ_AHEAD).map(read).collect();
+                        let values: Vec<Value> = (0..at_once).map(read).collect();
                         let sum = values.into_iter().fold(sum, |sum, value| leaf.combine(module, at, op, sum, value));
-                        [at.add(gang, at.mul(step, Value::i64(READ_AHEAD))), sum]
+                        [at.add(gang, at.mul(step, Value::i64(at_once))), sum]
                     };
                     at.iterate([first, leaf.identity(at, op)], |[gang, _]| at.ult(gang, gangs), add)[1]
                 };

@@ -4,18 +4,18 @@
 //! the thread's share of the next is on its way to registers. Past the edges of the nest, a thread repeats the last
 //! iteration with its stores left out, so every thread reaches every barrier.
 
+use super::matrix::Fragments;
 use super::opened::Opened;
 use super::team::{self, Team};
-use super::tiles::{digits, product, width};
+use super::tiles::{digits, product};
+use crate::instance::Instance;
 use crate::jam::{self, Seeds};
-use gangway_abi::kernel::VARIANT_THREADS;
+use gangway_ir::{self as ir, Group, Row, Staging};
 use gangway_lift::counted::CountedLoop;
+use gangway_lift::describe::Product;
 use gangway_lift::memory::{base_of, has_effect, written_address};
 use gangway_lift::model::Stream;
 use gangway_llvm::{Builder, Module, Type, Value};
-use gangway_plan::schedule::Group;
-use gangway_plan::staging::{FEWEST_STEPS, Row, Staging};
-use gangway_plan::tree;
 use std::collections::HashSet;
 
 /// The steps of the inner loop that are unrolled, times the width of the jam; at least [`LEAST_UNROLL`] steps.
@@ -23,37 +23,23 @@ const UNROLLED_ITERATIONS: usize = 32;
 const LEAST_UNROLL: usize = 8;
 
 /// How many tiles each loop has; a loop that is not tiled has one for each iteration.
-fn tile_counts(at: &Builder, group: &Group, staging: &Staging, trips: &[Value]) -> Vec<Value> {
-    let count = |(position, &trips): (usize, &Value)| match staging.tiled.contains(&position) {
-        true => at.div_ceil(trips, Value::i64(side(group, staging, position))),
-        false => trips,
-    };
+pub fn tile_counts(at: &Builder, group: &Group, staging: &Staging, trips: &[Value]) -> Vec<Value> {
+    let count =
+        |(position, &trips): (usize, &Value)| at.div_ceil(trips, Value::i64(staging.side(group, position).into()));
     trips.iter().enumerate().map(count).collect()
 }
 
-fn side(group: &Group, staging: &Staging, position: usize) -> i64 {
-    (group.jam[position] * staging.threads()).into()
-}
-
-/// Whether a nest is large enough to be staged. It also shows that iterations share what is staged.
-pub fn suits(at: &Builder, group: &Group, staging: &Staging, trips: &[Value], steps: Value) -> Value {
-    let fills = |all: Value, &position: &usize| {
-        at.and(all, at.sge(trips[position], Value::i64(side(group, staging, position))))
-    };
-    staging.tiled.iter().fold(at.sge(steps, Value::i64(FEWEST_STEPS)), fills)
-}
-
-pub fn gangs(at: &Builder, group: &Group, staging: &Staging, trips: &[Value], steps: Value) -> Value {
-    let tiles = product(at, &tile_counts(at, group, staging, trips));
-    at.select(suits(at, group, staging, trips, steps), tiles, Value::i64(0))
+pub fn shared_bytes(staging: &Staging) -> u64 {
+    u64::from(2 * staging.depth * staging.step_bytes)
 }
 
 pub struct Stager<'a> {
-    pub module: &'a Module,
-    pub group: &'a Group,
-    pub staging: &'a Staging,
-    pub opened: &'a Opened,
-    pub stream: (&'a tree::Stream, &'a Stream),
+    module: &'a Module,
+    group: &'a Group,
+    staging: &'a Staging,
+    opened: &'a Opened,
+    stream: (&'a ir::Stream, &'a Stream),
+    product: Option<Product>,
 }
 
 /// One thread's part in one tile.
@@ -74,7 +60,18 @@ struct Fetch<'a> {
     is_needed: Value,
 }
 
-impl Stager<'_> {
+impl<'a> Stager<'a> {
+    pub fn new(
+        module: &'a Module,
+        instance: &'a Instance,
+        group: &'a Group,
+        staging: &'a Staging,
+        opened: &'a Opened,
+    ) -> Self {
+        let stream = instance.plan.stream.as_ref().zip(instance.nest.stream.as_ref()).expect("only a stream is staged");
+        Self { module, group, staging, opened, stream, product: instance.table.product.filter(|_| staging.multiplies) }
+    }
+
     pub fn run(&self, at: &Builder, mut seeds: Seeds) {
         let (module, trips) = (self.module, self.opened.trips());
         let counts = tile_counts(at, self.group, self.staging, &trips);
@@ -82,7 +79,7 @@ impl Stager<'_> {
         let Some(exit) = self.opened.body.exit else { return };
         at.for_range(gang, product(at, &counts), gangs, |tile| {
             let share = self.share(at, digits(at, tile, &counts, &self.group.order), rank);
-            let mut exists = vec![Value::bool(true); width(self.group)];
+            let mut exists = vec![Value::bool(true); self.group.width()];
             for (position, each) in self.opened.loops.iter().enumerate() {
                 let mut known = std::collections::HashMap::new();
                 let counter = |(&offset, exists): (&Value, &mut Value)| {
@@ -94,23 +91,28 @@ impl Stager<'_> {
                 let counters: Vec<Value> = share.offsets[position].iter().zip(&mut exists).map(counter).collect();
                 seeds.extend(each.seeds(at, &counters));
             }
-            let unroll = (UNROLLED_ITERATIONS / width(self.group)).max(LEAST_UNROLL).min(self.staging.depth as usize);
+            let unroll = (UNROLLED_ITERATIONS / self.group.width()).max(LEAST_UNROLL).min(self.staging.depth as usize);
             let body = self.opened.body.scope();
-            let copies = jam::build(at, &body, exit, width(self.group), seeds, Some(unroll as u32));
+            let copies = jam::build(at, &body, exit, self.group.width(), seeds, Some(unroll as u32));
             let header = copies[&self.stream.1.shape.header.value()][0].as_block().expect("a block's copy is a block");
             let inner = CountedLoop { header };
             let (steps, cells) = (self.stream.1.shape.scope(), &self.stream.1.cells);
             let is_in_register = |each: Value| {
                 written_address(each).is_some_and(|address| {
-                    base_of(address).is_alloca() || steps.holds(each) && cells.contains(&address)
+                    base_of(address).is_alloca()
+                        || self.product.is_none() && steps.holds(each) && cells.contains(&address)
                 })
             };
             let is_visible = |&each: &Value| has_effect(each) && !is_in_register(each);
             let mut effects: Vec<(Value, Value)> = (body.instructions().into_iter().filter(is_visible))
                 .flat_map(|effect| copies[&effect].iter().copied().zip(exists.iter().copied()))
                 .collect();
-            effects.extend(self.keep_cells_in_registers(inner, &copies, &exists));
-            self.run_in_chunks(inner, &share, &copies);
+            if let Some(product) = self.product {
+                self.multiply(inner, &share, &copies[&product.sum], product);
+            } else {
+                effects.extend(self.keep_cells_in_registers(inner, &copies, &exists));
+                self.run_in_chunks(inner, &share, &copies);
+            }
             leave_out_repeats(effects);
         });
     }
@@ -126,15 +128,21 @@ impl Stager<'_> {
             _ => vec![at.or(at.or(bits(0, 1, 0), bits(4, 1, 1)), bits(6, 2, 2)), at.or(bits(1, 3, 0), bits(5, 1, 3))],
         };
         let mut share =
-            Share { corner: tile, rank, offsets: vec![vec![Value::i64(0); width(group)]; group.loops.len()] };
-        let (run, threads, mut repeats) = (i64::from(staging.run), i64::from(staging.threads()), 1);
-        for (&position, place) in staging.tiled.iter().zip(places).rev() {
-            let (jam, start) = (group.jam[position] as usize, at.mul(place, Value::i64(run)));
-            let offsets: Vec<Value> = (0..jam as i64)
-                .map(|step| at.add(start, Value::i64(step / run * run * threads + step % run)))
-                .collect();
-            share.offsets[position] = (0..width(group)).map(|lane| offsets[lane / repeats % jam]).collect();
-            share.corner[position] = at.mul(share.corner[position], Value::i64(side(group, staging, position)));
+            Share { corner: tile, rank, offsets: vec![vec![Value::i64(0); group.width()]; group.loops.len()] };
+        let (run, mut repeats) = (i64::from(staging.run), 1);
+        let offsets = |(axis, place): (usize, Value)| {
+            let (start, threads) = (at.mul(place, Value::i64(run)), i64::from(staging.threads[axis]));
+            let steps = 0..i64::from(group.jam[staging.tiled[axis]]);
+            steps.map(|step| at.add(start, Value::i64(step / run * run * threads + step % run))).collect()
+        };
+        let offsets: Vec<Vec<Value>> = match staging.multiplies {
+            true => Fragments::new(at, rank, group.jam[staging.tiled[0]]).offsets(at).into(),
+            false => places.into_iter().enumerate().map(offsets).collect(),
+        };
+        for (&position, offsets) in staging.tiled.iter().zip(offsets).rev() {
+            let jam = offsets.len();
+            share.offsets[position] = (0..group.width()).map(|lane| offsets[lane / repeats % jam]).collect();
+            share.corner[position] = at.mul(share.corner[position], Value::i64(staging.side(group, position).into()));
             repeats *= jam;
         }
         share
@@ -167,10 +175,10 @@ impl Stager<'_> {
     }
 
     fn fetches(&self, at: &Builder, share: &Share) -> Vec<Fetch<'_>> {
-        let (depth, threads) = (i64::from(self.staging.depth), i64::from(VARIANT_THREADS));
+        let (depth, threads) = (i64::from(self.staging.depth), i64::from(self.staging.threads.iter().product::<u32>()));
         let mut fetches = Vec::new();
         for row in &self.staging.rows {
-            let length = row.along.map_or(1, |position| side(self.group, self.staging, position));
+            let length = row.along.map_or(1, |position| self.staging.side(self.group, position).into());
             // Neighbouring threads fetch neighbouring memory.
             let walks = self.stream.0.loads[row.load].walks;
             let minor = Value::i64(if walks { depth } else { length });
@@ -193,21 +201,69 @@ impl Stager<'_> {
         let stream = self.stream.1;
         let mut counters = share.corner.clone();
         fetch.row.along.inspect(|&position| counters[position] = self.counter(at, share, position, fetch.offset).0);
-        let step = at.umin(at.add(first, fetch.step), at.sub(stream.shape.trips(), Value::i64(1)));
-        let load = self.opened.iteration(at, &counters).in_step(stream.shape, step).value(stream.loads[fetch.row.load]);
-        // LLVM would move a load of unchanging memory down to its use, a whole chunk later.
-        load.set_metadata("invariant.load", None);
-        load
+        let (step, trips) = (at.add(first, fetch.step), stream.shape.trips());
+        let load = |step: Value| {
+            let mut iteration = self.opened.iteration(at, &counters).in_step(stream.shape, step);
+            let value = iteration.value(stream.loads[fetch.row.load]);
+            // LLVM would move a load of unchanging memory down to its use, a whole chunk later.
+            iteration.copied_loads().for_each(|load| load.set_metadata("invariant.load", None));
+            value
+        };
+        match self.product {
+            // The matrix units run whole chunks, so the steps beyond the last must add nothing.
+            Some(_) => at.choose(at.slt(step, trips), || load(step), || Type::f64().zero()),
+            None => load(at.umin(step, at.sub(trips, Value::i64(1)))),
+        }
+    }
+
+    /// The buffer for the chunk that starts with step `first`, once this thread has put what it fetched there.
+    /// Two buffers take turns, so one barrier both publishes a chunk and shows that the last but one is done with.
+    fn fill_buffer(&self, at: &Builder, buffers: Value, first: Value, fetches: &[Fetch], fetched: &[Value]) -> Value {
+        let (depth, step_bytes) = (Value::i64(self.staging.depth.into()), Value::i64(self.staging.step_bytes.into()));
+        let buffer = at.offset(buffers, at.mul(at.and(first, depth), step_bytes));
+        for (fetch, &value) in fetches.iter().zip(fetched) {
+            let address = self.slot(at, at.offset(buffer, at.mul(fetch.step, step_bytes)), fetch.row, fetch.offset);
+            at.when(fetch.is_needed, || _ = at.store(value, address));
+        }
+        buffer
+    }
+
+    fn slot(&self, at: &Builder, step: Value, row: &Row, offset: Value) -> Value {
+        at.element(self.stream.1.loads[row.load].ty(), at.offset_by(step, row.offset.into()), offset)
+    }
+
+    /// Leaves the inner loop one step, in which each of `sums` gets all its products.
+    fn multiply(&self, inner: CountedLoop, share: &Share, sums: &[Value], product: Product) {
+        let (module, staging, at, steps) = (self.module, self.staging, &Builder::before(sums[0]), inner.trips());
+        let (buffers, fetches) = (team::shared(module, shared_bytes(staging)), self.fetches(at, share));
+        let fragments = Fragments::new(at, share.rank, self.group.jam[staging.tiled[0]]);
+        let signed = |value: Value| if product.subtracts { at.negate(value) } else { value };
+        let fetch =
+            |first: Value| fetches.iter().map(|fetch| self.load(at, share, fetch, first)).collect::<Vec<Value>>();
+        let start = [
+            vec![Value::i64(0)],
+            fetch(Value::i64(0)),
+            sums.iter().map(|sum| signed(sum.operand(product.running))).collect(),
+        ];
+        let chunk = |state: &[Value]| {
+            let (first, (fetched, sums)) = (state[0], state[1..].split_at(fetches.len()));
+            let (buffer, mut sums) = (self.fill_buffer(at, buffers, first, &fetches, fetched), sums.to_vec());
+            let next = at.add(first, Value::i64(staging.depth.into()));
+            let fetched = fetch(next);
+            team::block_barrier(module, at);
+            fragments.multiply(module, at, staging, buffer, &mut sums);
+            [vec![next], fetched, sums].concat()
+        };
+        let last = at.iterate_over(&start.concat(), |state| at.slt(state[0], steps), chunk);
+        team::block_barrier(module, at);
+        sums.iter().zip(&last[1 + fetches.len()..]).for_each(|(sum, &total)| sum.replace_all_uses(signed(total)));
+        inner.set_trips(Value::i64(1));
     }
 
     fn run_in_chunks(&self, inner: CountedLoop, share: &Share, copies: &Seeds) {
         let (module, staging, steps) = (self.module, self.staging, inner.trips());
         let (depth, step_bytes) = (Value::i64(staging.depth.into()), Value::i64(staging.step_bytes.into()));
-        let buffers = team::shared(module, u64::from(2 * staging.depth * staging.step_bytes));
-        let slot = |at: &Builder, step: Value, row: &Row, offset: Value| {
-            let load = self.stream.1.loads[row.load];
-            at.element(load.ty(), at.offset_by(step, row.offset.into()), offset)
-        };
+        let buffers = team::shared(module, shared_bytes(staging));
         let (before, entry) = (inner.before(), inner.preheader());
         let fetches = self.fetches(&before, share);
         let early: Vec<Value> = fetches.iter().map(|fetch| self.load(&before, share, fetch, Value::i64(0))).collect();
@@ -226,12 +282,7 @@ impl Stager<'_> {
         old.erase();
         team::block_barrier(module, &Builder::before(done.first_non_phi()));
 
-        // Two buffers take turns, so one barrier both publishes a chunk and shows that the last but one is done with.
-        let buffer = at.offset(buffers, at.mul(at.and(first, depth), step_bytes));
-        for (fetch, &value) in fetches.iter().zip(&fetched) {
-            let address = slot(&at, at.offset(buffer, at.mul(fetch.step, step_bytes)), fetch.row, fetch.offset);
-            at.when(fetch.is_needed, || _ = at.store(value, address));
-        }
+        let buffer = self.fill_buffer(&at, buffers, first, &fetches, &fetched);
         let next = at.add(first, depth);
         fetches
             .iter()
@@ -249,7 +300,7 @@ impl Stager<'_> {
             for (lane, &load) in lanes.filter(|&(_, &load)| seen.insert(load)) {
                 let at = Builder::before(load);
                 let offset = row.along.map_or(Value::i64(0), |position| share.offsets[position][lane]);
-                let staged = at.load(load.ty(), slot(&at, step, row, offset));
+                let staged = at.load(load.ty(), self.slot(&at, step, row, offset));
                 load.replace_and_erase(staged.aligned(self.alignment(row, offset)));
             }
         }

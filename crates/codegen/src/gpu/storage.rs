@@ -12,17 +12,15 @@ use gangway_lift::memory::{Uses, alloca_bytes, alloca_size, storage};
 use gangway_lift::reduction::Accumulator;
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Module, Position, Type, Value};
+use gangway_target::gpu::{MOST_WORKERS, SHARED_BUDGET};
 use std::collections::{HashMap, HashSet};
 
-/// How many workers shared memory has room for, in kernels and in the routines that they call.
-pub const MAX_WORKERS: u32 = 16;
 /// A larger variable is not worth a copy in every thread of a team.
 const MAX_REPLICATED_BYTES: u64 = 512;
+/// A kernel may call many routines, of any file, and each has its own.
+const ROUTINE_SHARED_BYTES: u64 = 256;
 /// The driver sets this much aside for every thread that the chip can hold.
 const MAX_LOCAL_BYTES: u64 = 4096;
-const SHARED_BUDGET: u64 = 16 << 10;
-/// Tallies and the whole budget would leave nothing for reductions.
-const RESERVED_BESIDE_TALLIES: u64 = 4 << 10;
 
 #[derive(Default)]
 pub struct Placed {
@@ -37,13 +35,14 @@ pub struct Placed {
     shared_bytes: u64,
 }
 
+/// `shared_bytes` of shared memory are taken already.
 pub fn place(
     module: &Module,
     instance: &Instance,
     prologue: &Builder,
     teams: &Teams,
     accumulators: Vec<(Accumulator, Team)>,
-    has_scratch: bool,
+    shared_bytes: u64,
 ) -> Placed {
     let mut owners: HashMap<Value, Team> = HashMap::new();
     for (accumulator, team) in accumulators {
@@ -53,7 +52,8 @@ pub fn place(
         owners.insert(local, team);
     }
     let (scopes, team_of, mut placed) = (teams.scopes(), teams.by_block(), Placed::default());
-    placed.shared_bytes = if instance.nest.tallies.is_empty() { 0 } else { RESERVED_BESIDE_TALLIES };
+    let has_scratch = instance.plan.routine.is_none();
+    placed.shared_bytes = if has_scratch { shared_bytes } else { SHARED_BUDGET - ROUTINE_SHARED_BYTES };
     let parameters = instance.function.parameters().into_iter().enumerate();
     placed.unshared.extend(
         parameters
@@ -107,7 +107,7 @@ pub fn place(
 
 impl Placed {
     fn in_shared_memory(&mut self, module: &Module, prologue: &Builder, team: Team, bytes: u64) -> Option<Value> {
-        let (each, copies) = (bytes.next_multiple_of(16), if team == Team::Worker { MAX_WORKERS.into() } else { 1 });
+        let (each, copies) = (bytes.next_multiple_of(16), if team == Team::Worker { MOST_WORKERS.into() } else { 1 });
         self.shared_bytes = Some(self.shared_bytes + each * copies).filter(|&total| total <= SHARED_BUDGET)?;
         self.limits_workers |= team == Team::Worker;
         let worker =

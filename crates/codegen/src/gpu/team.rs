@@ -3,7 +3,7 @@
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
 
-pub const WARP: i32 = 32;
+pub const WARP: i32 = gangway_target::gpu::WARP as i32;
 
 /// From the largest to the smallest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +80,25 @@ pub fn shuffle(module: &Module, at: &Builder, mask: Value, value: Value, source:
         );
     }
     at.load(value.ty(), buffer)
+}
+
+/// These three are for code that all lanes of a warp run.
+pub fn whole_warp_barrier(module: &Module, at: &Builder) {
+    at.call_named(module, neutral::WARP_BARRIER, Type::void(), &[Value::i32(-1)]);
+}
+
+pub fn shuffle_in_whole_warp(module: &Module, at: &Builder, value: Value, source: Value) -> Value {
+    shuffle(module, at, Value::i32(-1), value, source)
+}
+
+pub fn holds_in_whole_warp(module: &Module, at: &Builder, condition: Value) -> Value {
+    if condition.is_constant() {
+        return condition;
+    }
+    let lane = at.and(Team::Gang.rank(module, at), Value::i32(WARP - 1));
+    let merge =
+        |all: Value, bit: u32| at.and(all, shuffle_in_whole_warp(module, at, all, at.xor(lane, Value::i32(1 << bit))));
+    at.is_nonzero((0..WARP.ilog2()).fold(at.zext(condition, Type::i32()), merge))
 }
 
 impl Team {

@@ -1,17 +1,14 @@
 //! Numbering a group's work items. An item is one iteration or, with jamming, a tile of them.
 
 use super::team::WARP;
-use gangway_abi::kernel::level::GANG;
+use gangway_ir::{Group, Layout};
 use gangway_llvm::{Builder, Value};
-use gangway_plan::schedule::{Group, Layout};
+use gangway_target::gpu::FEWEST_JAMMED_ITEMS;
 
-/// Jamming must leave at least this many threads, which is about what hides the latency of a large GPU.
-const FEWEST_JAMMED_ITEMS: i64 = 1 << 16;
 /// A warp's patch has this many iterations of the lanes' loop, and the rest of its lanes in further rows.
 const PATCH_WIDTH: i64 = 8;
 /// Shorter rows would lose more to idle lanes than they gain by starting on a cache line.
 const SHORTEST_ALIGNED_ROW: i64 = 256;
-pub const LINE_BYTES: i64 = 128;
 
 /// The iterations that a tile has of one loop: `first`, and each `gap` after it.
 #[derive(Clone, Copy)]
@@ -24,13 +21,9 @@ pub fn product(at: &Builder, values: &[Value]) -> Value {
     values.iter().fold(Value::i64(1), |product, &value| at.mul(product, value))
 }
 
-pub fn width(group: &Group) -> usize {
-    group.jam.iter().product::<u32>() as usize
-}
-
 pub fn fills_tiles(at: &Builder, group: &Group, trips: &[Value]) -> Value {
     let fills = |all: Value, (&trips, &jam): (&Value, &u32)| at.and(all, at.sge(trips, Value::i64(jam.into())));
-    trips.iter().zip(&group.jam).fold(Value::bool(width(group) > 1), fills)
+    trips.iter().zip(&group.jam).fold(Value::bool(group.width() > 1), fills)
 }
 
 /// The digits of `number`, by position. `order` runs from the most significant position to the least.
@@ -46,8 +39,8 @@ pub fn digits(at: &Builder, mut number: Value, counts: &[Value], order: &[usize]
 
 /// How many threads a group can keep busy; for the host to size the launch.
 pub fn work_items(at: &Builder, group: &Group, trips: &[Value]) -> Value {
-    let (total, width) = (product(at, trips), Value::i64(width(group) as i64));
-    if group.levels & GANG == 0 {
+    let (total, width) = (product(at, trips), Value::i64(group.width() as i64));
+    if !group.levels.has_gangs() {
         return at.div_ceil(total, width);
     }
     let jammed = at.and(fills_tiles(at, group, trips), at.sge(total, at.mul(width, Value::i64(FEWEST_JAMMED_ITEMS))));
@@ -78,12 +71,12 @@ impl<'a> Tiles<'a> {
         skew: Value,
         any_order: Value,
     ) -> Self {
-        let (zero, warp, lanes) = (Value::i64(0), Value::i64(WARP.into()), group.order[trips.len() - 1]);
+        let (zero, warp, lanes) = (Value::i64(0), Value::i64(WARP.into()), group.lanes());
         let whole_warps = |count: Value| at.mul(at.div_ceil(count, warp), warp);
         let count = |(position, &trips): (usize, &Value)| {
             let tiles = at.div_ceil(trips, Value::i64(group.jam[position].into()));
             // The lanes' loop is cut into long strips, which start on whole cache lines.
-            let tiles = if position == lanes && group.layout != Layout::Adjacent { whole_warps(tiles) } else { tiles };
+            let tiles = if position == lanes { whole_warps(tiles) } else { tiles };
             if group.jam[position] == 1 { trips } else { at.select(jammed, tiles, trips) }
         };
         let counts = trips.iter().enumerate().map(count).collect();
@@ -121,10 +114,9 @@ impl<'a> Tiles<'a> {
 
     /// The item's iterations of each loop, and whether it has any.
     pub fn sides(&self, item: Value) -> (Vec<Side>, Value) {
-        let (at, one, lanes) = (self.at, Value::i64(1), self.group.order[self.trips.len() - 1]);
+        let (at, one, lanes) = (self.at, Value::i64(1), self.group.lanes());
         let tiles = digits(at, at.lshr(item, at.add(self.patch[0], self.patch[1])), &self.counts, &self.group.order);
-        let side = |(position, &tile): (usize, &Value)| match position == lanes && self.group.layout != Layout::Adjacent
-        {
+        let side = |(position, &tile): (usize, &Value)| match position == lanes {
             true => Side { first: at.sub(tile, self.skew), gap: self.counts[position] },
             false => Side { first: at.mul(tile, self.factor(position)), gap: one },
         };

@@ -5,9 +5,10 @@ use super::records::{Records, word};
 use crate::closed::Recomputer;
 use gangway_abi::footprint::{Block, Exchange};
 use gangway_abi::kernel::level::{GANG, VECTOR};
+use gangway_ir::Region;
 use gangway_lift::model::Footprint;
 use gangway_llvm::{Builder, Value};
-use gangway_plan::tree::Region;
+use gangway_target::gpu::BLOCK;
 
 impl Built<'_> {
     /// The last three fields of a [`gangway_abi::kernel::Launch`].
@@ -18,6 +19,9 @@ impl Built<'_> {
         at: &Builder,
         exact: &mut Recomputer,
     ) -> [Value; 3] {
+        if !self.is_whole {
+            return [Value::null(), Value::i64(0), Value::null()];
+        }
         let mut computed = |values: Option<&[Value]>, unknown: &[i64]| -> Vec<Value> {
             let known = values.and_then(|values| values.iter().map(|&value| exact.value(value)).collect());
             known.unwrap_or_else(|| unknown.iter().copied().map(Value::i64).collect())
@@ -35,14 +39,14 @@ impl Built<'_> {
     /// A CPU never runs it.
     fn exchange_record(&self, records: &Records, region: &Region) -> Value {
         let fields = [
-            records.site(region, self.plan.line, self.plan.line),
-            records.string(&self.exchange.unwrap_or(self.cpu.1).name()),
+            records.site(region, self.line(), self.line()),
+            records.string(&self.exchange.unwrap_or(self.cpu.function).name()),
             self.exchange.map_or(Value::null(), |_| records.image()),
-            self.cpu.1.value(),
+            self.cpu.function.value(),
             Value::null(),
             Value::i64(size_of::<Exchange>() as i64),
         ];
-        let numbers = [GANG | VECTOR, GANG | VECTOR, 0, 1, 0, 0];
+        let numbers = [GANG | VECTOR, GANG | VECTOR, 0, 1, 0, 0, BLOCK];
         records.record("gw.kernel_record", &[&fields[..], &numbers.map(word)].concat())
     }
 }

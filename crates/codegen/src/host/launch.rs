@@ -1,35 +1,65 @@
-//! Launching a kernel: its record, its parameters, and what the host can tell of its size.
+//! Launching a kernel: its record, its parameters, and the version that suits them.
 
 use super::operands::SIZES;
 use super::records::{Records, word};
+use super::versions::Traits;
+use super::{GpuForm, GpuVersion, Guard};
 use crate::closed::Recomputer;
 use crate::parameters::Layout;
-use crate::{gpu, likely, multicore};
-use gangway_abi::kernel::level::{GANG, VECTOR, WORKER};
-use gangway_abi::kernel::{Launch, Variant, flag};
+use crate::transform::split;
+use crate::{Instance, likely, multicore};
+use gangway_abi::kernel::{Launch, flag, traits};
 use gangway_abi::{ABSENT, entry};
-use gangway_lift::memory::base_of;
-use gangway_lift::model::{Kernel, input_index};
-use gangway_lift::slope::{Slope, Slopes};
+use gangway_ir::{Block, Region, Schedule};
+use gangway_lift::model::{Input, Kernel};
 use gangway_llvm::{Builder, Function, Module, Type, Value};
-use gangway_plan::schedule::{self, Group, Schedule};
-use gangway_plan::tree;
 use std::mem::offset_of;
+use std::rc::Rc;
 
-type ForGpu = (Schedule, Function, gpu::Lowered);
+pub struct CpuForm {
+    pub source: Rc<Instance>,
+    pub schedule: Schedule,
+    pub function: Function,
+    pub lowered: multicore::Lowered,
+}
 
 /// A kernel with its lowered copies, whose inputs are not yet bound.
 pub struct Built<'a> {
     pub kernel: &'a Kernel,
-    pub plan: &'a tree::Kernel,
+    /// It is all of that kernel, and not just one of its nests.
+    pub is_whole: bool,
+    /// It is in a `kernels` construct.
+    pub is_automatic: bool,
+    /// The kernel's, and then those for a split.
+    pub inputs: Vec<Input>,
+    pub split_inputs: split::Inputs,
     pub layout: Layout,
     /// For a kernel that only copies, the one that stands in for it on a GPU.
     pub exchange: Option<Function>,
-    /// The plain form, and then its variants.
-    pub gpu: Vec<ForGpu>,
-    /// If those assume the likely values of inputs, the form for all other values.
-    pub general: Option<ForGpu>,
-    pub cpu: (Schedule, Function, multicore::Lowered),
+    /// The best first. The last has no guards.
+    pub gpu: Vec<GpuVersion>,
+    pub cpu: CpuForm,
+    /// The instances that the forms and guards refer to.
+    pub sources: Vec<Rc<Instance>>,
+}
+
+/// Where a launch is written, and for what.
+struct Site<'a> {
+    module: &'a Module,
+    records: &'a Records<'a>,
+    region: &'a Region,
+    at: &'a Builder,
+    scope: Value,
+    /// The [`Launch`] and the parameter block.
+    launch: Value,
+    block: Value,
+}
+
+impl Site<'_> {
+    fn set(&self, offset: usize, values: &[Value]) {
+        let places = (offset as i64..).step_by(size_of::<i64>()).map(|offset| self.at.offset_by(self.launch, offset));
+        values.iter().zip(places).for_each(|(&value, place)| _ = self.at.store(value, place));
+    }
 }
 
 /// The address of these words in memory; null if there are none.
@@ -42,36 +72,40 @@ pub fn list(at: &Builder, words: &[Value]) -> Value {
     list
 }
 
-fn gang_group(schedule: &Schedule) -> Option<&Group> {
-    schedule.groups.iter().find(|group| group.levels & GANG != 0)
-}
-
 impl Built<'_> {
-    fn record(&self, records: &Records, region: &tree::Region, gpu: Option<&ForGpu>) -> Value {
-        let (cpu_schedule, run_gang, on_cpu) = &self.cpu;
-        let bit = |holds: bool, bit: u32| if holds { bit } else { 0 };
-        let irregular = gang_group(cpu_schedule).is_some_and(|group| self.plan.loops[group.loops[0]].body.irregular);
-        let reduces = gpu.is_some_and(|(.., lowered)| lowered.reduces) || on_cpu.finish.is_some();
-        let is_grid = gpu.and_then(|(schedule, ..)| gang_group(schedule)).is_some_and(|group| group.is_grid(self.plan));
-        let flags = bit(is_grid, flag::GRID)
-            | bit(gpu.is_some_and(|(schedule, ..)| schedule.tallies), flag::TALLIES)
-            | bit(reduces, flag::REDUCES)
-            | bit(irregular, flag::IRREGULAR)
-            | bit(self.plan.single_nest && gang_group(cpu_schedule).is_some(), flag::SINGLE_NEST);
+    pub(super) fn line(&self) -> u32 {
+        self.cpu.source.plan.line
+    }
+
+    /// `on_cpu` is false for the first launch of a split, which has no counterpart there.
+    fn record(&self, site: &Site, gpu: Option<&GpuForm>, on_cpu: bool) -> Value {
+        let (cpu, records, plan) = (&self.cpu, site.records, &self.cpu.source.plan);
+        let (schedule, outer) = (gpu.map(|form| &form.schedule), gpu.and_then(|form| form.schedule.gang_group()));
+        let has_tables = schedule.is_some_and(|it| it.tallies || !it.tables.is_empty());
+        let flags = [
+            (gpu.zip(outer).is_some_and(|(form, group)| group.is_grid(&form.source.plan)) && !has_tables, flag::GRID),
+            (gpu.is_some_and(|form| form.lowered.reduces) || cpu.lowered.finish.is_some(), flag::REDUCES),
+            (cpu.schedule.gang_group().is_some_and(|group| plan.loops[group.loops[0]].body.irregular), flag::IRREGULAR),
+            (plan.single_nest && cpu.schedule.gang_group().is_some(), flag::SINGLE_NEST),
+            (schedule.is_some_and(|it| matches!(it.block, Block::AtMost(_))), flag::BOUNDED_BLOCK),
+            (schedule.is_some_and(|it| matches!(it.block, Block::Exactly(_))), flag::FIXED_BLOCK),
+            (schedule.is_some_and(|it| it.is_relaxed), flag::RELAXED),
+        ];
         let numbers = [
-            gpu.map_or(0, |(schedule, ..)| schedule.levels),
-            gpu.and_then(|(schedule, ..)| gang_group(schedule)).map_or(0, |group| group.levels),
-            gpu.map_or(0, |(.., lowered)| lowered.max_workers),
-            gpu.map_or(0, |(schedule, ..)| schedule.gang_dimensions.into()),
-            cpu_schedule.gang_dimensions.into(),
-            flags,
+            schedule.map_or(0, |it| it.levels.bits()),
+            outer.map_or(0, |group| group.levels.bits()),
+            gpu.map_or(0, |form| form.lowered.max_workers),
+            schedule.map_or(0, |it| it.gang_dimensions.into()),
+            cpu.schedule.gang_dimensions.into(),
+            flags.into_iter().filter(|&(holds, _)| holds).fold(0, |all, (_, bit)| all | bit),
+            schedule.map_or(0, |it| it.block.threads()),
         ];
         let fields = [
-            records.site(region, self.plan.line, self.plan.line),
-            records.string(&gpu.map_or(*run_gang, |&(_, function, _)| function).name()),
+            records.site(site.region, plan.line, plan.line),
+            records.string(&gpu.map_or(cpu.function, |form| form.function).name()),
             gpu.map_or(Value::null(), |_| records.image()),
-            run_gang.value(),
-            on_cpu.finish.map_or(Value::null(), Function::value),
+            if on_cpu { cpu.function } else { idle_gang(site.module) }.value(),
+            cpu.lowered.finish.filter(|_| on_cpu).map_or(Value::null(), Function::value),
             Value::i64(self.layout.bytes as i64),
         ];
         records.record("gw.kernel_record", &[&fields[..], &numbers.map(word)].concat())
@@ -81,151 +115,114 @@ impl Built<'_> {
         &self,
         module: &Module,
         records: &Records,
-        region: &tree::Region,
+        region: &Region,
         at: &Builder,
         scope: Value,
         sizes: [Value; 5],
     ) {
-        let inputs = &self.kernel.body.inputs;
-        let block = self.layout.fill(module, at, |index| match inputs[index].lent {
-            Some(bytes) => {
-                at.call_named(module, entry::LEND, Type::ptr(), &[scope, inputs[index].value, Value::i64(bytes as i64)])
-            }
-            None => inputs[index].value,
+        let in_order = self.kernel.in_order.unwrap_or(Value::bool(false));
+        let traits = self.traits(module, at, scope, in_order);
+        let mut inputs = self.inputs.clone();
+        inputs[self.split_inputs.multiprocessors].value = traits.multiprocessors;
+        let lend = |input: &Input, bytes: u64| {
+            at.call_named(module, entry::LEND, Type::ptr(), &[scope, input.value, Value::i64(bytes as i64)])
+        };
+        let block = self.layout.fill(module, at, |index| {
+            inputs[index].lent.map_or(inputs[index].value, |bytes| lend(&inputs[index], bytes))
         });
         let launch = at.local(Type::i64().array(size_of::<Launch>() as u64 / 8));
-        let set = |offset: usize, values: &[Value]| {
-            values
-                .iter()
-                .zip((offset as i64..).step_by(8))
-                .for_each(|(&value, offset)| _ = at.store(value, at.offset_by(launch, offset)))
-        };
+        let site = Site { module, records, region, at, scope, launch, block };
+
         // Where a `kernels` construct has no gang loop, more gangs would only repeat the work.
-        let has_gang_loop = gang_group(&self.cpu.0).is_some()
-            && self.gpu.first().is_none_or(|(schedule, ..)| gang_group(schedule).is_some());
-        let is_shared_out = !region.name.contains("kernels") || has_gang_loop;
+        let plain = self.gpu.last().map(|version| &version.forms[0].schedule);
+        let has_gang_loop = plain.into_iter().chain([&self.cpu.schedule]).all(|it| it.gang_group().is_some());
         let size = |index: usize| match self.kernel.sizes.iter().find(|(meaning, _)| *meaning == SIZES[index]) {
-            _ if index < 3 && !is_shared_out => Value::i64(ABSENT),
+            _ if index < 3 && self.is_automatic && !has_gang_loop => Value::i64(ABSENT),
             own => own.map_or(sizes[index], |&(_, size)| size),
         };
-        set(offset_of!(Launch, gangs), &[0, 1, 2, 3, 4].map(size));
-
-        let mut estimate = Recomputer::estimating(module, at, inputs);
-        let (trips, walked) = self.gpu_estimates(module, at, &mut estimate);
-        set(offset_of!(Launch, trips), &trips);
-        set(offset_of!(Launch, walked), &walked);
-        set(offset_of!(Launch, cpu_trips), &self.cpu_estimates(at, &mut estimate));
-        let mut record = self.record(records, region, self.gpu.first());
-        let [variants, mut count] = self.variants(records, region, at, &mut estimate);
-        if let Some(general) = &self.general {
-            let is_usual = likely::hold(at, self.kernel.body.function, inputs);
-            record = at.select(is_usual, record, self.record(records, region, Some(general)));
-            count = at.select(is_usual, count, Value::i64(0));
-        }
-        set(offset_of!(Launch, variants), &[variants, count]);
-        let mut exact = Recomputer::on_host(at, inputs);
-        let mut bytes = |bytes: Value| exact.value(bytes).expect("scratch sizes follow from the inputs");
-        let mut most = |level: usize| {
-            self.gpu
-                .iter()
-                .chain(&self.general)
-                .fold(Value::i64(0), |most, (.., lowered)| at.smax(most, bytes(lowered.scratch[level])))
-        };
-        let scratch = [most(0), most(1), most(2), bytes(self.cpu.2.scratch)];
-        set(offset_of!(Launch, scratch), &scratch);
-        set(offset_of!(Launch, footprints), &self.footprints(records, region, at, &mut exact));
-        set(
-            offset_of!(Launch, in_order),
-            &[self.kernel.in_order.map_or(Value::i64(0), |failed| at.zext(failed, Type::i64()))],
+        site.set(offset_of!(Launch, gangs), &[0, 1, 2, 3, 4].map(size));
+        site.set(offset_of!(Launch, in_order), &[at.zext(in_order, Type::i64())]);
+        site.set(
+            offset_of!(Launch, cpu_trips),
+            &self.cpu.estimates(at, &mut Recomputer::estimating(module, at, &inputs)),
         );
-        at.call_named(module, entry::LAUNCH, Type::void(), &[scope, record, block, launch]);
+        let mut exact = Recomputer::on_host(at, &inputs);
+        site.set(offset_of!(Launch, cpu_scratch), &[scratch_bytes(&mut exact, self.cpu.lowered.scratch)]);
+        site.set(offset_of!(Launch, footprints), &self.footprints(records, region, at, &mut exact));
+        self.launch_first(&site, &self.gpu, &inputs, traits);
         if self.layout.inputs().any(|index| inputs[index].lent.is_some()) {
             at.call_named(module, entry::RECLAIM, Type::void(), &[scope]);
         }
     }
 
-    /// The address and length of a list of [`Variant`]s.
-    fn variants(
-        &self,
-        records: &Records,
-        region: &tree::Region,
-        at: &Builder,
-        estimate: &mut Recomputer,
-    ) -> [Value; 2] {
-        let describe = |form: &ForGpu| {
-            let group = &form.0.groups[0];
-            let schedule::Layout::Staged(staging) = &group.layout else { return None };
-            let steps = estimate.value(self.kernel.nest.stream.as_ref()?.shape.trips())?;
-            let gangs = gpu::staged_gangs(at, group, staging, &self.trips(group, estimate)?, steps);
-            Some([self.record(records, region, Some(form)), gangs, Value::i64(staging.least_fill.into())])
-        };
-        let variants: Vec<[Value; size_of::<Variant>() / 8]> = self.gpu.iter().skip(1).filter_map(describe).collect();
-        [list(at, variants.as_flattened()), Value::i64(variants.len() as i64)]
-    }
-
-    fn trips(&self, group: &Group, estimate: &mut Recomputer) -> Option<Vec<Value>> {
-        group.loops.iter().map(|&index| estimate.value(self.kernel.nest.loops[index].shape.trips())).collect()
-    }
-
-    /// The most work items of any gang, worker and vector loop, and the array that an unknown vector loop walks.
-    fn gpu_estimates(&self, module: &Module, at: &Builder, estimate: &mut Recomputer) -> ([Value; 3], [Value; 2]) {
-        let groups = self.gpu.first().map_or(&[][..], |(schedule, ..)| &schedule.groups);
-        let at_level =
-            |level: u32| groups.iter().filter(move |group| group.levels & group.levels.wrapping_neg() == level);
-        let trips = [GANG, WORKER, VECTOR].map(|level| {
-            let items: Option<Vec<Value>> =
-                at_level(level).map(|group| Some(gpu::work_items(at, group, &self.trips(group, estimate)?))).collect();
-            items
-                .and_then(|items| items.into_iter().reduce(|most, items| at.smax(most, items)))
-                .unwrap_or(Value::i64(ABSENT))
-        });
-        let walked = at_level(VECTOR)
-            .next()
-            .filter(|_| trips[2].as_int() == Some(ABSENT))
-            .and_then(|group| self.walked(module, group));
-        (trips, walked.unwrap_or([Value::null(), Value::i64(0)]))
-    }
-
-    /// In a loop over one row of a sparse matrix, the rows lie end to end, so the array's size gives their mean length.
-    fn walked(&self, module: &Module, group: &Group) -> Option<[Value; 2]> {
-        let (shape, inputs) = (self.kernel.nest.loops[group.loops[0]].shape, &self.kernel.body.inputs);
-        let mut slopes = Slopes::along(module, inputs, shape);
-        let starts_from_memory = shape.inductions().iter().any(|induction| {
-            induction.start.is_load() || induction.start.is_cast() && induction.start.operand(0).is_load()
-        });
-        shape.scope().instructions().into_iter().filter(|_| starts_from_memory).find_map(|access| {
-            let (address, _) = access.accessed()?;
-            let Slope::Constant(stride @ 1..) = slopes.of(address) else { return None };
-            Some([inputs[input_index(base_of(address))?].value, Value::i64(stride * i64::from(group.jam[0]))])
-        })
-    }
-
-    /// The iterations of the gang loop, and the operations in all of them.
-    fn cpu_estimates(&self, at: &Builder, estimate: &mut Recomputer) -> [Value; 2] {
-        let absent = Value::i64(ABSENT);
-        let Some((group, trips)) = gang_group(&self.cpu.0)
-            .filter(|_| self.plan.single_nest)
-            .and_then(|group| Some((group, self.trips(group, estimate)?)))
-        else {
-            return [absent; 2];
-        };
-        let total = trips.into_iter().fold(Value::i64(1), |total, trips| at.mul(total, trips));
-        let body = self.plan.loops[group.loops[group.loops.len() - 1]].body;
-        let is_simple = !group.has_inner && !body.has_sequential_loop && !body.irregular;
-        // Much of a body is addresses, which SIMD and the optimiser all but remove.
-        [total, if is_simple { at.mul(total, Value::i64((body.instructions / 4).max(1).into())) } else { absent }]
-    }
-
-    /// Binds the copies' inputs, and erases the function that they were made from.
-    pub fn finish(&self, module: &Module) {
-        let inputs = &self.kernel.body.inputs;
-        let special = likely::specialise(self.cpu.1, inputs);
-        if self.general.is_some() {
-            self.gpu.iter().for_each(|&(_, function, _)| likely::assume(function, inputs));
+    fn traits(&self, module: &Module, at: &Builder, scope: Value, in_order: Value) -> Traits {
+        let (zero, ask) = (Value::i64(0), || at.call_named(module, entry::GPU_TRAITS, Type::i64(), &[scope]));
+        let bits = if self.gpu.iter().any(GpuVersion::needs_traits) { at.select(in_order, zero, ask()) } else { zero };
+        let part = |mask: u64| at.and(bits, Value::i64(mask as i64));
+        Traits {
+            multiprocessors: part(traits::MULTIPROCESSORS),
+            has_matrix_units: at.is_nonzero(part(traits::MATRIX_UNITS)),
         }
-        let for_cpu = [Some(self.cpu.1), special, self.cpu.2.finish].into_iter().flatten();
-        let for_gpu = self.gpu.iter().chain(&self.general).map(|&(_, function, _)| function);
-        for_cpu.chain(for_gpu).for_each(|function| self.layout.bind(module, function));
-        self.kernel.body.function.value().erase_global();
     }
+
+    /// Launches the first of `versions` whose guards hold.
+    fn launch_first(&self, site: &Site, versions: &[GpuVersion], inputs: &[Input], traits: Traits) {
+        let Some((version, others)) = versions.split_first() else { return self.launch_form(site, None, inputs, true) };
+        let run = || {
+            if let Some(Guard::Splits(instance, split)) = version.guards.last() {
+                let bytes =
+                    split::layout(instance, split).map_or(0, |(bytes, _)| bytes) * split.parts_per_multiprocessor;
+                self.lend_buffer(site, site.at.mul(traits.multiprocessors, Value::i64(bytes)));
+            }
+            for (position, form) in version.forms.iter().enumerate() {
+                self.launch_form(site, Some(form), inputs, position + 1 == version.forms.len());
+            }
+        };
+        site.at.either(version.holds(site.at, inputs, traits), run, || self.launch_first(site, others, inputs, traits));
+    }
+
+    /// Gives a split its buffer, which lasts as long as the construct. A split's launches are described to no one.
+    fn lend_buffer(&self, site: &Site, bytes: Value) {
+        let (at, slot) = (site.at, site.at.local(Type::ptr()));
+        Builder::after(site.scope).store(Value::null(), slot);
+        let allocate = || at.call_named(site.module, entry::TEMPORARY, Type::ptr(), &[site.scope, bytes]);
+        at.when(at.eq(at.load(Type::ptr(), slot), Value::null()), || _ = at.store(allocate(), slot));
+        at.store(at.load(Type::ptr(), slot), at.offset_by(site.block, self.layout.offset(self.split_inputs.buffer)));
+        site.set(offset_of!(Launch, footprints), &[Value::null(), Value::i64(0), Value::null()]);
+    }
+
+    fn launch_form(&self, site: &Site, form: Option<&GpuForm>, inputs: &[Input], on_cpu: bool) {
+        let (at, mut exact) = (site.at, Recomputer::on_host(site.at, inputs));
+        let unknown = ([Value::i64(ABSENT); 3], [Value::null(), Value::i64(0)]);
+        let (trips, walked) =
+            form.map_or(unknown, |form| form.estimates(at, &mut Recomputer::estimating(site.module, at, inputs)));
+        site.set(offset_of!(Launch, trips), &trips);
+        site.set(offset_of!(Launch, walked), &walked);
+        let scratch =
+            form.map_or([Value::i64(0); 3], |form| form.lowered.scratch.map(|it| scratch_bytes(&mut exact, it)));
+        site.set(offset_of!(Launch, scratch), &scratch);
+        let arguments = [site.scope, self.record(site, form, on_cpu), site.block, site.launch];
+        at.call_named(site.module, entry::LAUNCH, Type::void(), &arguments);
+    }
+
+    /// Binds the copies' inputs, and erases the instances that they were made from.
+    pub fn finish(&self, module: &Module) {
+        let special = likely::specialise(self.cpu.function, &self.inputs);
+        let for_cpu = [Some(self.cpu.function), special, self.cpu.lowered.finish].into_iter().flatten();
+        let for_gpu = self.gpu.iter().flat_map(|version| &version.forms).map(|form| form.function);
+        for_cpu.chain(for_gpu).for_each(|function| self.layout.bind(module, function));
+        self.sources.iter().for_each(|source| source.erase());
+    }
+}
+
+fn scratch_bytes(exact: &mut Recomputer, bytes: Value) -> Value {
+    exact.value(bytes).expect("scratch sizes follow from the inputs")
+}
+
+/// A CPU's kernel that does nothing.
+fn idle_gang(module: &Module) -> Function {
+    let function = module.add_function("gw.idle", Type::function(Type::void(), &[Type::ptr()]));
+    function.value().internalise();
+    Builder::at_end(function.append_block()).ret(None);
+    function
 }

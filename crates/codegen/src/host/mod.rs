@@ -1,13 +1,16 @@
 //! The host's side: each directive becomes calls of the runtime.
 
+mod estimates;
 mod footprints;
 mod items;
 mod launch;
 mod operands;
 mod records;
+mod versions;
 
-pub use launch::Built;
+pub use launch::{Built, CpuForm};
 pub use records::Records;
+pub use versions::{GpuForm, GpuVersion, Guard};
 
 use crate::parameters::Layout;
 use gangway_abi::entry::{self, mode};
@@ -102,7 +105,9 @@ fn run(module: &Module, records: &Records, directive: &Directive, kernels: &[Bui
     let place = directive.ends.first().copied().unwrap_or_else(|| directive.begin.block().terminator());
     let at = Builder::before(place);
     match work {
-        Work::Kernel(_) => kernels[0].launch(module, records, &directive.plan, &at, scope, *sizes),
+        Work::Kernel(_) => {
+            kernels.iter().for_each(|built| built.launch(module, records, &directive.plan, &at, scope, *sizes))
+        }
         Work::Sequence { control, .. } => {
             let mut body = Body { function: control.function, inputs: control.inputs.clone() };
             let scope = body.add_input(module, Input::of(scope));
@@ -116,7 +121,7 @@ fn run(module: &Module, records: &Records, directive: &Directive, kernels: &[Bui
                 }
             }
             bind_transfers(module, body.function, scope);
-            let layout = Layout::of(module, &body);
+            let layout = Layout::of(module, [body.function]);
             layout.bind(module, body.function);
             body.function.add_attribute(Position::Function, "alwaysinline", 0);
             at.call(body.function, &[layout.fill(module, &at, |index| body.inputs[index].value)]);
@@ -126,6 +131,7 @@ fn run(module: &Module, records: &Records, directive: &Directive, kernels: &[Bui
         at.call_named(module, entry::RECLAIM, Type::void(), &[scope]);
     }
     kernels.iter().for_each(|built| built.finish(module));
+    work.kernels().iter().for_each(|kernel| kernel.body.function.value().erase_global());
 }
 
 fn bind_rows_test(module: &Module, call: Value, scope: Value) {

@@ -1,6 +1,7 @@
 //! Assembles PTX ahead of time, so that programs start without the driver's compiler.
 
 use crate::{Outcome, Settings};
+use gangway_abi::kernel::specialised_ptx;
 use gangway_directives::{Diagnostic, Span};
 use std::io;
 use std::path::Path;
@@ -16,10 +17,10 @@ pub fn assemble(ptx: &str, architectures: &[u32], settings: &Settings) -> Outcom
 
 fn run(ptxas: &Path, ptx: &str, architectures: &[u32], line_info: bool) -> io::Result<Vec<(u32, Vec<u8>)>> {
     let folder = tempfile::tempdir()?;
-    let source = folder.path().join("kernels.ptx");
-    std::fs::write(&source, ptx)?;
     let cubin = |architecture: u32| folder.path().join(format!("sm_{architecture}.cubin"));
     let start = |&architecture: &u32| {
+        let source = cubin(architecture).with_extension("ptx");
+        std::fs::write(&source, specialised_ptx(ptx, architecture.into()).as_deref().unwrap_or(ptx))?;
         Command::new(ptxas)
             .arg(format!("-arch=sm_{architecture}"))
             .args(line_info.then_some("-lineinfo"))

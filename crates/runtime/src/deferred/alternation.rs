@@ -179,7 +179,7 @@ impl Pair {
         let copy = Copy {
             kernel: request.kernel,
             parameters: words.iter().copied().map(u128::from_ne_bytes).collect(),
-            launch: Launch { footprint_count: 0, variant_count: 0, ..*request.launch },
+            launch: Launch { footprint_count: 0, ..*request.launch },
             pointers: [source, target].map(|each| each.footprint.parameter as usize),
         };
         let (context, queue) = (work.context, work.queue);

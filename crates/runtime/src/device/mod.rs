@@ -196,9 +196,9 @@ pub trait Device: Send + Sync {
         false
     }
 
-    /// How many of them a GPU has.
-    fn multiprocessors(&self) -> Option<u64> {
-        None
+    /// The [`gangway_abi::kernel::traits`] of a GPU.
+    fn traits(&self) -> u64 {
+        0
     }
     fn launch(&self, request: &Request) -> Result<Shape>;
     /// Starts the launches that have been held back.

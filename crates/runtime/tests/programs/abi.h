@@ -21,13 +21,13 @@ typedef struct {
     const Image *image;
     void *run_gang, *finish;
     uint64_t parameter_bytes;
-    uint32_t levels, outer_levels, max_workers, gang_dimensions, cpu_gang_dimensions, flags;
+    uint32_t levels, outer_levels, max_workers, gang_dimensions, cpu_gang_dimensions, flags, block;
 } Kernel;
 typedef struct {
     int64_t gangs[3], workers, vector_length, trips[3];
     void *walked;
     int64_t walked_stride, cpu_trips, cpu_work;
-    uint64_t scratch[3], cpu_scratch, in_order, rest[5];
+    uint64_t scratch[3], cpu_scratch, in_order, rest[3];
 } Launch;
 
 void *__gw_enter(const Site *, Item *, uint64_t, int64_t, uint64_t);

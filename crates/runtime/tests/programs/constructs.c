@@ -39,8 +39,8 @@ static void reduce_lane(Parameters *p) {
 
 static const EmuKernel emu[] = {{"add_gpu", add_lane, 0, 0}, {"reduce_gpu", reduce_lane, 16, 0}};
 static const Image image = {"ptx", {0}, emu, 2};
-static const Kernel adds = {&site, "add_gpu", &image, add_gang, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 4};
-static const Kernel reduces = {&site, "reduce_gpu", &image, 0, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 0};
+static const Kernel adds = {&site, "add_gpu", &image, add_gang, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 4, 128};
+static const Kernel reduces = {&site, "reduce_gpu", &image, 0, 0, sizeof(Parameters), 5, 5, 0, 1, 1, 0, 128};
 
 static void run(const Kernel *kernel, int action, int *a, long mapped, long n, long *sum, int queue) {
     Dimension shape = {0, mapped, sizeof *a};

@@ -24,6 +24,7 @@ use crate::error::{Error, Origin, Result, flush_c_streams};
 use crate::shape::{self, Shape};
 use crate::sync::lock;
 use driver::{Driver, call, query, status};
+use gangway_abi::kernel::traits;
 use gangway_abi::kernel::{Kernel, MAX_DIRECT_PARAMETER_BYTES};
 use module::Modules;
 use state::{Buffer, State};
@@ -58,7 +59,7 @@ pub struct Cuda {
     pub context: Handle,
     /// Idle memory beyond this goes back to the driver, for other libraries and processes.
     most_idle_bytes: usize,
-    processors: u64,
+    traits: u64,
     state: Mutex<State>,
     pipes: [Mutex<Option<Pipe>>; transfer::MOST_THREADS],
     stopwatch: Stopwatch,
@@ -74,7 +75,8 @@ impl Cuda {
         let context = query!(driver, cuDevicePrimaryCtxRetain(device))?;
         driver.bind_context(context)?;
         let processors = query!(driver, cuDeviceGetAttribute(driver::DEVICE_MULTIPROCESSOR_COUNT, device))?;
-        let modules = Modules::new(driver, driver.architecture(device)?, processors as u64, Allowance::chosen()?);
+        let architecture = driver.architecture(device)?;
+        let modules = Modules::new(driver, architecture, processors as u64, Allowance::chosen()?);
         let memory: usize = query!(driver, cuDeviceTotalMem_v2(device))?;
         let state = Mutex::new(State::new(driver, modules));
         Ok(Self {
@@ -82,7 +84,7 @@ impl Cuda {
             device,
             context,
             most_idle_bytes: memory / 4,
-            processors: processors as u64,
+            traits: processors as u64 | if traits::has_matrix_units(architecture) { traits::MATRIX_UNITS } else { 0 },
             state,
             pipes: Default::default(),
             stopwatch: Stopwatch::default(),
@@ -316,8 +318,8 @@ impl Device for Cuda {
         relay::is_downloading(&host)
     }
 
-    fn multiprocessors(&self) -> Option<u64> {
-        Some(self.processors)
+    fn traits(&self) -> u64 {
+        self.traits
     }
 
     fn launch(&self, request: &Request) -> Result<Shape> {

@@ -4,8 +4,8 @@ use super::driver::{self, Driver, Handle, call, query};
 use crate::device::{Allowance, Request};
 use crate::error::{Error, Result, bail, c_text};
 use crate::registry::records;
-use crate::shape::{self, Limits};
-use gangway_abi::kernel::{Cubin, GLOBAL_TABLE, Image, STACK_BYTES};
+use crate::shape::Limits;
+use gangway_abi::kernel::{Cubin, GLOBAL_TABLE, Image, STACK_BYTES, specialised_ptx};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::ffi::{CStr, CString, c_void};
@@ -81,7 +81,7 @@ impl Modules {
         };
         let handle = query!(driver, cuModuleGetFunction(module, request.kernel.name))?;
         let block_threads = query!(driver, cuFuncGetAttribute(driver::FUNCTION_MAX_THREADS_PER_BLOCK, handle))?;
-        let block = (shape::usual_block(request.kernel) as i32).min(block_threads);
+        let block = (request.kernel.block as i32).min(block_threads);
         let blocks = query!(driver, cuOccupancyMaxActiveBlocksPerMultiprocessor(handle, block, 0))?;
         if image.stack_margin > 0 {
             let frames = query!(driver, cuFuncGetAttribute(driver::FUNCTION_LOCAL_SIZE_BYTES, handle))?;
@@ -96,6 +96,7 @@ impl Modules {
         let limits = Limits {
             block_threads: block_threads as u64,
             resident_threads: self.processors * (blocks.max(1) * block) as u64,
+            multiprocessors: self.processors,
             default_gangs: u64::MAX,
             scratch_bytes: SCRATCH_BYTES,
         };
@@ -152,7 +153,10 @@ fn load_image(driver: &Driver, image: &Image, architecture: u64, allowance: Allo
     });
     let module = match from_cubin {
         Some(Ok(module)) => Ok(module),
-        _ if !image.ptx.is_null() => load(driver, image.ptx.cast()),
+        _ if !image.ptx.is_null() => match specialised_ptx(&c_text(image.ptx).to_string_lossy(), architecture) {
+            Some(ptx) => load(driver, (ptx + "\0").leak().as_ptr().cast()),
+            None => load(driver, image.ptx.cast()),
+        },
         Some(failure) => failure,
         None => bail!("this file has no code for this GPU; compile it with -gpu=cc{architecture}"),
     }?;

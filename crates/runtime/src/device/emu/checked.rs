@@ -102,8 +102,8 @@ impl Device for Checked {
         Ok(check::kernel::shape(request, self.emu.load(request)?))
     }
 
-    fn multiprocessors(&self) -> Option<u64> {
-        self.emu.multiprocessors()
+    fn traits(&self) -> u64 {
+        self.emu.traits()
     }
 
     fn launch(&self, request: &Request) -> Result<Shape> {

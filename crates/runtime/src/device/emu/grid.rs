@@ -14,8 +14,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A tiny chip: few blocks are quick to emulate, and make each gang loop take several steps.
-const LIMITS: Limits =
-    Limits { block_threads: 1024, resident_threads: 512, default_gangs: 5, scratch_bytes: 256 << 20 };
+const LIMITS: Limits = Limits {
+    block_threads: 1024,
+    resident_threads: 512,
+    multiprocessors: 1,
+    default_gangs: 5,
+    scratch_bytes: 256 << 20,
+};
 /// At least two blocks are resident, and more if they are small.
 const RESIDENT_LANES: u64 = 1024;
 const MOST_RESIDENT_BLOCKS: u64 = 8;

@@ -242,9 +242,9 @@ impl Device for Emu {
         lock(&self.0).queues.values().flat_map(|backlog| &backlog.waiting).any(writes_there)
     }
 
-    /// So few that small programs use every variant of a kernel.
-    fn multiprocessors(&self) -> Option<u64> {
-        Some(1)
+    /// One multiprocessor, so that small programs use every version of a kernel.
+    fn traits(&self) -> u64 {
+        gangway_abi::kernel::traits::MATRIX_UNITS | 1
     }
 
     fn load(&self, request: &Request) -> Result<Shape> {

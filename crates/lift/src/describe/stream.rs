@@ -1,17 +1,18 @@
 //! Finding the inner loop whose loads many iterations of the parallel loops around it have in common.
 
-use crate::Unit;
+use super::SideTable;
 use crate::auto::{Aliases, touches};
-use crate::counted::{self, CountedLoop};
+use crate::counted::CountedLoop;
 use crate::hoist::{Hoister, is_division};
 use crate::markers::Scope;
 use crate::memory::{base_of, constant_offset, has_effect, is_private};
 use crate::model::{Body, Nest, Stream, UNCHANGING};
 use crate::reduction::Accumulator;
 use crate::slope::{Slope, Slopes, dependents};
-use gangway_llvm::{Cfg, NaturalLoop, Value};
-use gangway_plan::staging::FEWEST_STEPS;
-use gangway_plan::tree;
+use gangway_ir::nest::LoopId;
+use gangway_ir::{self as ir, Kernel, StreamLoad};
+use gangway_llvm::{Cfg, Opcode, Type, Value};
+use gangway_target::gpu::FEWEST_STAGED_STEPS;
 use std::collections::HashSet;
 
 struct Finder<'a> {
@@ -26,55 +27,66 @@ struct Finder<'a> {
     cfg: Cfg,
 }
 
-/// Leaves that loop in normal form, with its trip count computed ahead of the kernel's nest.
+/// The step of a loop that does nothing but add up products of doubles.
+#[derive(Clone, Copy)]
+pub struct Product {
+    /// The new running total, and which of its operands the old one is.
+    pub sum: Value,
+    pub running: usize,
+    pub subtracts: bool,
+}
+
+/// Leaves that loop's trip count computed ahead of the kernel's nest.
 pub fn find(
-    unit: &Unit,
+    aliases: Aliases,
     body: &Body,
     hoister: &Hoister,
-    plan: &tree::Kernel,
+    plan: &Kernel,
     nest: &Nest,
-) -> Option<(tree::Stream, Stream)> {
+    table: &mut SideTable,
+) -> Option<(ir::Stream, Stream)> {
     let root = nest.loops.first().filter(|_| plan.single_nest && plan.loops[0].body.lockstep)?.shape;
-    let loops = Cfg::new(body.function).loops();
-    let is_innermost = |natural: &&NaturalLoop| {
-        root.scope().has(natural.header)
-            && loops.iter().filter(|other| natural.blocks.contains(&other.header)).count() == 1
-    };
-    loops.iter().filter(is_innermost).find_map(|natural| {
-        let parallel = nest.loops.iter().map(|each| each.shape).enumerate();
-        let around: Vec<(usize, CountedLoop)> = parallel
-            .clone()
-            .filter(|(_, each)| each.header != natural.header && each.scope().has(natural.header))
-            .collect();
-        let parent = around.last()?.0;
-        if !around.iter().any(|&(index, _)| plan.loops[index].accesses.shared_in_inner_loop > 0) {
-            return None;
-        }
-        let own = parallel.clone().find(|(_, each)| each.header == natural.header);
-        if own.is_some_and(|(index, _)| plan.loops[index].perfectly_nested && plan.loops[index].reductions.is_empty()) {
-            return None;
-        }
-        let shape = own.map(|(_, shape)| shape).or_else(|| counted::count(unit.module, hoister, natural).ok())?;
-        if shape.trips().as_int().is_some_and(|trips| trips < FEWEST_STEPS) {
+    let code = &plan.code;
+    code.loop_ids().filter(|&id| code.children(id).next().is_none()).find_map(|id| {
+        let shape = table.loops[id.0].filter(|_| code.constant_trips(id).is_none_or(|it| it >= FEWEST_STAGED_STEPS))?;
+        let around: Vec<usize> =
+            code.nest.chain(code.parent(id)).into_iter().filter_map(|it| plan.parallel(it)).collect();
+        let (parent, own) = (*around.last()?, plan.parallel(id));
+        if !around.iter().any(|&index| plan.walk(index).shared_in_inner_loop > 0)
+            || own.is_some_and(|index| plan.loops[index].perfectly_nested && plan.loops[index].reductions.is_empty())
+        {
             return None;
         }
         hoister.hoist(shape.trips(), &root.scope(), root.preheader().terminator())?;
-        let varying = |each: CountedLoop| dependents(&root.scope(), each.header.phis());
+        let phis = |index: usize| nest.loops[index].shape.header.phis();
         let finder = Finder {
-            aliases: Aliases { unit, body: Some(body) },
+            aliases,
             body,
             whole: root.scope(),
-            inductions: around.iter().flat_map(|(_, each)| each.header.phis()).collect(),
-            around: around.into_iter().map(|(index, each)| (index, varying(each))).collect(),
+            inductions: around.iter().copied().flat_map(phis).collect(),
+            around: around.into_iter().map(|index| (index, dependents(&root.scope(), phis(index)))).collect(),
             shape,
             cfg: Cfg::new(body.function),
         };
-        finder.describe(hoister, parent, own.map_or(&[], |(index, _)| &nest.loops[index].accumulators))
+        let (mut described, mut stream) =
+            finder.describe(hoister, (id, parent), own.map_or(&[], |index| &nest.loops[index].accumulators))?;
+        if let Some((product, factors)) = finder.product() {
+            described.factors = Some([0, 1].map(|side| stream.loads.len() + side));
+            described.loads.extend(factors.map(|factor| finder.factor(factor, &described, &stream.loads)));
+            stream.loads.extend(factors);
+            table.product = Some(product);
+        }
+        Some((described, stream))
     })
 }
 
 impl Finder<'_> {
-    fn describe(&self, hoister: &Hoister, parent: usize, reductions: &[Accumulator]) -> Option<(tree::Stream, Stream)> {
+    fn describe(
+        &self,
+        hoister: &Hoister,
+        (id, parent): (LoopId, usize),
+        reductions: &[Accumulator],
+    ) -> Option<(ir::Stream, Stream)> {
         let (module, scope) = (self.aliases.unit.module, self.shape.scope());
         let instructions = scope.instructions();
         let is_shared = |each: &Value| each.accessed().is_none_or(|(address, _)| !is_private(base_of(address)));
@@ -102,15 +114,10 @@ impl Finder<'_> {
             let (bytes, is_inside) = (module.size_of(load.ty()) as u32, scope.holds(load));
             let meets_cell = is_inside && stores.iter().any(|&store| self.may_overlap_in_part(store, load));
             let is_number = (load.ty().is_int() || load.ty().is_float()) && bytes.is_power_of_two() && bytes <= 8;
-            tree::StreamLoad {
+            StreamLoad {
                 name: self.aliases.name(load.operand(0)).unwrap_or_default(),
                 bytes,
-                varies_with: self
-                    .around
-                    .iter()
-                    .filter(|(_, varying)| varying.contains(&load))
-                    .map(|each| each.0)
-                    .collect(),
+                varies_with: self.varies_with(load),
                 moves: slopes.varies(load),
                 can_be_staged: is_number && slopes.varies(load) && self.can_be_repeated(load),
                 walks: matches!(slopes.of(load.operand(0)), Slope::Constant(step) if step.unsigned_abs() <= 4 * u64::from(bytes)),
@@ -119,14 +126,60 @@ impl Finder<'_> {
         };
         let carried = self.shape.carried().into_iter().chain(stores.iter().map(|store| store.operand(0)));
         let reduced = reductions.iter().map(|each| each.recipe.element_bytes as u32);
-        let plan = tree::Stream {
+        let plan = ir::Stream {
+            id,
             line: self.shape.header.terminator().line(),
             parent,
             loads: loads.iter().map(&mut describe).collect(),
             carried_bytes: carried.map(|each| module.size_of(each.ty()) as u32).chain(reduced).sum(),
-            instructions: instructions.len() as u32,
+            factors: None,
         };
         Some((plan, Stream { shape: self.shape, loads, cells }))
+    }
+
+    fn varies_with(&self, value: Value) -> Vec<usize> {
+        self.around.iter().filter(|(_, varying)| varying.contains(&value)).map(|&(index, _)| index).collect()
+    }
+
+    fn product(&self) -> Option<(Product, [Value; 2])> {
+        let scope = self.shape.scope();
+        let effects: Vec<Value> = scope.instructions().into_iter().filter(|&each| has_effect(each)).collect();
+        let sum = match (&self.shape.carried()[..], &effects[..]) {
+            ([phi], []) => phi.incoming_from(self.shape.latch())?,
+            ([], [store]) if store.is_store() && scope.is_arithmetic_on(&[], store.operand(1)) => store.operand(0),
+            _ => return None,
+        };
+        let is_running = |value: Value| match effects.first() {
+            Some(store) => value.is_load() && value.accessed() == store.accessed(),
+            None => self.shape.carried() == [value],
+        };
+        (sum.ty() == Type::f64() && scope.holds(sum) && self.always_runs(sum)).then_some(())?;
+        let running = sum.operands().position(is_running)?;
+        let product = match (sum.opcode()?, running) {
+            (Opcode::LLVMFAdd, _) | (Opcode::LLVMFSub, 0) => {
+                Some(sum.operand(1 - running)).filter(|it| it.is(Opcode::LLVMFMul))?
+            }
+            (_, 2) if sum.calls("llvm.fmuladd.") || sum.calls("llvm.fma.") => sum,
+            _ => return None,
+        };
+        let factors = [0, 1].map(|side| product.operand(side));
+        let subtracts = sum.is(Opcode::LLVMFSub);
+        factors.iter().all(|&each| self.can_be_repeated(each)).then_some((Product { sum, running, subtracts }, factors))
+    }
+
+    /// A factor, as if it were loaded as a whole. `loads` are those of `stream`.
+    fn factor(&self, factor: Value, stream: &ir::Stream, loads: &[Value]) -> StreamLoad {
+        let is_part = |(load, _): &(&Value, &StreamLoad)| dependents(&self.whole, [**load]).contains(&factor);
+        let parts: Vec<&StreamLoad> = loads.iter().zip(&stream.loads).filter(is_part).map(|(_, part)| part).collect();
+        StreamLoad {
+            name: parts.iter().find(|part| part.moves).map(|part| part.name.clone()).unwrap_or_default(),
+            bytes: size_of::<f64>() as u32,
+            varies_with: self.varies_with(factor),
+            moves: true,
+            can_be_staged: true,
+            walks: parts.iter().any(|part| part.moves && part.walks),
+            is_fragile: parts.iter().any(|part| part.is_fragile),
+        }
     }
 
     /// Whether it runs in every step of the inner loop, or else ahead of that loop.

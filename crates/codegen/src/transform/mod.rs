@@ -1,0 +1,45 @@
+//! Rewrites that serve every target, and that leave a kernel's parallel loops in normal form.
+
+pub mod addresses;
+mod alias_scopes;
+mod simplify;
+pub mod split;
+mod unroll;
+
+pub use alias_scopes::mark_arrays_apart;
+pub use simplify::simplify;
+pub use unroll::unroll;
+
+use crate::Instance;
+use gangway_ir::Symbol;
+use gangway_lift::markers::erase_unreachable;
+use gangway_lift::model::{input_calls, input_index};
+use gangway_llvm::Value;
+
+/// Gives a symbol that follows from the kernel's inputs a constant value.
+pub fn assume(instance: &Instance, symbol: Symbol, value: i64) {
+    let known = instance.table.symbol(symbol);
+    let twins = input_calls(instance.function).into_iter().filter(|&(index, _)| input_index(known) == Some(index));
+    twins.map(|(_, call)| call).chain([known]).for_each(|each| each.replace_all_uses(each.ty().constant(value)));
+}
+
+/// Leaves a kernel with one of its nests.
+pub fn keep_nest(instance: &mut Instance, root: usize) {
+    let roots = instance.plan.children(None).into_iter().filter(|&other| other != root);
+    let others: Vec<_> = roots.map(|other| instance.plan.loops[other].id).collect();
+    let shapes: Vec<_> = others.iter().map(|&id| instance.table.counted(id)).collect();
+    others.into_iter().for_each(|id| instance.make_sequential(id));
+    for shape in shapes {
+        let (preheader, exit) = (shape.preheader(), shape.exit());
+        preheader.jump_to(exit);
+    }
+    erase_unreachable(instance.function);
+    instance.plan.line = instance.plan.loops[0].line;
+    instance.plan.single_nest = true;
+}
+
+/// The value of a header's phi in the next iteration, in a copy of the loop's body.
+pub(crate) fn next_value(phi: Value, latch: gangway_llvm::Block, copies: &crate::jam::Seeds) -> Value {
+    let next = phi.incoming_from(latch).unwrap_or(phi);
+    copies.get(&next).map_or(next, |copy| copy[0])
+}

@@ -1,0 +1,109 @@
+//! Folding constants and promoting arrays with LLVM's passes, which would not keep parallel loops in normal form.
+//!
+//! So each part of that form is pinned while they run: it is replaced by, or marked with, a call that LLVM can
+//! neither see through nor copy.
+
+use crate::Instance;
+use gangway_lift::Unit;
+use gangway_lift::counted::{CountedLoop, Induction};
+use gangway_lift::memory::Uses;
+use gangway_llvm::{Builder, Module, Position, Type, Value};
+use std::collections::HashMap;
+
+const PIN: &str = "gw.pin.";
+const PASSES: &str =
+    "instsimplify,simplifycfg,sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg,loop-simplify";
+
+/// The calls are found again by the numbers that they are given.
+struct Pins<'a> {
+    module: &'a Module,
+    count: i64,
+}
+
+struct PinnedLoop {
+    test: i64,
+    /// With whether each induction cannot wrap.
+    steps: Vec<(i64, bool)>,
+    accumulators: Vec<i64>,
+}
+
+impl Pins<'_> {
+    fn add(&mut self, at: &Builder, result: Type, values: &[Value]) -> (i64, Value) {
+        let function = self.module.declare(&format!("{PIN}{result:?}"), Type::variadic_function(result, &[]));
+        ["convergent", "noduplicate", "nounwind"]
+            .iter()
+            .for_each(|it| function.add_attribute(Position::Function, it, 0));
+        self.count += 1;
+        (self.count, at.call(function, &[&[Value::i64(self.count)], values].concat()))
+    }
+
+    fn hold(&mut self, at: &Builder, values: &[Value]) -> i64 {
+        self.add(at, Type::void(), values).0
+    }
+
+    fn hold_loop(&mut self, shape: CountedLoop, accumulators: Vec<i64>) -> PinnedLoop {
+        let (inductions, latch, branch) = (shape.inductions(), shape.latch(), shape.header.terminator());
+        [shape.before(), shape.at_start(), shape.after()].iter().for_each(|at| _ = self.hold(at, &[]));
+        let (test, call) = self.add(&Builder::before(branch), Type::i1(), &[shape.counter(), shape.trips()]);
+        let step = |each: Induction| {
+            let (number, call) = self.add(&Builder::before(latch.terminator()), each.phi.ty(), &[each.phi, each.step]);
+            each.phi.set_incoming_from(latch, call);
+            (number, each.no_wrap)
+        };
+        let steps = inductions.into_iter().map(step).collect();
+        branch.set_operand(0, call);
+        PinnedLoop { test, steps, accumulators }
+    }
+}
+
+/// Leaves the kernel as it is if one of its parallel loops turns out never to run or to repeat.
+pub fn simplify(unit: &Unit, instance: &mut Instance) {
+    let mut trial = instance.copy_without_table(&instance.function.name());
+    let succeeded = run_pinned(unit, &mut trial).is_some();
+    if succeeded {
+        std::mem::swap(instance, &mut trial);
+    }
+    trial.erase();
+}
+
+fn run_pinned(unit: &Unit, instance: &mut Instance) -> Option<()> {
+    let (mut pins, function, nest) = (Pins { module: unit.module, count: 0 }, instance.function, &mut instance.nest);
+    let mut keep = |value: Value| {
+        let at =
+            if value.is_instruction() { Builder::after(value) } else { Builder::before(function.entry().terminator()) };
+        pins.hold(&at, &[value])
+    };
+    let own: Vec<i64> = nest.accumulators.iter().map(|each| keep(each.private)).collect();
+    let tallies: Vec<[i64; 3]> =
+        nest.tallies.iter().map(|it| [it.array, it.reach[0], it.reach[1]].map(&mut keep)).collect();
+    let accumulators: Vec<Vec<i64>> =
+        nest.loops.iter().map(|each| each.accumulators.iter().map(|it| keep(it.private)).collect()).collect();
+    let loops: Vec<PinnedLoop> =
+        nest.loops.iter().zip(accumulators).map(|(each, own)| pins.hold_loop(each.shape, own)).collect();
+
+    unit.machine.run_function_passes(function, PASSES).ok()?;
+
+    let calls: Vec<Value> = function.instructions().into_iter().filter(|each| each.calls(PIN)).collect();
+    (calls.len() as i64 == pins.count).then_some(())?;
+    let calls: HashMap<i64, Value> =
+        calls.into_iter().filter_map(|call| Some((call.operand(0).as_int()?, call))).collect();
+    let kept = |number: &i64| calls[number].operand(1);
+    nest.accumulators.iter_mut().zip(&own).for_each(|(each, number)| each.private = kept(number));
+    for (tally, [array, low, high]) in nest.tallies.iter_mut().zip(&tallies) {
+        (tally.array, tally.reach) = (kept(array), [kept(low), kept(high)]);
+        tally.updates = Some(Uses::of(tally.array).writes).filter(|updates| !updates.is_empty())?;
+    }
+    for (each, pinned) in nest.loops.iter_mut().zip(loops) {
+        let test = calls[&pinned.test];
+        test.replace_all_uses(Builder::before(test).slt(test.operand(1), test.operand(2)));
+        for (number, no_wrap) in pinned.steps {
+            let (call, phi) = (calls[&number], kept(&number));
+            let induction = Induction { phi, start: phi, step: call.operand(2), no_wrap };
+            call.replace_all_uses(induction.advance(&Builder::before(call), phi, 1));
+        }
+        each.shape = CountedLoop { header: test.block() };
+        each.accumulators.iter_mut().zip(&pinned.accumulators).for_each(|(each, number)| each.private = kept(number));
+    }
+    calls.into_values().for_each(Value::erase);
+    nest.loops.iter().all(|each| each.shape.carried().is_empty()).then_some(())
+}

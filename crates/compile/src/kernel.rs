@@ -1,0 +1,276 @@
+//! The passes of one kernel or routine, in their order.
+
+use crate::Settings;
+use gangway_codegen::host::{Built, CpuForm, GpuForm, GpuVersion, Guard};
+use gangway_codegen::transform::{self, split};
+use gangway_codegen::{Instance, checks, gpu, likely, multicore, parameters, vector_maths};
+use gangway_directives::{Diagnostic, Span};
+use gangway_ir::{self as ir, Condition, Poly, Schedule};
+use gangway_lift::model::{Body, Directive, Input, Kernel, Routine, Work};
+use gangway_lift::{Unit, describe};
+use gangway_llvm::{Function, Value};
+use gangway_plan::feedback::{Report, Reports};
+use gangway_plan::{self as plan, Optimisation};
+use std::rc::Rc;
+
+/// A loop's length may follow from the variable of a loop around it, and is a constant only once that is unrolled.
+const UNROLLING_ROUNDS: usize = 3;
+
+/// What the kernels of a file share.
+pub struct Compiler<'a> {
+    pub unit: &'a Unit<'a>,
+    pub settings: &'a Settings,
+    /// The optimisations that a flag, or the lack of one, rules out.
+    pub disabled: Vec<Optimisation>,
+    pub device: gpu::DeviceCode,
+    pub sequential: gpu::SequentialCopies,
+}
+
+/// One kernel on its way through the passes.
+struct Job<'a, 'u> {
+    compiler: &'a mut Compiler<'u>,
+    inputs: Vec<Input>,
+    split_inputs: split::Inputs,
+    name: String,
+    span: Span,
+    is_automatic: bool,
+    sources: Vec<Rc<Instance>>,
+}
+
+impl<'u> Compiler<'u> {
+    fn job(&mut self, region: &ir::Region, line: u32, inputs: &[Input], is_automatic: bool) -> Job<'_, 'u> {
+        let split_inputs = split::Inputs { multiprocessors: inputs.len(), buffer: inputs.len() + 1 };
+        let inputs = inputs.iter().cloned().chain([Value::i64(0), Value::null()].map(Input::of)).collect();
+        let name = region.function.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
+        let span = Span::new(region.span.file.clone(), line);
+        Job { compiler: self, inputs, split_inputs, name, span, is_automatic, sources: Vec::new() }
+    }
+
+    /// A routine has one version for each kind of device, and the CPU's is the function itself.
+    pub fn routine(&mut self, routine: &Routine) -> Result<Reports, Diagnostic> {
+        let job = self.job(&routine.plan, routine.plan.span.line, &[], false);
+        let mut own = Instance::of(routine.function, &routine.nest, &routine.plan.kernels[0]);
+        job.describe(&mut own);
+        let mut reports = Reports::default();
+        if job.compiler.settings.has_gpu() {
+            let mut copy = own.copy("gw.routine");
+            job.unroll(&mut copy);
+            let version = plan::gpu::versions(&copy.plan, &job.compiler.disabled).pop().unwrap_or_default();
+            reports.gpu = Some(Report {
+                kernel: copy.plan.clone(),
+                plain: job.for_gpu(&copy, version.schedule),
+                ..Report::default()
+            });
+            reports.gpu.iter().try_for_each(|report| job.lower_for_gpu(&mut copy, &report.plain).map(drop))?;
+            job.compiler.device.routines.insert(routine.function, copy.function);
+        }
+        let (kernel, plain) = (own.plan.clone(), job.for_cpu(&own));
+        multicore::lower(job.compiler.unit.module, &mut own, &plain, &job.span)?;
+        reports.cpu = self.settings.has_multicore().then(|| Report { kernel, plain, ..Report::default() });
+        Ok(reports)
+    }
+
+    /// Gives what to launch for a kernel, in order.
+    pub fn kernel<'k>(
+        &mut self,
+        directive: &Directive,
+        kernel: &'k Kernel,
+        plan: &ir::Kernel,
+    ) -> Result<Vec<(Built<'k>, Reports)>, Diagnostic> {
+        let is_automatic = matches!(directive.work, Some(Work::Sequence { .. }));
+        let mut job = self.job(&directive.plan, plan.line, &kernel.body.inputs, is_automatic);
+        let mut whole = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
+        job.describe(&mut whole);
+        // First, so that every later pass can move loads past stores.
+        transform::mark_arrays_apart(&whole);
+        let Some(roots) = plan::phases::choose(&whole.plan, &job.compiler.disabled).filter(|_| !is_automatic) else {
+            return Ok(vec![job.build(kernel, whole, true)?]);
+        };
+        let phase = |root: usize| {
+            let mut part = whole.copy("gw.source");
+            transform::keep_nest(&mut part, root);
+            job.describe(&mut part);
+            job.build(kernel, part, false)
+        };
+        let built = roots.into_iter().map(phase).collect();
+        whole.erase();
+        built
+    }
+}
+
+impl Job<'_, '_> {
+    fn body(&self, function: Function) -> Body {
+        Body { function, inputs: self.inputs.clone() }
+    }
+
+    fn describe(&self, instance: &mut Instance) {
+        let body = self.body(instance.function);
+        instance.table = describe::describe(self.compiler.unit, &body, &mut instance.plan, &mut instance.nest);
+    }
+
+    fn simplify(&self, instance: &mut Instance) {
+        transform::simplify(self.compiler.unit, instance);
+        self.describe(instance);
+    }
+
+    fn unroll(&self, instance: &mut Instance) {
+        for _ in 0..UNROLLING_ROUNDS {
+            let loops = plan::unroll::choose(&instance.plan, &self.compiler.disabled);
+            if loops.is_empty() {
+                break;
+            }
+            transform::unroll(instance, &loops);
+            self.simplify(instance);
+        }
+    }
+
+    /// Keeps an instance until the host's code is written.
+    fn keep(&mut self, instance: Instance) -> Rc<Instance> {
+        Rc::clone(self.sources.push_mut(Rc::new(instance)))
+    }
+
+    fn build<'k>(
+        &mut self,
+        kernel: &'k Kernel,
+        mut instance: Instance,
+        is_whole: bool,
+    ) -> Result<(Built<'k>, Reports), Diagnostic> {
+        let (module, settings) = (self.compiler.unit.module, self.compiler.settings);
+        self.span.line = instance.plan.line;
+        // Ahead of all scheduling, for which an unrolled loop is straight code.
+        self.unroll(&mut instance);
+        let source = self.keep(instance);
+        let (gpu, gpu_report) = settings.has_gpu().then(|| self.gpu_versions(&source)).transpose()?.unzip();
+        let (gpu, cpu) = (gpu.unwrap_or_default(), self.cpu_form(&source)?);
+        let cpu_report = Report { kernel: source.plan.clone(), plain: cpu.schedule.clone(), ..Report::default() };
+        let functions = gpu.iter().flat_map(|version| &version.forms).map(|form| form.function);
+        let built = Built {
+            kernel,
+            is_whole,
+            is_automatic: self.is_automatic,
+            inputs: self.inputs.clone(),
+            split_inputs: self.split_inputs,
+            layout: parameters::Layout::of(module, functions.chain([kernel.body.function, cpu.function])),
+            exchange: (kernel.only_copies && settings.has_gpu()).then(|| self.compiler.device.exchange_kernel(module)),
+            gpu,
+            cpu,
+            sources: std::mem::take(&mut self.sources),
+        };
+        let forms = built.gpu.iter().flat_map(|version| &version.forms);
+        self.compiler.device.kernels.extend(forms.map(|form| (form.function, built.layout.bytes)));
+        Ok((built, Reports { gpu: gpu_report, cpu: settings.has_multicore().then_some(cpu_report) }))
+    }
+
+    /// The CPU's form is always needed, since a false `if` runs the kernel there.
+    fn cpu_form(&self, source: &Rc<Instance>) -> Result<CpuForm, Diagnostic> {
+        let mut copy = source.copy(&format!("{}_{}_cpu", self.name, source.plan.line));
+        let schedule = self.for_cpu(source);
+        if self.compiler.settings.fma {
+            multicore::allow_fusing(copy.function);
+        }
+        let lowered = multicore::lower(self.compiler.unit.module, &mut copy, &schedule, &self.span)?;
+        Ok(CpuForm { source: Rc::clone(source), schedule, function: copy.function, lowered })
+    }
+
+    fn for_cpu(&self, instance: &Instance) -> Schedule {
+        let mut schedule = plan::cpu::schedule(&instance.plan, &self.compiler.disabled);
+        schedule.vector_maths &= instance.function.instructions().iter().any(vector_maths::has_simd_form);
+        schedule
+    }
+
+    fn for_gpu(&self, instance: &Instance, mut schedule: Schedule) -> Schedule {
+        schedule.shares_divisions &= instance.function.instructions().iter().any(gangway_link::is_division);
+        schedule
+    }
+
+    /// The best first. Each assumption narrows those before it: likely inputs, then a window's width.
+    fn gpu_versions(&mut self, general: &Rc<Instance>) -> Result<(Vec<GpuVersion>, Report), Diagnostic> {
+        // A branch inside one kernel would cost the usual case the other's registers.
+        let has_likely_inputs =
+            !self.compiler.settings.is_checked() && !likely::reads(general.function, &self.inputs).is_empty();
+        let (mut usual, mut guards) = (Rc::clone(general), Vec::new());
+        if has_likely_inputs {
+            let mut copy = general.copy("gw.source");
+            likely::assume(copy.function, &self.inputs);
+            self.describe(&mut copy);
+            (usual, guards) = (self.keep(copy), vec![Guard::Likely(general.function)]);
+        }
+        let mut versions = Vec::new();
+        for assumption in plan::specialise::choose(&usual.plan, &self.compiler.disabled) {
+            let mut copy = usual.copy("gw.source");
+            assumption.iter().for_each(|&(symbol, value)| transform::assume(&copy, symbol, value));
+            self.simplify(&mut copy);
+            self.unroll(&mut copy);
+            let equals = |&(symbol, value)| {
+                Guard::Holds(Rc::clone(&usual), Condition::Zero(Poly::symbol(symbol) - Poly::constant(value)))
+            };
+            let (special, guards) = (self.keep(copy), guards.iter().cloned().chain(assumption.iter().map(equals)));
+            versions.extend(self.schedules(&special, &Vec::from_iter(guards))?);
+        }
+        let mut report =
+            Report { kernel: usual.plan.clone(), is_specialised: !versions.is_empty(), ..Report::default() };
+        let split = plan::gpu::split::choose(&usual.plan, &self.compiler.disabled)
+            .filter(|it| split::layout(&usual, it).is_some());
+        if let Some(split) = split {
+            report.split = Some(usual.plan.loops[split.inner].line);
+            versions.push(self.split(&usual, split, &guards)?);
+        }
+        let own = self.schedules(&usual, &guards)?;
+        report.others = own.iter().map(|version| version.forms[0].schedule.clone()).collect();
+        report.plain = report.others.pop().unwrap_or_default();
+        versions.extend(own);
+        if has_likely_inputs {
+            let form = self.gpu_form(general, plan::gpu::simplest(&general.plan, &self.compiler.disabled))?;
+            versions.push(GpuVersion { guards: Vec::new(), forms: vec![form] });
+        }
+        Ok((versions, report))
+    }
+
+    fn schedules(&mut self, source: &Rc<Instance>, guards: &[Guard]) -> Result<Vec<GpuVersion>, Diagnostic> {
+        let version = |version: ir::Version| {
+            let own = version.guard.into_iter().map(|condition| Guard::Holds(Rc::clone(source), condition));
+            Ok(GpuVersion {
+                guards: guards.iter().cloned().chain(own).collect(),
+                forms: vec![self.gpu_form(source, version.schedule)?],
+            })
+        };
+        plan::gpu::versions(&source.plan, &self.compiler.disabled).into_iter().map(version).collect()
+    }
+
+    fn split(
+        &mut self,
+        source: &Rc<Instance>,
+        split: plan::gpu::split::Split,
+        guards: &[Guard],
+    ) -> Result<GpuVersion, Diagnostic> {
+        let mut forms = Vec::new();
+        for (rewrite, is_first) in
+            [(split::reduce_parts as fn(&_, &_, &mut _, &_, _), true), (split::add_up_parts, false)]
+        {
+            let mut copy = source.copy("gw.source");
+            rewrite(self.compiler.unit.module, &self.body(copy.function), &mut copy, &split, self.split_inputs);
+            self.describe(&mut copy);
+            let schedule = plan::gpu::split::schedule(&copy.plan, &self.compiler.disabled, &split, is_first);
+            let part = self.keep(copy);
+            forms.push(self.gpu_form(&part, schedule)?);
+        }
+        Ok(GpuVersion {
+            guards: guards.iter().cloned().chain([Guard::Splits(Rc::clone(source), split)]).collect(),
+            forms,
+        })
+    }
+
+    fn gpu_form(&self, source: &Rc<Instance>, schedule: Schedule) -> Result<GpuForm, Diagnostic> {
+        let mut copy =
+            source.copy(&self.compiler.device.kernel_name(self.compiler.unit.module, &self.name, source.plan.line));
+        let schedule = self.for_gpu(source, schedule);
+        let lowered = self.lower_for_gpu(&mut copy, &schedule)?;
+        Ok(GpuForm { source: Rc::clone(source), schedule, function: copy.function, lowered })
+    }
+
+    fn lower_for_gpu(&self, instance: &mut Instance, schedule: &Schedule) -> Result<gpu::Lowered, Diagnostic> {
+        let Compiler { unit, sequential, .. } = &*self.compiler;
+        checks::mark(unit, instance, schedule, self.is_automatic);
+        gpu::lower(unit, instance, schedule, sequential, &self.span)
+    }
+}

@@ -1,0 +1,105 @@
+//! An estimate of the cycles that a schedule's levels cost, for comparing schedules of one kernel.
+//!
+//! It counts what each warp does: its instructions, whether or not its lanes all have work of their own, and the
+//! sectors that its accesses touch.
+
+use gangway_ir::nest::LoopId;
+use gangway_ir::{Group, Kernel, Reference, Schedule, Storage, Stride};
+use gangway_target::gpu::{
+    CACHE_BYTES_PER_CYCLE, FEWEST_LANES, INSTRUCTIONS_PER_CYCLE, MOST_REGISTER_ARRAY_BYTES, SECTOR_BYTES, WARP,
+};
+
+/// Guesses for a loop whose length the host knows, and for one whose length is in the data.
+const USUAL_TRIPS: f64 = 256.0;
+const USUAL_RAGGED_TRIPS: f64 = 24.0;
+/// The instructions with which lanes start a loop that they share, and with which they merge one number of a reduction.
+const SHARING_INSTRUCTIONS: f64 = 24.0;
+const MERGING_INSTRUCTIONS: f64 = 5.0;
+
+struct Model<'a> {
+    kernel: &'a Kernel,
+    /// Each group, with how many of a warp's lanes lie along it.
+    spread: Vec<(&'a Group, f64)>,
+}
+
+pub fn trips(kernel: &Kernel, id: LoopId) -> f64 {
+    match kernel.code.trips(id) {
+        Some(trips) if kernel.code.is_known_at_launch(trips) => {
+            trips.as_constant().map_or(USUAL_TRIPS, |it| it.max(1) as f64)
+        }
+        _ => USUAL_RAGGED_TRIPS,
+    }
+}
+
+fn items(kernel: &Kernel, group: &Group) -> f64 {
+    group.loops.iter().map(|&index| trips(kernel, kernel.loops[index].id)).product()
+}
+
+pub fn cycles(kernel: &Kernel, schedule: &Schedule) -> f64 {
+    let warp = f64::from(WARP);
+    let inner = schedule.groups.iter().filter(|group| group.levels.has_lanes() && !group.levels.has_gangs());
+    let longest = inner.map(|group| items(kernel, group)).reduce(f64::max);
+    let lanes = longest.map_or(1.0, |items| items.log2().floor().exp2().clamp(FEWEST_LANES.into(), warp));
+    let along = |group: &Group| match (group.levels.has_workers() || group.levels.has_gangs(), group.levels.has_lanes())
+    {
+        (true, true) => warp,
+        (false, true) => lanes,
+        (_, false) if group.levels.has_workers() => warp / lanes,
+        _ => 1.0,
+    };
+    let model = Model { kernel, spread: schedule.groups.iter().map(|group| (group, along(group))).collect() };
+    let code = &kernel.code;
+    let instructions = code.loop_ids().map(|id| model.passes(Some(id)) * f64::from(code.loops[id.0].instructions));
+    let sharing = model.spread.iter().filter(|(group, _)| !group.levels.has_gangs()).map(|&(group, lanes)| {
+        let first = &kernel.loops[group.loops[0]];
+        let merging = first.reductions.len() as f64 * MERGING_INSTRUCTIONS * lanes.log2();
+        model.passes(code.parent(first.id)) * (SHARING_INSTRUCTIONS + merging)
+    });
+    let sectors: f64 = code.references().map(|each| model.passes(each.access.within) * model.sectors(each)).sum();
+    instructions.chain(sharing).sum::<f64>() / INSTRUCTIONS_PER_CYCLE
+        + sectors * f64::from(SECTOR_BYTES) / CACHE_BYTES_PER_CYCLE
+}
+
+impl Model<'_> {
+    /// The groups around the code of a loop.
+    fn around(&self, within: Option<LoopId>) -> impl Iterator<Item = (&Group, f64)> {
+        let holds = move |group: &Group| self.kernel.code.is_within(within, self.kernel.loops[group.loops[0]].id);
+        self.spread.iter().copied().filter(move |(group, _)| holds(group))
+    }
+
+    /// How often a warp runs the code of a loop, over all warps.
+    fn passes(&self, within: Option<LoopId>) -> f64 {
+        let iterations: f64 =
+            self.kernel.code.nest.chain(within).into_iter().map(|id| trips(self.kernel, id)).product();
+        let share = |(group, lanes): (&Group, f64)| {
+            let items = items(self.kernel, group);
+            if group.levels.has_gangs() { 1.0 / lanes } else { (items / lanes).ceil() / items }
+        };
+        iterations * self.around(within).map(share).product::<f64>()
+    }
+
+    fn sectors(&self, each: Reference) -> f64 {
+        let spanned = |lanes: f64, step: f64| (lanes * step / f64::from(SECTOR_BYTES)).clamp(1.0, lanes);
+        match each.array.storage {
+            Storage::Table | Storage::Accumulator => 0.0,
+            // A thread's own arrays are interleaved with its neighbours', and a team's are in shared memory.
+            Storage::Private { bytes, within } => {
+                let is_own = self.around(within).any(|(group, _)| group.levels.has_lanes());
+                match (is_own, bytes) {
+                    (true, Some(..=MOST_REGISTER_ARRAY_BYTES)) => 0.0,
+                    (true, _) => spanned(WARP.into(), each.access.bytes.into()),
+                    (false, _) => 2.0,
+                }
+            }
+            Storage::Common => {
+                let along = |(group, lanes): (&Group, f64)| match each
+                    .stride(self.kernel.loops[group.loops[group.lanes()]].id)
+                {
+                    Stride::Constant(step) => spanned(lanes, step.unsigned_abs() as f64),
+                    _ => lanes,
+                };
+                self.around(each.access.within).map(along).product()
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Schedules for a GPU. Each step has a file, and [`versions`] puts them together.
+
+mod chunks;
+mod cost;
+mod jam;
+mod levels;
+pub mod split;
+mod staging;
+mod tables;
+mod tiles;
+
+use crate::Optimisation;
+use crate::nesting::Nesting;
+use gangway_ir::{Block, Condition, Group, Kernel, Poly, Schedule, Version};
+use gangway_target::gpu::{BLOCK, BUSY_THREADS, TALLY_BLOCK, TALLY_BYTES, USUAL_MULTIPROCESSORS, WIDE_BLOCK};
+use levels::InnerLoops;
+
+/// How much cheaper a schedule must seem, to be taken over the one that the user's clauses hint at.
+const HINT_WEIGHT: f64 = 1.5;
+
+/// The levels for a launch with many iterations, and those that a launch with few is better off with.
+struct Choice {
+    usual: Schedule,
+    /// With the work items for each hundred multiprocessors below which it is taken.
+    starved: Option<(Schedule, i64)>,
+}
+
+fn choose_levels(nesting: Nesting) -> Choice {
+    let kernel = nesting.kernel;
+    let [flat, nested] = [InnerLoops::Sequential, InnerLoops::Shared].map(|inner| levels::assign(nesting, inner));
+    if flat.groups == nested.groups {
+        return Choice { usual: flat, starved: None };
+    }
+    let is_hinted = kernel.loops.iter().any(|each| !each.perfectly_nested && each.parent.is_some() && each.gpu.vector);
+    let ratio = cost::cycles(kernel, &flat) / cost::cycles(kernel, &nested) * if is_hinted { HINT_WEIGHT } else { 1.0 };
+    let threshold = (100.0 * BUSY_THREADS as f64 * ratio) as i64;
+    let items = flat.gang_group().and_then(|group| constant_items(kernel, group));
+    let starves = items.map(|items| items.saturating_mul(100) < threshold * USUAL_MULTIPROCESSORS);
+    match starves {
+        _ if ratio >= 1.0 || !nesting.allows(Optimisation::Interchange) => Choice { usual: nested, starved: None },
+        Some(true) => Choice { usual: nested, starved: None },
+        None if kernel.single_nest => Choice { usual: flat, starved: Some((nested, threshold)) },
+        _ => Choice { usual: flat, starved: None },
+    }
+}
+
+fn constant_items(kernel: &Kernel, group: &Group) -> Option<i64> {
+    group.loops.iter().try_fold(1_i64, |product, &index| product.checked_mul(kernel.constant_trips(index)?))
+}
+
+/// The loops that no launch shares out.
+pub fn sequential_loops(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<usize> {
+    let Choice { usual, starved } = choose_levels(Nesting::new(kernel, disabled, true));
+    let is_long =
+        |index: usize| kernel.constant_trips(index).is_none_or(|trips| trips > crate::unroll::LONGEST_DEMOTED);
+    let helps_few =
+        |index: usize| starved.as_ref().is_some_and(|(it, _)| it.group_of(index).is_some() && is_long(index));
+    (0..kernel.loops.len()).filter(|&index| usual.group_of(index).is_none() && !helps_few(index)).collect()
+}
+
+/// The one version with the least code.
+pub fn simplest(kernel: &Kernel, disabled: &[Optimisation]) -> Schedule {
+    let nesting = Nesting::new(kernel, disabled, true);
+    let mut schedule = finish(nesting, choose_levels(nesting).usual);
+    tables::choose(nesting, &mut schedule, false);
+    schedule
+}
+
+/// The best first. The last has no guard.
+pub fn versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Version> {
+    let nesting = Nesting::new(kernel, disabled, true);
+    let Choice { usual, starved } = choose_levels(nesting);
+    let mut versions = staging::versions(nesting);
+    // What staging leaves to the other versions is too small to spare any threads.
+    let spares_threads = versions.is_empty();
+    if let Some((schedule, threshold)) = starved {
+        versions.push(Version { guard: vec![Condition::Starves(threshold)], schedule: tune(nesting, schedule, false) });
+    }
+    let plain = tune(nesting, usual, spares_threads);
+    versions.extend(tiles::wide(nesting, &plain).filter(|_| spares_threads));
+    versions.push(Version { guard: Vec::new(), schedule: plain });
+    let finished = versions.into_iter().map(|each| Version { schedule: finish(nesting, each.schedule), ..each });
+    finished.flat_map(|version| with_tables(nesting, version)).collect()
+}
+
+/// Chooses how each thread runs its iterations.
+fn tune(nesting: Nesting, mut schedule: Schedule, spares_threads: bool) -> Schedule {
+    schedule.chunks = chunks::choose(nesting, &schedule);
+    if schedule.chunks.iter().any(|each| !each.transposed.is_empty()) {
+        return Schedule { block: Block::AtMost(BLOCK), ..schedule };
+    }
+    for group in schedule.groups.iter_mut().filter(|group| group.levels.has_lanes()) {
+        jam::choose(nesting, group);
+        tiles::improve(nesting, group);
+        if group.levels.has_gangs() && !spares_threads {
+            group.jam.fill(1);
+        }
+        // Jamming has many loads in flight as it is.
+        let is_jammed = |id| group.width() > 1 && nesting.kernel.code.is_within(Some(id), nesting.at(group.last()).id);
+        schedule.chunks.retain(|each| !is_jammed(each.id));
+    }
+    schedule
+}
+
+/// Adds the steps that suit any schedule.
+fn finish(nesting: Nesting, schedule: Schedule) -> Schedule {
+    let (kernel, outer) = (nesting.kernel, schedule.gang_group());
+    let reduces =
+        !kernel.reductions.is_empty() || outer.is_some_and(|it| !nesting.at(it.loops[0]).reductions.is_empty());
+    let is_grid = outer.is_some_and(|group| group.is_grid(kernel) && group.width() < 8);
+    Schedule {
+        block: match schedule.block {
+            Block::Usually(_) => Block::Usually(if reduces || is_grid { WIDE_BLOCK } else { BLOCK }),
+            fixed => fixed,
+        },
+        unrolls_searches: nesting.allows(Optimisation::Unroll),
+        shares_divisions: nesting.allows(Optimisation::Divide),
+        ..schedule
+    }
+}
+
+/// Tables in shared memory pay only if the arrays fit, which a launch may have to test.
+fn with_tables(nesting: Nesting, mut version: Version) -> Vec<Version> {
+    let (kernel, mut fitting) = (nesting.kernel, version.clone());
+    let mut room: Vec<Poly> = tables::choose(nesting, &mut fitting.schedule, true);
+    if nesting.may_tally() && fitting.schedule.tables.is_empty() && matches!(version.schedule.block, Block::Usually(_))
+    {
+        (fitting.schedule.tallies, fitting.schedule.block) = (true, Block::Usually(TALLY_BLOCK));
+        room.extend(kernel.tally_bytes.as_ref().map(|bytes| -bytes + TALLY_BYTES as i64));
+    }
+    tables::choose(nesting, &mut version.schedule, false);
+    if room.iter().any(|each| each.as_constant().map_or(!kernel.code.is_known_at_launch(each), |spare| spare < 0)) {
+        return vec![version];
+    }
+    room.retain(|each| each.as_constant().is_none());
+    let always_fits = room.is_empty();
+    fitting.guard.extend(room.into_iter().map(Condition::NotNegative));
+    if always_fits { vec![fitting] } else { vec![fitting, version] }
+}
