@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the yardstick: Gangway against tuned CUDA on a GPU, or against GCC's and LLVM's OpenMP on CPU cores."""
+"""Times the yardsticks: Gangway against tuned CUDA on a GPU, or against GCC's and LLVM's OpenMP on CPU cores."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-YARDSTICK = HERE / "yardstick"
+KERNELS = HERE / "yardstick"
+APPLICATIONS = HERE / "applications"
 # Yardstick programs in OpenMP target or `do concurrent`. Each has its original's peers, and is in no mean.
 VARIANTS = HERE / "variants"
 GANGWAY = "gangway"
@@ -59,7 +60,7 @@ def original_name(name: str) -> str:
 
 
 def original(source: Path) -> Path:
-    return YARDSTICK / "acc" / original_name(source.name)
+    return KERNELS / "acc" / original_name(source.name) if source.parent == VARIANTS else source
 
 
 def cuda_name(name: str) -> str:
@@ -68,10 +69,12 @@ def cuda_name(name: str) -> str:
 
 
 def chosen_sources(names: list[str]) -> list[Path]:
-    files = sorted((YARDSTICK / "acc").iterdir()) + sorted(VARIANTS.iterdir())
-    sources = {program_name(source): source for source in files}
+    folders = {"kernels": KERNELS / "acc", "variants": VARIANTS, "applications": APPLICATIONS / "acc"}
+    groups = {group: sorted(folder.iterdir()) for group, folder in folders.items()}
+    sources = {program_name(source): source for files in groups.values() for source in files}
+    names = [each for name in names for each in list(map(program_name, groups.get(name, []))) or [name]]
     if unknown := [name for name in names if name not in sources]:
-        sys.exit(f"unknown benchmark {unknown[0]}; there are: {' '.join(sources)}")
+        sys.exit(f"unknown benchmark {unknown[0]}; there are: {' '.join([*groups, *sources])}")
     chosen = [sources[name] for name in names or sources]
     return list(dict.fromkeys(each for source in chosen for each in (original(source), source)))
 
@@ -81,7 +84,7 @@ def programs(sources: list[Path], sides: list[str]) -> list[Program]:
 
     def of_side(side: str, source: Path) -> Program:
         source = source if side == GANGWAY else original(source)
-        return Program(side, YARDSTICK / "cuda" / f"{cuda_name(source.stem)}.cu" if side == "cuda" else source)
+        return Program(side, source.parents[1] / "cuda" / f"{cuda_name(source.stem)}.cu" if side == "cuda" else source)
 
     return list(dict.fromkeys(of_side(side, source) for source in sources for side in sides))
 
@@ -89,7 +92,7 @@ def programs(sources: list[Path], sides: list[str]) -> list[Program]:
 def compile_command(program: Program, options: argparse.Namespace) -> list[str]:
     source = str(program.source)
     if program.side == "cuda":
-        return ["nvcc", "-O3", "-arch=native", source] + (["-lcublas"] if program.name == "gemv" else [])
+        return ["nvcc", "-O3", "-arch=native", source] + (["-lcublas"] if program.name in ("gemv", "dgemm") else [])
     compiler = COMPILERS[program.side][program.source.suffix]
     flags = ["-O3", f"-march={options.processor}", source]
     if program.side != GANGWAY:
@@ -152,6 +155,10 @@ def measure(wanted: list[Program], folder: Path, options: argparse.Namespace) ->
     return timings, failed
 
 
+def is_application(figure: str) -> bool:
+    return (APPLICATIONS / "cuda" / f"{cuda_name(figure)}.cu").exists()
+
+
 def print_table(timings: Timings, device: str) -> None:
     sides = [GANGWAY, *PEERS[device]]
     print(f"{'median, ms':16}" + "".join(f"{side:>11}" for side in sides) + f"{'ratio':>8}")
@@ -188,7 +195,7 @@ def pack(sources: list[Path], options: argparse.Namespace) -> bool:
         if library.name.startswith(PACKED_LIBRARIES):
             shutil.copy(library, folder / "lib")
     subprocess.run(["strip", "--strip-unneeded", *executables, *(folder / "lib").iterdir()], check=True)
-    for tree in (YARDSTICK, VARIANTS):
+    for tree in (KERNELS, VARIANTS, APPLICATIONS):
         shutil.copytree(tree, folder / tree.name)
     shutil.copy(__file__, folder)
 
@@ -201,7 +208,7 @@ def pack(sources: list[Path], options: argparse.Namespace) -> bool:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./x bench [pack]", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="programs to time, such as jacobi or triad_f90")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="such as jacobi, triad_f90, kernels or applications")
     parser.add_argument("--device", choices=list(PEERS), help="default: nvidia if this machine has a GPU")
     parser.add_argument("--size", choices=["small", "cpu", "gpu"], help="default: the device's own")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each program (default: 3)")
@@ -231,7 +238,9 @@ def main() -> bool:
     wanted = programs(sources, [GANGWAY, *PEERS[options.device]])
     build([program for program in wanted if program.side == "cuda" or not in_pack], folder, options)
     timings, failed = measure(wanted, folder, options)
-    print_table(timings, options.device)
+    for wants_applications in (False, True):
+        if table := {key: each for key, each in timings.items() if is_application(key[1]) == wants_applications}:
+            print_table(table, options.device)
     for program in failed:
         print(f"FAILED: {program.side} {program.name}")
     return not failed
