@@ -1,8 +1,9 @@
 // An outermost loop that names only lower levels is shared among gangs too.
-// info: 12, #pragma acc loop gang, vector
-// info: 14, #pragma acc loop gang, vector(128)
-// info: 16, #pragma acc loop gang, worker
-// info: 23, #pragma acc loop vector
+// flags: -gpu=nohints
+// info: 13, #pragma acc loop gang, vector
+// info: 15, #pragma acc loop gang, vector(64)
+// info: 17, #pragma acc loop gang, worker
+// info: 24, #pragma acc loop vector
 int main(void)
 {
     enum { N = 40, M = 50 };
