@@ -15,7 +15,7 @@ build_packages=(
 )
 test_packages=(make:make cmake:cmake openmpi-bin:mpirun libopenmpi-dev:/usr/include/"$(uname -m)"-linux-gnu/mpi/mpi.h git:git xz-utils:xz
     gfortran:gfortran libhdf5-dev:/usr/include/hdf5/serial/hdf5.mod libnetcdff-dev:/usr/include/netcdf.mod
-    chromium:chromium valgrind:valgrind)
+    mpich:mpirun.mpich libmpich-dev:/usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ninja-build:ninja chromium:chromium valgrind:valgrind)
 lint_packages=(shellcheck:shellcheck flake8:flake8 mypy:mypy)
 bench_packages=(gfortran:gfortran python3:python3 xz-utils:xz)
 

@@ -1,4 +1,5 @@
 #include "mpi_staging.h"
+#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,9 +8,10 @@
 int MPIX_Query_cuda_support(void) __attribute__((weak));
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static Pending *waiting;
+static Pending *waiting, *in_epochs;
+static _Thread_local int depth;
 
-static void *zeroed(size_t bytes)
+void *__gw_zeroed(size_t bytes)
 {
     void *block = calloc(bytes + 1, 1);
     if (!block) {
@@ -17,6 +19,14 @@ static void *zeroed(size_t bytes)
         exit(1);
     }
     return block;
+}
+
+uint64_t __gw_enter_mpi(bool is_timed) { return depth++ == 0 && is_timed ? __gw_mpi_start() : 0; }
+
+void __gw_leave_mpi(const char *routine, uint64_t start)
+{
+    depth--;
+    __gw_mpi_end(routine, start);
 }
 
 static bool is_set(const char *variable)
@@ -57,7 +67,7 @@ static const Runs *runs_of(MPI_Datatype type, const Element *element)
     PMPI_Type_get_attr(type, key, &runs, &is_known);
     if (!is_known) {
         PMPI_Pack_size(1, type, MPI_COMM_SELF, &packed_bytes);
-        char *ones = memset(zeroed(packed_bytes), 0xff, packed_bytes), *mask = zeroed(element->bytes);
+        char *ones = memset(__gw_zeroed(packed_bytes), 0xff, packed_bytes), *mask = __gw_zeroed(element->bytes);
         PMPI_Unpack(ones, packed_bytes, &position, mask - element->offset, 1, type, MPI_COMM_SELF);
         PMPI_Type_set_attr(type, key, runs = __gw_runs_new(mask, element->bytes));
         free(ones);
@@ -67,42 +77,71 @@ static const Runs *runs_of(MPI_Datatype type, const Element *element)
     return runs;
 }
 
-static void stage_parts(Call *call, Role role, void **buffer, MPI_Datatype type, const Part *parts, size_t count)
+void __gw_stage(Call *call, Role role, void **buffer, MPI_Datatype type, const Part *parts, size_t count)
 {
+    /* A buffer with no elements may come with any datatype. */
+    while (count > 0 && parts[count - 1].count <= 0)
+        count--;
     MPI_Count size, bound, extent, offset, bytes;
-    if (PMPI_Type_size_x(type, &size) != MPI_SUCCESS || size == 0)
+    if (count == 0 || PMPI_Type_size_x(type, &size) != MPI_SUCCESS || size == 0)
         return;
     PMPI_Type_get_extent_x(type, &bound, &extent);
     PMPI_Type_get_true_extent_x(type, &offset, &bytes);
     Element element = {offset, bytes, extent};
     if (size != bytes)
         element.runs = runs_of(type, &element);
-    *(role == SENT ? &call->sent : &call->received) = __gw_mirror_new(call->routine, buffer, &element, parts, count);
+    Mirror **mirror = role == SENT ? &call->sent : role == COMPARED ? &call->compared : &call->received;
+    *mirror = __gw_mirror_new(call->routine, buffer, &element, parts, count);
     call->keeps_received = role == RECEIVED || !call->sent;
 }
 
-/* A buffer with no elements may come with any datatype. */
-void __gw_stage_count(Call *call, Role role, void **buffer, MPI_Datatype type, ptrdiff_t count)
+void __gw_stage_typed(Call *call, Role role, void **buffer, const TypedPart *parts, int count)
 {
-    if (count > 0)
-        stage_parts(call, role, buffer, type, &(Part){0, count}, 1);
+    int used = 0, *counts = __gw_zeroed(count * sizeof *counts);
+    MPI_Aint *places = __gw_zeroed(count * sizeof *places);
+    MPI_Datatype whole, *types = __gw_zeroed(count * sizeof *types);
+    for (const TypedPart *part = parts; part < parts + count; part++) {
+        if (part->count > INT_MAX)
+            __gw_refuse(call, *buffer);
+        if (part->count > 0)
+            counts[used] = part->count, places[used] = part->place, types[used++] = part->type;
+    }
+    PMPI_Type_create_struct(used, counts, places, types, &whole);
+    PMPI_Type_commit(&whole);
+    if (*buffer == MPI_BOTTOM)
+        __gw_refuse_addresses(call, whole, used);
+    else
+        __gw_stage(call, role, buffer, whole, &(Part){0, 1}, 1);
+    PMPI_Type_free(&whole);
+    free(counts);
+    free(places);
+    free(types);
 }
 
-void __gw_stage(Call *call, Role role, void **buffer, MPI_Datatype type, int count, const int *counts,
-                const int *displacements)
+void __gw_refuse(const Call *call, const void *buffer)
 {
-    Part *parts = zeroed(count * sizeof *parts);
-    for (ptrdiff_t i = 0, next = 0; i < count; next += counts[i++])
-        parts[i] = (Part){displacements ? displacements[i] : next, counts[i]};
-    if (count > 0)
-        stage_parts(call, role, buffer, type, parts, count);
-    free(parts);
+    if (!__gw_needs_staging(buffer) || !__gw_is_device_only(buffer))
+        return;
+    fprintf(stderr, "gangway: error: `%s` was given device memory that cannot be passed through the host; "
+                    "give it host memory, or use a GPU-aware MPI\n", call->routine);
+    exit(1);
+}
+
+void __gw_refuse_addresses(const Call *call, MPI_Datatype type, ptrdiff_t count)
+{
+    MPI_Count first, bytes;
+    if (count > 0 && type != MPI_DATATYPE_NULL && PMPI_Type_get_true_extent_x(type, &first, &bytes) == MPI_SUCCESS) {
+        __gw_refuse(call, (char *)first);
+        __gw_refuse(call, (char *)first + bytes - 1);
+    }
 }
 
 void __gw_fill_mirrors(const Call *call)
 {
     if (call->sent)
         __gw_mirror_download(call->sent);
+    if (call->compared)
+        __gw_mirror_download(call->compared);
     if (call->received && call->keeps_received)
         __gw_mirror_download(call->received);
 }
@@ -116,6 +155,7 @@ static void deliver(const Call *call)
 static void release(const Call *call)
 {
     __gw_mirror_free(call->sent);
+    __gw_mirror_free(call->compared);
     __gw_mirror_free(call->received);
 }
 
@@ -171,7 +211,7 @@ void __gw_settle(Pending *pending, MPI_Request now)
 
 void __gw_defer(const Call *call, MPI_Request request, bool is_active)
 {
-    Pending *abandoned = NULL, *added = zeroed(sizeof *added);
+    Pending *abandoned = NULL, *added = __gw_zeroed(sizeof *added);
     __gw_take(&abandoned, MPI_REQUEST_NULL, 0);
     for (Pending *next; abandoned; abandoned = next) {
         next = abandoned->next;
@@ -179,4 +219,36 @@ void __gw_defer(const Call *call, MPI_Request request, bool is_active)
     }
     *added = (Pending){.call = *call, .request = request, .is_active = is_active};
     put(added);
+}
+
+void __gw_defer_to_epoch(const Call *call, MPI_Win window, int target)
+{
+    Pending *added = __gw_zeroed(sizeof *added);
+    pthread_mutex_lock(&mutex);
+    *added = (Pending){.next = in_epochs, .call = *call, .window = window, .target = target};
+    in_epochs = added;
+    pthread_mutex_unlock(&mutex);
+}
+
+Pending *__gw_take_epoch(MPI_Win window, int target)
+{
+    Pending *taken = NULL;
+    pthread_mutex_lock(&mutex);
+    for (Pending **link = &in_epochs, *pending; (pending = *link);) {
+        if (pending->window == window && (target == MPI_ANY_SOURCE || pending->target == target))
+            *link = pending->next, pending->next = taken, taken = pending;
+        else
+            link = &pending->next;
+    }
+    pthread_mutex_unlock(&mutex);
+    return taken;
+}
+
+void __gw_complete_epoch(Pending *taken)
+{
+    for (Pending *next; taken; taken = next) {
+        next = taken->next;
+        __gw_complete(&taken->call);
+        free(taken);
+    }
 }

@@ -12,6 +12,7 @@ typedef struct { ptrdiff_t offset; size_t bytes; ptrdiff_t extent; const Runs *r
 typedef struct { ptrdiff_t first, count; } Part;
 enum { OWNER_HOST, OWNER_GPU };
 
+int __gw_is_device_only(const void *address);
 int __gw_memory_owner(const void *address);
 /* The bytes of the mask that are not zero. */
 Runs *__gw_runs_new(const char *mask, size_t bytes);
@@ -29,6 +30,8 @@ void __gw_mpi_end(const char *routine, uint64_t start);
 
 typedef enum {
     SENT,
+    /* The second buffer that `MPI_Compare_and_swap` sends. */
+    COMPARED,
     /* It may be written in part. It is downloaded too, so that the rest goes back as it was. */
     RECEIVED,
     /* It is written in full, and read only if the call is in place. */
@@ -37,11 +40,14 @@ typedef enum {
 
 typedef struct {
     const char *routine;
-    Mirror *sent, *received;
+    Mirror *sent, *compared, *received;
     bool keeps_received;
 } Call;
 
-/* A call with a request. */
+/* Some elements of a type, so many bytes into a buffer. */
+typedef struct { MPI_Aint place; MPI_Count count; MPI_Datatype type; } TypedPart;
+
+/* A call with a request, or a one-sided one. */
 typedef struct Pending {
     struct Pending *next;
     Call call;
@@ -51,13 +57,22 @@ typedef struct Pending {
     bool is_abandoned;
     /* Its place among the requests of the wait or test that has taken it. */
     int index;
+    MPI_Win window;
+    int target;
 } Pending;
 
+void *__gw_zeroed(size_t bytes);
+/* Bracket a wrapper. Only the outermost is timed, since MPI calls its own routines. */
+uint64_t __gw_enter_mpi(bool is_timed);
+void __gw_leave_mpi(const char *routine, uint64_t start);
+
 bool __gw_needs_staging(const void *buffer);
-/* Without displacements, the counts' elements follow one another. */
-void __gw_stage(Call *call, Role role, void **buffer, MPI_Datatype type, int parts, const int *counts,
-                const int *displacements);
-void __gw_stage_count(Call *call, Role role, void **buffer, MPI_Datatype type, ptrdiff_t count);
+void __gw_stage(Call *call, Role role, void **buffer, MPI_Datatype type, const Part *parts, size_t count);
+void __gw_stage_typed(Call *call, Role role, void **buffer, const TypedPart *parts, int count);
+/* Stops the program if the library cannot reach the buffer. */
+void __gw_refuse(const Call *call, const void *buffer);
+/* Likewise for the addresses in a datatype that goes with `MPI_BOTTOM`. */
+void __gw_refuse_addresses(const Call *call, MPI_Datatype type, ptrdiff_t count);
 void __gw_fill_mirrors(const Call *call);
 /* Ends a blocking call. */
 void __gw_complete(const Call *call);
@@ -68,5 +83,10 @@ bool __gw_has_pending(void);
 void __gw_take(Pending **taken, MPI_Request request, int index);
 /* Delivers a taken call's data if it is complete, and drops it or puts it back. Its request is `now`. */
 void __gw_settle(Pending *pending, MPI_Request now);
+
+void __gw_defer_to_epoch(const Call *call, MPI_Win window, int target);
+/* `MPI_ANY_SOURCE` stands for every target. */
+Pending *__gw_take_epoch(MPI_Win window, int target);
+void __gw_complete_epoch(Pending *taken);
 
 #pragma GCC visibility pop

@@ -16,8 +16,18 @@ macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../shims/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] =
-    &files!("api_only.c", "heap.h", "heap.c", "heap_new.c", "mpi_staging.h", "mpi_staging.c", "mpi_calls.c", "nvtx.c");
+const FILES: &[(&str, &str)] = &files!(
+    "api_only.c",
+    "heap.h",
+    "heap.c",
+    "heap_new.c",
+    "mpi_staging.h",
+    "mpi_staging.c",
+    "mpi_wrap.h",
+    "mpi_calls.c",
+    "mpi_completion.c",
+    "nvtx.c"
+);
 
 /// Objects compiled with each option leave its symbol undefined, so that the link needs no flag.
 const HEAP_MARKS: [(u32, &str); 2] = [(option::MANAGED, "__gw_wants_managed"), (option::PINNED, "__gw_wants_pinned")];

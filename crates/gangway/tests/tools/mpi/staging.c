@@ -133,7 +133,45 @@ static void collectives(void)
     EXPECT(i < size * N ? i / N * 1000 + N * rank + i % N : UNSET);
 }
 
-int main(void)
+static void mixed_types_and_neighbours(void)
+{
+    int counts[MOST_RANKS], places[MOST_RANKS], periodic = 0, below, above;
+    MPI_Datatype types[MOST_RANKS];
+    for (int i = 0; i < size; i++)
+        counts[i] = 2, places[i] = i * N * sizeof(int), types[i] = MPI_INT;
+    MPI_Alltoallw(device_out, counts, places, types, device_in, counts, places, types, MPI_COMM_WORLD);
+    EXPECT(i < size * N && i % N < 2 ? i / N * 1000 + N * rank + i % N : UNSET);
+
+    MPI_Comm line;
+    MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &periodic, 0, &line);
+    MPI_Cart_shift(line, 0, 1, &below, &above);
+    MPI_Neighbor_allgather(device_out, 1, MPI_INT, device_in, 1, MPI_INT, line);
+    EXPECT(i == 0 && rank > 0 ? 1000 * below : i == 1 && rank < size - 1 ? 1000 * above : UNSET);
+}
+
+static void windows_and_files(void)
+{
+    int *exposed;
+    MPI_Win window;
+    MPI_Win_allocate(N * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &window);
+    MPI_Win_fence(0, window);
+    MPI_Put(device_out, N, MPI_INT, right, 0, N, MPI_INT, window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window);
+    MPI_Get(device_in, N, MPI_INT, rank, 0, N, MPI_INT, window);
+    MPI_Win_unlock(rank, window);
+    EXPECT(FROM(left, N));
+    MPI_Win_free(&window);
+
+    MPI_File file;
+    MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    MPI_File_write_at(file, rank * sizeof out, device_out, N, MPI_INT, MPI_STATUS_IGNORE);
+    MPI_File_read_at(file, rank * sizeof out, device_in, N, MPI_INT, MPI_STATUS_IGNORE);
+    EXPECT(FROM(rank, N));
+    MPI_File_close(&file);
+}
+
+int main(int words, char **arguments)
 {
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -143,9 +181,13 @@ int main(void)
 #pragma acc host_data use_device(out, in)
     device_out = out, device_in = in;
     reset();
+    if (words > 1)
+        MPI_Win_create(device_in, sizeof in, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(MPI_Win){0});
     point_to_point();
     derived_types();
     collectives();
+    mixed_types_and_neighbours();
+    windows_and_files();
     MPI_Finalize();
     if (rank == 0)
         puts("ok");
