@@ -128,8 +128,17 @@ void *acc_present_or_copyin(void *data_arg, size_t bytes) GW_NOTHROW;
 void *acc_pcreate(void *data_arg, size_t bytes) GW_NOTHROW;
 void *acc_present_or_create(void *data_arg, size_t bytes) GW_NOTHROW;
 
+/* NVIDIA's extensions: where a lane of a kernel is running. An axis is 1, 2 or 3. */
+int __pgi_gangidx(void);
+int __pgi_workeridx(void);
+int __pgi_vectoridx(void);
+int __pgi_blockidx(int axis);
+int __pgi_threadidx(int axis);
+
 #ifdef __cplusplus
 }
+
+#include <gangway_atomics.h>
 
 /* Programs keep device types in `int` variables, which C++ does not convert back. */
 extern "C++" {

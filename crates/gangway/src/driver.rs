@@ -23,13 +23,15 @@ pub struct Session<'a> {
     pub scratch: &'a Path,
 }
 
-pub fn run(program: &str, language: Language, arguments: Vec<String>) -> Result<()> {
-    let options = &flags::parse(arguments)?;
+/// `added` are the flags from the environment.
+pub fn run(program: &str, language: Language, arguments: Vec<String>, added: &str) -> Result<()> {
+    let options = &flags::parse(arguments, added)?;
     let (reporter, runner) = (Reporter { program, options }, Runner { verbose: options.verbose });
     let version = format!("{program} (Gangway) {VERSION}\nOpenACC 3.4 for NVIDIA GPUs and CPU cores\n");
     match options.goal {
         Goal::Help => return report::print(flags::manual::help(program)),
         Goal::Version => return report::print(version),
+        Goal::Nothing => return Ok(()),
         Goal::Query => return runner.run(Command::new(tools::host_compiler(language)?).args(&options.host.all)),
         _ if options.inputs.is_empty() && options.verbose => return report::print(version),
         _ if options.inputs.is_empty() => bail!("no input files; `{program} --help` lists the flags"),

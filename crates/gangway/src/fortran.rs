@@ -82,6 +82,13 @@ pub fn mark(
     }
     let reading = Reading { last_column: None, ..reading(options, source) };
     let text = fortran::as_source(&enabled_lines(options, preprocessed), reading);
+    let is_promoted = options.last_flang_flag(&["-fdefault-real-8"]).is_some();
+    if let Some(span) =
+        (options.double_intrinsics && !is_promoted).then(|| fortran::first_default_conversion(&text, &name)).flatten()
+    {
+        let error = Diagnostic::error(span, "Gangway cannot make this conversion double, as `-Mr8intrinsics` asks");
+        return Err(vec![error.with_help("add `-r8`, or give the conversion a kind")]);
+    }
     let mut read_module =
         |name: &str| fs::read(host.find_module(name)?).ok().filter(|bytes| !gangway_gfortran::is_gfortrans(bytes));
     let marked = fortran::mark(&text, &name, options.directives, &mut read_module)?;

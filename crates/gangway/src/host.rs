@@ -12,12 +12,16 @@ use std::process::Command;
 const OPENACC_MACRO: &str = "-D_OPENACC=202506";
 
 /// Build systems give OpenACC flags only to compilers that they know, and the flags that Gangway takes are nvc's.
-const IDENTITY_MACROS: [&str; 5] = [
+const IDENTITY_MACROS: [&str; 9] = [
     "-D__GANGWAY__=1",
     "-D__NVCOMPILER=1",
     "-D__NVCOMPILER_MAJOR__=25",
     "-D__NVCOMPILER_MINOR__=7",
     "-D__NVCOMPILER_PATCHLEVEL__=0",
+    "-D__PGI=1",
+    "-D__PGIC__=25",
+    "-D__PGIC_MINOR__=7",
+    "-D__PGIC_PATCHLEVEL__=0",
 ];
 
 /// Old C that nvc accepts: calls without prototypes, loose pointer types, and variables defined in headers.

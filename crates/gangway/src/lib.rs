@@ -53,7 +53,9 @@ pub fn main() -> ExitCode {
     crash::install_handlers(program);
     commands::links::add_cxx_name();
     let outcome = crash::on_deep_stack(|| match compiler {
-        Some(&(language, _)) => driver::run(program, language, unicode(arguments)?).map(|()| ExitCode::SUCCESS),
+        Some(&(language, _)) => {
+            driver::run(program, language, unicode(arguments)?, &flags::from_environment()).map(|()| ExitCode::SUCCESS)
+        }
         None => commands::run(arguments),
     });
     outcome.unwrap_or_else(|error| report::failure(program, &error))

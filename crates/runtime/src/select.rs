@@ -158,6 +158,19 @@ pub fn numbered(kind: Kind, number: i64) -> Result<DeviceId> {
     checked(kind, usize::try_from(number).or_else(|_| initial().map(|choice| choice.numbers[kind as usize]))?)
 }
 
+/// Ranks that share a GPU each ask for the device with their own number.
+fn wrapped(kind: Kind, number: i64) -> Result<i64> {
+    static NOTICE: std::sync::Once = std::sync::Once::new();
+    let count = usable_count(kind)? as i64;
+    if kind.is_cpu() || number < count {
+        return Ok(number);
+    }
+    let used = number % count;
+    let notice = || format!("gangway: note: there is no {kind} device number {number}, so number {used} is used");
+    NOTICE.call_once(|| crate::error::print_line(notice()));
+    Ok(used)
+}
+
 /// Turns the calling thread to a kind of device, and to one of them if a number is given.
 pub fn choose(kind: Kind, number: Option<i64>) -> Result {
     // A program whose default device is missing may still ask for one that is there.
@@ -166,6 +179,7 @@ pub fn choose(kind: Kind, number: Option<i64>) -> Result {
         choice => choice?,
     };
     choice.kind = kind;
+    let number = number.map(|number| wrapped(kind, number)).transpose()?;
     choice.numbers[kind as usize] = numbered(kind, number.unwrap_or(choice.numbers[kind as usize] as i64))?.number;
     let is_for_a_team = openmp::record_default(choice);
     CHOICE.set(Some(choice));

@@ -97,3 +97,20 @@ pub fn first_cuda_statement(plain: &[u8], with_cuda: &[u8], file: &str) -> Optio
     let same = pairs.take_while(|(one, other)| one.code == other.code).count();
     with_cuda.get(same).or(plain.get(same)).map(|statement| statement.span.clone())
 }
+
+/// The first statement that calls `real` or `cmplx` with no kind.
+pub fn first_default_conversion(preprocessed: &[u8], file: &str) -> Option<Span> {
+    let converts = |code: &str, (name, most): (&str, usize)| {
+        code.match_indices(name).any(|(at, _)| {
+            let is_operand = code[..at].ends_with(|before: char| "=+-*/(,[<>.".contains(before));
+            text::group(&code[at + name.len()..]).is_some_and(|(arguments, after)| {
+                let is_type = after.starts_with("::") || code.starts_with("typeis(");
+                is_operand && !is_type && !arguments.contains("kind=") && text::split(arguments, b',').len() <= most
+            })
+        })
+    };
+    let mut statements = source::read(preprocessed, file).into_iter();
+    statements
+        .find(|each| [("real", 1), ("cmplx", 2)].into_iter().any(|call| converts(&each.code, call)))
+        .map(|each| each.span)
+}

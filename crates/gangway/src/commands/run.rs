@@ -22,7 +22,7 @@ pub fn run(mut words: Vec<String>) -> Result<ExitCode> {
 
     let folder = Scratch::new()?;
     let program = folder.path().join(name);
-    let given = flags::parse(words.clone())?;
+    let given = flags::parse(words.clone(), &flags::from_environment())?;
     // The program is built for this one run, so the device that the environment asks for is built in.
     let asked = std::env::var("ACC_DEVICE_TYPE").unwrap_or_default().to_lowercase();
     let add_device = given.named_devices == 0 && matches!(&*asked, "emu" | "host");
@@ -31,7 +31,7 @@ pub fn run(mut words: Vec<String>) -> Result<ExitCode> {
         words.extend(["-module".into(), folder.path().display().to_string()]);
     }
     words.extend(["-o".into(), program.display().to_string()]);
-    driver::run("gangway", language, words)?;
+    driver::run("gangway", language, words, &flags::from_environment())?;
 
     let mut child = Command::new(&program).args(arguments).spawn().context("cannot start the program")?;
     // A running program needs its file no more.

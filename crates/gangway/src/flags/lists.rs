@@ -1,13 +1,13 @@
 //! Flags whose value is a list: `-acc=`, `-gpu=`, `-ta=` and their kin.
 
-use super::{Dump, Options, Use, unknown};
-use anyhow::{Context, Result};
+use super::{Dump, Options, Use, refusal, unknown};
+use anyhow::{Context, Result, bail, ensure};
 use gangway_abi::{device, option};
 use gangway_codegen::Optimisation;
 
 /// The oldest GPUs that kernels run on: they rely on independent thread scheduling.
 const OLDEST_ARCHITECTURE: u32 = 70;
-const ALL_ARCHITECTURES: [u32; 7] = [70, 75, 80, 86, 89, 90, 100];
+const ALL_ARCHITECTURES: [u32; 8] = [70, 75, 80, 86, 89, 90, 100, 120];
 
 pub(super) const DEVICES: [(&str, u32, &str); 4] = [
     ("gpu", device::NVIDIA, "An NVIDIA GPU."),
@@ -46,8 +46,9 @@ macro_rules! switch {
 pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     item(&["cc*", "sm_*"], "Add machine code for a compute capability, as in `cc90`. Other GPUs compile the PTX when the program starts.", architecture),
     switch!(&["ccnative"], "Add machine code for this machine's GPUs.", |o| o.gpu.native_architecture = true),
-    switch!(&["ccall", "ccall-major"], "Add machine code for every generation from `cc70` to `cc100`.", |o| o.gpu.architectures.extend(ALL_ARCHITECTURES)),
+    switch!(&["ccall", "ccall-major"], "Add machine code for every generation from `cc70` to `cc120`.", |o| o.gpu.architectures.extend(ALL_ARCHITECTURES)),
     switch!(&["fastmath"], "Use faster, less exact division, roots and maths functions in kernels.", |o| o.gpu.fast_math = true),
+    switch!(&["nofastmath"], "Undo `fastmath`.", |o| o.gpu.fast_math = false),
     switch!(&["nofma"], "Fuse no multiply with an add in kernels.", |o| o.gpu.no_fma = true),
     switch!(&["fma"], "Undo `nofma`.", |o| o.gpu.no_fma = false),
     switch!(&["lineinfo", "debug"], "Keep source lines for NVIDIA's tools.", |o| o.gpu.line_info = true),
@@ -57,14 +58,16 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["keep", "keepptx", "keepgpu"], "Write each file's PTX to `NAME.ptx`.", |o| o.gpu.keep = true),
     switch!(&["managed", "mem:managed", "managed:intercept"], "Give `malloc`, `new` and `allocate` memory that kernels use in place, with no data clauses.", |o| o.runtime_options |= option::MANAGED),
     switch!(&["unified", "mem:unified*"], "As `managed`, with a warning that locals and globals still have separate device copies.", |o| { o.runtime_options |= option::MANAGED; o.gpu.unified = true }),
-    switch!(&["nomanaged", "mem:separate"], "Undo `managed`, also where `-stdpar` implies it.", |o| { o.runtime_options &= !option::MANAGED; o.gpu.separate = true }),
+    switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed`, also where `-stdpar` implies it.", |o| { o.runtime_options &= !option::MANAGED; o.gpu.separate = true }),
     switch!(&["pinned", "pin", "mem:separate:pinnedalloc"], "Give `malloc`, `new` and `allocate` pinned memory, which is quicker to copy.", |o| o.runtime_options |= option::PINNED),
     switch!(&["nopinned", "mem:separate:nopinnedalloc"], "Undo `pinned`.", |o| o.runtime_options &= !option::PINNED),
     switch!(&["autocompare"], "Run each kernel on the host too, and report the first result that differs.", |o| o.runtime_options |= option::AUTOCOMPARE),
     switch!(&["time"], "Print a table of times when the program ends.", |o| o.runtime_options |= option::TIME),
     GpuOption {
         spellings: &["cuda*", "rdc", "nordc", "llvm", "nollvm", "flushz", "noflushz", "unroll", "loadcache:*", "O*", "safecache",
-            "nvlamath", "implicitsections", "tripcount:*", "fermi*", "kepler*", "maxwell", "pascal", "volta"],
+            "nvlamath", "implicitsections", "tripcount:*", "fermi*", "kepler*", "maxwell", "pascal", "volta",
+            "gvmode", "nogvmode", "math_uniform", "nomath_uniform", "stacklimit:*", "nostacklimit", "lto", "nolto", "nounroll",
+            "noimplicitsections", "noptxinfo", "nokeep", "redundant", "beta", "nozeroinit", "interceptdeallocations", "nointerceptdeallocations"],
         help: "No effect, like capabilities below `cc70`. One warning names them.",
         apply: None,
     },
@@ -86,6 +89,7 @@ fn items<'a>(used: &Use<'a>) -> impl Iterator<Item = &'a str> {
 }
 
 fn gpu_option(options: &mut Options, word: &str) -> Result<()> {
+    ensure!(!matches!(word, "deepcopy" | "zeroinit"), refusal(&format!("-gpu={word}")));
     let disabled = word.strip_prefix("no");
     if let Some(optimisation) = Optimisation::ALL.into_iter().find(|each| Some(each.name()) == disabled) {
         options.gpu.disabled.push(optimisation);
@@ -167,6 +171,22 @@ pub(super) fn openmp(options: &mut Options, used: &Use) -> Result<()> {
             }
             _ => return Err(unknown("OpenMP option", word, ["gpu", "multicore"].iter())),
         }
+    }
+    Ok(())
+}
+
+/// Clang's and GCC's names for a target or its architecture, which may end in `=FLAGS` for that target's compiler.
+pub(super) fn offload(options: &mut Options, used: &Use) -> Result<()> {
+    for word in used.value.split('=').next().unwrap_or_default().split(',') {
+        match word {
+            "disable" => options.named_devices = device::HOST,
+            "native" => gpu_option(options, "ccnative")?,
+            _ if word.starts_with("sm_") => gpu_option(options, word)?,
+            _ if word.starts_with("nvptx") || word == "default" => {}
+            _ if word.starts_with('-') => continue,
+            _ => bail!("`{}` asks for `{word}`, and Gangway has only NVIDIA's GPUs", used.words[0]),
+        }
+        options.targets_gpu = word != "disable";
     }
     Ok(())
 }

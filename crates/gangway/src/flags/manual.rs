@@ -4,8 +4,8 @@ use super::{lists, table};
 use gangway_codegen::Optimisation;
 use std::fmt::Write;
 
-const NOTATION: &str =
-    "`*` stands for any text. `[=]` stands for `=` or a space. `@FILE` reads more arguments from a file.";
+const NOTATION: &str = "`*` stands for any text. `[=]` stands for `=` or a space. `@FILE` reads more arguments from a file. \
+     The variable `GW_FLAGS` adds flags to every command, and its devices replace the command's.";
 const HELP_COLUMN: usize = 30;
 const HELP_WIDTH: usize = 100;
 

@@ -85,6 +85,9 @@ fn recognise(arguments: &[String]) -> Result<(&'static Flag, Use<'_>)> {
         }
         // CMake writes nvc's form of this flag as two words.
         Shape::Bare if name == "-Werror" && arguments.get(1).is_some_and(|next| next == "all-warnings") => (rest, 2),
+        Shape::OptionalEquals if name == "-Xopenmp-target" => {
+            (arguments.get(1).with_context(|| format!("`{name}` needs a value"))?.as_str(), 2)
+        }
         Shape::Equals if rest.len() <= 1 => bail!("`{name}=` needs a value"),
         Shape::Bare | Shape::JoinedOrNext | Shape::Prefix => (rest, 1),
         Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => (rest.strip_prefix('=').unwrap_or(rest), 1),
@@ -100,6 +103,10 @@ fn unknown<S: AsRef<str>>(what: &str, word: &str, known: impl Iterator<Item = S>
         Some(nearest) => anyhow!("unknown {what} `{word}`; did you mean `{}`?", nearest.as_ref()),
         None => anyhow!("unknown {what} `{word}`; `--help` lists them"),
     }
+}
+
+fn refusal(flag: &str) -> String {
+    format!("`{flag}` would change what the program means, and Gangway cannot honour it")
 }
 
 fn expand_response_files(arguments: Vec<String>, depth: usize) -> Result<Vec<String>> {
@@ -120,29 +127,54 @@ fn expand_response_files(arguments: Vec<String>, depth: usize) -> Result<Vec<Str
     Ok(expanded)
 }
 
-pub fn parse(arguments: Vec<String>) -> Result<Options> {
+/// `added` is the value of `GW_FLAGS`. It comes last, and the devices that it names replace the others.
+pub fn parse(arguments: Vec<String>, added: &str) -> Result<Options> {
     let arguments = expand_response_files(arguments, 0)?;
+    let added = expand_response_files(shlex::split(added).context("GW_FLAGS has an unclosed quotation")?, 0)?;
+    let is_lenient = arguments.iter().chain(&added).any(|argument| argument == "-noswitcherror");
     let mut options = Options::default();
-    let mut rest = arguments.as_slice();
+    apply(&mut options, &arguments, is_lenient)?;
+    let named = std::mem::take(&mut options.named_devices);
+    apply(&mut options, &added, is_lenient).context("in GW_FLAGS")?;
+    if options.named_devices == 0 {
+        options.named_devices = named;
+    }
+    options.choose_openmp_device();
+    options.imply_managed_memory();
+    options.prepare_checks()?;
+    Ok(options)
+}
+
+/// With `is_lenient`, a flag that is not known is ignored.
+fn apply(options: &mut Options, mut rest: &[String], is_lenient: bool) -> Result<()> {
     while let Some(argument) = rest.first() {
         if argument == "-" || !argument.starts_with('-') {
             options.inputs.push(Input::File(argument.into(), options.language));
             rest = &rest[1..];
             continue;
         }
-        let (flag, used) = recognise(rest)?;
+        let (flag, used) = match recognise(rest) {
+            Err(_) if is_lenient => {
+                options.ignored.push(argument.clone());
+                rest = &rest[1..];
+                continue;
+            }
+            outcome => outcome?,
+        };
         match flag.action {
-            Action::Set(set) => set(&mut options),
-            Action::Take(take) => take(&mut options, &used),
-            Action::Parse(parse) => parse(&mut options, &used)?,
+            Action::Set(set) => set(options),
+            Action::Take(take) => take(options, &used),
+            Action::Parse(parse) => parse(options, &used)?,
             Action::Fortran(flags) => options.host.fortran.extend(flags.iter().map(|&flag| flag.into())),
             Action::Nothing => {}
             Action::Ignore => options.ignored.push(used.words.join(" ")),
+            Action::Refuse => bail!(refusal(argument)),
         }
         rest = &rest[used.words.len()..];
     }
-    options.choose_openmp_device();
-    options.imply_managed_memory();
-    options.prepare_checks()?;
-    Ok(options)
+    Ok(())
+}
+
+pub fn from_environment() -> String {
+    std::env::var("GW_FLAGS").unwrap_or_default()
 }

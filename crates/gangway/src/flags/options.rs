@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub enum Goal {
     Help,
     Version,
+    Nothing,
     /// A question for the host compiler, such as `-dumpmachine`.
     Query,
     Preprocessed,
@@ -153,6 +154,8 @@ pub struct Options {
     pub no_restrict_keyword: bool,
     pub cxx_standard: Option<String>,
     pub gnu_extensions: bool,
+    /// `-Mr8intrinsics`
+    pub double_intrinsics: bool,
     pub source_form: Option<SourceForm>,
     pub preprocess_fortran: Option<bool>,
     pub host: HostFlags,

@@ -2,9 +2,9 @@
 //!
 //! A spelling also gives the flag's syntax; see [`super::Shape`].
 
-use super::{Goal, Input, Options, Relaxation, SourceForm, Use, lists, unknown};
-use Action::{Fortran, Ignore, Nothing, Parse, Set, Take};
-use anyhow::{Result, bail};
+use super::{Goal, Input, Options, Relaxation, SourceForm, Use, lists, refusal, unknown};
+use Action::{Fortran, Ignore, Nothing, Parse, Refuse, Set, Take};
+use anyhow::{Result, bail, ensure};
 use gangway_abi::option;
 use gangway_directives::Language;
 
@@ -19,6 +19,8 @@ pub(super) enum Action {
     Nothing,
     /// Has no effect, and is named in the one warning.
     Ignore,
+    /// Changes meaning in a way that Gangway cannot.
+    Refuse,
 }
 
 pub(super) struct Flag {
@@ -55,7 +57,10 @@ const DIRECTIVES: &[Flag] = &[
     flag(&["-ta[=]LIST"], "The older form of `-acc` and `-gpu`: `tesla`, `nvidia`, `multicore` or `host`, each with `:OPTION`s.", Parse(lists::target_accelerator)),
     flag(&["-target[=]LIST"], "Choose the devices for every kind of directive. With `gpu` or `emu`, `-mp` means `-mp=gpu`.", Parse(lists::target)),
     flag(&["-mp[=LIST]", "-fopenmp[=LIBRARY]"], "Honour host OpenMP; with `-mp=gpu`, target regions too.", Parse(lists::openmp)),
-    flag(&["-nomp", "-fno-openmp"], "Ignore OpenMP directives. This is the default.", Set(|o| (o.host_openmp, o.directives.openmp_target) = (false, false))),
+    flag(&["-fopenmp-targets=LIST", "--offload-arch=LIST", "-foffload=LIST"], "Clang's and GCC's ways to make `-fopenmp` mean `-mp=gpu`. `disable` builds for `host`.", Parse(lists::offload)),
+    flag(&["-Xopenmp-target[=TARGET]"], "Of the flag that follows, only `-march=sm_NN` has an effect.", Parse(|o, u| lists::offload(o, &Use { value: u.value.trim_start_matches("-march="), ..*u }))),
+    flag(&["-fopenmp-force-usm"], "The same as `-gpu=unified`.", Parse(|o, u| lists::gpu(o, &Use { value: "unified", ..*u }))),
+    flag(&["-nomp", "-Mnoopenmp", "-fno-openmp"], "Ignore OpenMP directives. This is the default.", Set(|o| (o.host_openmp, o.directives.openmp_target) = (false, false))),
     flag(&["-stdpar[=LIST]"], "Run Fortran's `do concurrent` in parallel, on the devices listed. With neither `-acc` nor `-mp=gpu` it implies `-gpu=managed`.", Parse(lists::standard_parallelism)),
     flag(&["-Minfo[=LIST]"], "Print each region's schedule and data movement, if the list is empty or has `accel` or `all`.", Take(feedback)),
     flag(&["-fsanitize=LIST"], "`acc` builds for `emu` with checks for stale data, races and stray accesses. The others are passed to Clang.", Take(sanitize)),
@@ -70,11 +75,13 @@ const FILES: &[Flag] = &[
     flag(&["-E"], "Only preprocess.", Set(|o| o.stop_at(Goal::Preprocessed))),
     flag(&["-fsyntax-only"], "Only check the source and the syntax of its directives.", Set(|o| o.stop_at(Goal::SyntaxCheck))),
     flag(&["-x LANGUAGE"], "Read the files that follow as `c`, `c++`, `f95` or `f95-cpp-input`; `none` goes by suffix.", Parse(language)),
-    flag(&["-w", "-silent"], "Print no warnings.", Set(silence)),
+    flag(&["-noswitcherror"], "Name unknown flags in the one warning, and go on.", Nothing),
+    flag(&["-w", "-silent", "--no_warnings"], "Print no warnings.", Set(silence)),
     flag(&["-Minform=LEVEL"], "`severe` and `fatal` print no warnings.", Take(|o, u| if matches!(u.value, "severe" | "fatal") { silence(o) })),
     flag(&["-Werror"], "Make warnings errors.", Set(|o| { o.warnings_are_errors = true; o.host.all.push("-Werror".into()) })),
     flag(&["-v", "-#"], "Print each command that is run.", Set(|o| o.verbose = true)),
-    flag(&["--version", "-V"], "Print the version.", Set(|o| o.stop_at(Goal::Version))),
+    flag(&["--flagcheck", "-dryrun"], "Check the flags and do nothing else.", Set(|o| o.stop_at(Goal::Nothing))),
+    flag(&["--version", "-V", "-show"], "Print the version.", Set(|o| o.stop_at(Goal::Version))),
     flag(&["--help", "-help"], "Print the flags.", Set(|o| o.stop_at(Goal::Help))),
     flag(&["-dumpmachine", "-dumpversion", "-print-*", "--print-*"], "Ask the host compiler.", Take(|o, u| { o.stop_at(Goal::Query); pass_on(o, u) })),
 ];
@@ -83,7 +90,7 @@ const FILES: &[Flag] = &[
 const CODE: &[Flag] = &[
     flag(&["-O*"], "Optimise: `0` to `4`, `s`, `z`, `g` or `fast`. The default is 2, or 0 with `-g` and no directives.", Parse(optimise)),
     flag(&["-fast", "-fastsse"], "The same as `-O3`.", Set(|o| o.optimisation = Some("3".into()))),
-    flag(&["-g", "-g1", "-g2", "-g3", "-ggdb*", "-gdwarf*", "-gline-tables-only"], "Keep debug information.", Set(|o| o.debug = true)),
+    flag(&["-g", "-g1", "-g2", "-g3", "-ggdb*", "-gdwarf*", "-gline-tables-only", "-Mdwarf*"], "Keep debug information.", Set(|o| o.debug = true)),
     flag(&["-gopt"], "Keep debug information and still optimise.", Set(|o| { o.debug = true; o.optimisation.get_or_insert("2".into()); })),
     flag(&["-g0"], "Keep no debug information.", Set(|o| o.debug = false)),
     flag(&["-tp[=]CPU", "-march=CPU"], "Use this processor's instructions. The default is the build machine's; `px` runs anywhere.", Take(processor)),
@@ -103,6 +110,8 @@ const PREPROCESSOR: &[Flag] = &[
     flag(&["-isystem DIRECTORY"], "Search here after the `-I` directories, without warnings.", Take(|o, u| o.host.system_include_directories.push(u.value.into()))),
     flag(&["-include FILE", "-imacros FILE", "-iquote DIRECTORY", "-idirafter DIRECTORY", "-Wp,*", "-Xpreprocessor FLAG", "-nostdinc*", "-undef", "-C", "-H"],
         "Passed to Clang's preprocessor.", Take(|o, u| o.host.c_preprocessor.extend_from_slice(u.words))),
+    flag(&["--preinclude[=]FILE"], "The same as `-include`.", Take(|o, u| o.host.c_preprocessor.extend(["-include".into(), u.value.into()]))),
+    flag(&["-Mnostdinc"], "The same as `-nostdinc`.", Set(|o| o.host.c_preprocessor.push("-nostdinc".into()))),
     flag(&["-M", "-MM"], "Print a make rule and compile nothing.", Take(|o, u| { o.stop_at(Goal::Preprocessed); o.dependencies.alone = Some(u.name.into()) })),
     flag(&["-MD*", "-MMD*"], "Write a make rule while compiling, to the file that is joined on or else beside the object.", Take(dependencies)),
     flag(&["-MF FILE"], "Write the rule here.", Take(|o, u| o.dependencies.file = Some(u.value.into()))),
@@ -113,7 +122,7 @@ const PREPROCESSOR: &[Flag] = &[
 #[rustfmt::skip]
 const C_AND_CXX: &[Flag] = &[
     flag(&["-std=STANDARD", "--std=STANDARD"], "Choose the standard of the language that it names.", Take(standard)),
-    flag(&["-c89", "-c99", "-c11", "-c17", "-c18"], "Choose the C standard, with GNU extensions.", Take(|o, u| o.host.c.push(format!("-std=gnu{}", &u.name[2..])))),
+    flag(&["-c89", "-c99", "-c11", "-c17", "-c18", "-c1x", "-c2x", "-c23", "-c9x"], "Choose the C standard, with GNU extensions.", Take(|o, u| o.host.c.push(format!("-std=gnu{}", &u.name[2..])))),
     flag(&["--c++*"], "Choose the C++ standard, as in `--c++17`.", Take(|o, u| o.cxx_standard = Some(u.value.into()))),
     flag(&["--gnu_extensions"], "Add GNU extensions to `--c++NN`.", Set(|o| o.gnu_extensions = true)),
     flag(&["--restrict"], "Accept `restrict` in C++. This is the default.", Set(|o| o.no_restrict_keyword = false)),
@@ -122,19 +131,22 @@ const C_AND_CXX: &[Flag] = &[
     flag(&["-Muchar"], "Make `char` unsigned.", Set(|o| o.host.c_and_cxx.push("-funsigned-char".into()))),
     flag(&["-Mfcon"], "Make floating-point constants `float`.", Set(|o| o.host.c_and_cxx.push("-cl-single-precision-constant".into()))),
     flag(&["-W*", "-ansi", "-pedantic*", "-Xclang FLAG", "-fstrict-aliasing", "-fno-strict-aliasing", "-fmath-errno", "-fno-math-errno",
-            "-fvisibility*", "-ffunction-sections", "-fdata-sections", "-msse*", "-mavx*", "-mfma"],
+            "-fvisibility*", "--pedantic", "-fstack-protector*", "-fno-stack-protector", "-fstack-clash-protection", "-fcf-protection*", "-ffile-prefix-map=MAP",
+            "-fdebug-prefix-map=MAP", "-fexceptions", "-fcommon", "-fno-common", "-fcx-limited-range", "-ftrapping-math", "-fno-trapping-math", "-finline*", "-fno-inline*", "-ffunction-sections", "-fdata-sections", "-msse*", "-mavx*", "-mfma"],
         "Passed to Clang alone.", Take(|o, u| o.host.c_and_cxx.extend_from_slice(u.words))),
 ];
 
 #[rustfmt::skip]
 const FORTRAN: &[Flag] = &[
     flag(&["-module DIRECTORY", "-module-dir DIRECTORY", "-J DIRECTORY"], "Write module files here, and search here too.", Take(|o, u| o.host.module_directory = Some(u.value.into()))),
-    flag(&["-Mpreprocess", "-cpp"], "Expand macros whatever the file's suffix.", Set(|o| o.preprocess_fortran = Some(true))),
+    flag(&["-Mpreprocess", "-Mcpp", "-cpp"], "Expand macros whatever the file's suffix.", Set(|o| o.preprocess_fortran = Some(true))),
     flag(&["-nocpp"], "Define no macros whatever the file's suffix.", Set(|o| o.preprocess_fortran = Some(false))),
     flag(&["-Mfree", "-Mfreeform", "-ffree-form"], "Read free form.", Set(|o| o.source_form = Some(SourceForm::Free))),
     flag(&["-Mfixed", "-Mnofree", "-Mnofreeform", "-ffixed-form"], "Read fixed form.", Set(|o| o.source_form = Some(SourceForm::Fixed))),
     flag(&["-Mextend"], "Read 132 columns of fixed form.", Fortran(&["-ffixed-line-length=132"])),
     flag(&["-r8", "-Mr8"], "Make the default real 8 bytes wide.", Fortran(&["-fdefault-real-8", "-fdefault-double-8"])),
+    flag(&["-Mr8intrinsics[=float]"], "With `-r8`, `real` and `cmplx` give double precision anyway. Without it, a call that this would change is refused.", Set(|o| o.double_intrinsics = true)),
+    flag(&["-Minit-real=VALUE", "-finit-real=VALUE"], "NaNs and infinities, which only show up a fault, have no effect. Other values are refused.", Parse(initial_reals)),
     flag(&["-i8"], "Make the default integer and logical 8 bytes wide.", Fortran(&["-fdefault-integer-8"])),
     flag(&["-Mbyteswapio", "-byteswapio"], "Swap the bytes of unformatted files.", Fortran(&["-fconvert=swap"])),
     flag(&["-Msave"], "Give local variables the `save` attribute.", Fortran(&["-fno-automatic"])),
@@ -158,6 +170,9 @@ const LINKING: &[Flag] = &[
     flag(&["-c++libs", "-pgc++libs"], "Link the C++ runtime.", Set(|o| o.cxx_libraries = true)),
     flag(&["-rpath DIRECTORY", "-R DIRECTORY"], "Search here for shared libraries at run time.", Take(|o, u| o.pass_to_linker(&["-Xlinker", "-rpath", "-Xlinker", u.value]))),
     flag(&["-soname NAME"], "Name a shared library.", Take(|o, u| o.pass_to_linker(&["-Xlinker", "-soname", "-Xlinker", u.value]))),
+    flag(&["-g77libs"], "Link gfortran's runtime, as is done for objects that call it.", Take(|o, _| o.inputs.push(Input::Library("gfortran".into())))),
+    flag(&["-Bstatic", "-Mnostdlib", "-Mnostartup"], "The same as `-static`, `-nostdlib` and `-nostartfiles`.",
+        Take(|o, u| o.pass_to_linker(&[match u.name { "-Bstatic" => "-static", "-Mnostdlib" => "-nostdlib", _ => "-nostartfiles" }]))),
     flag(&["-Wl,*", "-Xlinker FLAG", "-z KEYWORD", "-u SYMBOL", "-s", "-rdynamic", "-pie", "-no-pie", "-static*", "-nostdlib*", "-nostartfiles", "-nodefaultlibs", "-fuse-ld=LINKER"],
         "Passed to the link.", Take(|o, u| o.inputs.extend(u.words.iter().cloned().map(Input::LinkerFlag)))),
 ];
@@ -168,16 +183,34 @@ const OTHER: &[Flag] = &[
         "Passed to Clang or Flang.", Take(pass_on)),
     flag(&["-Knoieee", "-Mbackslash", "-Mrecursive", "-Mreentrant", "-Mnomain", "-Mlarge_arrays", "-Mallocatable=03", "-Mnostack_arrays",
             "-Mnosave", "-Mnobounds", "-Mnoflushz", "-Mnodaz", "-Mschar", "-Mllvm", "-r4", "-i4", "-Bdynamic", "-pipe", "--exceptions", "-Mneginfo[=LIST]", "-Mnoinfo", "-acclibs",
-            "-ffree-line-length-*", "-fallow-argument-mismatch", "-fno-second-underscore", "-frecursive"],
+            "-ffree-line-length-*", "-fallow-argument-mismatch", "-fno-second-underscore", "-frecursive", "-fallow-invalid-boz", "-fcray-pointer", "-fdollar-ok",
+            "-fall-intrinsics", "-Mcray[=pointer]", "-Munixlogical", "-Mnor8", "-Mnor8intrinsics", "-Mi4", "-Mnodclchk", "-Mnodlines", "-Mnoupcase", "-Mnoonetrip",
+            "-Mnodefaultunit", "-Mnosecond_underscore", "-Miomutex", "-Mdepchk", "-Mbuiltin", "-Msignextend", "-Mm128", "-Msingle", "-Mrpath", "-Mnolist", "-Mnoinstrument",
+            "-Muniform", "-Mvarargs", "-Mstride0", "-Mnostride0", "-notraceback", "-switcherror", "--bool", "--alternative_tokens", "--using_std", "--builtin", "--rtti", "-fopenmp-offload-mandatory"],
         "Accepted silently: Gangway does this anyway.", Nothing),
     flag(&["-Minline[=LIST]", "-Mnoinline", "-Mautoinline[=LIST]", "-Mnoautoinline", "-Mipa[=LIST]", "-Mnoipa", "-Mvect[=LIST]", "-Mnovect", "-Munroll[=LIST]", "-Mnounroll",
             "-Mlre[=LIST]", "-Mnolre", "-Mpre", "-Mprefetch[=LIST]", "-Mnoprefetch", "-Mcache_align", "-Msmart", "-Msmartalloc[=LIST]", "-Mscalarsse", "-Mconcur[=LIST]",
-            "-Mfpapprox[=LIST]", "-Mflushz", "-Mdaz", "-Mframe", "-Mnoframe", "-Mprof[=LIST]", "-Mlist", "-Manno", "-Mstandard", "-Mnouniform", "-nvmalloc", "-nonvmalloc", "-static-nvidia", "-Bstatic_pgi", "-alias=KIND", "-flto[=KIND]"],
+            "-Mfpapprox[=LIST]", "-Mflushz", "-Mdaz", "-Mframe", "-Mnoframe", "-Mprof[=LIST]", "-Mlist", "-Manno", "-Mstandard", "-Mnouniform", "-nvmalloc", "-nonvmalloc", "-static-nvidia", "-Bstatic_pgi", "-alias=KIND", "-flto[=KIND]",
+            "-Mextract[=LIST]", "-Mpfi[=LIST]", "-Mpfo[=LIST]", "-Mnodepchk", "-Mdse", "-Mnodse", "-Midiom", "-Mnoidiom", "-Mnopre", "-Mnofpapprox", "-Mfpmisalign", "-Mnofpmisalign", "-Mfunc32", "-Mloop32",
+            "-Mmovnt", "-Mnomovnt", "-Mnontemporal", "-Mnosmart", "-Mnosmartalloc", "-Mnoscalarsse", "-Mnoconcur", "-Mpropcond", "-Mnovintr", "-Mzerotrip", "-Mnozerotrip", "-Msafe_lastval", "-Mnobuiltin",
+            "-Mnolarge_arrays", "-Mnorecursive", "-Mnoreentrant", "-Mnoiomutex", "-Mnounixlogical", "-Mref_externals", "-Mnoref_externals", "-Mnorpath", "-Mnodwarf", "-Mkeepasm", "-Mkeepobj", "-Munlink_module",
+            "-Minstrument[=LIST]", "-time", "-pc[=]BITS", "--pch*", "--create_pch[=]FILE", "--use_pch[=]FILE", "--zc_eh", "--gnu_version[=]VERSION", "--pending_instantiations[=]COUNT",
+            "-foffload-options=FLAGS", "-foffload-lto*", "-fopenacc-dim=SIZES", "-fopenmp-cuda-*", "-fopenmp-assume-*", "-fopenmp-target-*", "--cuda-path=DIRECTORY", "-fopt-info*", "-ffat-lto-objects", "-fmax-stack-var-size=BYTES"],
         "Tuning flags. They have no effect, and one warning names them.", Ignore),
     flag(&["-Mbounds", "-Mchkptr", "-Mchkstk", "-Ktrap=LIST", "-traceback", "--diag_suppress[=]LIST", "--display_error_number",
-            "-fbacktrace", "-fbounds-check", "-fcheck=LIST", "-ffpe-trap=LIST", "-fno-range-check"],
+            "-fbacktrace", "-fbounds-check", "-fcheck=LIST", "-ffpe-trap=LIST", "-fno-range-check", "-Mchkfpstk", "-Mpcast", "-Minit-msg", "-fmax-errors=COUNT",
+            "--diag_error[=]LIST", "--diag_warning[=]LIST", "--diag_remark[=]LIST", "-ffpe-summary=LIST", "-fsignaling-nans"],
         "Checks and message controls that Clang and Flang lack. They have no effect, and the same warning names them.", Ignore),
+    flag(&["-i2", "-Mnoi4", "-Mupcase", "-Monetrip", "-Mdefaultunit", "-Msecond_underscore", "-fsecond-underscore", "-Mdollar*", "-Mnosingle", "-Mnosignextend", "-Mnostddef",
+            "-Minit-integer=VALUE", "-Minit-logical=VALUE", "-Minit-character=VALUE", "-Minit-local-zero", "-finit-local-zero", "-finit-integer=VALUE", "-finit-logical=VALUE", "-finit-character=VALUE"],
+        "Refused, since they change what a program means. So are `-gpu=deepcopy` and `-gpu=zeroinit`.", Refuse),
 ];
+
+fn initial_reals(options: &mut Options, used: &Use) -> Result<()> {
+    ensure!(used.value.ends_with("nan") || used.value.ends_with("inf"), refusal(&used.words[0]));
+    options.ignored.push(used.words[0].clone());
+    Ok(())
+}
 
 fn pass_on(options: &mut Options, used: &Use) {
     options.host.all.extend_from_slice(used.words);

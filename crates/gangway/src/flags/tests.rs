@@ -2,11 +2,11 @@ use super::*;
 use gangway_abi::{device, option};
 
 fn parsed(line: &str) -> Options {
-    parse(shlex::split(line).unwrap()).unwrap()
+    parse(shlex::split(line).unwrap(), "").unwrap()
 }
 
 fn refusal(line: &str) -> String {
-    parse(shlex::split(line).unwrap()).unwrap_err().to_string()
+    parse(shlex::split(line).unwrap(), "").unwrap_err().to_string()
 }
 
 #[test]
@@ -121,4 +121,34 @@ fn the_target_flag_moves_openmp_to_a_gpu_unless_mp_names_its_device() {
     ] {
         assert_eq!(parsed(line).directives.openmp_target, offloads, "{line}");
     }
+}
+
+#[test]
+fn flags_from_the_environment_come_last_and_replace_the_devices() {
+    let with = |added| parse(vec!["-acc=gpu".into(), "-O3".into()], added).unwrap();
+    assert_eq!((with("-acc=emu").devices(), with("-O0").devices()), (device::EMU, device::NVIDIA));
+    assert_eq!(with("-O0").optimisation(), "0");
+}
+
+#[test]
+fn a_flag_that_changes_meaning_is_refused_even_when_unknown_ones_are_not() {
+    assert_eq!(parsed("-Mqqq -noswitcherror -Minit-real=snan").ignored, ["-Mqqq", "-Minit-real=snan"]);
+    for line in ["-noswitcherror -Mupcase", "-Minit-real=zero", "-gpu=deepcopy", "-finit-local-zero"] {
+        assert!(refusal(line).contains("cannot honour"), "{line}");
+    }
+}
+
+#[test]
+fn clangs_and_gccs_offload_flags_choose_the_gpu() {
+    for line in [
+        "-fopenmp -fopenmp-targets=nvptx64-nvidia-cuda -Xopenmp-target -march=sm_80",
+        "--offload-arch=sm_80 -fopenmp",
+        "-fopenmp -foffload=nvptx-none -foffload-options=nvptx-none=-misa=sm_80 -gpu=cc80",
+    ] {
+        let options = parsed(line);
+        assert!(options.directives.openmp_target && options.processor.is_none(), "{line}");
+        assert_eq!(options.gpu.architectures, [80], "{line}");
+    }
+    assert_eq!(parsed("-fopenacc -foffload=disable").devices(), device::HOST);
+    assert!(refusal("--offload-arch=gfx90a").contains("only NVIDIA"));
 }

@@ -6,7 +6,7 @@ pub const MPIRUN: &str = "mpirun --allow-run-as-root --oversubscribe --mca oob_t
 #[test]
 fn cmake_finds_openacc_for_all_three_languages() {
     let here = Workspace::with(&[]);
-    here.run("CC=gwcc CXX=gwcxx FC=gwfortran cmake -DCMAKE_BUILD_TYPE=Release \"$REPOSITORY/crates/gangway/tests/tools/cmake\"");
+    here.run("CC=gwcc CXX=gwcxx FC=gwfortran cmake -G Ninja -DCMAKE_BUILD_TYPE=Release \"$REPOSITORY/crates/gangway/tests/tools/cmake\"");
     here.run("cmake --build .");
     assert_eq!(here.run("./sums"), "202506 55 210 465\n");
 }

@@ -159,3 +159,13 @@ fn cuda_flag_links_plain_fortran_and_refuses_what_it_would_change() {
         assert!(refusal.starts_with(&format!("{file}:2: error: `-cuda` turns on CUDA Fortran")), "{refusal}");
     }
 }
+
+#[test]
+fn double_intrinsics_come_with_r8_or_are_refused() {
+    let here = Workspace::with(&[(
+        "a.f90",
+        "real(8) :: x(1)\nx = [real(8) :: real(1, 8)]\nprint '(i0)', kind(real(1))\nend\n",
+    )]);
+    assert_eq!(here.run("gwfortran -r8 -Mr8intrinsics a.f90 && ./a.out"), "8\n");
+    assert!(here.refusal("gwfortran -Mr8intrinsics a.f90").starts_with("a.f90:3: error: "));
+}

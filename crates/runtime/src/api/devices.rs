@@ -81,6 +81,13 @@ fn with_cuda<T: Default>(ask: impl FnOnce(&Cuda) -> Result<T>) -> Result<T> {
     context.device.as_cuda().map_or(Ok(T::default()), ask)
 }
 
+/// The calling thread's gang, and how many there are, along each axis.
+fn place_of_gang() -> ([u64; 3], [u64; 3]) {
+    // SAFETY: the record lasts while its gang runs.
+    let gang = unsafe { &*cpu::current_gang() };
+    (gang.index, gang.count)
+}
+
 routines! { origin;
     fn acc_get_num_devices(device_type: i32) -> i32 {
         // A program that is told of no GPU goes on without one, so a broken driver is an error here too.
@@ -136,6 +143,16 @@ routines! { origin;
         let is_kernel_of_that_type = matches!(device_type, MULTICORE | CURRENT | DEFAULT) && cpu::is_in_kernel();
         Ok((device_type == HOST || is_kernel_of_that_type).into())
     }
+
+    /// On a CPU a gang is a block of one thread.
+    fn __pgi_gangidx() -> i32 {
+        let (index, count) = place_of_gang();
+        Ok((index[0] + count[0] * (index[1] + count[1] * index[2])) as i32)
+    }
+    fn __pgi_blockidx(axis: i32) -> i32 { Ok(place_of_gang().0[axis.clamp(1, 3) as usize - 1] as i32) }
+    fn __pgi_workeridx() -> i32 { Ok(0) }
+    fn __pgi_vectoridx() -> i32 { Ok(0) }
+    fn __pgi_threadidx(_axis: i32) -> i32 { Ok(0) }
 
     fn acc_get_current_cuda_device() -> usize { with_cuda(|cuda| Ok(cuda.device as usize)) }
     fn acc_get_current_cuda_context() -> usize { with_cuda(|cuda| Ok(cuda.context)) }
