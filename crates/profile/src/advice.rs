@@ -45,7 +45,8 @@ pub fn rank(summary: &Summary) -> Ranking {
     let downloaded = Downloaded::new(summary);
     for (region, members) in regions.iter().filter(|(region, _)| !region.file.is_empty()) {
         advice.extend(
-            repeated_copies(&downloaded, region, members).or_else(|| blocking_copies(summary, region, members)),
+            repeated_copies(summary, &downloaded, region, members)
+                .or_else(|| blocking_copies(summary, region, members)),
         );
         advice.extend(tiny_kernels(region, members));
     }
@@ -101,7 +102,12 @@ impl Downloaded {
     }
 }
 
-fn repeated_copies(downloaded: &Downloaded, region: &Region, members: &[&Statistics]) -> Option<Advice> {
+fn repeated_copies(
+    summary: &Summary,
+    downloaded: &Downloaded,
+    region: &Region,
+    members: &[&Statistics],
+) -> Option<Advice> {
     // An `update` asks for its copy, so no data region would remove it.
     if region.name.ends_with("update") {
         return None;
@@ -118,10 +124,17 @@ fn repeated_copies(downloaded: &Downloaded, region: &Region, members: &[&Statist
     }
     let names: Vec<String> = clauses.keys().map(|name| format!("`{name}`")).collect();
     let clauses: String = clauses.iter().map(|(name, clause)| format!(" {clause}({name})")).collect();
+    let causes = summary.profile.causes_of_copies(&region.file, region.line);
+    let causes: String =
+        causes.map(|(variables, cause)| format!(" `{variables}` cannot stay on the device: {cause}.")).collect();
     (!names.is_empty()).then(|| Advice {
         at_stake,
         place: place(region),
-        problem: format!("The same data is copied {most} times, {} in all: {}.", units::bytes(bytes), names.join(", ")),
+        problem: format!(
+            "The same data is copied {most} times, {} in all: {}.{causes}",
+            units::bytes(bytes),
+            names.join(", ")
+        ),
         remedy:
             "Put a data region around the loop that reaches this line, and `update` only what the host uses inside it:"
                 .into(),

@@ -5,6 +5,7 @@ use crate::Profile;
 const GPU_SCHEDULE: &str = "Generating NVIDIA GPU code";
 const CPU_SCHEDULE: &str = "Generating Multicore code";
 const STRIDES: &str = "Warning: neighbouring lanes stride";
+const COPIES_STAY: [&str; 2] = ["Copies of ", " stay in the loop: "];
 /// Where the text of a directive's own messages starts. That of a schedule's is further in.
 const OUTER_COLUMN: usize = 9;
 
@@ -36,6 +37,12 @@ impl Profile {
             };
             Some(*last)
         })
+    }
+
+    /// Why the compiler could not keep that construct's data on the device: the variables, and the host's line.
+    pub(crate) fn causes_of_copies(&self, file: &str, line: u64) -> impl Iterator<Item = (&str, &str)> {
+        let own = self.messages(file).filter(move |each| each.outer_line == line);
+        own.filter_map(|each| each.text.strip_prefix(COPIES_STAY[0])?.split_once(COPIES_STAY[1]))
     }
 
     /// The line of a loop of that kernel whose lanes stride through memory.

@@ -4,9 +4,11 @@
 //! Times are nanoseconds. Every name in a profile is the user's text, and is escaped wherever it is written.
 
 pub mod advice;
+pub mod comparison;
 mod feedback;
 mod json;
 mod profile;
+mod ranks;
 pub mod record;
 pub mod regions;
 pub mod report;

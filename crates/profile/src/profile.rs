@@ -1,7 +1,8 @@
 //! The processes of one run, merged on one clock.
 
 use crate::record::{self, Activity, Interval, Kind, Peaks, Process, Record, Subject};
-use std::collections::BTreeMap;
+use crate::units;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
 pub struct Profile {
@@ -37,8 +38,12 @@ impl Event {
 }
 
 impl Run {
+    fn program(&self) -> &str {
+        self.process.program.rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn title(&self) -> String {
-        let program = self.process.program.rsplit('/').next().unwrap_or_default();
+        let program = self.program();
         match self.process.rank {
             Some(rank) => format!("{program}, rank {rank}"),
             None => format!("{program}, process {}", self.process.id),
@@ -46,7 +51,7 @@ impl Run {
     }
 
     /// From the start of the first event to the end of the last.
-    fn duration(&self) -> u64 {
+    pub fn duration(&self) -> u64 {
         let intervals =
             || self.events.iter().flat_map(|event| event.on_device.into_iter().chain([event.activity.on_host]));
         let start = intervals().map(|interval| interval.start).min().unwrap_or(0);
@@ -95,6 +100,16 @@ impl Profile {
 
     pub fn processes(&self) -> impl Iterator<Item = &Process> {
         self.runs.iter().map(|run| &run.process)
+    }
+
+    /// What tells it from other profiles: the program, its devices, its time and its first process.
+    pub(crate) fn title(&self) -> String {
+        let Some(first) = self.runs.first() else { return "Gangway profile".to_owned() };
+        let devices: BTreeSet<&str> = self.subjects.iter().map(|each| &*each.region.device).collect();
+        let devices: String =
+            devices.into_iter().filter(|each| !each.is_empty()).map(|each| format!(", {each}")).collect();
+        let time = units::time(self.runs.iter().map(Run::duration).max().unwrap_or(0));
+        format!("{}{devices}, {time} (process {}): Gangway profile", first.program(), first.process.id)
     }
 
     /// What shares are shares of: the sum of the processes' durations.

@@ -17,13 +17,14 @@ pub fn write(
     read_source: impl Fn(&str) -> Option<String>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    writeln!(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>Gangway profile</title>")?;
-    writeln!(out, "<style>\n{}</style>\n<h1>Gangway profile</h1>", include_str!("report/style.css"))?;
+    let title = summary.profile.title();
+    writeln!(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{}</title>", Escaped(&title))?;
+    writeln!(out, "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">")?;
+    writeln!(out, "<style>\n{}</style>\n<h1>{}</h1>", include_str!("report/style.css"), Escaped(&title))?;
     summary.notes().iter().try_for_each(|note| writeln!(out, "<p>{}</p>", Escaped(note)))?;
     write_advice(ranking, out)?;
-    writeln!(out, "<h2>Timeline</h2>\n<div id=\"legend\"></div><p id=\"detail\"></p>")?;
-    writeln!(out, "<canvas id=\"timeline\"></canvas>")?;
-    summary.tables().iter().try_for_each(|table| write_table(table, out))?;
+    write!(out, "{}", include_str!("report/timeline.html"))?;
+    summary.tables().into_iter().try_for_each(|table| write_table(&table.with_names_first(), out))?;
     source::write(summary, read_source, out)?;
     write!(out, "<script id=\"data\" type=\"application/json\">")?;
     write_timeline(summary.profile, out)?;
@@ -65,7 +66,7 @@ fn write_advice(ranking: &Ranking, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
-    write!(out, "<h2>{}</h2>\n<table class=\"sortable\"><thead><tr>", Escaped(&table.title))?;
+    write!(out, "<h2>{}</h2>\n<div class=\"scrolls\"><table class=\"sortable\"><thead><tr>", Escaped(&table.title))?;
     for (column, heading) in table.headings.iter().enumerate() {
         let class = if table.is_numeric(column) { " class=\"number\"" } else { "" };
         write!(out, "<th{class}><button>{heading}</button></th>")?;
@@ -77,9 +78,10 @@ fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
             let text = Escaped(&cell.text);
             match (cell.value, heading) {
                 (Some(value), "share" | "of peak") => {
+                    let share = Escaped(cell.text.trim_start_matches(">= "));
                     write!(
                         out,
-                        "<td class=\"number share\" style=\"--share:{text}\" data-value=\"{value}\">{text}</td>"
+                        "<td class=\"number share\" style=\"--share:{share}\" data-value=\"{value}\">{text}</td>"
                     )
                 }
                 (Some(value), _) => write!(out, "<td class=\"number\" data-value=\"{value}\">{text}</td>"),
@@ -89,19 +91,21 @@ fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
         }
         writeln!(out, "</tr>")?;
     }
-    writeln!(out, "</tbody></table>")
+    writeln!(out, "</tbody></table></div>")
 }
 
 fn comma(index: usize) -> &'static str {
     if index == 0 { "" } else { "," }
 }
 
-/// Each row's bars are three numbers apiece: the gap since the last bar, the duration and the subject.
+/// Each row's bars are three numbers apiece: the gap since the last bar, the duration and the subject. A subject is
+/// listed twice: as itself, and as the host's queueing of it.
 fn write_timeline(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     write!(out, r#"{{"subjects":["#)?;
     for (index, subject) in profile.subjects.iter().enumerate() {
         let (kind, title, place) = (subject.kind.name(), Quoted(&subject.title()), Quoted(&subject.place()));
-        write!(out, r#"{}{{"kind":"{kind}","title":{title},"place":{place}}}"#, comma(index))?;
+        write!(out, r#"{}{{"kind":"{kind}","title":{title},"place":{place}}},"#, comma(index))?;
+        write!(out, r#"{{"kind":"queueing","title":{},"place":{place}}}"#, Quoted(&timeline::queueing_title(subject)))?;
     }
     write!(out, r#"],"rows":["#)?;
     for (index, run) in profile.runs.iter().enumerate() {
@@ -110,8 +114,9 @@ fn write_timeline(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             for (depth, row) in track.rows().into_iter().enumerate() {
                 write!(out, r#",{{"title":{},"bars":["#, Quoted(if depth == 0 { &track.title } else { "" }))?;
                 let mut end = 0;
-                for (index, timeline::Bar { interval, activity }) in row.into_iter().enumerate() {
-                    write!(out, "{}{},{},{}", comma(index), interval.start - end, interval.duration, activity.subject)?;
+                for (index, timeline::Bar { interval, activity, is_queueing, .. }) in row.into_iter().enumerate() {
+                    let subject = 2 * activity.subject + usize::from(is_queueing);
+                    write!(out, "{}{},{},{subject}", comma(index), interval.start - end, interval.duration)?;
                     end = interval.end();
                 }
                 write!(out, "]}}")?;

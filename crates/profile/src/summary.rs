@@ -4,7 +4,7 @@ use crate::Profile;
 use crate::profile::Event;
 use crate::record::{Kind, Peaks, Size, Subject};
 use crate::table::{Cell, Table};
-use crate::units;
+use crate::{ranks, units};
 use std::cmp::Reverse;
 use std::fmt;
 
@@ -66,16 +66,15 @@ impl<'a> Statistics<'a> {
         launches.max_by_key(|&(gangs, threads)| gangs.saturating_mul(threads)).unwrap_or_default()
     }
 
-    /// Bytes a second, over the events whose bytes and times are both known.
+    /// Bytes a second, over the events that were timed.
     fn rate(&self) -> Option<u64> {
-        let sized =
-            self.events.iter().map(|(_, event)| (event.activity.size.bytes(), event.duration(self.subject.kind)));
-        let known = sized.filter_map(|(bytes, time)| (bytes > 0).then_some((bytes as f64, time? as f64)));
-        let (bytes, time) = known.fold((0.0, 0.0), |sum, (bytes, time)| (sum.0 + bytes, sum.1 + time));
-        (time > 0.0).then_some((bytes / time * 1e9) as u64)
+        let timed = self.events.iter().filter(|(_, event)| event.duration(self.subject.kind).is_some());
+        let bytes: f64 = timed.map(|(_, event)| event.activity.size.bytes() as f64).sum();
+        (bytes > 0.0 && self.total > 0).then(|| (bytes / self.total as f64 * 1e9) as u64)
     }
 
-    /// The bytes, the rate, and its share of the peak of the GPU's memory or link.
+    /// The bytes, the rate, and its share of the peak of the GPU's memory or link. They are lower bounds if some
+    /// launches have no estimate.
     fn bandwidth(&self, profile: &Profile) -> [Cell; 3] {
         let peaks = profile.runs[self.events[0].0].peaks.as_ref().filter(|_| self.subject.region.device == "nvidia");
         let peak = peaks.map_or(0, |peaks| if self.subject.kind == Kind::Kernel { peaks.memory } else { peaks.link });
@@ -85,7 +84,10 @@ impl<'a> Statistics<'a> {
             rate.map(|rate| Cell::quantity(rate, units::rate)),
             rate.filter(|_| peak > 0).map(|rate| Cell::quantity(rate, |rate| units::share(rate, peak))),
         ];
-        cells.map(|cell| cell.unwrap_or_else(|| Cell::text("")))
+        let is_partial = self.events.iter().any(|(_, event)| event.activity.size.bytes() == 0);
+        let bounded =
+            |cell: Cell| Cell { text: format!("{}{}", if is_partial { ">= " } else { "" }, cell.text), ..cell };
+        cells.map(|cell| cell.map_or_else(|| Cell::text(""), bounded))
     }
 
     fn row(&self, summary: &Summary) -> Vec<Cell> {
@@ -138,6 +140,7 @@ impl<'a> Summary<'a> {
             table("Constructs and waits, in host time", &[Kind::Construct, Kind::Wait], &[]),
             table("MPI calls, in host time", &[Kind::Mpi], &[]),
             table("NVTX ranges, in host time", &[Kind::Range], &[]),
+            ranks::table(self.profile),
         ];
         tables.into_iter().filter(|table| !table.rows.is_empty()).map(Table::without_empty_columns).collect()
     }
@@ -153,6 +156,7 @@ impl<'a> Summary<'a> {
             let peak = |rate: u64| if rate == 0 { "an unknown rate".into() } else { units::rate(rate) };
             notes.push(format!("{model}: its memory peaks at {}, and its link at {}.", peak(*memory), peak(*link)));
         }
+        notes.extend(ranks::imbalance(self.profile));
         let cut_short = runs.iter().filter(|run| !run.has_exited);
         notes.extend(cut_short.map(|run| format!("The profile of {} ends before the program's exit.", run.title())));
         let untimed: usize = self.subjects.iter().map(|each| each.events.len() - each.durations.len()).sum();

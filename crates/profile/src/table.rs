@@ -44,6 +44,15 @@ impl Table {
         self
     }
 
+    /// For a page, where a narrow window cuts off the last columns and not the first.
+    pub fn with_names_first(mut self) -> Self {
+        if self.headings.last() == Some(&"what") {
+            self.headings.rotate_right(1);
+            self.rows.iter_mut().for_each(|row| row.rotate_right(1));
+        }
+        self
+    }
+
     pub fn is_numeric(&self, column: usize) -> bool {
         self.rows.iter().any(|row| row[column].value.is_some())
     }

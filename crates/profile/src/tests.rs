@@ -1,7 +1,7 @@
 use crate::advice::{self, Advice};
 use crate::record::{self, Activity, Error, Interval, Kind, Peaks, Process, Record, Region, Size, Subject, Unit};
 use crate::summary::Summary;
-use crate::{Profile, report, timeline, trace, units};
+use crate::{Profile, comparison, report, timeline, trace, units};
 
 const MICROSECOND: u64 = 1000;
 const MILLISECOND: u64 = 1000 * MICROSECOND;
@@ -170,9 +170,51 @@ fn rates_are_set_against_the_peaks_of_the_memory_and_the_link() {
     script.records.push(Record::Peaks(Peaks { model: "GPU".into(), memory: 2_000_000_000_000, link: 16 << 30 }));
     let (kernel, upload) = (script.subject(region, Kind::Kernel, "k"), script.subject(region, Kind::Upload, "a"));
     script.run(kernel, MILLISECOND, Size::Launch { gangs: 1, threads_per_gang: 1, bytes: 1_500_000_000 });
-    script.run(kernel, MILLISECOND, FULL_GRID).run(upload, MILLISECOND, array(1));
-    let text = Summary::new(&script.profile()).to_string();
+    let text = Summary::new(&script.run(upload, MILLISECOND, array(1)).profile()).to_string();
     assert!(text.contains("1.50 TB/s    75.0%") && text.contains("8.39 GB/s    48.8%"), "{text}");
+    let text = Summary::new(&script.run(kernel, MILLISECOND, FULL_GRID).profile()).to_string();
+    assert!(text.contains("2.00 ms") && text.contains(">= 1.50 GB  >= 750 GB/s  >= 37.5%"), "{text}");
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+#[test]
+fn each_rank_has_its_figures_and_the_busiest_is_named() {
+    let mut profile = Profile::default();
+    for rank in 0..2 {
+        let mut script = Script::new(rank);
+        let (kernel, call) = (
+            script.subject(("a.c", 2, "kernels"), Kind::Kernel, "k"),
+            script.subject(("", 0, "MPI_Wait"), Kind::Mpi, ""),
+        );
+        script.run(kernel, (1 + 2 * rank) * MILLISECOND, FULL_GRID).run(call, (3 - 2 * rank) * MILLISECOND, Size::None);
+        profile.add(&script.file()).unwrap();
+    }
+    let text = Summary::new(&profile).to_string();
+    assert!(text.contains("rank 1 take 1.00 ms (50.0%) more than the mean"), "{text}");
+    assert!(words(&text).contains(&"4.00 ms 1.00 ms 0 ns 0 ns 3.00 ms , rank 0".to_owned()), "{text}");
+}
+
+#[test]
+fn a_comparison_follows_kernels_whose_lines_have_moved() {
+    let mut after = Script::new(0);
+    let (upload, kernel) = (
+        after.subject(("a.c", 1, "data"), Kind::Upload, "a"),
+        after.subject(("a.c", 3, "kernels"), Kind::Kernel, "main_3_gpu"),
+    );
+    after.run(upload, MILLISECOND, array(1));
+    (0..10).for_each(|_| _ = after.run(kernel, 77 * MICROSECOND, FULL_GRID));
+    let profiles = [laplace(0, "a.c").profile(), after.profile()];
+    let text = comparison::compare(profiles.each_ref().map(Summary::new).each_ref()).to_string();
+    let expected = [
+        "-10.0 ms 10.0 ms 0 ns gone 10 to 0 a.c:2 upload b",
+        "-10.0 ms 10.0 ms 0 ns gone 10 to 0 a.c:2 download a",
+        "-9.00 ms 10.0 ms 1.00 ms 0.10 10 to 1 a.c:1 upload a",
+        "+385 us 385 us 770 us 2.00 10 a.c:3 main_3_gpu",
+    ];
+    assert_eq!(words(&text)[4..], expected, "{text}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::Profile;
 use crate::profile::Run;
-use crate::record::{Activity, Interval, Kind};
+use crate::record::{Activity, Interval, Kind, Subject};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -11,6 +11,13 @@ pub struct Bar<'a> {
     /// On the profile's common clock.
     pub interval: Interval,
     pub activity: &'a Activity,
+    pub kind: Kind,
+    /// It is the host's time to hand a kernel or a transfer to the device, and not that work's own.
+    pub is_queueing: bool,
+}
+
+pub fn queueing_title(subject: &Subject) -> String {
+    format!("the host queues {}", subject.title())
 }
 
 pub struct Track<'a> {
@@ -47,7 +54,8 @@ pub fn tracks<'a>(profile: &'a Profile, run: &'a Run) -> Vec<Track<'a>> {
         let subject = &profile.subjects[activity.subject];
         let mut add = |owner: Owner<'a>, Interval { start, duration }: Interval| {
             let interval = Interval { start: start.saturating_add(offset), duration };
-            owners.entry(owner).or_default().push(Bar { interval, activity });
+            let (kind, is_queueing) = (subject.kind, subject.kind.is_queued() && matches!(owner, Owner::Thread(_)));
+            owners.entry(owner).or_default().push(Bar { interval, activity, kind, is_queueing });
         };
         let host = match subject.kind {
             Kind::Range => Owner::Ranges,
@@ -67,15 +75,19 @@ pub fn tracks<'a>(profile: &'a Profile, run: &'a Run) -> Vec<Track<'a>> {
 }
 
 impl<'a> Track<'a> {
-    /// The bars in rows within which none overlap.
+    /// The bars in rows within which none overlap. A device's uploads and downloads have rows of their own, since a long
+    /// kernel would hide a short one beside it.
     pub fn rows(&self) -> Vec<Vec<Bar<'a>>> {
+        let group = |bar: &Bar| (bar.kind.is_queued() && !bar.is_queueing).then_some(bar.kind);
         let mut rows: Vec<Vec<Bar>> = Vec::new();
         for &bar in &self.bars {
-            match rows.iter_mut().find(|row| row.last().is_some_and(|last| last.interval.end() <= bar.interval.start)) {
+            let follows = |last: &Bar| last.interval.end() <= bar.interval.start && group(last) == group(&bar);
+            match rows.iter_mut().find(|row| row.last().is_some_and(follows)) {
                 Some(row) => row.push(bar),
                 None => rows.push(vec![bar]),
             }
         }
+        rows.sort_by_key(|row| group(&row[0]));
         rows
     }
 }

@@ -7,10 +7,11 @@ use std::io::{self, Write};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let label = |subject: &Subject| {
-        let (name, kind, place) = (subject.title(), subject.kind.name(), subject.place());
-        format!(r#""name":{},"cat":"{kind}","args":{{"where":{}"#, Quoted(&name), Quoted(&place))
+        let (kind, place) = (subject.kind.name(), subject.place());
+        [subject.title(), timeline::queueing_title(subject)]
+            .map(|name| format!(r#""name":{},"cat":"{kind}","args":{{"where":{}"#, Quoted(&name), Quoted(&place)))
     };
-    let labels: Vec<String> = profile.subjects.iter().map(label).collect();
+    let labels: Vec<[String; 2]> = profile.subjects.iter().map(label).collect();
     write!(out, r#"{{"displayTimeUnit":"ns","otherData":{{"version":{}}},"traceEvents":["#, record::VERSION)?;
     for (process, run) in (1..).zip(&profile.runs) {
         writeln!(out, "{}", if process > 1 { "," } else { "" })?;
@@ -23,7 +24,8 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             for bar in track.bars {
                 let [start, duration] = [bar.interval.start, bar.interval.duration].map(|time| time as f64 / 1000.0);
                 writeln!(out, ",")?;
-                write!(out, r#"{{"ph":"X",{owner},"ts":{start},"dur":{duration},{}"#, labels[bar.activity.subject])?;
+                let label = &labels[bar.activity.subject][usize::from(bar.is_queueing)];
+                write!(out, r#"{{"ph":"X",{owner},"ts":{start},"dur":{duration},{label}"#)?;
                 if let Size::Launch { gangs, threads_per_gang, .. } = bar.activity.size {
                     write!(out, r#","grid":{gangs},"block":{threads_per_gang}"#)?;
                 }

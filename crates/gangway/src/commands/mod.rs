@@ -19,9 +19,14 @@ fn command_line() -> Command {
         .arg(words.value_name("WORD").help("Compiler flags, the source file, then the program's arguments"));
     let folder = Arg::new("DIR").short('o').default_value("gangway-profile").value_parser(value_parser!(PathBuf));
     let command = Arg::new("PROGRAM").num_args(1..).trailing_var_arg(true).value_parser(value_parser!(OsString));
+    let pair =
+        Arg::new("compare").long("compare").value_names(["BEFORE", "AFTER"]).value_parser(value_parser!(PathBuf));
     let profile = Command::new("profile")
         .about("Run a program, and show where its time goes")
-        .override_usage("gangway profile [-o DIR] [-- PROGRAM [ARGUMENT]...]")
+        .override_usage(
+            "gangway profile [-o DIR] [-- PROGRAM [ARGUMENT]...]\n       gangway profile --compare BEFORE AFTER",
+        )
+        .arg(pair.conflicts_with("PROGRAM").help("Show what has changed between the profiles in two folders"))
         .arg(folder.help("The folder for the profile, report.html and trace.json"))
         .arg(command.help("The program and its arguments. Without one, the profile in DIR is shown again"));
     let links = Command::new("links")
@@ -40,6 +45,10 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     match matches.subcommand() {
         Some(("run", given)) => run::run(given.get_many("words").into_iter().flatten().cloned().collect()),
         Some(("profile", given)) => {
+            if let [before, after] = given.get_many::<PathBuf>("compare").into_iter().flatten().collect::<Vec<_>>()[..]
+            {
+                return profile::compare(before, after);
+            }
             let command: Vec<&OsString> = given.get_many("PROGRAM").into_iter().flatten().collect();
             profile::run(given.get_one::<PathBuf>("DIR").expect("the folder has a default"), &command)
         }

@@ -4,7 +4,7 @@ use super::run::exit_code;
 use crate::resources::RUNTIME_LIBRARY;
 use anyhow::{Context, Result, ensure};
 use gangway_profile::summary::Summary;
-use gangway_profile::{FILE_EXTENSION, FOLDER_VARIABLE, Profile, advice, report, trace};
+use gangway_profile::{FILE_EXTENSION, FOLDER_VARIABLE, Profile, advice, comparison, report, trace};
 use std::ffi::{OsString, c_int};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -59,7 +59,13 @@ fn record(folder: &Path, command: &mut Command) -> Result<ExitStatus> {
     status.with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-fn present(folder: &Path) -> Result<()> {
+pub fn compare(before: &Path, after: &Path) -> Result<ExitCode> {
+    let (before, after) = (read(before)?, read(after)?);
+    crate::report::print(comparison::compare([&Summary::new(&before), &Summary::new(&after)]).to_string())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read(folder: &Path) -> Result<Profile> {
     let mut profile = Profile::default();
     for path in profile_files(folder)? {
         let mut add = || -> Result<()> { Ok(profile.add(&fs::read(&path)?)?) };
@@ -70,6 +76,11 @@ fn present(folder: &Path) -> Result<()> {
         "{} holds no profile: no program that Gangway built reached a directive",
         folder.display()
     );
+    Ok(profile)
+}
+
+fn present(folder: &Path) -> Result<()> {
+    let profile = read(folder)?;
     let summary = Summary::new(&profile);
     let ranking = advice::rank(&summary);
     let (trace, report) = (folder.join("trace.json"), folder.join("report.html"));

@@ -65,11 +65,13 @@ fn the_first_advice_names_the_array_that_is_copied_again_and_again() {
     let here = laplace("-acc=emu");
     let printed = here.run("gangway profile -o out -- ./a.out");
     assert_has_line(&printed, &["1. laplace.c:9: up to"]);
+    assert_has_line(&printed, &["`grid` cannot stay on the device", "line 11"]);
     assert_has_line(&printed, &["#pragma acc data copy(grid[:N])"]);
     // Kernels and transfers show on the host's track and on the device's.
     assert_eq!(here.run(COUNT_TRACE), "1 construct=20 download=40 kernel=40 upload=40\n");
     here.run("grep -q 'i &lt; 256' out/report.html && grep -q 'Generating copy(grid' out/report.html");
     assert!(printed.ends_with(&here.run("gangway profile -o out")));
+    assert_has_line(&here.run("gangway profile --compare out out"), &["+0 ns", "1.00", " 20 ", "main_9_gpu"]);
 }
 
 #[test]
@@ -178,15 +180,15 @@ fn other_tools_get_the_standards_callbacks_and_nvtx_ranges() {
 }
 
 #[test]
-fn the_report_zooms_and_sorts_in_a_browser() {
+fn the_report_works_by_mouse_touch_and_keyboard_in_a_narrow_window() {
     let script = format!(
         r#"{COPY_FILES} && gangway profile -o out -- ./a.out >/dev/null
         {{ cat out/report.html; echo '<script>'; cat user.js; echo '</script>'; }} >used.html
         chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-            --disable-component-update --disable-sync --user-data-dir="$PWD/browser" --window-size=1200,900 \
+            --disable-component-update --disable-sync --user-data-dir="$PWD/browser" --window-size=768,900 \
             $([[ $EUID != 0 ]] || echo --no-sandbox) --enable-logging=stderr --dump-dom used.html >page 2>log
         grep -o '<title>.*</title>' page && ! grep CONSOLE log"#
     );
-    let seen = "<title>zooms=true pans=true resets=true describes=true sorts=true sorts=true</title>\n";
+    let seen = "<title>failed: nothing</title>\n";
     assert_eq!(laplace("-acc=emu").run(&script), seen);
 }

@@ -1,13 +1,16 @@
 "use strict";
 
-const HINT = "Scroll to zoom, drag to pan, double-click to see all, point for details.";
+const HINT = "Ctrl and scroll, or pinch, to zoom; drag to pan; point for details; click for the source. " +
+  "Keys: arrows choose an event, Enter shows its source, + and - zoom, Home shows all.";
 const STYLE = getComputedStyle(document.documentElement);
 const [INK, RULE, BAND] = ["--ink", "--rule", "--band"].map((name) => STYLE.getPropertyValue(name));
 const FONT = "12px system-ui, sans-serif";
 const GUTTER = 180, AXIS = 22, ROW = 20, TICK_SPACING = 110, NARROWEST_LABELLED = 44;
+const NARROWEST_BAR = 2, REACH = { mouse: 3, touch: 12 }, ZOOM_STEP = 2, LONGEST_TAP = 5;
 const SHORTEST_VIEW = 100; // Nanoseconds, like every time here.
 
 /** @typedef {{title: string, starts: Float64Array, ends: Float64Array, subjects: Uint32Array}} Row */
+/** @typedef {{row: number, bar: number}} Spot */
 
 /** @param {{title: string, bars: number[]}} packed @returns {Row} */
 function unpack({ title, bars }) {
@@ -49,17 +52,26 @@ class Timeline {
   /** @param {HTMLCanvasElement} canvas @param {HTMLElement} detail @param {{subjects: object[], rows: object[]}} data */
   constructor(canvas, detail, data) {
     Object.assign(this, { canvas, detail, subjects: data.subjects, rows: data.rows.map(unpack) });
-    this.colours = new Map(data.subjects.map(({ kind }) => [kind, STYLE.getPropertyValue(`--${kind}`)]));
+    const kinds = new Set(this.rows.flatMap((row) => [...new Set(row.subjects)].map((index) => data.subjects[index].kind)));
+    this.colours = new Map([...kinds].map((kind) => [kind, STYLE.getPropertyValue(`--${kind}`)]));
+    /** @type {Spot | undefined} */
+    this.chosen = undefined;
+    /** @type {Map<number, number>} the x of each pointer that is down */
+    this.pressed = new Map();
     const filled = this.rows.filter((row) => row.starts.length > 0);
     this.first = filled.length > 0 ? Math.min(...filled.map((row) => row.starts[0])) : 0;
     this.whole = Math.max(SHORTEST_VIEW, ...filled.map((row) => row.ends.at(-1) - this.first));
     this.height = AXIS + ROW * this.rows.length;
     canvas.style.height = `${this.height}px`;
     detail.textContent = HINT;
-    canvas.addEventListener("wheel", (event) => this.zoom(event), { passive: false });
-    canvas.addEventListener("pointerdown", (event) => canvas.setPointerCapture(event.pointerId));
-    canvas.addEventListener("pointermove", (event) => this.point(event));
-    canvas.addEventListener("dblclick", () => this.show(this.first, this.whole));
+    canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+    canvas.addEventListener("keydown", (event) => this.key(event));
+    canvas.addEventListener("pointerdown", (event) => this.press(event));
+    canvas.addEventListener("pointermove", (event) => this.move(event));
+    canvas.addEventListener("pointerup", (event) => this.release(event));
+    canvas.addEventListener("pointercancel", (event) => this.pressed.delete(event.pointerId));
+    canvas.addEventListener("dblclick", () => this.zoom(0));
+    canvas.addEventListener("pointerleave", () => this.describe(this.chosen));
     window.addEventListener("resize", () => this.draw());
     this.show(this.first, this.whole);
   }
@@ -81,34 +93,119 @@ class Timeline {
     this.draw();
   }
 
-  /** Keeps the time under the pointer in place. @param {WheelEvent} event */
-  zoom(event) {
-    if (event.offsetX < GUTTER) return;
-    event.preventDefault();
-    const pivot = this.timeAt(event.offsetX);
-    const pixels = event.deltaY * (event.deltaMode === 0 ? 1 : 30);
-    const length = Math.min(this.whole, Math.max(SHORTEST_VIEW, this.length * Math.exp(pixels / 300)));
+  /** Keeps the time at `pivot` in place. @param {number} factor @param {number} [pivot] */
+  zoom(factor, pivot = this.chosen ? this.middle(this.chosen) : this.start + this.length / 2) {
+    const length = Math.min(this.whole, Math.max(SHORTEST_VIEW, this.length / factor));
     this.show(pivot - ((pivot - this.start) * length) / this.length, length);
   }
 
-  /** @param {PointerEvent} event */
-  point(event) {
-    const moved = event.offsetX - (this.lastX ?? event.offsetX);
-    this.lastX = event.offsetX;
-    if (event.buttons & 1) this.show(this.start - moved * this.scale, this.length);
-    else this.detail.textContent = this.describe(event.offsetX, event.offsetY) ?? HINT;
+  /** A plain wheel scrolls the page. A touchpad's pinch comes with Ctrl. @param {WheelEvent} event */
+  wheel(event) {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    this.zoom(Math.exp((-event.deltaY * (event.deltaMode === 0 ? 1 : 30)) / 300), this.timeAt(Math.max(GUTTER, event.offsetX)));
   }
 
-  /** @param {number} x @param {number} y @returns {string | undefined} */
-  describe(x, y) {
-    const row = this.rows[Math.floor((y - AXIS) / ROW)];
-    if (!row || x < GUTTER) return undefined;
-    const bar = barAfter(row, this.timeAt(x - 1));
-    if (bar === row.starts.length || row.starts[bar] > this.timeAt(x + 1)) return undefined;
-    const { title, place } = this.subjects[row.subjects[bar]];
-    const duration = row.ends[bar] - row.starts[bar];
-    const start = showTime(row.starts[bar] - this.first, this.scale);
-    return `${title}${place && ` (${place})`}: ${showTime(duration, duration / 100)}, from ${start}`;
+  /** @param {KeyboardEvent} event */
+  key(event) {
+    const actions = {
+      ArrowLeft: () => this.step(-1), ArrowRight: () => this.step(1), ArrowUp: () => this.climb(-1), ArrowDown: () => this.climb(1),
+      "+": () => this.zoom(ZOOM_STEP), "=": () => this.zoom(ZOOM_STEP), "-": () => this.zoom(1 / ZOOM_STEP),
+      Home: () => this.zoom(0), Enter: () => this.showSource(), Escape: () => this.choose(undefined),
+    };
+    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
+    event.preventDefault();
+    actions[event.key]();
+  }
+
+  /** @param {number} direction */
+  step(direction) {
+    if (!this.chosen) return this.climb(1);
+    const { row, bar } = this.chosen;
+    if (bar + direction in this.rows[row].starts) this.choose({ row, bar: bar + direction });
+  }
+
+  /** Goes to the nearest bar of the next row that has any. @param {number} direction */
+  climb(direction) {
+    const time = this.chosen ? this.rows[this.chosen.row].starts[this.chosen.bar] : this.start;
+    for (let row = this.chosen ? this.chosen.row + direction : 0; row in this.rows; row += direction) {
+      const count = this.rows[row].starts.length;
+      if (count > 0) return this.choose({ row, bar: Math.min(count - 1, barAfter(this.rows[row], time)) });
+    }
+  }
+
+  /** @param {PointerEvent} event */
+  press(event) {
+    if (event.isTrusted) this.canvas.setPointerCapture(event.pointerId);
+    this.travel = this.pressed.size > 0 ? Infinity : 0;
+    this.pressed.set(event.pointerId, event.offsetX);
+  }
+
+  /** One pointer pans, and two zoom. @param {PointerEvent} event */
+  move(event) {
+    const x = event.offsetX, last = this.pressed.get(event.pointerId);
+    if (last === undefined) return this.describe(this.spotAt(event) ?? this.chosen);
+    const other = [...this.pressed].find(([id]) => id !== event.pointerId)?.[1];
+    this.pressed.set(event.pointerId, x);
+    this.travel += Math.abs(x - last);
+    if (other === undefined) this.show(this.start - (x - last) * this.scale, this.length);
+    else this.zoom(Math.max(1, Math.abs(x - other)) / Math.max(1, Math.abs(last - other)), this.timeAt(other));
+  }
+
+  /** A finger cannot point, so its tap shows the details, which have a link to the source. @param {PointerEvent} event */
+  release(event) {
+    if (!this.pressed.delete(event.pointerId) || this.travel > LONGEST_TAP) return;
+    this.choose(this.spotAt(event));
+    if (event.pointerType !== "touch") this.showSource();
+  }
+
+  /** @param {Spot} spot @returns {number} */
+  middle({ row, bar }) {
+    return (this.rows[row].starts[bar] + this.rows[row].ends[bar]) / 2;
+  }
+
+  /** Of the bars within reach, the nearest that is too thin to point at, or else the one there. @param {PointerEvent} event */
+  spotAt({ offsetX: x, offsetY: y, pointerType }) {
+    const row = Math.floor((y - AXIS) / ROW), bars = this.rows[row];
+    if (!bars || x < GUTTER) return undefined;
+    const time = this.timeAt(x), reach = (REACH[pointerType] ?? REACH.mouse) * this.scale;
+    let best, least = Infinity;
+    for (let bar = barAfter(bars, time - reach); bars.starts[bar] <= time + reach; bar++) {
+      const distance = Math.max(0, bars.starts[bar] - time, time - bars.ends[bar]);
+      const cost = distance + (bars.ends[bar] - bars.starts[bar] > 3 * reach ? reach : 0);
+      if (cost < least) [best, least] = [{ row, bar }, cost];
+    }
+    return best;
+  }
+
+  /** @param {Spot | undefined} spot */
+  choose(spot) {
+    this.chosen = spot;
+    this.describe(spot);
+    const isInView = !spot || Math.abs(this.middle(spot) - this.start - this.length / 2) <= this.length / 2;
+    this.show(isInView ? this.start : this.middle(spot) - this.length / 2, this.length);
+  }
+
+  /** @param {Spot} spot @returns {{kind: string, title: string, place: string}} */
+  subject({ row, bar }) {
+    return this.subjects[this.rows[row].subjects[bar]];
+  }
+
+  showSource() {
+    const line = this.chosen && document.getElementById(this.subject(this.chosen).place);
+    if (line) location.hash = encodeURIComponent(line.id);
+    line?.scrollIntoView();
+  }
+
+  /** @param {Spot | undefined} spot */
+  describe(spot) {
+    if (!spot) return this.detail.replaceChildren(HINT);
+    const { title, place } = this.subject(spot), start = this.rows[spot.row].starts[spot.bar];
+    const duration = this.rows[spot.row].ends[spot.bar] - start;
+    const link = Object.assign(document.createElement("a"), { textContent: place, href: `#${encodeURIComponent(place)}` });
+    const where = place ? [" (", document.getElementById(place) ? link : place, ")"] : [];
+    const times = `: ${showTime(duration, duration / 100)}, from ${showTime(start - this.first, this.scale)}`;
+    this.detail.replaceChildren(title, ...where, times);
   }
 
   draw() {
@@ -120,6 +217,16 @@ class Timeline {
     pen.font = FONT;
     this.drawAxis(pen);
     this.rows.forEach((row, index) => this.drawRow(pen, row, AXIS + index * ROW));
+    if (!this.chosen) return;
+    const [left, width] = this.extent(this.rows[this.chosen.row], this.chosen.bar);
+    pen.strokeStyle = INK;
+    if (width >= 0) pen.strokeRect(GUTTER + left, AXIS + this.chosen.row * ROW + 1, Math.max(NARROWEST_BAR, width), ROW - 2);
+  }
+
+  /** @param {Row} row @param {number} bar @returns {[number, number]} the left and the width of the part in view, in pixels */
+  extent(row, bar) {
+    const left = Math.max(0, (row.starts[bar] - this.start) / this.scale);
+    return [left, (Math.min(row.ends[bar], this.start + this.length) - this.start) / this.scale - left];
   }
 
   /** @param {CanvasRenderingContext2D} pen */
@@ -137,7 +244,8 @@ class Timeline {
   }
 
   /**
-   * Draws at most one bar for each pixel, so the cost does not grow with the number of events.
+   * Draws at most one bar for each pixel, so the cost does not grow with the number of events. Thin bars come last,
+   * so that no neighbour paints over them.
    * @param {CanvasRenderingContext2D} pen @param {Row} row @param {number} y
    */
   drawRow(pen, row, y) {
@@ -149,17 +257,21 @@ class Timeline {
     pen.fillStyle = INK;
     pen.font = isHeading ? `bold ${FONT}` : FONT;
     pen.fillText(row.title, isHeading ? 4 : 12, y + ROW / 2);
+    const thin = [], right = this.canvas.clientWidth;
     for (let bar = barAfter(row, this.start); bar < row.starts.length && row.starts[bar] < end; ) {
-      const { kind, title } = this.subjects[row.subjects[bar]];
-      const left = Math.max(0, (row.starts[bar] - this.start) / scale);
-      const width = Math.max(1, (Math.min(row.ends[bar], end) - this.start) / scale - left);
+      const { kind, title } = this.subjects[row.subjects[bar]], [left, width] = this.extent(row, bar);
       pen.fillStyle = this.colours.get(kind);
-      pen.fillRect(GUTTER + left, y + 1, width > 3 ? width - 1 : width, ROW - 2);
+      if (width > NARROWEST_BAR + 1) pen.fillRect(GUTTER + left, y + 1, width - 1, ROW - 2);
+      else thin.push([kind, left, Math.max(NARROWEST_BAR, width)]);
       if (width >= NARROWEST_LABELLED) {
         pen.fillStyle = INK;
         pen.fillText(shortened(pen, title, width - 8), GUTTER + left + 4, y + ROW / 2);
       }
-      bar = Math.max(bar + 1, barAfter(row, this.start + (left + width) * scale));
+      bar = Math.max(bar + 1, barAfter(row, this.start + (left + Math.max(1, width)) * scale - 1));
+    }
+    for (const [kind, left, width] of thin) {
+      pen.fillStyle = this.colours.get(kind);
+      pen.fillRect(Math.min(GUTTER + left, right - width), y + 1, width, ROW - 2);
     }
   }
 }
@@ -183,6 +295,9 @@ const view = new Timeline(
   document.getElementById("detail"),
   JSON.parse(document.getElementById("data").textContent),
 );
+for (const [id, factor] of [["zoom-in", ZOOM_STEP], ["zoom-out", 1 / ZOOM_STEP], ["zoom-all", 0]]) {
+  document.getElementById(id).addEventListener("click", () => view.zoom(factor));
+}
 for (const [kind, colour] of [...view.colours].sort()) {
   const key = document.getElementById("legend").appendChild(document.createElement("span"));
   key.textContent = kind;
