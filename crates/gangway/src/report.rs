@@ -1,9 +1,10 @@
 //! Messages for the user: `file:line: error: ...`, then the source line with a caret, then help.
 
 use crate::flags::Options;
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use anyhow::Result;
 use gangway_directives::{Diagnostic, Severity};
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::Write as _;
 use std::process::ExitCode;
 
@@ -87,18 +88,15 @@ pub fn render(program: &str, severity: &str, diagnostic: &Diagnostic, source: &s
         (_, 0) => file.into(),
         (_, line) => format!("{file}:{line}"),
     };
-    let mut text = format!("{place}: {severity}: {}\n", diagnostic.message);
-    if let Some(excerpt) = excerpt(source, span.line as usize, span.word.as_deref()) {
-        let shown = |part: &str| part.replace('\t', "    ").replace(char::is_control, "?");
-        let width = |part: &str| shown(part).chars().count();
-        let (before, marked) = (&excerpt.text[..excerpt.marked.start], &excerpt.text[excerpt.marked]);
-        let _ = writeln!(text, "{:5} | {}", excerpt.number, shown(excerpt.text));
-        let _ = writeln!(text, "      | {}^{}", " ".repeat(width(before)), "~".repeat(width(marked).saturating_sub(1)));
-    }
-    if let Some(help) = &diagnostic.help {
-        let _ = writeln!(text, "help: {help}");
-    }
-    text
+    let quotation =
+        excerpt(source, span.line as usize, span.word.as_deref()).map(|Excerpt { number, text, marked }| {
+            Snippet::source(text).line_start(number).annotation(AnnotationKind::Primary.span(marked))
+        });
+    let help = diagnostic.help.as_deref().map(|help| Level::HELP.message(help));
+    let drawing = Renderer::plain().render(&[Group::with_level(Level::ERROR).elements(quotation).elements(help)]);
+    // The heading has the form that editors and build tools look for.
+    let lines = drawing.lines().map(str::trim_end).filter(|line| !line.is_empty() && line.trim_start() != "|");
+    lines.fold(format!("{place}: {severity}: {}\n", diagnostic.message), |text, line| text + line + "\n")
 }
 
 struct Excerpt<'a> {
@@ -153,21 +151,28 @@ mod tests {
     #[test]
     fn the_caret_follows_tabs_and_continuations() {
         let text = rendered("#pragma acc data \\\r\n\tcopyin(in)\r\n", 1, "in");
-        assert_eq!(text, "a.c:1: error: bad\n    2 |     copyin(in)\n      |            ^~\nhelp: mend it\n");
+        assert_eq!(text, "a.c:1: error: bad\n2 |     copyin(in)\n  |            ^^\n  = help: mend it\n");
     }
 
     #[test]
     fn fixed_form_continuations_are_searched_in_any_case() {
-        assert!(rendered("C$ACC DATA\nC$ACC+COPY(A)\n", 1, "copy").contains("2 | C$ACC+COPY(A)\n      |       ^~~~\n"));
+        assert!(rendered("C$ACC DATA\nC$ACC+COPY(A)\n", 1, "copy").contains("2 | C$ACC+COPY(A)\n  |       ^^^^\n"));
     }
 
     #[test]
     fn a_word_from_a_macro_marks_the_whole_line() {
-        assert!(rendered("  LOOP\n  gang\n", 1, "gang").contains("1 |   LOOP\n      |   ^~~~\n"));
+        assert!(rendered("  LOOP\n  gang\n", 1, "gang").contains("1 |   LOOP\n  |   ^^^^\n"));
+    }
+
+    #[test]
+    fn wide_characters_count_twice_and_a_long_line_is_cut_around_the_word() {
+        assert!(rendered("/* \u{6e29}\u{5ea6} */ gang\n", 1, "gang").contains("\n  |            ^^^^\n"));
+        let text = rendered(&format!("{0} gang {0}\n", "x ".repeat(5000)), 1, "gang");
+        assert!(text.len() < 400 && text.contains(" gang "), "{text}");
     }
 
     #[test]
     fn a_missing_line_leaves_the_message() {
-        assert_eq!(rendered("", 7, "x"), "a.c:7: error: bad\nhelp: mend it\n");
+        assert_eq!(rendered("", 7, "x"), "a.c:7: error: bad\n  = help: mend it\n");
     }
 }
