@@ -4,8 +4,9 @@ use std::ffi::c_char;
 use std::fmt;
 use std::sync::atomic::AtomicU32;
 
-/// `void (const Variable *, void *base, void *start, const Axis *, u64 rank)`: precedes a directive, for the item with
-/// this `base`. That lies in an array of `rank` axes whose first element is at `start`.
+/// `void (const Variable *, void *base, void *start, const Axis *, u64 rank, u64 bytes)`: precedes a directive, for the
+/// item with this `base`. That lies in an array of `rank` axes whose first element is at `start`. `bytes` is the size of
+/// the whole variable, or 0 if that is not known.
 pub const DESCRIBE: &str = "__gw_describe";
 /// `void (const void *address, u64 bytes, Point *)`: an event in host code. It precedes a read and follows a write.
 pub const HOST: &str = "__gw_check_host";
@@ -21,6 +22,10 @@ pub const ITERATION: &str = "__gw_check_iteration";
 pub const LOOP_END: &str = "__gw_check_loop_end";
 /// `void (void *address, u64 bytes, Point *)`: a kernel's local starts its life or, with no bytes, ends it.
 pub const LOCAL: &str = "__gw_check_local";
+
+/// `void (Point *)`: precedes a construct in which the compiler has found a fault. The point's `name` is the message, a
+/// tab, and what mends it.
+pub const MISUSE: &str = "__gw_check_misuse";
 
 /// A place in the source. It is writable, for the sake of `number`.
 #[repr(C)]
@@ -56,8 +61,10 @@ pub mod kind {
     pub const FREE: u32 = 1 << 10;
     /// Code that may have no checks was given the address.
     pub const ESCAPE: u32 = 1 << 11;
-    /// With `ESCAPE`: that code fills memory from the address on.
+    /// With `ESCAPE`: that code may fill memory from the address on.
     pub const FILL: u32 = 1 << 12;
+    /// With `FRESH`: the memory is a whole block of the heap.
+    pub const HEAP: u32 = 1 << 13;
     pub const LEVEL_SHIFT: u32 = 16;
 }
 

@@ -137,12 +137,13 @@ pub fn lift(unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     // Regions inline their callees, so none may still hold a loop's or an atomic's markers.
     let declared = directives::declared_globals(unit, &prepared);
     for (function, mut variables) in prepared {
-        let first = lifted.directives.len();
+        let (first, suspects) = (lifted.directives.len(), check::Suspects::gather(unit, function, &variables));
         if errors.is_empty()
             && let Err(error) = directives::lift_all(unit, function, &mut variables, &declared, &mut lifted.directives)
         {
             errors.push(error);
         } else {
+            suspects.report(unit, &lifted.directives[first..]);
             check::describe_directives(unit, function, &variables, &lifted.directives[first..]);
         }
     }

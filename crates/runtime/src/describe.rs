@@ -17,6 +17,8 @@ pub struct Description {
     name: String,
     /// The address of the element with the lowest subscripts.
     start: usize,
+    /// The size of the whole variable; 0 if it is not known.
+    bytes: usize,
     axes: Vec<Axis>,
     element: Arc<Layout>,
     pub is_fortran: bool,
@@ -53,7 +55,14 @@ impl Known {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __gw_describe(variable: &Variable, base: usize, start: usize, axes: *const Axis, rank: u64) {
+unsafe extern "C" fn __gw_describe(
+    variable: &Variable,
+    base: usize,
+    start: usize,
+    axes: *const Axis,
+    rank: u64,
+    bytes: usize,
+) {
     let (mut known, layout) = (lock(&KNOWN), text(variable.layout));
     if !known.layouts.contains_key(&*layout) {
         let parsed = Layout::parse(&mut layout.split(' ')).unwrap_or(Layout::Other(1));
@@ -65,7 +74,7 @@ unsafe extern "C" fn __gw_describe(variable: &Variable, base: usize, start: usiz
     known.add(
         base,
         &text(variable.text),
-        Description { name, start, axes, element, is_fortran: variable.is_fortran != 0 },
+        Description { name, start, bytes, axes, element, is_fortran: variable.is_fortran != 0 },
     );
 }
 
@@ -94,7 +103,14 @@ pub fn derive(pieces: &[Piece]) {
 fn of_descriptor(text: &str, descriptor: Descriptor) -> Description {
     let (axes, element) = descriptor.layout();
     let name = text.strip_suffix(')').and_then(|rest| rest.rsplit_once("(:")).map_or(text, |(name, _)| name);
-    Description { name: name.to_owned(), start: descriptor.base(), axes, element: element.into(), is_fortran: true }
+    Description {
+        name: name.to_owned(),
+        start: descriptor.base(),
+        bytes: 0,
+        axes,
+        element: element.into(),
+        is_fortran: true,
+    }
 }
 
 /// What the clause `text` said of the data at `base`, or else the latest that any clause said of data in `range`.
@@ -106,12 +122,18 @@ pub fn find(base: usize, text: &str, range: Range<usize>) -> Option<Arc<Descript
     })
 }
 
+/// The storage of the variable that a clause has named, if that is known.
+pub fn storage(base: usize, text: &str) -> Option<Range<usize>> {
+    let description = lock(&KNOWN).exact(base, text).filter(|each| each.bytes > 0)?;
+    Some(description.start..description.start + description.bytes)
+}
+
 impl Description {
     fn row(&self, piece: &Piece) -> Option<Self> {
         let Layout::Pointer(element) = &*self.element else { return None };
         let axes = vec![Axis { lower: 0, stride: element.bytes() as i64 }];
         let element = Arc::new((**element).clone());
-        Some(Self { name: self.element(piece.handle), start: piece.base, axes, element, is_fortran: false })
+        Some(Self { name: self.element(piece.handle), start: piece.base, bytes: 0, axes, element, is_fortran: false })
     }
 
     /// The element at an address as the source would spell it: `cells[3].u`.
@@ -191,7 +213,7 @@ mod tests {
     fn described(axes: &[(i64, i64)], layout: &str, is_fortran: bool) -> Description {
         let axes = axes.iter().map(|&(lower, stride)| Axis { lower, stride }).collect();
         let element = Layout::parse(&mut layout.split(' ')).unwrap().into();
-        Description { name: "a".into(), start: 1000, axes, element, is_fortran }
+        Description { name: "a".into(), start: 1000, bytes: 0, axes, element, is_fortran }
     }
 
     #[test]

@@ -50,4 +50,7 @@ extern "C" fn finish() {
     }
     crate::data::compare::print_summary();
     profiler::finish();
+    if !error::is_stopping() {
+        crate::check::conclude();
+    }
 }

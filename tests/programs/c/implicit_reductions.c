@@ -1,4 +1,5 @@
 // A scalar that parallel loops only accumulate into is reduced, though no clause says so.
+// env: GW_CHECK=noreduction
 // info: Generating implicit reduction(max:most)
 int main(void)
 {

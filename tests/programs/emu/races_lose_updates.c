@@ -1,5 +1,6 @@
 // Faulty on purpose: on `emu`, as on a GPU, a race among lanes or gangs loses updates, however small or late it is.
 // devices: emu
+// unchecked: it races
 #include <assert.h>
 
 #pragma acc routine seq

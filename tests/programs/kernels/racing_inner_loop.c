@@ -1,4 +1,5 @@
 // An inner loop that is declared parallel, names no level and is certain to race runs in order.
+// unchecked: it races
 // expect: warning line=16 word=order
 enum { N = 150 };
 static double a[N][N], b[N][N], product[N][N];

@@ -1,4 +1,5 @@
 // What a program sees is what it would see if every clause made its copies.
+// unchecked: it reads what it has not copied back
 // devices: emu nvidia
 // info: Copies of alias stay in the loop: the construct may change them, and does not copy them out
 #include <assert.h>

@@ -76,7 +76,8 @@ fn compiler(case: &Case, folder: &Path, portable: bool) -> Command {
     let mut command = limited(if case.ranks.is_some() { wrapper } else { compiler });
     command.env(variable, compiler);
     command.current_dir(case.source.parent().unwrap_or(folder));
-    command.args(["-acc=gpu,multicore,emu,host", "-module"]).arg(folder);
+    let is_for_emu_alone = case.is_checked() && case.devices == ["emu"];
+    command.arg(if is_for_emu_alone { "-acc=emu" } else { "-acc=gpu,multicore,emu,host" }).arg("-module").arg(folder);
     command.args(portable.then_some(["-tp=x86-64-v3", "-s"]).into_iter().flatten());
     command.args(case.expected(Stage::Check).next().map(|_| "-fsanitize=acc")).args(&case.flags);
     command

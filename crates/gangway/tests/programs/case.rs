@@ -43,6 +43,8 @@ pub struct Case {
     pub not_in_feedback: Vec<String>,
     pub in_output: Vec<String>,
     pub snapshots: Vec<String>,
+    /// The header gives a reason not to run it under the checker too.
+    is_unchecked: bool,
 }
 
 impl Case {
@@ -79,6 +81,7 @@ impl Case {
             "output" => self.in_output.push(value.into()),
             "expect" => self.messages.push(Message::parse(value)?),
             "or" => self.messages.push(Message::parse_refusal(value)?),
+            "unchecked" => self.is_unchecked = true,
             "ranks" => self.ranks = Some(value.parse()?),
             "env" => self.environment.extend(pairs(value)?),
             "devices" => {
@@ -94,6 +97,28 @@ impl Case {
             _ => bail!("unknown key"),
         }
         Ok(())
+    }
+
+    /// The same program under `-fsanitize=acc`, if it is a valid one that `emu` runs. A report then shows a race or a
+    /// stray access in the compiler's code, or a false alarm.
+    pub fn under_checker(self) -> Option<Self> {
+        let is_valid = self.messages.iter().all(|message| message.stage == Stage::Warning);
+        let has_a_checker = self.flags.iter().any(|flag| flag.contains("sanitize=acc") || flag.contains("compare"));
+        let runs_on_emu = self.devices.is_empty() || self.devices.iter().any(|device| device == "emu");
+        (is_valid && runs_on_emu && !has_a_checker && !self.is_unchecked).then(|| Self {
+            flags: [self.flags, vec!["-fsanitize=acc".into()]].concat(),
+            devices: vec!["emu".into()],
+            messages: Vec::new(),
+            counts: Vec::new(),
+            in_feedback: Vec::new(),
+            not_in_feedback: Vec::new(),
+            snapshots: Vec::new(),
+            ..self
+        })
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.expected(Stage::Check).next().is_some() || self.flags.iter().any(|flag| flag == "-fsanitize=acc")
     }
 
     pub fn file_name(&self) -> String {

@@ -48,8 +48,14 @@ fn main() -> Result<ExitCode> {
         let relative = source.strip_prefix(&root)?;
         let name = relative.strip_prefix(SUITES[0]).unwrap_or(relative).display().to_string();
         let (folder, copy) = (built.join("built").join(&name), built.join(relative));
-        let trial = move || test(mode, &source, &folder, &copy).map_err(|error| format!("{error:#}").into());
-        trials.push(Trial::test(name, trial));
+        let trial = |name: String, case: Result<Case>, folder: PathBuf| {
+            let (copy, explain) = (copy.clone(), |error: anyhow::Error| format!("{error:#}").into());
+            Trial::test(name, move || case.and_then(|case| test(mode, &case, &folder, &copy)).map_err(explain))
+        };
+        trials.push(trial(name.clone(), Case::read(&source), folder));
+        if let Some(case) = Case::read(&source).ok().and_then(Case::under_checker).filter(|_| mode == Mode::Test) {
+            trials.push(trial(format!("{name} (checked)"), Ok(case), built.join("checked").join(&name)));
+        }
     }
 
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
@@ -73,13 +79,12 @@ fn find_sources(folder: &Path, sources: &mut Vec<PathBuf>) -> Result<()> {
 }
 
 /// `folder` is for the program and its files; `copy` is where the source goes in a pack.
-fn test(mode: Mode, source: &Path, folder: &Path, copy: &Path) -> Result<()> {
-    let case = Case::read(source)?;
-    let is_built = mode == Mode::Packed || build::build(&case, folder, mode == Mode::Pack)?;
+fn test(mode: Mode, case: &Case, folder: &Path, copy: &Path) -> Result<()> {
+    let is_built = mode == Mode::Packed || build::build(case, folder, mode == Mode::Pack)?;
     match mode {
         _ if !is_built => Ok(()),
-        Mode::Pack => pack::add_source(source, copy),
-        Mode::Test | Mode::Packed => run::on_every_device(&case, folder),
+        Mode::Pack => pack::add_source(&case.source, copy),
+        Mode::Test | Mode::Packed => run::on_every_device(case, folder),
     }
 }
 

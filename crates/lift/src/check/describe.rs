@@ -39,7 +39,10 @@ impl Describer<'_> {
         let start = self.known(root.start).unwrap_or(clause.base);
         if let Some((axes, element)) = self.axes(&root) {
             let layout = layout(element, self.unit.is_fortran(), true);
-            describe(self.unit, &self.at, [&clause.text, name], &layout, [clause.base, start], &axes);
+            let is_storage =
+                root.handle.is_none() && (start.is_alloca() || start.is_global_variable() && !start.is_declaration());
+            let bytes = Value::i64(root.ty.bytes().filter(|_| is_storage && start == root.start).unwrap_or(0) as i64);
+            describe(self.unit, &self.at, [&clause.text, name], &layout, [clause.base, start, bytes], &axes);
         }
     }
 
@@ -114,11 +117,11 @@ fn describe_lent(unit: &Unit, kernel: &Kernel) {
         let name = name.or_else(|| local_name(local)).unwrap_or_else(|| "a scalar".to_owned());
         let kind = [(ty.is_float(), Layout::Real as fn(u64) -> Layout), (ty.is_int(), Layout::Signed)];
         let kind = kind.into_iter().find_map(|(is_it, kind)| is_it.then_some(kind)).unwrap_or(Layout::Other);
-        describe(unit, &at, [&name, &name], &kind(unit.module.size_of(ty)), [local, local], &[]);
+        describe(unit, &at, [&name, &name], &kind(unit.module.size_of(ty)), [local, local, Value::i64(0)], &[]);
     }
 }
 
-fn describe(unit: &Unit, at: &Builder, names: [&str; 2], layout: &Layout, places: [Value; 2], axes: &[[Value; 2]]) {
+fn describe(unit: &Unit, at: &Builder, names: [&str; 2], layout: &Layout, places: [Value; 3], axes: &[[Value; 2]]) {
     let module = unit.module;
     let [text, name, layout] = [names[0], names[1], &layout.to_string()].map(|text| module.add_string(text));
     let fields = [text, name, layout, Value::i64(unit.is_fortran().into())];
@@ -131,7 +134,7 @@ fn describe(unit: &Unit, at: &Builder, names: [&str; 2], layout: &Layout, places
         module,
         DESCRIBE,
         Type::void(),
-        &[variable, places[0], places[1], list, Value::i64(axes.len() as i64)],
+        &[variable, places[0], places[1], list, Value::i64(axes.len() as i64), places[2]],
     );
 }
 

@@ -5,7 +5,7 @@ use crate::Unit;
 use crate::effects::library::{self, Effect, Size};
 use crate::memory::{Uses, alloca_size, base_of, is_lifetime_marker};
 use gangway_abi::check::{HOST, kind};
-use gangway_llvm::{Builder, Function, Opcode, Points, Type, Value};
+use gangway_llvm::{Builder, Function, Linkage, Opcode, Points, Type, Value};
 use std::collections::HashSet;
 
 /// What a callee has done by the time it returns.
@@ -14,11 +14,32 @@ const AFTERWARDS: u32 = kind::WRITE | kind::FRESH | kind::ESCAPE;
 pub fn instrument_host(unit: &Unit) {
     let mut points = Points::new(unit.module);
     for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        if function.value().linkage() == Linkage::LLVMExternalLinkage {
+            let mark = unit.module.add_global(&checked_mark(function), Type::i8(), 0);
+            mark.set_initialiser(Some(Type::i8().zero()));
+            mark.set_linkage(Linkage::LLVMWeakAnyLinkage);
+        }
         let locals = function.instructions().into_iter().filter(|each| each.is_alloca());
         let hidden = locals.filter(|&local| Uses::of(local).escapes.is_empty()).collect();
         Instrumenter { unit, points: &mut points, hidden }.function(function);
     }
     points.finish();
+}
+
+/// A symbol that is defined only if the function was compiled with checks.
+fn checked_mark(function: Function) -> String {
+    format!("gw.checked.{}", function.name())
+}
+
+/// Whether a value only goes to locals that nothing reads.
+fn is_never_used(value: Value) -> bool {
+    value.users().into_iter().all(|user| match user.is_store() {
+        true => {
+            let is_unread = |uses: Uses| uses.reads.is_empty() && uses.escapes.is_empty();
+            user.operand(1).is_alloca() && is_unread(Uses::of(user.operand(1)))
+        }
+        false => !user.is_phi() && !user.is_terminator() && user.is_speculatable() && is_never_used(user),
+    })
 }
 
 struct Instrumenter<'a, 'b> {
@@ -43,7 +64,8 @@ impl Instrumenter<'_, '_> {
             } else if let Some((address, ty)) = instruction.accessed() {
                 let (name, bytes) =
                     (names.as_deref().unwrap_or_default(), Value::i64(module.stored_size_of(ty) as i64));
-                if !instruction.is_store() && names.is_some() && instruction.note(IDLE).is_none() {
+                let is_idle = instruction.note(IDLE).is_some() || instruction.is_load() && is_never_used(instruction);
+                if !instruction.is_store() && names.is_some() && !is_idle {
                     self.announce(&Builder::before(instruction), instruction, [address, bytes], name, kind::READ);
                 }
                 if !instruction.is_load() {
@@ -90,7 +112,14 @@ impl Instrumenter<'_, '_> {
             return;
         }
         let language = if self.unit.is_fortran() { kind::FORTRAN } else { 0 };
-        let point = self.points.at(source, name, kind | language);
+        let mut point = self.points.at(source, name, kind | language);
+        // A library with no checks may have refilled the memory, even with the values that it had.
+        if let Some(callee) = source.callee().filter(|_| kind & kind::ESCAPE != 0) {
+            let (module, symbol) = (self.unit.module, checked_mark(callee));
+            let mark = module.global(&symbol).unwrap_or_else(|| module.add_global(&symbol, Type::i8(), 0));
+            mark.set_linkage(Linkage::LLVMExternalWeakLinkage);
+            point = at.select(at.is_nonzero(mark), point, self.points.at(source, name, kind | language | kind::FILL));
+        }
         at.call_named(self.unit.module, HOST, Type::void(), &[address, bytes, point]);
     }
 }

@@ -6,10 +6,12 @@
 
 mod describe;
 mod host;
+mod misuse;
 mod roots;
 
 pub use crate::state::local_name;
 pub use host::instrument_host;
+pub(crate) use misuse::Suspects;
 
 use crate::Unit;
 use crate::memory::{is_block_copy, written_address};

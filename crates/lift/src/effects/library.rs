@@ -60,10 +60,10 @@ pub fn effects(call: Value) -> Vec<Effect> {
         "sprintf" | "snprintf" => {
             printed_strings(&arguments).into_iter().map(text).chain([on(0, Size::None, ESCAPE)]).collect()
         }
-        "malloc" | "_Znwm" | "_Znam" => vec![(None, Size::Argument(0), FRESH)],
-        "calloc" => vec![(None, Size::Product(0, 1), FRESH)],
-        "aligned_alloc" => vec![(None, Size::Argument(1), FRESH)],
-        "realloc" => vec![on(0, Size::None, FREE), (None, Size::Argument(1), FRESH)],
+        "malloc" | "_Znwm" | "_Znam" => vec![(None, Size::Argument(0), FRESH | HEAP)],
+        "calloc" => vec![(None, Size::Product(0, 1), FRESH | HEAP)],
+        "aligned_alloc" => vec![(None, Size::Argument(1), FRESH | HEAP)],
+        "realloc" => vec![on(0, Size::None, FREE), (None, Size::Argument(1), FRESH | HEAP)],
         "free" | "_ZdlPv" | "_ZdlPvm" | "_ZdaPv" | "_ZdaPvm" | "munmap" => vec![on(0, Size::None, FREE)],
         "_ZNSo5writeEPKcl" => vec![on(1, Size::Argument(2), READ)],
         _ if let Some(entry) = name.strip_prefix("_FortranA") => fortran(entry, &arguments),

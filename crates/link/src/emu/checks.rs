@@ -3,7 +3,7 @@
 use super::{accesses, is_private};
 use crate::{graph, neutral, source};
 use gangway_abi::check::{self, kind};
-use gangway_llvm::{Builder, IDLE_LOAD, Module, Points, Type, VARIABLE_NAMES, Value};
+use gangway_llvm::{Builder, IDLE_LOAD, Module, Opcode, Points, Type, VARIABLE_NAMES, Value};
 use std::collections::HashSet;
 
 const ENTRIES: [(&str, &str); 4] = [
@@ -18,6 +18,7 @@ pub fn are_wanted(module: &Module) -> bool {
 }
 
 pub fn announce_accesses(module: &Module) {
+    graph::instructions(module).into_iter().for_each(move_to_its_choice);
     let locals = graph::calls_of(module, neutral::CHECK_LOCAL).into_iter().map(|call| call.operand(0));
     let (watched, mut points): (HashSet<Value>, _) =
         (locals.flat_map(Value::underlying_objects).collect(), Points::new(module));
@@ -34,7 +35,12 @@ pub fn announce_accesses(module: &Module) {
                 | bit(instruction.is_call(), kind::COPY)
                 | bit(instruction.note(IDLE_LOAD).is_some(), kind::IDLE)
                 | bit(source::is_fortran(&span), kind::FORTRAN);
-            let point = points.on_line(&span.file, span.line, &name(instruction, operand), kind);
+            let mut point = |kind: u32| points.on_line(&span.file, span.line, &name(instruction, operand), kind);
+            let point = match only_choice(instruction) {
+                Some((condition, true)) => at.select(condition, point(kind), point(kind | kind::IDLE)),
+                Some((condition, false)) => at.select(condition, point(kind | kind::IDLE), point(kind)),
+                None => point(kind),
+            };
             let new = if direction & kind::READ == 0 { stored_bytes(&at, instruction) } else { Value::null() };
             at.call_named(module, check::DEVICE, Type::void(), &[address, at.zext(bytes, Type::i64()), point, new]);
         }
@@ -43,6 +49,28 @@ pub fn announce_accesses(module: &Module) {
     for (primitive, entry) in ENTRIES {
         module.function(primitive).inspect(|function| function.value().set_name(entry));
     }
+}
+
+/// The `select` that is a load's only user, and whether the load is its first arm.
+fn chooser(load: Value) -> Option<(Value, bool)> {
+    let [user] = load.is_load().then(|| load.users())?[..] else { return None };
+    (user.is(Opcode::LLVMSelect) && user.operand(0).ty() == Type::i1() && user.operand(0) != load)
+        .then(|| (user, user.operand(1) == load))
+}
+
+fn move_to_its_choice(load: Value) {
+    let Some((select, _)) = chooser(load) else { return };
+    let mut later = std::iter::successors(load.next(), |each| each.next());
+    if later.find(|&each| each == select || each.may_write()) == Some(select) {
+        load.move_before(select);
+    }
+}
+
+/// The condition under which a load's value is used, as in Fortran's `merge`, if that is known at the load.
+fn only_choice(load: Value) -> Option<(Value, bool)> {
+    let (condition, is_first) = chooser(load).map(|(select, is_first)| (select.operand(0), is_first))?;
+    let is_known = !condition.is_instruction() || condition.block() == load.block() && condition.comes_before(load);
+    is_known.then_some((condition, is_first))
 }
 
 fn name(instruction: Value, operand: usize) -> String {

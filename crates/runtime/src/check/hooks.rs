@@ -2,10 +2,10 @@
 
 use super::access::Access;
 use super::points::Point;
-use super::{Checker, Shared, Side};
+use super::{Check, Checker, Shared, Side, blocks, verdict};
 use crate::data::descriptor::Descriptor;
 use crate::ending;
-use crate::error::c_text;
+use crate::error::{Origin, c_text, guard};
 use gangway_abi::check::{self, kind::*};
 use std::cell::Cell;
 use std::ops::Range;
@@ -62,6 +62,16 @@ pub fn count_pages(range: Range<usize>, change: i32) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __gw_check_host(address: usize, bytes: usize, point: &check::Point) {
+    if point.kind & (HEAP | FREE) != 0 && !IS_BUSY.get() {
+        let _busy = Busy::start();
+        match point.kind & (HEAP | DESCRIBED) {
+            _ if address == 0 => {}
+            HEAP => blocks::allocated(address..address.saturating_add(bytes)),
+            // SAFETY: the point says that the address is a descriptor's.
+            DESCRIBED => blocks::freed(unsafe { Descriptor::at(address) }.base()),
+            _ => blocks::freed(address),
+        }
+    }
     if point.kind & (DESCRIBED | STRING) == 0 {
         announce(address..address.saturating_add(bytes), point);
     } else if address == 0 || FIRST.get().is_none() {
@@ -77,6 +87,16 @@ unsafe extern "C" fn __gw_check_host(address: usize, bytes: usize, point: &check
             span.each_row().for_each(|row| announce(row.host_range(), point));
             Ok(())
         });
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_check_misuse(point: &check::Point) {
+    if point.hint.swap(1, Ordering::Relaxed) == 0
+        && !guard(Origin::Routine("gangway"), super::disabled_checks)[Check::Clause as usize]
+    {
+        let facts = Point::of(point).facts();
+        verdict::report(facts.place.clone() + &facts.name, &facts.place, &facts.name.replace('\t', "\n  help: "));
     }
 }
 

@@ -3,7 +3,8 @@
 use super::access::{Access, contents};
 use super::points::{self, Point};
 use super::shadow::{Cell, Flaw, Shadow};
-use super::{Checker, Label, Region, Side, Twin, shifted};
+use super::{Checker, Label, Region, Side, Twin, blocks, report, shifted};
+use crate::describe;
 use crate::error::Origin;
 use gangway_abi::check::kind::WRITE;
 use std::ops::Range;
@@ -34,6 +35,10 @@ impl Checker {
         let (offset, Some(mut copy)) = (device.wrapping_sub(host.start), self.at(device)) else { return };
         let on_device = shifted(&host, offset);
         if !is_borrowed {
+            let storage = describe::storage(base, text).or_else(|| blocks::starting_at(base, &host));
+            if let Some(storage) = storage.filter(|storage| host.start < storage.start || storage.end < host.end) {
+                report::section_outside(text, &host, &storage);
+            }
             // The allocation may start a little earlier, to keep the host's alignment.
             self.remove(copy);
             self.allocated(on_device.clone(), false);

@@ -5,6 +5,7 @@
 //! Each piece of device memory, and each piece of host memory that is mapped, is a [`Region`] with a [`shadow`].
 
 mod access;
+mod blocks;
 mod hooks;
 pub mod kernel;
 mod mapping;
@@ -13,6 +14,7 @@ mod points;
 mod report;
 mod shadow;
 mod transfer;
+mod verdict;
 
 use crate::device::Queue;
 use crate::error::{Result, bail, text};
@@ -22,22 +24,29 @@ use gangway_abi::option;
 use order::Order;
 use points::Point;
 use shadow::Shadow;
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, Once};
 pub use transfer::Writer;
+pub use verdict::conclude;
 
 /// The checks that `GW_CHECK=noNAME` turns off.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Check {
     Stale,
     Unset,
     Race,
     Reduction,
     Wait,
+    Overwrite,
+    Clause,
+    /// Always on, so it comes after those that have names.
+    Address,
 }
 
-const CHECK_NAMES: [&str; 5] = ["stale", "unset", "race", "reduction", "wait"];
+const CHECK_NAMES: [&str; 7] = ["stale", "unset", "race", "reduction", "wait", "overwrite", "clause"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Side {
@@ -80,6 +89,8 @@ struct Region {
     escape: Option<Point>,
     /// The bytes of a device copy that was dropped with changes in it.
     dropped: Vec<u8>,
+    /// An upload that has destroyed newer data here: the address, the upload, and the write.
+    overwritten: Option<(usize, Point, Point)>,
 }
 
 /// The checks of one device.
@@ -95,6 +106,8 @@ pub struct Checker {
     escaped: Vec<usize>,
     /// The region that the host used last.
     recent: usize,
+    /// The accesses that have drawn a report, each with its region and the other place that the report names.
+    reported: RefCell<BTreeSet<(Check, u32, usize, u32)>>,
 }
 
 pub struct Shared(Mutex<Checker>);
@@ -130,16 +143,22 @@ pub fn start() -> Result<Option<&'static Shared>> {
     if let Some(other) = others.first() {
         bail!("{} was compiled with -fsanitize=acc, so {} must be too", text(first.file), text(other.file));
     }
-    let mut checker = Checker { regions: vec![Region::default()], ..Checker::default() };
-    for word in settings::text(&["GW_CHECK"]).iter().flat_map(|(_, list)| list.split(',')) {
-        match CHECK_NAMES.iter().position(|&name| word.trim().strip_prefix("no") == Some(name)) {
-            Some(index) => checker.disabled[index] = true,
-            None => bail!("GW_CHECK has `{word}`, but takes only no{}", CHECK_NAMES.join(", no")),
-        }
-    }
+    let checker = Checker { regions: vec![Region::default()], disabled: disabled_checks()?, ..Checker::default() };
     static SUBSCRIBED: Once = Once::new();
     SUBSCRIBED.call_once(|| events::subscribe(|event| points::set_origin(event.origin)));
     Ok(Some(hooks::watch(Shared(Mutex::new(checker)))))
+}
+
+fn disabled_checks() -> Result<[bool; CHECK_NAMES.len()]> {
+    let mut disabled = [false; CHECK_NAMES.len()];
+    for word in settings::text(&["GW_CHECK"]).iter().flat_map(|(_, list)| list.split(',')).map(str::trim) {
+        match CHECK_NAMES.iter().position(|&name| word.strip_prefix("no") == Some(name)) {
+            Some(index) => disabled[index] = true,
+            None if word == "stop" => verdict::STOPS_AT_FIRST.store(true, Ordering::Relaxed),
+            None => bail!("GW_CHECK has `{word}`, but takes only stop, no{}", CHECK_NAMES.join(", no")),
+        }
+    }
+    Ok(disabled)
 }
 
 impl Checker {

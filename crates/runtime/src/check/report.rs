@@ -1,13 +1,14 @@
-//! The checker's messages. Each says what happened, where the other side is, and what mends it; then the program ends.
+//! The checker's messages. Each says what happened, where the other side is, and what mends it.
 
 use super::access::{Access, Conflict};
 use super::order::{Frame, Pending};
 use super::points::{self, Facts, Point};
-use super::{Checker, Label, Side, kernel};
+use super::{Check, Checker, Label, Side, kernel, verdict};
 use crate::describe::{self, Description};
 use crate::device::emu;
 use crate::error::stop;
 use gangway_abi::check::kind::{ATOMIC, WRITE};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The most by which an allocation starts ahead of its variable.
@@ -30,9 +31,35 @@ fn agent(point: Point) -> String {
     }
 }
 
-fn fail(here: &Facts, headline: String, notes: &[String], help: &str) -> ! {
+fn message(headline: String, notes: &[String], help: &str) -> String {
     let notes: String = notes.iter().filter(|note| !note.is_empty()).map(|note| format!("\n  {note}")).collect();
-    stop(&here.place, &format!("{headline}{notes}\n  help: {help}"))
+    format!("{headline}{notes}\n  help: {help}")
+}
+
+/// One fault, however many lines and elements it shows at: its kind, its variable and the place of its cause.
+struct Fault<'a>(Check, &'a str, Point);
+
+impl Fault<'_> {
+    fn report(&self, here: &Facts, headline: String, notes: &[String], help: &str) {
+        let Self(check, section, cause) = self;
+        let variable = section.split(['[', '(']).next().unwrap_or_default();
+        let identity = format!("{check:?} {variable} {}", cause.facts().place);
+        verdict::report(identity, &here.place, &message(headline, notes, help));
+    }
+}
+
+/// Stops the program, whose next copy would leave its memory.
+pub fn section_outside(text: &str, section: &Range<usize>, storage: &Range<usize>) -> ! {
+    let here = points::of_origin().facts();
+    let (distance, side) = match storage.start.checked_sub(section.start).filter(|&bytes| bytes > 0) {
+        Some(bytes) => (bytes, "before the start"),
+        None => (section.end - storage.end, "past the end"),
+    };
+    let name = if text.is_empty() { "the data".to_owned() } else { format!("`{text}`") };
+    let headline = format!("{name} runs {distance} bytes {side} of its allocation of {} bytes", storage.len());
+    let help =
+        if here.is_fortran { "keep the section within the array's bounds" } else { "a section is `[first:length]`" };
+    stop(&here.place, &message(headline, &[], help))
 }
 
 /// How a message speaks of one address.
@@ -96,7 +123,31 @@ impl Checker {
         }
     }
 
-    pub(super) fn report_stale(&self, index: usize, access: &Access, address: usize, cause: Point) -> ! {
+    /// Spares the making of a message for an access that has had one.
+    fn is_repeat(&self, check: Check, access: Point, index: usize, other: Point) -> bool {
+        let is_new = self.reported.borrow_mut().insert((check, access.0, index, other.0));
+        if !is_new {
+            verdict::note_repeat();
+        }
+        !is_new
+    }
+
+    pub(super) fn report_overwrite(&self, index: usize, address: usize, copy: Point, write: Point) {
+        let here = copy.facts();
+        let Subject { element, section, .. } = self.subject(index, address, &here);
+        let (side, direction) =
+            if self.regions[index].side == Side::Host { ("host", "device") } else { ("device", "self") };
+        let headline = format!("{} overwrites {element}, which is newer on the {side}", self.actor(&here));
+        let note = format!("the {side} wrote it at {}", write.facts().place);
+        let update = directive(&here, &format!("update {direction}(...)"));
+        let help = format!("copy only the part that the other side has changed, or add {update} for this part first");
+        Fault(Check::Overwrite, &section, copy).report(&here, headline, &[note], &help);
+    }
+
+    pub(super) fn report_stale(&self, index: usize, access: &Access, address: usize, cause: Point) {
+        if self.is_repeat(Check::Stale, access.point, index, cause) {
+            return;
+        }
         let (region, here) = (&self.regions[index], access.point.facts());
         let Subject { element, section, note } = self.subject(index, address, &here);
         let (other, help) = match (region.side, region.label.unmapped) {
@@ -109,12 +160,12 @@ impl Checker {
                     format!("the device wrote it at {}", cause.facts().place),
                     format!("the device copy was dropped by {}", agent(end)),
                 ];
-                fail(
+                return Fault(Check::Stale, &section, cause).report(
                     &here,
                     headline,
                     &notes,
                     &format!("use `copy({section})` or `copyout({section})` there, or `update self` before it"),
-                )
+                );
             }
             _ => (
                 "host",
@@ -122,17 +173,25 @@ impl Checker {
             ),
         };
         let headline = format!("{} reads {element}, which is newer on the {other}", self.actor(&here));
-        fail(&here, headline, &[format!("the {other} wrote it at {}", cause.facts().place), note], &help)
+        Fault(Check::Stale, &section, cause).report(
+            &here,
+            headline,
+            &[format!("the {other} wrote it at {}", cause.facts().place), note],
+            &help,
+        )
     }
 
-    pub(super) fn report_unset(&self, index: usize, access: &Access, address: usize, cause: Point) -> ! {
+    pub(super) fn report_unset(&self, index: usize, access: &Access, address: usize, cause: Point) {
+        if self.is_repeat(Check::Unset, access.point, index, cause) {
+            return;
+        }
         let (side, here) = (self.regions[index].side, access.point.facts());
         let Subject { element, section, note } = self.subject(index, address, &here);
         let (actor, copied) = (self.actor(&here), format!("it was copied by {}", agent(cause)));
         if side == Side::Host {
             let headline = format!("the host reads {element}, which came from device memory that was never written");
             let help = format!("map it with `copy({section})`, or copy back only the elements that the device writes");
-            fail(&here, headline, &[copied, note], &help)
+            return Fault(Check::Unset, &section, Point::default()).report(&here, headline, &[copied, note], &help);
         }
         let help = match self.label(index, address) {
             _ if side == Side::Local => {
@@ -148,25 +207,34 @@ impl Checker {
             None => "write it first, in a kernel or with `acc_memcpy_to_device`".to_owned(),
         };
         let copied = if cause == Point::default() { String::new() } else { copied };
-        fail(&here, format!("{actor} reads {element}, which was never written on the device"), &[note, copied], &help)
+        Fault(Check::Unset, &section, Point::default()).report(
+            &here,
+            format!("{actor} reads {element}, which was never written on the device"),
+            &[note, copied],
+            &help,
+        )
     }
 
-    pub(super) fn report_race(&self, index: usize, access: &Access, conflict: &Conflict, frame: Frame) -> ! {
+    pub(super) fn report_race(&self, index: usize, access: &Access, conflict: &Conflict, frame: Frame) {
+        if self.is_repeat(Check::Race, access.point, index, conflict.earlier.point()) {
+            return;
+        }
         let (here, there) = (access.point.facts(), conflict.earlier.point().facts());
         let Subject { element, section, .. } = self.subject(index, conflict.address, &here);
         let (own, other) = (verb(access.has(WRITE)), verb(conflict.was_write));
+        let fault = Fault(Check::Race, &section, frame.point.unwrap_or_else(points::of_origin));
         let Some(parallel) = frame.point else {
             let headline = format!("race: this gang {own} {element}, which another gang {other} at {}", there.place);
             let note = format!(
                 "the gangs of {} never wait for each other, not even between loops",
                 agent(points::of_origin())
             );
-            fail(
+            return fault.report(
                 &here,
                 headline,
                 &[note],
                 "give each loop a construct of its own; within one loop, use `reduction`, `private` or `atomic`",
-            )
+            );
         };
         let help = match (access.has(WRITE), conflict.was_write) {
             _ if access.has(ATOMIC) || conflict.earlier.is_atomic() => "make both accesses `atomic`".to_owned(),
@@ -181,21 +249,32 @@ impl Checker {
         };
         let headline =
             format!("race: this iteration {own} {element}, which another iteration {other} at {}", there.place);
-        fail(&here, headline, &[format!("the loop at {} is declared parallel", parallel.facts().place)], &help)
+        fault.report(&here, headline, &[format!("the loop at {} is declared parallel", parallel.facts().place)], &help)
     }
 
-    pub(super) fn report_missing_reduction(&self, update: Point) -> ! {
+    pub(super) fn report_missing_reduction(&self, update: Point) {
+        if self.is_repeat(Check::Reduction, update, 0, update) {
+            return;
+        }
         let here = update.facts();
         let name = here.name.split_once(':').map_or("", |(_, name)| name);
         let headline =
             format!("race: the iterations of a parallel loop all update `{name}`, which is in no `reduction` clause");
         let note = format!("Gangway supplies the clause in {}, but the standard does not", agent(points::of_origin()));
-        fail(&here, headline, &[note], &format!("add `reduction({})` to the loop", here.name))
+        Fault(Check::Reduction, name, update).report(
+            &here,
+            headline,
+            &[note],
+            &format!("add `reduction({})` to the loop", here.name),
+        )
     }
 
-    pub(super) fn report_queue(&self, index: usize, access: &Access, conflict: &Conflict, work: Pending) -> ! {
+    pub(super) fn report_queue(&self, index: usize, access: &Access, conflict: &Conflict, work: Pending) {
+        if self.is_repeat(Check::Wait, access.point, index, work.point) {
+            return;
+        }
         let (here, earlier) = (access.point.facts(), conflict.earlier.point());
-        let Subject { element, .. } = self.subject(index, conflict.address, &here);
+        let Subject { element, section, .. } = self.subject(index, conflict.address, &here);
         let (actor, queue) = (self.actor(&here), work.queue);
         let doing = if conflict.was_write { "writing" } else { "reading" };
         let headline =
@@ -206,14 +285,17 @@ impl Checker {
             true => format!("add {} before this line", directive(&here, &format!("wait({queue})"))),
             false => format!("add `wait({queue})` to {}, or put both on one queue", agent(points::of_origin())),
         };
-        fail(&here, headline, &[note], &help)
+        Fault(Check::Wait, &section, work.point).report(&here, headline, &[note], &help)
     }
 
-    pub(super) fn report_device_address(&self, index: usize, access: &Access) -> ! {
+    pub(super) fn report_device_address(&self, index: usize, access: &Access) {
+        if self.is_repeat(Check::Address, access.point, index, access.point) {
+            return;
+        }
         let here = access.point.facts();
-        let Subject { element, note, .. } = self.subject(index, access.range.start, &here);
+        let Subject { element, note, section } = self.subject(index, access.range.start, &here);
         let headline = format!("the host {} {element} through a device address", verb(access.has(WRITE)));
-        fail(
+        Fault(Check::Address, &section, Point::default()).report(
             &here,
             headline,
             &[note],
@@ -230,8 +312,11 @@ impl Checker {
         if self.regions[index].side == Side::Both { LARGEST_SKEW } else { emu::margin(self.range(index).len()) }
     }
 
-    /// `reason` is the emulator's, for an address that is near no data.
-    pub(super) fn report_stray(&self, access: &Access, reason: &str) -> ! {
+    /// `reason` is the emulator's, for an address that is near no data. The access is made if this returns.
+    pub(super) fn report_stray(&self, access: &Access, reason: &str) {
+        if self.is_repeat(Check::Address, access.point, access.range.start >> 12, access.point) {
+            return;
+        }
         let (here, address, verb) = (access.point.facts(), access.range.start, verb(access.has(WRITE)));
         let distance = |index: usize| {
             self.range(index).start.saturating_sub(address).max(access.range.end.saturating_sub(self.range(index).end))
@@ -241,7 +326,7 @@ impl Checker {
             on_device.min_by_key(|&index| distance(index)).filter(|&index| distance(index) <= self.margin(index));
         if let Some(index) = nearest {
             let range = self.range(index);
-            let Subject { element, note, .. } =
+            let Subject { element, note, section } =
                 self.subject(index, if range.contains(&address) { range.end } else { address }, &here);
             let [first, last] =
                 [range.start, range.end - 1].map(|end| self.subject(index, end, &Facts::default()).element);
@@ -250,17 +335,28 @@ impl Checker {
                 None => format!("the device has {} bytes of it", range.len()),
             };
             let headline = format!("the device {verb} {element}, outside the section that is mapped");
-            fail(&here, headline, &[extent, note], "widen the section in the data clause, or mend the loop's bounds")
+            let fault = Fault(
+                Check::Address,
+                &section,
+                self.label(index, range.start).map_or(Point::default(), |(_, label, _)| label.mapped),
+            );
+            return fault.report(
+                &here,
+                headline,
+                &[extent, note],
+                "widen the section in the data clause, or mend the loop's bounds",
+            );
         }
         let kernel = format!("in {}", agent(points::of_origin()));
         let name = if here.name.is_empty() { "data".to_owned() } else { format!("`{}`", here.name) };
         let pointer = if here.name.is_empty() { "..." } else { &here.name };
         let section = if here.is_fortran { pointer.to_owned() } else { format!("{pointer}[0:n]") };
         let headline = format!("the device {verb} {name} through a host pointer");
+        let fault = Fault(Check::Address, pointer, points::of_origin());
         match self.at(address).filter(|&index| !self.regions[index].twins.is_empty()) {
             Some(index) => {
                 let notes = [kernel, self.subject(index, address, &here).note];
-                fail(
+                fault.report(
                     &here,
                     headline,
                     &notes,
@@ -270,14 +366,13 @@ impl Checker {
                 )
             }
             None if reason.starts_with(emu::HOST_ADDRESS) => {
-                fail(&here, headline, &[kernel], &format!("put its data in a clause, as in `copy({section})`"))
+                fault.report(&here, headline, &[kernel], &format!("put its data in a clause, as in `copy({section})`"))
             }
-            None => fail(
-                &here,
-                format!("the device {verb} {name} at {address:#x}, {reason}"),
-                &[kernel],
-                "check the subscripts, and how the pointer gets to the device",
-            ),
+            None => {
+                let headline = format!("the device {verb} {name} at {address:#x}, {reason}");
+                let help = "check the subscripts, and how the pointer gets to the device";
+                stop(&here.place, &message(headline, &[kernel], help))
+            }
         }
     }
 }

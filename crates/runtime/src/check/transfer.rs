@@ -2,8 +2,8 @@
 
 use super::access::{Access, contents};
 use super::points::Point;
-use super::shadow::Flaw;
-use super::{Checker, Side, shifted};
+use super::shadow::{Cell, Flaw};
+use super::{Check, Checker, Side, common, shifted};
 use crate::device::{Queue, Span};
 use crate::error::Result;
 use gangway_abi::check::kind::{COPY, READ, WRITE};
@@ -21,7 +21,58 @@ pub enum Writer {
     Program,
 }
 
+/// How a copy between the two sides of a mapping finds them.
+#[derive(Default)]
+struct Survey {
+    source: Option<usize>,
+    bytes: usize,
+    /// Some of what it copies is newer than the other side.
+    brings_news: bool,
+    /// The bytes that it overwrites with older and different ones, and that nothing has used since their write.
+    lost_bytes: usize,
+    /// The region and address of the first of those, and that write.
+    first_loss: Option<(usize, usize, Point)>,
+}
+
 impl Checker {
+    fn survey(&self, survey: &mut Survey, to: usize, from: Range<usize>) {
+        let offset = to.wrapping_sub(from.start);
+        let Some(source) = self.at(from.start).map(|index| &self.regions[index]) else { return };
+        let Some(target) = source.twins.iter().find(|twin| twin.offset == offset) else { return };
+        let (from, shadow) = (common(&from, &target.range), &self.regions[target.region].shadow);
+        (survey.source, survey.bytes) = (self.at(from.start), survey.bytes + from.len());
+        survey.brings_news |= shadow.cells(shifted(&from, offset)).any(|(_, cell)| cell.flaw == Flaw::Stale);
+        for (range, cell) in source.shadow.cells(from).filter(|(_, cell)| cell.flaw == Flaw::Stale) {
+            let there = shifted(&range, offset);
+            let is_unused = |(_, cell): (_, &Cell)| source.side != Side::Host || cell.read.time() <= cell.write.time();
+            if contents(&range) != contents(&there) && shadow.cells(there.clone()).all(is_unused) {
+                survey.lost_bytes += range.len();
+                survey.first_loss.get_or_insert((target.region, there.start, cell.cause));
+            }
+        }
+    }
+
+    /// An `update` that only puts back what the other side has changed is taken to mean that. So is any upload to a
+    /// copy from which nothing ever comes back.
+    fn judge(&mut self, survey: &Survey, point: Point) {
+        if !self.checks(Check::Overwrite) {
+            return;
+        }
+        if let Some(source) = survey.source
+            && let Some((address, upload, write)) = self.regions[source].overwritten.take()
+        {
+            self.report_overwrite(source, address, upload, write);
+        }
+        let Some((index, address, write)) = survey.first_loss else { return };
+        let is_update = point.facts().directive.is_some_and(|name| name.contains("update") || name.contains("memcpy"));
+        if self.regions[index].side != Side::Host {
+            let loss = &mut self.regions[index].overwritten;
+            *loss = loss.or(survey.brings_news.then_some((address, point, write)));
+        } else if survey.brings_news || !is_update || 2 * survey.lost_bytes < survey.bytes {
+            self.report_overwrite(index, address, point, write);
+        }
+    }
+
     /// Copies each row's first address from its second. The device's sides must be allocated.
     pub fn copy(
         &mut self,
@@ -30,10 +81,12 @@ impl Checker {
         run: impl FnOnce() -> Result,
     ) -> Result {
         let point = self.begin(queue);
-        let mut written = Vec::new();
+        let (mut written, mut survey) = (Vec::new(), Survey::default());
         for (to, from, bytes) in rows.filter(|&(.., bytes)| bytes > 0) {
+            self.survey(&mut survey, to, from..from + bytes);
             written.extend(self.copy_row(to..to + bytes, from..from + bytes, point));
         }
+        self.judge(&survey, point);
         let outcome = run();
         written.into_iter().for_each(|(index, range)| self.see(index, &range));
         self.order.end();

@@ -1,0 +1,26 @@
+! Values that are loaded and then not used, a scratch scalar, and an update that puts back the host's values.
+! flags: -fsanitize=acc -Werror
+! devices: emu
+program quiet_unused_values
+  implicit none
+  real :: a(0:20), b(20), scratch, ignored
+  integer :: i, round
+  b = 1
+  !$acc data create(a) copy(b)
+  do round = 1, 2
+    !$acc update device(b)
+    !$acc parallel loop
+    do i = 1, 20
+      scratch = i
+      a(i) = scratch
+    end do
+    !$acc parallel loop
+    do i = 1, 20
+      b(i) = b(i) + merge(a(i - 1), 0.0, i > 1)
+    end do
+    ignored = a(3)
+  end do
+  !$acc end data
+  scratch = b(20)
+  if (scratch /= 20) stop 1
+end program
