@@ -10,7 +10,6 @@ pub mod gpu;
 mod guards;
 pub mod host;
 mod instance;
-mod interchange;
 mod iteration;
 mod jam;
 pub mod likely;

@@ -66,7 +66,7 @@ pub fn lower(
         let last = group.last();
         let shapes: Vec<CountedLoop> = group.loops.iter().map(|&index| instance.nest.loops[index].shape).collect();
         if let Some(&best) = group.order.last().filter(|&&best| best + 1 < shapes.len()) {
-            crate::interchange::swap_ends(&shapes[best..]);
+            gangway_lift::interchange::swap_ends(&shapes[best..]);
         }
         if group.levels.has_gangs() {
             let axis = usize::from(group.gang_dimension.clamp(1, 3)) - 1;

@@ -90,6 +90,7 @@ pub fn lift(
     if let (Dialect::Standard, Some(&end)) = (construct.dialect, directive.ends.first()) {
         reduced.extend(crate::concurrent::scalar_results(unit, variables, stretch, end));
     }
+    auto::intrinsic_calls::expand(unit, variables, &stretch.scope());
     if unit.is_fortran() && *kind == Compute::Kernels {
         auto::fortran::expand_assignments(unit, variables, &stretch.scope());
     }

@@ -74,10 +74,7 @@ impl Describer<'_> {
             _ => None,
         });
         let analysed = LoopClauses { mode: Some(LoopMode::Auto), ..LoopClauses::default() };
-        let (mut gpu, mut cpu) = clauses.unwrap_or((analysed.clone(), analysed));
-        if found.is_kept_in_order {
-            (gpu.mode, cpu.mode) = (Some(LoopMode::Seq), Some(LoopMode::Seq));
-        }
+        let (gpu, cpu) = clauses.unwrap_or((analysed.clone(), analysed));
         tree::Loop {
             parent: found.parent,
             line: found.line,

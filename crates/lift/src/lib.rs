@@ -21,6 +21,7 @@ mod facts;
 pub mod hoist;
 mod implicit;
 mod inline;
+pub mod interchange;
 mod items;
 mod kernels;
 mod lifetimes;

@@ -38,8 +38,6 @@ pub struct Found {
     pub in_order: Option<Value>,
     /// That test covers the rows behind the tables of pointers that it uses.
     pub tests_rows: bool,
-    /// It is declared parallel, but is certain to race, and the schedule is free to run it in order.
-    pub is_kept_in_order: bool,
 }
 
 /// The parallel loops of a function, each after its parent, and the reductions of the construct itself.
@@ -71,6 +69,10 @@ pub struct Finder<'a> {
     unclaimed: HashMap<usize, Vec<Accumulator>>,
     /// The loops with no directive that are to be parallel in a `parallel` construct; `None` if there may be none.
     unmarked: Option<HashSet<Block>>,
+    /// The loops that are declared parallel but are certain to race, and that no clause keeps from running in order.
+    kept_in_order: HashSet<Block>,
+    /// Why some loops with no directive could not be parallel.
+    obstacles: HashMap<Block, Vec<String>>,
     forest: Forest,
     notes: Vec<Note>,
 }
@@ -177,6 +179,8 @@ impl<'a> Finder<'a> {
             marked,
             unclaimed,
             unmarked: None,
+            kept_in_order: HashSet::new(),
+            obstacles: HashMap::new(),
             forest: Forest::default(),
             notes: Vec::new(),
         }
@@ -208,7 +212,8 @@ impl<'a> Finder<'a> {
         if self.unmarked.is_some() && !is_taken {
             let judge =
                 Judge { has_directive: false, is_unmarked: true, ..self.judge(hoister, body, header, Some(newest)) };
-            let chosen = judge.choose_unmarked(&|inner| !self.marked.contains_key(&inner));
+            let (chosen, obstacles) = judge.choose_unmarked(&|inner| !self.marked.contains_key(&inner));
+            self.obstacles.extend(obstacles);
             self.unmarked.get_or_insert_default().extend(chosen);
         }
     }
@@ -220,6 +225,9 @@ impl<'a> Finder<'a> {
     }
 
     fn mode(&self, header: Block) -> LoopMode {
+        if self.kept_in_order.contains(&header) {
+            return LoopMode::Seq;
+        }
         let default = if self.context == Context::Kernels { LoopMode::Auto } else { LoopMode::Independent };
         let Some((clauses, _)) = self.directive(header).filter(|_| self.context != Context::Serial) else {
             let is_open = self.context == Context::Kernels || self.is_unmarked(header);
@@ -242,19 +250,15 @@ impl<'a> Finder<'a> {
         while let Some(natural) = Cfg::new(self.function).loops().into_iter().find(|each| !seen.contains(&each.header))
         {
             seen.insert(natural.header);
-            let lines = [natural.header.terminator(), natural.latches[0].terminator()].map(Value::line);
-            let line = lines.into_iter().find(|&line| line != 0).unwrap_or(self.span.line);
+            let line = self.line_of(&natural);
             let parent = self.forest.loops.iter().rposition(|outer| outer.shape.scope().has(natural.header));
             match self.mode(natural.header) {
-                LoopMode::Seq if self.directive(natural.header).is_some() => {
-                    self.note(line, "Loop is sequential, as its directive asks")
-                }
-                LoopMode::Seq => {}
+                LoopMode::Seq => self.note_sequential(natural.header, line),
                 LoopMode::Auto => self.decide(hoister, body, &natural, parent, line),
                 LoopMode::Independent => match counted::count(self.unit.module, hoister, &natural) {
                     Ok(shape) => {
                         self.add(shape, parent, line, None, body);
-                        self.look_for_race(hoister, body);
+                        self.look_for_races(hoister, body, shape);
                         self.choose_unmarked(hoister, body);
                     }
                     Err(reason) => self.refuse_uncounted(natural.header, reason, line)?,
@@ -264,21 +268,46 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// Warns if the newest loop is certain to race. In order is one of the ways that it may run, and the only right one.
-    fn look_for_race(&mut self, hoister: &Hoister, body: Option<&Body>) {
-        let Some(&Found { shape, parent, line, .. }) = self.forest.loops.last() else { return };
-        let span = Span::new(self.span.file.clone(), line);
-        let Some(mut warning) = self.judge(hoister, body, shape.header, None).warning(shape, &span) else { return };
+    fn note_sequential(&mut self, header: Block, line: u32) {
+        let texts = match self.obstacles.remove(&header) {
+            Some(texts) => texts,
+            None if self.kept_in_order.contains(&header) => {
+                vec!["Loop is sequential: its iterations would race".into()]
+            }
+            None if self.directive(header).is_some() => vec!["Loop is sequential, as its directive asks".into()],
+            None if auto::is_sequential_copy(header) => Vec::new(),
+            // The lines of a header's inline functions would be taken for this file's.
+            None if self.context == Context::Serial || header.terminator().file() != *self.span.file => Vec::new(),
+            None => vec!["Loop is sequential: it has no directive".into()],
+        };
+        texts.into_iter().for_each(|text| self.note(line, text));
+    }
+
+    /// Warns if a loop is certain to race. In order is one of the ways that it may run, and the only right one. Those
+    /// inside that may run so are found now, since that leaves their lanes to others.
+    fn look_for_races(&mut self, hoister: &Hoister, body: Option<&Body>, shape: CountedLoop) {
         let leaves_open = |each: &LoopClauses| each.gang.is_none() && !each.worker && !each.vector && each.depth <= 1;
-        let is_open =
-            self.directive(shape.header).is_some_and(|(each, _)| leaves_open(&each.gpu) && leaves_open(&each.cpu));
         // The checkers are there to show the race.
         let is_checked = self.unit.options & (option::SANITIZE | option::AUTOCOMPARE) != 0;
-        if let Some(found) = self.forest.loops.last_mut().filter(|_| parent.is_some() && is_open && !is_checked) {
-            found.is_kept_in_order = true;
-            warning.message += ", so it runs in order";
+        let scope = shape.scope();
+        for natural in Cfg::new(self.function).loops().into_iter().filter(|each| scope.has(each.header)) {
+            let (header, is_inner) = (natural.header, natural.header != shape.header);
+            let is_open = self.mode(header) == LoopMode::Independent
+                && self.directive(header).is_some_and(|(each, _)| leaves_open(&each.gpu) && leaves_open(&each.cpu));
+            let span = Span::new(self.span.file.clone(), self.line_of(&natural));
+            let warn = || self.judge(hoister, body, header, None).warning(&natural, &span);
+            let Some(mut warning) = (!is_inner || is_open && !is_checked).then(warn).flatten() else { continue };
+            if is_inner {
+                self.kept_in_order.insert(header);
+                warning.message += ", so it runs in order";
+            }
+            self.unit.warnings.borrow_mut().push(warning);
         }
-        self.unit.warnings.borrow_mut().push(warning);
+    }
+
+    fn line_of(&self, natural: &NaturalLoop) -> u32 {
+        let lines = [natural.header.terminator(), natural.latches[0].terminator()].map(Value::line);
+        lines.into_iter().find(|&line| line != 0).unwrap_or(self.span.line)
     }
 
     fn judge<'j>(
@@ -325,7 +354,14 @@ impl<'a> Finder<'a> {
         {
             self.marked.remove(&natural.header);
         }
-        let (parallel, notes) = self.judge(hoister, body, natural.header, parent).decide(natural);
+        let judge = self.judge(hoister, body, natural.header, parent);
+        let (mut parallel, mut notes) = judge.decide(natural);
+        let current = || counted::natural_loop(natural.header).unwrap_or_else(|| natural.clone());
+        let is_free = |header: Block| !self.marked.contains_key(&header);
+        if parallel.is_none() && parent.is_none() && judge.in_kernels && judge.sink_sum(&current(), &is_free) {
+            (parallel, notes) = judge.decide(&current());
+            notes.insert(0, "Loop only adds up terms, so it changes places with the innermost".into());
+        }
         notes.into_iter().for_each(|text| self.note(line, text));
         if let Some(parallel) = parallel {
             let index = self.forest.loops.len();
@@ -367,16 +403,7 @@ impl<'a> Finder<'a> {
         let names_gangs = |(each, _): (&Loop, _)| each.gpu.gang.is_some() && !each.gpu.worker && !each.gpu.vector;
         let by_gangs = self.context == Context::Parallel && self.directive(shape.header).is_some_and(names_gangs);
         let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, by_gangs, &span);
-        self.forest.loops.push(Found {
-            shape,
-            parent,
-            line,
-            directive,
-            accumulators,
-            in_order,
-            tests_rows: false,
-            is_kept_in_order: false,
-        });
+        self.forest.loops.push(Found { shape, parent, line, directive, accumulators, in_order, tests_rows: false });
     }
 
     /// Joins the neighbouring nests that gain by it.

@@ -1,6 +1,7 @@
 // An inner loop that is declared parallel, names no level and is certain to race runs in order.
 // unchecked: it races
-// expect: warning line=16 word=order
+// expect: warning line=17 word=order
+// info: 15, Loop is parallelizable
 enum { N = 150 };
 static double a[N][N], b[N][N], product[N][N];
 
@@ -11,7 +12,7 @@ int main(void)
 
 #pragma acc parallel loop
     for (int i = 0; i < N; i++)
-#pragma acc loop
+        // The race below leaves the lanes free for this loop.
         for (int j = 0; j < N; j++)
 #pragma acc loop
             for (int k = 0; k < N; k++) product[i][j] += a[i][k] * b[k][j];

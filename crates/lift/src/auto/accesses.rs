@@ -4,7 +4,7 @@ use super::alias::Touch;
 use super::region::Region;
 use super::symbolic::Symbolic;
 use gangway_llvm::{Block, Value};
-use gangway_plan::analysis::{Access, AccessId, Base, LoopId, Verdict, carried};
+use gangway_plan::analysis::{Access, AccessId, Base, LoopId, Verdict, carried_except};
 use std::collections::HashMap;
 
 pub struct Accesses<'a> {
@@ -14,12 +14,19 @@ pub struct Accesses<'a> {
     /// By [`Base`].
     pub bases: Vec<Value>,
     by_base: HashMap<Base, Vec<Touch>>,
+    /// The arrays whose accesses may meet each other in any order.
+    pub commuting: Vec<Base>,
 }
 
 impl<'a> Accesses<'a> {
     pub fn new(region: &'a Region<'a>, touches: Vec<Touch>) -> Self {
-        let mut accesses =
-            Self { symbolic: Symbolic::new(region), touches: Vec::new(), bases: Vec::new(), by_base: HashMap::new() };
+        let mut accesses = Self {
+            symbolic: Symbolic::new(region),
+            touches: Vec::new(),
+            bases: Vec::new(),
+            by_base: HashMap::new(),
+            commuting: Vec::new(),
+        };
         // An access that both branches of a condition make is made for certain.
         let mut places: HashMap<Access, Vec<Block>> = HashMap::new();
         for touch in &touches {
@@ -61,7 +68,7 @@ impl<'a> Accesses<'a> {
         &self.touches[access.0]
     }
 
-    fn touches_of(&self, base: Base) -> impl Iterator<Item = &Touch> {
+    pub fn touches_of(&self, base: Base) -> impl Iterator<Item = &Touch> {
         self.by_base.get(&base).into_iter().flatten()
     }
 
@@ -74,6 +81,6 @@ impl<'a> Accesses<'a> {
     /// Whether the iterations of the region's loop with this header are independent.
     pub fn verdict(&self, header: Block, may_alias: &dyn Fn(Base, Base) -> bool) -> Verdict {
         let tested = self.symbolic.region.loop_with_header(header).expect("the region holds the tested loop");
-        carried(&self.symbolic.nest, LoopId(tested), may_alias)
+        carried_except(&self.symbolic.nest, LoopId(tested), may_alias, &self.commuting)
     }
 }

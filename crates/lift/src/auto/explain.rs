@@ -4,6 +4,7 @@ use super::Test;
 use super::accesses::Accesses;
 use super::alias::{Aliases, Touch};
 use super::rows::Rows;
+use super::updates::Update;
 use crate::variables::source_name;
 use gangway_llvm::Value;
 use gangway_plan::analysis::{Dependence, Reason};
@@ -22,6 +23,10 @@ impl Obstacle {
 
     pub fn mended_by(self, remedy: impl Into<String>) -> Self {
         Self { remedy: Some(remedy.into()), ..self }
+    }
+
+    pub fn into_notes(self) -> Vec<String> {
+        [format!("Loop is sequential: {}", self.reason)].into_iter().chain(self.remedy).collect()
     }
 
     pub fn of_effect(instruction: Value) -> Self {
@@ -78,6 +83,13 @@ impl Obstacle {
             false => obstacle.mended_by("Declare the pointers `restrict`, or add `loop independent`"),
         }
     }
+}
+
+/// What to say of a loop that is parallel, if `tested` holds and with some updates made atomic.
+pub fn parallel(aliases: Aliases, tested: Option<String>, scattered: &[Update]) -> Vec<String> {
+    let condition = tested.map(|tested| format!(" if {tested}, which is tested at run time")).unwrap_or_default();
+    let atomic = |each: &Update| format!("Generating implicit atomic updates of {}", subject(aliases, each.address()));
+    [format!("Loop is parallelizable{condition}")].into_iter().chain(scattered.iter().map(atomic)).collect()
 }
 
 /// What a run-time test finds out, to follow "if".

@@ -7,7 +7,7 @@
 use super::alias::{Aliases, Touch, calls_exactly, touches};
 use super::region::Region;
 use super::symbolic::Symbolic;
-use super::{countdowns, intrinsic_steps};
+use super::{countdowns, intrinsic_calls, intrinsic_steps};
 use crate::hoist::Hoister;
 use crate::markers::{self, Scope};
 use crate::memory::{Uses, base_of, constant_offset, is_block_copy, written_address};
@@ -23,21 +23,22 @@ use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Type, Value};
 const DESTINED: &str = "gw.destined";
 
 #[derive(Clone, Copy)]
-struct Element {
-    bytes: u32,
+pub(super) struct Element {
+    pub bytes: u32,
     alignment: u32,
+    pub number: Option<Number>,
 }
 
 /// The fields of a descriptor.
 #[derive(Clone)]
-struct Array {
-    base: Value,
-    extents: Vec<Value>,
-    strides: Vec<Value>,
+pub(super) struct Array {
+    pub base: Value,
+    pub extents: Vec<Value>,
+    pub strides: Vec<Value>,
 }
 
 impl Array {
-    fn read(at: &Builder, address: Value, rank: usize) -> Self {
+    pub fn read(at: &Builder, address: Value, rank: usize) -> Self {
         let field = |offset: i64| at.load(Type::i64(), at.offset_by(address, offset));
         Self {
             base: at.load(Type::ptr(), address),
@@ -104,24 +105,34 @@ fn field(at: &Builder, mut aggregate: Value, path: &[u32]) -> Option<Value> {
 }
 
 /// The rank of a descriptor and its elements, if they are plain numbers, as far as either is known.
-fn describe(module: &Module, variables: &Variables, address: Value, call: Value) -> (Option<usize>, Option<Element>) {
+pub(super) fn describe(
+    module: &Module,
+    variables: &Variables,
+    address: Value,
+    call: Value,
+) -> (Option<usize>, Option<Element>) {
     const NUMERIC_CODES: std::ops::RangeInclusive<i64> = 1..=39;
-    const COMPLEX_CODES: std::ops::RangeInclusive<i64> = 32..=38;
-    let element = |bytes: u64, is_complex: bool| {
-        let bytes = bytes as u32;
-        (bytes.is_power_of_two() && bytes <= 16).then_some(Element { bytes, alignment: bytes >> u32::from(is_complex) })
+    let number_of = |code: i64| match code {
+        ..=11 => Some(Number::Signed),
+        12..=15 | 39 => Some(Number::Boolean),
+        27 | 28 => Some(Number::Real),
+        32..=38 => Some(Number::Complex),
+        _ => None,
+    };
+    let element = |bytes: u64, number: Option<Number>| {
+        let (bytes, is_complex) = (bytes as u32, number == Some(Number::Complex));
+        let alignment = bytes >> u32::from(is_complex);
+        (bytes.is_power_of_two() && bytes <= 16).then_some(Element { bytes, alignment, number })
     };
     let constant = |index: u32| field(&Builder::before(call), stored(address, call)?, &[index])?.as_int();
     let code = constant(4).filter(|code| NUMERIC_CODES.contains(code));
-    let built = code.zip(constant(1)).and_then(|(code, bytes)| element(bytes as u64, COMPLEX_CODES.contains(&code)));
+    let built = code.zip(constant(1)).and_then(|(code, bytes)| element(bytes as u64, number_of(code)));
 
     let (root, offset) = constant_offset(module, variables.handle_origin(module, address).address());
     let declared = variables.at(module, root).and_then(|variable| variable.ty.handle_at(offset, "%"));
     let (rank, declared) = match declared.map(|(_, ty)| ty.shape()) {
         Some(Shape::Descriptor { element: ty, rank }) => match ty.shape() {
-            Shape::Number(number, bytes) if number != Number::Unsigned => {
-                (Some(rank), element(bytes, number == Number::Complex))
-            }
+            Shape::Number(number, bytes) if number != Number::Unsigned => (Some(rank), element(bytes, Some(number))),
             _ => (Some(rank), None),
         },
         _ => (None, None),
@@ -260,7 +271,7 @@ pub fn tidy(unit: &Unit, body: &Body) -> bool {
         }
     }
     state::sweep(body.function);
-    steps + marks.len() > 0
+    intrinsic_calls::keep_results_local(body.function) || steps + marks.len() > 0
 }
 
 /// Whether filling a temporary reads no element of its array but the one that it is about to compute.

@@ -13,15 +13,18 @@ mod explain;
 pub mod footprints;
 pub mod fortran;
 mod fusion;
+pub mod intrinsic_calls;
 mod intrinsic_steps;
 mod region;
 mod rows;
 pub mod saved_values;
+mod sinking;
 mod storage;
 mod symbolic;
 mod temporaries;
 mod unchanging;
 mod unmarked;
+mod updates;
 
 use crate::counted::{self, CountedLoop, Uncounted};
 use crate::hoist::{self, Hoister};
@@ -47,6 +50,7 @@ use storage::Total;
 pub use storage::{mark_declarations, name_locals};
 use symbolic::Symbolic;
 pub use unchanging::mark_unchanging_loads;
+pub use unmarked::is_sequential_copy;
 
 /// `void (i1)`: keeps a test's result alive until its kernel is cut out.
 const KEEP: &str = "gw.keep";
@@ -90,6 +94,8 @@ struct Proof<'a> {
     root: CountedLoop,
     set_inside: Vec<Value>,
     totals: Vec<Total>,
+    /// They must become atomic.
+    scattered: Vec<updates::Update>,
 }
 
 pub struct Parallel {
@@ -109,31 +115,33 @@ impl<'a> Judge<'a> {
         Region::new(self.aliases(), self.hoister, scope)
     }
 
+    /// For a loop that need not be counted.
+    fn region_of(&self, natural: &NaturalLoop) -> Region<'a> {
+        self.region(Scope::of(Cfg::reachable(natural.header, |block| !natural.blocks.contains(&block))))
+    }
+
     /// The loop in normal form if it is to be parallel, and what to tell the user. Else it means what it did.
     pub fn decide(&self, natural: &NaturalLoop) -> (Option<Parallel>, Vec<String>) {
         match self.parallelise(natural) {
-            Ok((parallel, None)) => (Some(parallel), vec!["Loop is parallelizable".to_owned()]),
-            Ok((parallel, Some(tested))) => {
-                (Some(parallel), vec![format!("Loop is parallelizable if {tested}, which is tested at run time")])
-            }
-            Err(Obstacle { reason, remedy }) => {
-                (None, [format!("Loop is sequential: {reason}")].into_iter().chain(remedy).collect())
-            }
+            Ok((parallel, notes)) => (Some(parallel), notes),
+            Err(obstacle) => (None, obstacle.into_notes()),
         }
     }
 
-    fn parallelise(&self, natural: &NaturalLoop) -> Result<(Parallel, Option<String>), Obstacle> {
+    fn parallelise(&self, natural: &NaturalLoop) -> Result<(Parallel, Vec<String>), Obstacle> {
         let shape = self.count(natural)?;
-        self.examine(shape, |Proof { accesses, test, root, set_inside, totals }| {
+        self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered }| {
             let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
             let mut in_order = tested.is_some().then(|| self.emit_test(accesses, test, root));
             if let Some(fails) = in_order.take_if(|_| self.is_unmarked) {
                 unmarked::add_sequential_copy(shape, fails);
             }
+            let notes = explain::parallel(self.aliases(), tested, &scattered);
+            scattered.iter().for_each(updates::Update::make_atomic);
             set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, true));
             let accumulators =
                 totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
-            (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, tested)
+            (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
         })
     }
 
@@ -154,6 +162,8 @@ impl<'a> Judge<'a> {
         let scalars = storage::scalars(&region, shape)?;
         let (contested, totals) = self.contested(&region, &shared);
         let mut accesses = Accesses::new(&region, contested.clone());
+        let may_scatter = self.around.is_empty();
+        let scattered = if may_scatter { updates::allow_scatters(&mut accesses) } else { Vec::new() };
         let mut test = self.test(&mut accesses, shape);
 
         // A test is made ahead of the whole kernel, so it must hold for every iteration of the loops around this one.
@@ -173,7 +183,7 @@ impl<'a> Judge<'a> {
         if !self.has_directive {
             self.check_worth(&region, shape, &shared, scalars.reduces || !totals.is_empty())?;
         }
-        Ok(accept(Proof { accesses: &accesses, test: &test, root, set_inside: scalars.set_inside, totals }))
+        Ok(accept(Proof { accesses: &accesses, test: &test, root, set_inside: scalars.set_inside, totals, scattered }))
     }
 
     fn can_test(&self) -> bool {
@@ -182,13 +192,12 @@ impl<'a> Judge<'a> {
 
     /// Reads what the header reads, such as `grid->n`, ahead of the loop, where the loop cannot change it.
     fn hoist_limit(&self, natural: &NaturalLoop) {
-        let (header, instructions) = (natural.header, natural.header.instructions());
-        let outside = |block| !natural.blocks.contains(&block);
+        let instructions = natural.header.instructions();
         let loads: Vec<Value> = instructions.iter().copied().filter(|each| each.is_load()).collect();
         if let (Some(preheader), false) =
             (natural.way_in(), loads.is_empty() || instructions.into_iter().any(has_effect))
         {
-            let region = self.region(Scope::of(Cfg::reachable(header, outside)));
+            let region = self.region_of(natural);
             for load in loads.into_iter().filter(|&load| region.is_invariant(load)) {
                 hoist::move_out(load, &region.scope, preheader.terminator());
             }
@@ -323,8 +332,8 @@ impl<'a> Judge<'a> {
     }
 
     /// The warning for a loop that is declared parallel, if its iterations certainly depend on each other.
-    pub fn warning(&self, shape: CountedLoop, span: &Span) -> Option<Diagnostic> {
-        let region = self.region(shape.scope());
+    pub fn warning(&self, natural: &NaturalLoop, span: &Span) -> Option<Diagnostic> {
+        let region = self.region_of(natural);
         let known = region.scope.instructions().into_iter().filter_map(|each| touches(self.unit.module, each));
         let is_shared = |touch: &Touch| {
             !touch.instruction.is_atomic()
@@ -342,7 +351,7 @@ impl<'a> Judge<'a> {
             return None;
         }
         let accesses = Accesses::new(&region, shared);
-        let Verdict::Dependent(dependence) = accesses.verdict(shape.header, &|_, _| false) else { return None };
+        let Verdict::Dependent(dependence) = accesses.verdict(natural.header, &|_, _| false) else { return None };
         let reads = !(accesses.touch(dependence.first).write && accesses.touch(dependence.second).write);
         (dependence.proven && reads && accesses.symbolic.needs.is_empty()).then(|| {
             let Obstacle { reason, remedy } = Obstacle::of_dependence(&accesses, &dependence);

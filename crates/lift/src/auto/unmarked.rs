@@ -14,7 +14,8 @@ use std::collections::{HashMap, HashSet};
 
 impl Judge<'_> {
     /// The loops to make parallel inside the innermost of [`Judge::around`]. `is_free` tells those with no directive.
-    pub fn choose_unmarked(&self, is_free: &dyn Fn(Block) -> bool) -> Vec<Block> {
+    /// Also gives what to say of those that would have been chosen if they were independent.
+    pub fn choose_unmarked(&self, is_free: &dyn Fn(Block) -> bool) -> (Vec<Block>, HashMap<Block, Vec<String>>) {
         let outer = self.around[0].shape;
         let only_scalars = self.around.iter().flat_map(|found| &found.accumulators).all(|each| each.is_scalar());
         let has_arrays =
@@ -23,8 +24,10 @@ impl Judge<'_> {
             each.accessed().is_none_or(|(address, _)| address.is_alloca())
                 && (!each.is_call() || each.calls("llvm.life"))
         });
-        let loops = Inner { analysis: self, is_free, shapes: RefCell::new(HashMap::from([(outer.header, outer)])) };
-        if only_scalars && is_plain { choose_inner(&loops, outer.header) } else { Vec::new() }
+        let shapes = RefCell::new(HashMap::from([(outer.header, outer)]));
+        let loops = Inner { analysis: self, is_free, shapes, obstacles: RefCell::default() };
+        let chosen = if only_scalars && is_plain { choose_inner(&loops, outer.header) } else { Vec::new() };
+        (chosen, loops.obstacles.into_inner())
     }
 }
 
@@ -33,6 +36,7 @@ struct Inner<'a> {
     is_free: &'a dyn Fn(Block) -> bool,
     /// Of the loops that have been counted.
     shapes: RefCell<HashMap<Block, CountedLoop>>,
+    obstacles: RefCell<HashMap<Block, Vec<String>>>,
 }
 
 impl Inner<'_> {
@@ -68,7 +72,8 @@ impl InnerLoops for Inner<'_> {
     }
 
     fn is_independent(&self, header: Block) -> bool {
-        self.analysis.examine(self.shapes.borrow()[&header], |_| ()).is_ok()
+        let verdict = self.analysis.examine(self.shapes.borrow()[&header], |_| ());
+        verdict.map_err(|obstacle| self.obstacles.borrow_mut().insert(header, obstacle.into_notes())).is_ok()
     }
 
     fn own_steps(&self, header: Block) -> Steps {
@@ -94,6 +99,13 @@ fn children(header: Block) -> (usize, Vec<Block>) {
     (own.map(|block| block.instructions().len()).sum(), inner.iter().map(|each| each.header).collect())
 }
 
+/// On the branches of the copies that are made below.
+const COPIED: &str = "gw.sequential_copy";
+
+pub fn is_sequential_copy(header: Block) -> bool {
+    header.terminator().note(COPIED).is_some()
+}
+
 /// Runs a copy of a loop in its place where `instead` holds.
 pub fn add_sequential_copy(shape: CountedLoop, instead: Value) {
     let (scope, function, fork, exit) = (shape.scope(), shape.header.function(), shape.preheader(), shape.exit());
@@ -104,6 +116,7 @@ pub fn add_sequential_copy(shape: CountedLoop, instead: Value) {
     for block in &scope.blocks {
         let at = Builder::at_end(blocks[block]);
         copies.extend(block.instructions().into_iter().map(|each| (each, at.copy(each))));
+        blocks[block].terminator().set_note(COPIED, "");
     }
     let later: Vec<(Value, HashSet<Value>)> = {
         let made: HashSet<Value> = copies.values().copied().collect();

@@ -42,6 +42,16 @@ pub enum Reason {
 
 /// Tests `tested` for dependences between its iterations, with the loops around it held still.
 pub fn carried(nest: &Nest, tested: LoopId, may_alias: &dyn Fn(Base, Base) -> bool) -> Verdict {
+    carried_except(nest, tested, may_alias, &[])
+}
+
+/// As [`carried`], where the accesses behind each of `commuting` may meet each other, but no others.
+pub fn carried_except(
+    nest: &Nest,
+    tested: LoopId,
+    may_alias: &dyn Fn(Base, Base) -> bool,
+    commuting: &[Base],
+) -> Verdict {
     let tester = Tester::new(nest, tested);
     let mut by_base: BTreeMap<Base, Vec<AccessId>> = BTreeMap::new();
     let mut seen = HashSet::new();
@@ -52,7 +62,7 @@ pub fn carried(nest: &Nest, tested: LoopId, may_alias: &dyn Fn(Base, Base) -> bo
     }
 
     let mut findings = Findings::default();
-    for accesses in by_base.values() {
+    for (_, accesses) in by_base.iter().filter(|(base, _)| !commuting.contains(base)) {
         tester.compare(accesses, accesses, &mut findings);
     }
     if let Some(dependence) = findings.dependence {

@@ -21,7 +21,7 @@ mod tests;
 
 pub use bounds::{Bounds, Piece, bounds};
 pub use conditions::{Apart, Conditions};
-pub use dependence::{Dependence, Reason, Verdict, carried};
+pub use dependence::{Dependence, Reason, Verdict, carried, carried_except};
 pub use expr::{ByteRange, Expr};
 pub use gangway_ir::nest::{Access, AccessId, Base, Loop, LoopId, Nest, fused, stride};
 pub use gangway_ir::{Poly, Symbol};

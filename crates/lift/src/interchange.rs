@@ -1,8 +1,8 @@
-//! Letting two loops of a CPU's rectangular nest change places.
+//! Letting two loops of a rectangular nest change places.
 
-use gangway_lift::counted::CountedLoop;
-use gangway_lift::markers::Scope;
-use gangway_lift::slope::dependents;
+use crate::counted::CountedLoop;
+use crate::markers::Scope;
+use crate::slope::dependents;
 use gangway_llvm::Value;
 
 /// Afterwards the innermost loop runs the outermost one's iterations, and the reverse.
