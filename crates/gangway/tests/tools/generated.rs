@@ -1,7 +1,7 @@
-//! A few random programs, against their serial results.
+//! A few random programs and a slice of the matrix, against their serial results.
 
 use super::{Workspace, programs};
-use gangway_generator::{Check, Features, Language, source};
+use gangway_generator::{Check, Features, Language, matrix, source};
 
 fn failures(language: Language, compiler: &str) -> Vec<String> {
     let check = Check::new(language, programs().join(compiler));
@@ -17,6 +17,15 @@ fn c_programs_give_their_serial_results() {
 #[test]
 fn fortran_programs_give_their_serial_results() {
     assert_eq!(failures(Language::Fortran, "gwfortran"), [""; 0]);
+}
+
+#[test]
+fn a_slice_of_the_matrix_gives_its_serial_results() {
+    let cells = matrix::slice(matrix::cover(matrix::space(&[]).unwrap(), 0), 120, 0);
+    let (folder, mut wrong) = (tempfile::tempdir().unwrap(), Vec::new());
+    let mut report = |finding: matrix::Finding| wrong.extend((!finding.is_refusal()).then(|| finding.to_string()));
+    matrix::Check::new(programs()).run(&cells, folder.path(), &mut report).unwrap();
+    assert_eq!(wrong, [""; 0]);
 }
 
 /// A stage that looks at an LLVM value which an earlier one erased seldom crashes, so only Valgrind shows it.
