@@ -1,8 +1,8 @@
 //! OpenMP pragmas: those of target regions are taken, and the others stay for the host compiler.
 
-use gangway_directives::{Diagnostic, Dialect, Directive, Variable, leaf, parse_openmp};
+use gangway_directives::{Diagnostic, Dialect, Directive, leaf, parse_openmp};
 
-use super::routine::attribute_place;
+use super::routine::{attribute_place, unqualified};
 use super::source::{Pragma, Source, Tokens};
 use super::writer::Writer;
 use crate::lower::openmp::{absorb_teams, declare_target};
@@ -60,11 +60,7 @@ impl Writer<'_> {
         let has_list = directive.clauses.iter().any(|clause| !clause.variables.is_empty());
         let mut code = String::new();
         if has_list {
-            let is_function = |entry: &Variable| {
-                let declaration = (0..at).rev().find(|&word| source.is(word, &entry.root) && source.declares(word));
-                declaration.is_none_or(|word| source.is(word + 1, "("))
-            };
-            for directive in declare_target(directive, &is_function) {
+            for directive in declare_target(directive, &|entry| is_function(source, unqualified(&entry.root), at)) {
                 match directive.subject {
                     Some(_) => self.routine(&directive, at)?,
                     None if self.scopes.in_function() => {
@@ -108,6 +104,20 @@ impl Writer<'_> {
         let declare = gangway_directives::parse(&text, source.language, routine.span)?;
         self.outside_functions(&Directive { dialect: Dialect::OpenMp, ..declare }, block.end)
     }
+}
+
+/// Whether the name in the directive at `at` is a function's. Only a function is ever followed by a parameter list.
+fn is_function(source: &Source, name: &str, at: usize) -> bool {
+    let starts_value = |at| source.text(at).starts_with(|first: char| first.is_ascii_digit() || "-.\"'".contains(first));
+    let has_parameters = |word: usize| source.is(word + 1, "(") && (!starts_value(word + 2) || source.is(word + 2, "..."));
+    let mut earlier = source.outer(0..at).filter(|&word| source.names(word, name)).peekable();
+    if earlier.peek().is_some() {
+        return earlier.any(has_parameters);
+    }
+    // It is in a namespace, or in the parentheses of a pointer's declarator, or is declared later.
+    let declaration = (0..at).rev().find(|&word| source.is(word, name) && source.declares(word));
+    let first = || (0..at).find(|&word| source.names(word, name));
+    declaration.or_else(first).is_none_or(has_parameters)
 }
 
 /// The user's declarations among `tokens`, each with the namespaces that it is in.

@@ -72,7 +72,7 @@ impl Writer<'_> {
     }
 }
 
-fn unqualified(name: &str) -> &str {
+pub fn unqualified(name: &str) -> &str {
     name.rsplit(':').next().unwrap_or(name).trim()
 }
 
