@@ -10,7 +10,7 @@ use crate::memory::Uses;
 use crate::model::{Directive, Kernel, Work};
 use crate::objects::{Life, Object};
 use crate::openmp::Threads;
-use crate::privatise::{Holder, Privatiser, names_variable, place_before};
+use crate::privatise::{Clauses, Holder, Privatiser, names_variable, place_before};
 use crate::shape::Shape;
 use crate::variables::Variables;
 use crate::{Unit, auto, do_variables, extract, facts, inline, items, kernels, lifetimes, loops, references};
@@ -81,7 +81,7 @@ pub fn lift(
         references::collect(unit, variables, &stretch.scope()).iter().map(|each| each.value).collect();
     inline::callees(unit, span, || stretch.scope())?;
     stretch.forbid_unwinding();
-    set_up_objects(unit, &clauses.objects, &mut site, directive);
+    set_up_objects(unit, &clauses, &mut site, directive);
     let firstprivate = own_copies(prologue);
     variables.name_thread_locals(module, stretch.entry.function(), &stretch.scope().instructions());
     threads.answer(unit, directive, stretch)?;
@@ -265,13 +265,14 @@ fn own_clauses(
         }
         let holder = Holder { marks: site.marks, scope: &code.scope(), at: &at, life: &life };
         let item = items::read(unit, privatiser.variables, source, calls)?;
+        let is_number = matches!(item.ty.shape(), Shape::Number(..));
         match source.role {
             Role::Private if privatiser.is_only_read(&code.scope(), &item) => {
                 _ = by_value.insert(item.origin.address())
             }
             Role::Private => drop(privatiser.copy(&holder, Some(index), source, &item)?),
             Role::Reduction(op) => privatiser.reduction(&holder, (source, op), &item, None)?,
-            Role::FirstPrivate if item.bare_pointer || matches!(item.ty.shape(), Shape::Number(..)) => {
+            Role::FirstPrivate if item.bare_pointer || is_number && !privatiser.is_member(source, &item) => {
                 _ = by_value.insert(item.origin.address())
             }
             Role::FirstPrivate => {
@@ -291,21 +292,22 @@ fn own_clauses(
 }
 
 /// What `firstprivate` copies own goes to the device for this construct alone, as their own bytes do.
-fn set_up_objects(unit: &Unit, objects: &[Object], site: &mut Site, directive: &mut Directive) {
-    for object in objects {
-        for (base, bytes) in object.set_up(unit.module) {
-            site.named.insert(base, directive.clauses.len());
-            directive.clauses.push(crate::model::Clause {
-                text: object.text.clone(),
-                action: Action::FirstPrivate,
-                flags: 0,
-                place: None,
-                base,
-                handle: None,
-                extent: crate::model::Extent::Bytes(bytes),
-                result: None,
-            });
-        }
+fn set_up_objects(unit: &Unit, clauses: &Clauses, site: &mut Site, directive: &mut Directive) {
+    let owned = |object: &Object| -> Vec<_> {
+        object.set_up(unit.module).into_iter().map(|source| (object.text.clone(), source)).collect()
+    };
+    for (text, (base, bytes)) in clauses.objects.iter().flat_map(owned).chain(clauses.members.clone()) {
+        site.named.insert(base, directive.clauses.len());
+        directive.clauses.push(crate::model::Clause {
+            text,
+            action: Action::FirstPrivate,
+            flags: 0,
+            place: None,
+            base,
+            handle: None,
+            extent: crate::model::Extent::Bytes(bytes),
+            result: None,
+        });
     }
 }
 

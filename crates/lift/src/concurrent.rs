@@ -6,6 +6,7 @@
 
 use crate::Unit;
 use crate::counted::innermost;
+use crate::effects::library::only_reads;
 use crate::liveness::is_read_after;
 use crate::markers::{Scope, Stretch};
 use crate::memory::{Uses, alloca_bytes, alloca_size, base_of, constant_offset, storage, written_address};
@@ -117,7 +118,7 @@ impl Nest {
 
     /// Whether iterations would get in each other's way in the variable that these inputs point into.
     pub fn is_temporary(&self, module: &Module, pointers: &[Value], is_small: bool) -> bool {
-        let all: Vec<Uses> = pointers.iter().map(|&pointer| Uses::of(pointer)).collect();
+        let all: Vec<Uses> = pointers.iter().map(|&pointer| uses_of(pointer)).collect();
         let inside = |pick: fn(&Uses) -> &Vec<Value>| -> Vec<Value> {
             all.iter().flat_map(pick).copied().filter(|&user| self.scope.holds(user)).collect()
         };
@@ -204,10 +205,14 @@ impl Nest {
         let mut stores = Vec::new();
         for &(pointer, low) in pointers {
             sink_offsets(pointer, &self.scope, &at);
-            let uses = Uses::of(pointer);
+            let uses = uses_of(pointer);
             let own = ahead.offset(private, ahead.sub(Value::i64(0), low));
             let changes = uses.writes.iter().chain(&uses.escapes).filter(|&&user| self.scope.holds(user));
-            stores.extend(changes.map(|&change| (change, pointer, own, self.always_runs(change))));
+            stores.extend(
+                changes
+                    .flat_map(|&change| writers(change, pointer))
+                    .map(|change| (change, pointer, own, self.always_runs(change))),
+            );
             // The binder follows these to the components that they lead to.
             let is_handle = |read: &&Value| read.is_load() && read.ty().is_pointer() && self.scope.holds(**read);
             let handles: Vec<_> = uses
@@ -251,6 +256,27 @@ impl Nest {
         };
         self.loops.iter().filter_map(is_at_start).fold(Value::bool(true), |all, first| at.and(all, first))
     }
+}
+
+/// Counts the calls of Flang's library that only read the data, such as `index`, among the reads.
+fn uses_of(pointer: Value) -> Uses {
+    let mut uses = Uses::of(pointer);
+    let is_read = |user: &mut Value| {
+        user.is_call()
+            && user.arguments().into_iter().all(|it| base_of(it) != pointer || only_reads(*user, it))
+            && user.arguments().into_iter().any(|it| base_of(it) == pointer)
+    };
+    uses.reads.extend(uses.escapes.extract_if(.., is_read));
+    uses
+}
+
+/// The instruction itself, unless it puts the address in a descriptor. Then the calls that may write through that.
+fn writers(change: Value, pointer: Value) -> Vec<Value> {
+    if !change.is_store() || base_of(change.operand(0)) != pointer {
+        return vec![change];
+    }
+    let descriptor = base_of(change.operand(1));
+    Uses::of(descriptor).escapes.into_iter().filter(|&call| call.is_call() && !only_reads(call, descriptor)).collect()
 }
 
 fn may_overlap(module: &Module, read: Value, write: Value) -> bool {

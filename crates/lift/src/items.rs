@@ -82,9 +82,11 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let origin = variables.handle_origin(module, whole);
     let at = Builder::before(place);
     let named_in_full = calls.len() == 1 && matches!(origin, Origin::Direct(_));
-    let number = named_in_full.then(|| number_type(unit, variables, source, origin.address())).flatten();
-    let ty = number.unwrap_or_else(|| type_at(unit, variables, origin));
-    if let Some(bytes) = number.and_then(Ty::bytes) {
+    let is_copied_member = source.text.contains('%') && !matches!(source.role, table::Role::Data(..));
+    let fixed = named_in_full.then(|| named_type(unit, variables, source, origin.address())).flatten();
+    let fixed = fixed.filter(|ty| is_copied_member || matches!(ty.shape(), Shape::Number(..)));
+    let ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin));
+    if let Some(bytes) = fixed.and_then(Ty::bytes) {
         return Item {
             origin,
             place,
@@ -111,16 +113,16 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     Item { origin, place, base, extent: Extent::Descriptor(place.operand(2)), ty, bare_pointer: false }
 }
 
-/// The type of a variable or of its component, as in `totals%energy`, if that is one number.
-fn number_type(unit: &Unit, variables: &Variables, source: &table::Item, address: Value) -> Option<Ty> {
+/// The type of a variable or of its component, as in `totals%energy`.
+fn named_type(unit: &Unit, variables: &Variables, source: &table::Item, address: Value) -> Option<Ty> {
     let component = |ty: Ty, name: &str| {
+        let ty = if let Shape::Pointer(target) = ty.shape() { target } else { ty };
         let Shape::Record { members, .. } = ty.shape() else { return None };
         members.into_iter().find(|member| member.name.eq_ignore_ascii_case(name.trim())).map(|member| member.ty)
     };
-    let holder = || variables.at(unit.module, constant_offset(unit.module, address).0);
+    let holder = || variables.at(unit.module, variables.path(unit.module, address).0);
     let variable = variables.at(unit.module, address).or_else(holder)?;
-    let ty = source.text.split('%').skip(1).try_fold(variable.ty, component)?;
-    matches!(ty.shape(), Shape::Number(..)).then_some(ty)
+    source.text.split('%').skip(1).try_fold(variable.ty, component)
 }
 
 /// The type of a variable, or of a component that has a descriptor.

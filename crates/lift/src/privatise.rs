@@ -6,7 +6,7 @@ use crate::items::{self, Item};
 use crate::markers::{self, Marks, Scope, Stretch};
 use crate::memory::{Uses, constant_offset, storage};
 use crate::model::Extent;
-use crate::objects::{Life, Object};
+use crate::objects::{Life, Object, Source};
 use crate::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::references::{self, Reference};
 use crate::shape::Shape;
@@ -36,6 +36,8 @@ pub struct Clauses {
     pub results: Vec<Origin>,
     /// The copies to set up after inlining.
     pub objects: Vec<Object>,
+    /// The host's bytes that `firstprivate` members start from, with their names.
+    pub members: Vec<(String, Source)>,
 }
 
 pub struct Privatiser<'a> {
@@ -162,6 +164,13 @@ impl Privatiser<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether an item is a member or a section of one. That of `this` may have a plain name.
+    pub fn is_member(&self, source: &table::Item, item: &Item) -> bool {
+        let is_element = matches!(item.extent, Extent::Bytes(_)) && source.text.ends_with(']');
+        let is_unnamed = || self.variables.at(self.unit.module, item.origin.address()).is_none();
+        !names_variable(source) || !self.unit.is_fortran() && !is_element && is_unnamed()
     }
 
     /// One iteration of the innermost of the joined loops that holds every use of an item.
@@ -328,14 +337,20 @@ impl Privatiser<'_> {
         }
         let references = references::collect(unit, self.variables, scope);
         let is_element = !unit.is_fortran() && matches!(item.extent, Extent::Bytes(_)) && source.text.ends_with(']');
-        let Some(variable) = self.variables.at(unit.module, address).filter(|_| names_variable(source) && !is_element)
-        else {
-            return self.redirect_member(scope, source, item, (first, bytes), private);
-        };
         let before_first = if first.is_gep() && first.operand(0) == item.base {
             at.sub(Value::i64(0), at.sext(first.operand(1), Type::i64()))
         } else {
             at.distance(item.base, first)
+        };
+        let Some(variable) = self.variables.at(unit.module, address).filter(|_| names_variable(source) && !is_element)
+        else {
+            if unit.is_fortran() || !matches!((item.origin, &item.extent), (Origin::Held(_), Extent::Ranges(_))) {
+                return self.redirect_member(scope, source, item, (first, bytes), private);
+            }
+            // A section of a pointer member: the scope reads a pointer of its own.
+            self.variables.declarations.insert(private, at.freeze(Type::i1().undef()));
+            let handle = references::local_of_words(&Builder::before(life.start), &[at.offset(private, before_first)]);
+            return self.redirect_member(scope, source, item, (address, Value::i64(8)), handle);
         };
         self.variables.declarations.insert(private, at.freeze(Type::i1().undef()));
         if first == address {
@@ -373,7 +388,9 @@ impl Privatiser<'_> {
     ) -> Result<(), Diagnostic> {
         let module = self.unit.module;
         let (root, start) = constant_offset(module, item.origin.address());
-        let is_variable = self.variables.at(module, root).is_some() || root.calls(ACCUMULATOR);
+        let way = self.unit.is_fortran().then(|| self.variables.path(module, root));
+        let holder = way.as_ref().map_or(root, |&(variable, _)| variable);
+        let is_variable = self.variables.at(module, holder).is_some() || root.calls(ACCUMULATOR);
         let starts_there = match self.unit.is_fortran() {
             true => is_variable && matches!(item.origin, Origin::Direct(_)),
             false => constant_offset(module, first) == (root, start),
@@ -388,11 +405,16 @@ impl Privatiser<'_> {
             for operand in user.operands().filter(|operand| operand.ty().is_pointer()) {
                 let (base, offset) = constant_offset(module, operand);
                 let is_element = base.is_gep() || base.is_call();
-                if (start..start + bytes).contains(&offset)
-                    && is_same_expression(base, root)
-                    && (operand != base || is_element || user.accessed().is_some_and(|(at, _)| at == operand))
-                {
+                let is_same = is_same_expression(base, root) || way == Some(self.variables.path(module, base));
+                if !is_same || !(start..start + bytes).contains(&offset) {
+                    continue;
+                }
+                // A global's first member has no address of its own.
+                let is_first = operand.is_constant() && user.is_gep() && matches!(item.ty.shape(), Shape::Array { .. });
+                if operand != base || is_element || is_first || user.accessed().is_some_and(|(at, _)| at == operand) {
                     moves.push((user, operand, offset - start));
+                } else if operand.is_constant() && !matches!(item.ty.shape(), Shape::Number(..)) {
+                    return Err(refusal("is the first member of a global, and is passed on"));
                 }
             }
         }

@@ -360,7 +360,10 @@ impl Variables {
     pub fn path(&self, module: &Module, address: Value) -> (Value, Vec<i64>) {
         let (root, offset) = constant_offset(module, address);
         let (start, mut offsets) = if root.is_load() && self.at(module, root).is_none() {
-            self.path(module, root.operand(0))
+            match self.handle_origin(module, root.operand(0)) {
+                Origin::Held(handle) => self.path(module, handle),
+                Origin::Direct(_) => self.path(module, root.operand(0)),
+            }
         } else {
             (root, Vec::new())
         };

@@ -108,8 +108,10 @@ impl Writer<'_> {
 
 /// Whether the name in the directive at `at` is a function's. Only a function is ever followed by a parameter list.
 fn is_function(source: &Source, name: &str, at: usize) -> bool {
-    let starts_value = |at| source.text(at).starts_with(|first: char| first.is_ascii_digit() || "-.\"'".contains(first));
-    let has_parameters = |word: usize| source.is(word + 1, "(") && (!starts_value(word + 2) || source.is(word + 2, "..."));
+    let starts_value =
+        |at| source.text(at).starts_with(|first: char| first.is_ascii_digit() || "-.\"'".contains(first));
+    let has_parameters =
+        |word: usize| source.is(word + 1, "(") && (!starts_value(word + 2) || source.is(word + 2, "..."));
     let mut earlier = source.outer(0..at).filter(|&word| source.names(word, name)).peekable();
     if earlier.peek().is_some() {
         return earlier.any(has_parameters);

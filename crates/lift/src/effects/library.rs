@@ -73,6 +73,13 @@ pub fn effects(call: Value) -> Vec<Effect> {
     }
 }
 
+/// Whether this call of Flang's library is known to leave the data behind an argument as it is.
+pub fn only_reads(call: Value, argument: Value) -> bool {
+    let effects = effects(call);
+    let mut own = effects.iter().filter(|(index, ..)| index.is_some_and(|it| call.operand(it) == argument)).peekable();
+    call.calls("_FortranA") && own.peek().is_some() && own.all(|&(.., kind)| kind & !(COPY | DESCRIBED) == READ)
+}
+
 fn described_if(address: Value) -> u32 {
     if address.is_alloca() && descriptor::rank_of(address.allocated_type()).is_some() { DESCRIBED } else { 0 }
 }
@@ -111,6 +118,8 @@ fn fortran(entry: &str, arguments: &[Value]) -> Vec<Effect> {
         "ioInputReal64" | "ioInputComplex32" => item(8),
         "ioInputComplex64" => item(16),
         "Assign" | "AssignTemporary" => vec![whole(1, READ | COPY), whole(0, WRITE)],
+        "Index1" | "Scan1" | "Verify1" => [0, 2].map(|at| (Some(at), Size::Argument(at + 1), READ)).into(),
+        "CharacterCompareScalar1" => [0, 1].map(|at| (Some(at), Size::Argument(at + 2), READ)).into(),
         "RandomNumber" => vec![whole(0, WRITE)],
         "CopyOutAssign" => vec![whole(0, ESCAPE)],
         "AllocatableAllocate" | "PointerAllocate" => vec![whole(0, FRESH)],

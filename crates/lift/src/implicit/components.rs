@@ -49,7 +49,7 @@ impl Path {
     }
 }
 
-/// The loads and block copies that may read a descriptor through these pointers, by their offsets in an element.
+/// The loads, block copies and calls of Flang's library that may read a descriptor through these pointers, by their offsets in an element.
 fn handle_reads(module: &Module, pointers: &[Value], element_bytes: i64) -> BTreeMap<i64, Vec<Value>> {
     let mut pending: Vec<(Value, i64)> = pointers.iter().map(|&pointer| (pointer, 0)).collect();
     let (mut seen, mut reads) = (HashSet::new(), BTreeMap::<i64, Vec<Value>>::new());
@@ -59,7 +59,10 @@ fn handle_reads(module: &Module, pointers: &[Value], element_bytes: i64) -> BTre
                 pending.push((user, offset + terms.constant));
             } else if user.is_phi() || user.is(Opcode::LLVMSelect) {
                 pending.push((user, offset));
-            } else if user.is_load() && user.ty().is_pointer() || is_block_copy(user) && user.operand(1) == address {
+            } else if user.is_load() && user.ty().is_pointer()
+                || is_block_copy(user) && user.operand(1) == address
+                || user.calls("_FortranA")
+            {
                 reads.entry(offset.rem_euclid(element_bytes)).or_default().push(user);
             }
         }
@@ -75,7 +78,7 @@ fn is_only_passed_on(read: Value) -> bool {
         return read.users().into_iter().all(stores_it);
     }
     // Flang copies a descriptor through a temporary.
-    let temporary = Some(read.operand(0)).filter(|to| to.is_alloca()).map(Uses::of);
+    let temporary = Some(read.operand(0)).filter(|to| is_block_copy(read) && to.is_alloca()).map(Uses::of);
     let goes_on = |next: &Value| is_block_copy(*next) && is_mapped(next.operand(0));
     temporary.is_some_and(|uses| uses.escapes.is_empty() && uses.reads.iter().all(goes_on))
 }

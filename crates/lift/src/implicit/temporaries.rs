@@ -3,7 +3,7 @@
 use super::{Binder, Pointer};
 use crate::concurrent::Nest;
 use crate::items;
-use crate::memory::Uses;
+use crate::memory::{Uses, or_zeros};
 use crate::model::{Body, Extent, Input};
 use crate::shape::Shape;
 use crate::variables::Origin;
@@ -42,7 +42,9 @@ impl Binder<'_> {
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
             let at = Builder::before(body.function.entry().terminator());
-            let handle = at.offset_by(call, offset);
+            // The variable may be an absent argument.
+            let handle = at.select(at.is_nonzero(call), at.offset_by(call, offset), Value::null());
+            let handle = or_zeros(module, &at, handle);
             let base = at.load(Type::ptr(), handle);
             let (low, bytes) = items::described_span(self.unit, &at, base, handle, ty.rank());
             loads.into_iter().for_each(|load| load.replace_and_erase(base));

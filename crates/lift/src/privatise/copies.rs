@@ -39,8 +39,9 @@ impl Privatiser<'_> {
             start.copy_bytes(private, variable.address, Value::i64(bytes as i64), 8);
             return Ok((private, false));
         }
+        let is_scalar_handle = matches!(item.ty.shape(), Shape::Pointer(_) | Shape::Descriptor { rank: 0, .. });
         if let Origin::Held(address) = item.origin
-            && item.ty.is_allocatable_array()
+            && (item.ty.is_allocatable_array() || unit.is_fortran() && source.text.contains('%') && is_scalar_handle)
             && !source.text.ends_with(')')
         {
             let component = Variable { address, name: source.text.clone(), ty: item.ty };
@@ -51,8 +52,18 @@ impl Privatiser<'_> {
             self.defer_handle(holder, source, (private, &component), layout);
             return Ok((private, false));
         }
-        let copy = self.private(holder, source, item)?;
-        Ok((copy.0, self.start(holder, index, source, item, copy)?))
+        let mut copy = self.private(holder, source, item)?;
+        let is_on_construct = matches!(unit.table.constructs[holder.marks.construct].kind, Kind::Compute { .. });
+        let is_plain = !layout.owns_storage() && !element_type(item.ty).holds_pointer();
+        let is_from_host = copies_values && is_on_construct && is_plain && self.is_member(source, item);
+        if is_from_host {
+            // An address of its own, so that it is not taken for a part of the parent's device copy.
+            let there = Builder::before(item.place);
+            let (first, bytes) = self.extent(&there, source, item)?;
+            copy.1 = there.freeze(first);
+            self.clauses.members.push((source.text.clone(), (copy.1, bytes)));
+        }
+        Ok((copy.0, self.start(holder, index, source, item, copy)? && !is_from_host))
     }
 
     /// Makes private storage hold objects of the item's type. Says whether they start from the item's own bytes.
