@@ -8,11 +8,11 @@ use gangway_directives::ReductionOp;
 use gangway_front::table::LoopMode;
 use gangway_ir::Schedule;
 use gangway_lift::Unit;
-use gangway_lift::check::{local_name, source_of};
-use gangway_lift::markers::Scope;
-use gangway_lift::memory::{Uses, alloca_size, base_of};
-use gangway_lift::model::ParallelLoop;
-use gangway_lift::reduction::ACCUMULATOR;
+use gangway_lift::code::markers::Scope;
+use gangway_lift::code::memory::{Uses, alloca_size, base_of};
+use gangway_lift::code::model::ParallelLoop;
+use gangway_lift::code::names::{local_name, source_of};
+use gangway_lift::code::reduction::ACCUMULATOR;
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Points, Type, Value};
 

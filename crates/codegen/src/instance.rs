@@ -1,13 +1,14 @@
 //! One target's copy of a kernel or routine, and the first steps that all targets take.
 
-use crate::closed::{Recomputer, is_closed};
+use crate::closed::{self, is_closed};
 use gangway_directives::{Diagnostic, Span};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Group, Kernel, Schedule};
+use gangway_lift::code::memory::{alloca_size, base_of};
+use gangway_lift::code::model::{Nest, ParallelLoop, Stream, Tally};
+use gangway_lift::code::recompute::Recomputer;
+use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_lift::describe::SideTable;
-use gangway_lift::memory::{alloca_size, base_of};
-use gangway_lift::model::{Nest, ParallelLoop, Stream, Tally};
-use gangway_lift::reduction::{ACCUMULATOR, Accumulator};
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
 
 pub struct Instance {
@@ -134,7 +135,7 @@ impl Instance {
         schedule: &Schedule,
         span: &Span,
     ) -> Result<(), Diagnostic> {
-        let mut early = Recomputer::on_device(prologue);
+        let mut early = closed::on_device(prologue);
         let mut hoisted = |old: &Accumulator| {
             let refusal = || {
                 Diagnostic::error(
@@ -197,7 +198,7 @@ impl Default for ScratchLayout {
 impl ScratchLayout {
     /// The offset of a new piece; `None` if its size is not known at the prologue.
     pub fn reserve(&mut self, prologue: &Builder, bytes: Value) -> Option<Value> {
-        let bytes = is_closed(bytes).then(|| Recomputer::on_device(prologue).value(bytes))??;
+        let bytes = is_closed(bytes).then(|| closed::on_device(prologue).value(bytes))??;
         let rounded = prologue.and(prologue.add(prologue.smax(bytes, Value::i64(0)), Value::i64(15)), Value::i64(-16));
         let end = prologue.add(self.bytes, rounded);
         Some(std::mem::replace(&mut self.bytes, end))

@@ -10,6 +10,7 @@ pub mod gpu;
 mod guards;
 pub mod host;
 mod instance;
+pub mod instrument;
 mod iteration;
 mod jam;
 pub mod likely;

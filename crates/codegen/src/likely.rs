@@ -1,6 +1,6 @@
 //! Versions of a kernel for when its inputs have their likely values, such as unit strides.
 
-use gangway_lift::model::{Input, input_calls};
+use gangway_lift::code::model::{Input, input_calls};
 use gangway_llvm::{Builder, Function, Position, Value};
 
 /// Each use of an input that has a likely value: its index, the call that reads it, and that value.

@@ -1,6 +1,6 @@
 //! Lowering for CPU cores: a gang is a call on some thread, and vector lanes are SIMD.
 
-use crate::closed::{Recomputer, is_closed};
+use crate::closed::{self, is_closed};
 use crate::instance::{Instance, ScratchLayout};
 use crate::parameters;
 use crate::shares::{repeat_for_strips, share_out};
@@ -9,9 +9,9 @@ use crate::vector_loops::VectorLoop;
 use gangway_abi::entry;
 use gangway_directives::{Diagnostic, Span};
 use gangway_ir::Schedule;
-use gangway_lift::counted::CountedLoop;
-use gangway_lift::memory::{alloca_bytes, storage};
-use gangway_lift::reduction::Accumulator;
+use gangway_lift::code::counted::CountedLoop;
+use gangway_lift::code::memory::{alloca_bytes, storage};
+use gangway_lift::code::reduction::Accumulator;
 use gangway_llvm::{Builder, Function, Module, Type, Value, fast_math};
 
 /// Larger locals go to the heap, since the calling thread's stack may be small.
@@ -66,7 +66,7 @@ pub fn lower(
         let last = group.last();
         let shapes: Vec<CountedLoop> = group.loops.iter().map(|&index| instance.nest.loops[index].shape).collect();
         if let Some(&best) = group.order.last().filter(|&&best| best + 1 < shapes.len()) {
-            gangway_lift::interchange::swap_ends(&shapes[best..]);
+            gangway_lift::code::interchange::swap_ends(&shapes[best..]);
         }
         if group.levels.has_gangs() {
             let axis = usize::from(group.gang_dimension.clamp(1, 3)) - 1;
@@ -118,7 +118,7 @@ fn finish_reductions(module: &Module, instance: &Instance, prologue: &Builder, g
     let number = (0..3)
         .rev()
         .fold(Value::i64(0), |number, axis| prologue.add(prologue.mul(number, gangs.count[axis]), gangs.index[axis]));
-    let mut again = Recomputer::on_device(&at);
+    let mut again = closed::on_device(&at);
     for ((accumulator, bytes), offset) in accumulators.iter().zip(sizes).zip(offsets) {
         let recipe = &accumulator.recipe;
         let [target, count, start, stride] = [accumulator.target(), accumulator.count(), offset, layout.bytes]

@@ -1,8 +1,8 @@
 //! What the command line asks of code generation.
 
 use gangway_abi::device;
-use gangway_lift::Savings;
 use gangway_plan::Optimisation;
+use gangway_plan::residency::Savings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

@@ -1,7 +1,7 @@
 //! Which iterations of a perfect nest a CPU's gang runs, and in what order.
 
 use gangway_ir::Strips;
-use gangway_lift::counted::CountedLoop;
+use gangway_lift::code::counted::CountedLoop;
 use gangway_llvm::{Builder, Type, Value};
 
 /// A stencil's strip has so many elements of a plane that a few planes of it stay in the second-level cache.

@@ -1,8 +1,8 @@
 //! A gang's own table for an array of counts, which is added to the array once, at the end.
 //! An array that turns out too large for the table is updated directly.
 
-use crate::closed::Recomputer;
-use gangway_lift::model::Tally;
+use crate::closed;
+use gangway_lift::code::model::Tally;
 use gangway_llvm::{AtomicOp, Builder, Function, Metadata, Module, Type, Value};
 
 const MARK: &str = "gw.tally";
@@ -31,7 +31,7 @@ impl Table {
         most_spread: i64,
     ) -> Self {
         let (at, ty, zero) = (prologue, tally.updates[0].operand(1).ty(), Value::i64(0));
-        let mut early = Recomputer::on_device(at);
+        let mut early = closed::on_device(at);
         let [array, low, high] =
             [tally.array, tally.reach[0], tally.reach[1]].map(|input| early.value(input).unwrap_or(input));
         let (needed, room) = (at.sub(high, low), Value::i64(bytes as i64));

@@ -3,10 +3,10 @@
 use crate::iteration::Iteration;
 use crate::{jam, regroup, simd, vector_maths};
 use gangway_ir::{Group, Layout, Loop};
-use gangway_lift::counted::Induction;
-use gangway_lift::masks::pure_loops;
-use gangway_lift::memory::{base_of, is_private, roots_of};
-use gangway_lift::model::ParallelLoop;
+use gangway_lift::code::counted::Induction;
+use gangway_lift::code::masks::pure_loops;
+use gangway_lift::code::memory::{base_of, is_private, roots_of};
+use gangway_lift::code::model::ParallelLoop;
 use gangway_llvm::{Block, Builder, Metadata, Module, Opcode, Type, Value};
 use gangway_target::cpu::FEWEST_PREFETCHED_TRIPS;
 

@@ -5,13 +5,14 @@ use gangway_codegen::host::{Built, CpuForm, GpuForm, GpuVersion, Guard};
 use gangway_codegen::transform::{self, split};
 use gangway_codegen::{Instance, checks, gpu, likely, multicore, parameters, vector_maths};
 use gangway_directives::{Diagnostic, Span};
-use gangway_ir::{self as ir, Condition, Poly, Schedule};
-use gangway_lift::model::{Body, Directive, Input, Kernel, Routine, Work};
+use gangway_ir::{Condition, Poly, Schedule};
+use gangway_lift::code::model::{Body, Directive, Input, Kernel, Routine, Work};
 use gangway_lift::{Unit, describe};
 use gangway_llvm::{Function, Value};
+use gangway_plan::Optimisation;
 use gangway_plan::feedback::{Report, Reports};
-use gangway_plan::{self as plan, Optimisation};
 use std::rc::Rc;
+use {gangway_ir as ir, gangway_plan as plan};
 
 /// A loop's length may follow from the variable of a loop around it, and is a constant only once that is unrolled.
 const UNROLLING_ROUNDS: usize = 3;

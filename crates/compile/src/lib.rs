@@ -1,18 +1,23 @@
 //! The middle end's passes, in their order: from marked IR to a host module and a device module.
 
 mod kernel;
+mod lifting;
+mod passes;
+mod pipeline;
+mod residency;
 
 pub use gangway_codegen::Settings;
 use gangway_codegen::{gpu, host};
-use gangway_directives::{Diagnostic, Severity, Span};
+use gangway_directives::{Diagnostic, InternalError, Severity, Span};
 use gangway_front::table::Table;
 use gangway_ir::Region;
 use gangway_lift::Unit;
-use gangway_lift::model::{Directive, Work};
+use gangway_lift::code::model::{Directive, Work};
 use gangway_llvm::{Module, Output, TargetMachine};
 pub use gangway_plan::Optimisation;
 use gangway_plan::feedback::{self, Reports};
 use kernel::Compiler;
+use passes::Passes;
 
 pub struct Compiled {
     pub host: HostModule,
@@ -43,10 +48,15 @@ impl HostModule {
     }
 }
 
-pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Compiled, Vec<Diagnostic>> {
-    let internal = |reason: String| {
-        vec![Diagnostic::error(Span::new(settings.file.as_str(), 1), format!("internal error: {reason}"))]
-    };
+/// `announce` is told each place that is worked on, so that a crash can name it.
+pub fn compile(
+    bitcode: &[u8],
+    table: &Table,
+    settings: &Settings,
+    announce: fn(&str),
+) -> Result<Compiled, Vec<Diagnostic>> {
+    let file = Span::new(settings.file.as_str(), 1);
+    let internal = |reason: String| vec![InternalError { span: file.clone(), reason }.into()];
     let module = Module::parse(bitcode).map_err(internal)?;
     let level = settings.host_level();
     let machine = TargetMachine::new(&module.triple(), "x86-64", "", level).map_err(internal)?;
@@ -54,8 +64,10 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     let mut unit = Unit::new(&module, table, &machine, settings.safe_pointers, settings.options);
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);
-    let mut lifted = gangway_lift::lift(&unit)?;
-    gangway_lift::put_off_work(&unit, &mut lifted, settings.savings());
+    let passes = Passes::new(&module, announce);
+    let mut lifted = lifting::lift(&passes, &unit)?;
+    let put_off_work = || residency::put_off_work(&unit, &mut lifted, settings.savings());
+    passes.apply("residency", (None, &file), put_off_work).map_err(|error| vec![error])?;
 
     let records = host::Records::new(&module, settings);
     let mut compiler = Compiler {
@@ -69,12 +81,26 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     let routines = lifted
         .routines
         .iter()
-        .map(|routine| (&routine.plan, compiler.routine(routine).map(|reports| vec![reports])))
+        .map(|routine| {
+            (
+                &routine.plan,
+                passes.run("lower", (None, &routine.plan.span), || {
+                    compiler.routine(routine).map(|reports| vec![reports])
+                }),
+            )
+        })
         .collect::<Vec<_>>();
     let directives = lifted
         .directives
         .iter()
-        .map(|directive| (&directive.plan, compile_directive(&mut compiler, &records, directive)))
+        .map(|directive| {
+            (
+                &directive.plan,
+                passes.run("lower", (None, &directive.plan.span), || {
+                    compile_directive(&mut compiler, &records, directive)
+                }),
+            )
+        })
         .collect::<Vec<_>>();
     for (plan, outcome) in routines.into_iter().chain(directives) {
         match outcome {
@@ -85,20 +111,25 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     if !errors.is_empty() {
         return Err(errors);
     }
+    announce(&settings.file);
+    passes.report_times();
     let feedback = feedback::render(table.language, &regions);
     let (device, globals) = compiler.device.separate(&unit, settings).map_err(|error| vec![error])?;
     if !regions.is_empty() || !globals.is_empty() {
         records.register(&globals, &feedback);
     }
     if settings.is_checked() {
-        gangway_lift::check::instrument_host(&unit);
+        gangway_codegen::instrument::instrument_host(&unit);
     }
     module.global("llvm.global.annotations").into_iter().for_each(|annotations| annotations.erase_global());
     if !settings.debug {
         module.strip_debug_info();
     }
-    module.verify().map_err(internal)?;
-    device.as_ref().map_or(Ok(()), Module::verify).map_err(internal)?;
+    [&module]
+        .into_iter()
+        .chain(&device)
+        .try_for_each(|each| passes::verify(each, &settings.file))
+        .map_err(|error| vec![error])?;
     let dump = |each: &dyn Fn(&Region, &[Reports]) -> String| {
         regions.iter().map(|(plan, schedules)| each(plan, schedules)).collect()
     };
@@ -107,7 +138,7 @@ pub fn compile(bitcode: &[u8], table: &Table, settings: &Settings) -> Result<Com
     let mut warnings = unit.warnings.take();
     warnings.retain(|each| each.severity == Severity::Warning);
     warnings.dedup();
-    drop(unit);
+    drop((unit, passes));
     Ok(Compiled {
         device: device.map(|module| module.bitcode()),
         host: HostModule { module, machine, level },

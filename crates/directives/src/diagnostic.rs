@@ -56,3 +56,17 @@ impl Diagnostic {
         Self { help: Some(help.into()), ..self }
     }
 }
+
+/// A fault in Gangway, met while it compiled what is at `span`.
+#[derive(Clone, Debug)]
+pub struct InternalError {
+    pub span: Span,
+    pub reason: String,
+}
+
+impl From<InternalError> for Diagnostic {
+    fn from(error: InternalError) -> Self {
+        Self::error(error.span, format!("internal error: {}", error.reason))
+            .with_help("this is a fault in Gangway, not in your program; please report it with the source file")
+    }
+}

@@ -15,7 +15,7 @@ mod variable;
 
 pub use ast::{Argument, Clause, ClauseKind, Directive, DirectiveKind, Subscript, Variable};
 pub use cursor::{MAX_BRACKET_DEPTH, MAX_DIRECTIVE_BYTES};
-pub use diagnostic::{Diagnostic, Severity, Span};
+pub use diagnostic::{Diagnostic, InternalError, Severity, Span};
 pub use loop_clauses::{LoopClauses, LoopMode};
 pub use openacc::parse;
 pub use openmp::{leaf, parse as parse_openmp};

@@ -34,7 +34,7 @@ pub fn install_handlers(program: &'static str) {
     }
 }
 
-/// Names the file that an internal error would be about; empty between files.
+/// Names the file or line that an internal error would be about; empty between files.
 pub fn working_on(file: &str) {
     if let Ok(mut current) = CURRENT_FILE.lock() {
         file.clone_into(&mut current);

@@ -12,7 +12,7 @@ use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
 use crate::{cache, crash, dependencies, fortran, host_messages, report, shims, tools};
 use anyhow::{Context, Result, anyhow, bail};
-use gangway_codegen::Compiled;
+use gangway_compile::Compiled;
 use gangway_directives::Language;
 use gangway_front::Marked;
 use std::fs;
@@ -69,7 +69,8 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let bitcode = adaptation.edit(bitcode)?;
 
     let settings = codegen_settings(session, job.source, &marked.text);
-    let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &marked.table, &settings))?;
+    let compiled =
+        session.reporter.check(gangway_compile::compile(&bitcode, &marked.table, &settings, crash::working_on))?;
     session.reporter.show(&compiled.warnings)?;
     if options.feedback {
         eprint!("{}", compiled.feedback);
@@ -168,7 +169,8 @@ fn compile_without_directives(
         let bitcode = adaptation.edit(bitcode)?;
         let table = gangway_front::table::Table { language: job.source.language, ..Default::default() };
         let settings = codegen_settings(session, job.source, &bitcode);
-        let compiled = session.reporter.check(gangway_codegen::compile(&bitcode, &table, &settings))?;
+        let compiled =
+            session.reporter.check(gangway_compile::compile(&bitcode, &table, &settings, crash::working_on))?;
         return emit(session, job, compiled, &settings.unit_key, output);
     }
     if adaptation.edits_bitcode() && options.goal > Goal::SyntaxCheck {
@@ -195,10 +197,10 @@ fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()>
     session.runner.run(Command::new("ld").args(["-r", "-o"]).arg(object).args([part, registration]))
 }
 
-fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_codegen::Settings {
+fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_compile::Settings {
     let options = session.options;
     let path = std::path::absolute(source.path).unwrap_or_else(|_| source.path.into());
-    gangway_codegen::Settings {
+    gangway_compile::Settings {
         file: source.name(),
         unit_key: cache::hash((path, format!("{options:?}"), text)),
         devices: options.devices(),

@@ -70,6 +70,12 @@ impl Function {
         (0..ffi!(LLVMCountParams(self.raw()))).map(|index| Value(ffi!(LLVMGetParam(self.raw(), index)))).collect()
     }
 
+    /// [`crate::Module::verify`] says what is wrong if it is not.
+    pub fn is_valid(self) -> bool {
+        use llvm_sys::analysis::{LLVMVerifierFailureAction::LLVMReturnStatusAction, LLVMVerifyFunction};
+        ffi!(LLVMVerifyFunction(self.raw(), LLVMReturnStatusAction)) == 0
+    }
+
     pub fn blocks(self) -> Vec<Block> {
         let optional = |raw: LLVMBasicBlockRef| (!raw.is_null()).then_some(Block(raw));
         let first = optional(ffi!(LLVMGetFirstBasicBlock(self.raw())));

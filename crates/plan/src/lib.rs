@@ -9,6 +9,7 @@ pub mod cpu;
 pub mod data;
 pub mod feedback;
 pub mod fusion;
+pub mod gangs;
 pub mod gpu;
 mod nesting;
 mod optimisation;
@@ -18,5 +19,4 @@ pub mod residency;
 pub mod specialise;
 pub mod unroll;
 
-pub use gangway_ir as tree;
 pub use optimisation::Optimisation;

@@ -6,6 +6,17 @@
 
 use std::collections::BTreeSet;
 
+/// What the runtime may put off until the host needs it.
+#[derive(Clone, Copy)]
+pub struct Savings {
+    /// Copies between the host and the device.
+    pub keeps_data: bool,
+    /// Waits and launches.
+    pub batches: bool,
+    /// Copies from one array to another.
+    pub alternates: bool,
+}
+
 /// Sites and guards are numbered by the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {

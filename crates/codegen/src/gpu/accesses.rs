@@ -2,7 +2,7 @@
 
 use super::opened::Opened;
 use crate::jam::Seeds;
-use gangway_lift::model::input_index;
+use gangway_lift::code::model::input_index;
 use gangway_llvm::{Builder, Module, Type, Value};
 use gangway_target::gpu::WIDEST_ACCESS;
 

@@ -7,9 +7,11 @@ use super::Teams;
 use super::team::Team;
 use crate::instance::Instance;
 use gangway_directives::{Diagnostic, Level, Span};
-use gangway_lift::model::Routine;
-use gangway_lift::reduction::Accumulator;
-use gangway_lift::{Unit, level_name, source_name, span_of};
+use gangway_lift::code::model::Routine;
+use gangway_lift::code::names::source_name;
+use gangway_lift::code::reduction::Accumulator;
+use gangway_lift::code::routines::level_name;
+use gangway_lift::{Unit, span_of};
 use gangway_llvm::{Function, Value};
 use std::collections::HashMap;
 

@@ -9,7 +9,7 @@ use crate::jam::{self, Seeds};
 use crate::transform::next_value;
 use gangway_ir::nest::AccessId;
 use gangway_ir::{Chunking, Code};
-use gangway_lift::counted::CountedLoop;
+use gangway_lift::code::counted::CountedLoop;
 use gangway_llvm::{Builder, Module, Type, Value};
 use gangway_target::gpu::{BLOCK, WARP};
 use std::collections::BTreeMap;

@@ -10,15 +10,15 @@ use super::staging::Stager;
 use super::team::{Team, WARP, position};
 use super::tiles::{Side, Tiles, fills_tiles, product};
 use super::wide::WideTiles;
-use crate::closed::Recomputer;
 use crate::instance::Instance;
 use crate::transform::addresses;
-use crate::{guards, jam};
+use crate::{closed, guards, jam};
 use gangway_ir::{Group, Layout, Widening};
-use gangway_lift::counted::{CountedLoop, Induction};
-use gangway_lift::markers::{Scope, Stretch};
-use gangway_lift::memory::{base_of, has_effect, is_private};
-use gangway_lift::reduction::Accumulator;
+use gangway_lift::code::counted::{CountedLoop, Induction};
+use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::markers::{Fragment, Scope};
+use gangway_lift::code::memory::{base_of, is_private};
+use gangway_lift::code::reduction::Accumulator;
 use gangway_link::neutral;
 use gangway_llvm::{Block, Builder, Metadata, Module, Type, Value};
 use gangway_target::gpu::{LINE_BYTES, WIDEST_ACCESS};
@@ -63,8 +63,8 @@ struct Sharer<'a> {
     tiled: RefCell<HashMap<Value, Option<u32>>>,
 }
 
-/// Gives the stretch that each thread runs its share in.
-pub fn share_out(module: &Module, instance: &Instance, group: &Group, around: Team, is_whole_warp: Value) -> Stretch {
+/// Gives the fragment that each thread runs its share in.
+pub fn share_out(module: &Module, instance: &Instance, group: &Group, around: Team, is_whole_warp: Value) -> Fragment {
     let (plan, nest) = (&instance.plan, &instance.nest);
     let shapes: Vec<CountedLoop> = group.loops.iter().map(|&index| nest.loops[index].shape).collect();
     let (first, lanes) = (&nest.loops[group.loops[0]], &nest.loops[group.loops[group.lanes()]]);
@@ -72,11 +72,11 @@ pub fn share_out(module: &Module, instance: &Instance, group: &Group, around: Te
     let [start, middle, end] = [(); 3].map(|()| shapes[0].before().freeze(Value::null()));
     let early = &Builder::before(start);
     let anchor = |widening: &Widening| {
-        guards::evaluate(early, &instance.table, &widening.anchor.0, &mut Recomputer::on_device(early))
+        guards::evaluate(early, &instance.table, &widening.anchor.0, &mut closed::on_device(early))
     };
     let wide = if let Layout::Wide(widening) = &group.layout { Some((widening, anchor(widening))) } else { None };
     let opened = &Opened::new(&shapes, early);
-    let (stretch, at) = (Stretch::between(start, Some(end)), &Builder::before(middle));
+    let (fragment, at) = (Fragment::between(start, Some(end)), &Builder::before(middle));
     let (index, threads) = deal(module, at, group, around);
     let seeds = jam::private_copies(module, first, group.width(), at, &Builder::after(middle));
     // Other layouts may have inner groups, whose lowering has erased some of these.
@@ -107,7 +107,7 @@ pub fn share_out(module: &Module, instance: &Instance, group: &Group, around: Te
     if !plan.loops[group.last()].body.has_sequential_loop && group.loops.len() + usize::from(wide.is_some()) > 1 {
         addresses::share(module, at.function(), &sharer.tiled.take());
     }
-    stretch
+    fragment
 }
 
 impl Sharer<'_> {

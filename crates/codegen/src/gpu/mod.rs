@@ -20,20 +20,21 @@ mod team;
 mod tiles;
 mod wide;
 
-pub use calls::SequentialCopies;
-pub use device_module::{DeviceCode, HostGlobal};
-
+use crate::guards;
 use crate::instance::Instance;
 use crate::tally::Table;
-use crate::{closed::Recomputer, guards};
+pub use calls::SequentialCopies;
+pub use device_module::{DeviceCode, HostGlobal};
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_ir::{Group, Layout, Levels, Schedule};
 use gangway_lift::Unit;
-use gangway_lift::markers::{Scope, Stretch};
-use gangway_lift::masks::pure_loops;
-use gangway_lift::memory::{base_of, has_effect, written_address};
-use gangway_lift::model::UNCHANGING;
-use gangway_lift::reduction::{ACCUMULATOR, Accumulator};
+use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::markers::{Fragment, Scope};
+use gangway_lift::code::masks::pure_loops;
+use gangway_lift::code::memory::{base_of, written_address};
+use gangway_lift::code::model::UNCHANGING;
+use gangway_lift::code::recompute::Recomputer;
+use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_llvm::{Block, Builder, Module, Value};
 use gangway_target::gpu::{MOST_WORKERS, TALLY_BYTES};
 use std::collections::HashMap;
@@ -52,12 +53,12 @@ pub struct Lowered {
 struct Teams {
     outermost: Team,
     /// The bodies of shared-out loops, each before those inside it.
-    bodies: Vec<(Stretch, Team)>,
+    bodies: Vec<(Fragment, Team)>,
 }
 
 impl Teams {
     fn scopes(&self) -> Vec<(Scope, Team)> {
-        self.bodies.iter().map(|&(stretch, team)| (stretch.scope(), team)).collect()
+        self.bodies.iter().map(|&(fragment, team)| (fragment.scope(), team)).collect()
     }
 
     fn by_block(&self) -> impl Fn(Block) -> Team + use<> {

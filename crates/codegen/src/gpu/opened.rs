@@ -2,8 +2,8 @@
 
 use crate::iteration::Iteration;
 use crate::jam::Seeds;
-use gangway_lift::counted::{CountedLoop, Induction};
-use gangway_lift::markers::Stretch;
+use gangway_lift::code::counted::{CountedLoop, Induction};
+use gangway_lift::code::markers::Fragment;
 use gangway_llvm::{Block, Builder, Type, Value};
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ pub struct OpenLoop {
 
 pub struct Opened {
     pub loops: Vec<OpenLoop>,
-    pub body: Stretch,
+    pub body: Fragment,
 }
 
 impl OpenLoop {
@@ -84,7 +84,7 @@ impl Opened {
         let mut loops: Vec<OpenLoop> = shapes.iter().zip(parts).rev().map(open_one).collect();
         loops.reverse();
         preheader.jump_to(after);
-        Self { loops, body: Stretch { entry: outer.header, exit: Some(done) } }
+        Self { loops, body: Fragment { entry: outer.header, exit: Some(done) } }
     }
 
     /// For when only copies of the body run.

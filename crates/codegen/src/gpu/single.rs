@@ -5,7 +5,8 @@ use super::storage::Placed;
 use super::team::{Team, position};
 use gangway_directives::Level;
 use gangway_lift::Unit;
-use gangway_lift::memory::{has_effect, roots_of, written_address};
+use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::memory::{roots_of, written_address};
 use gangway_link::{is_pure_library_function, neutral};
 use gangway_llvm::{Builder, Function, Value};
 

@@ -10,11 +10,13 @@ use super::team::{self, Team};
 use super::tiles::{digits, product};
 use crate::instance::Instance;
 use crate::jam::{self, Seeds};
-use gangway_ir::{self as ir, Group, Row, Staging};
-use gangway_lift::counted::CountedLoop;
+use gangway_ir as ir;
+use gangway_ir::{Group, Row, Staging};
+use gangway_lift::code::counted::CountedLoop;
+use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::memory::{base_of, written_address};
+use gangway_lift::code::model::Stream;
 use gangway_lift::describe::Product;
-use gangway_lift::memory::{base_of, has_effect, written_address};
-use gangway_lift::model::Stream;
 use gangway_llvm::{Builder, Module, Type, Value};
 use std::collections::HashSet;
 

@@ -8,8 +8,8 @@ use super::Teams;
 use super::team::{self, Team, position};
 use crate::instance::{Instance, ScratchLayout};
 use crate::parameters;
-use gangway_lift::memory::{Uses, alloca_bytes, alloca_size, storage};
-use gangway_lift::reduction::Accumulator;
+use gangway_lift::code::memory::{Uses, alloca_bytes, alloca_size, storage};
+use gangway_lift::code::reduction::Accumulator;
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Module, Position, Type, Value};
 use gangway_target::gpu::{MOST_WORKERS, SHARED_BUDGET};
@@ -62,7 +62,7 @@ pub fn place(
     );
     for local in instance.function.instructions().into_iter().filter(|each| each.is_alloca()).collect::<Vec<_>>() {
         let (uses, bytes) = (Uses::of(local), alloca_bytes(module, local));
-        let holds_all = |scope: &gangway_lift::markers::Scope| {
+        let holds_all = |scope: &gangway_lift::code::markers::Scope| {
             uses.reads.iter().chain(&uses.writes).chain(&uses.escapes).all(|&user| scope.holds(user))
         };
         let innermost =
@@ -134,9 +134,8 @@ impl Placed {
             };
             let number = at
                 .add(at.mul(team::gang_number(module, &at).0, at.zext(size, Type::i64())), at.zext(rank, Type::i64()));
-            let stride = crate::closed::Recomputer::on_device(&at)
-                .value(self.scratch[level].bytes)
-                .unwrap_or(self.scratch[level].bytes);
+            let stride =
+                crate::closed::on_device(&at).value(self.scratch[level].bytes).unwrap_or(self.scratch[level].bytes);
             start.replace_and_erase(at.offset(parameters::scratch(&at, level), at.mul(number, stride)));
         }
         // The stand-ins have done their job of keeping each variable's address apart from the others.

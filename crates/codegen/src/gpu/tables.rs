@@ -6,9 +6,9 @@ use super::team::Team;
 use crate::instance::Instance;
 use gangway_directives::ReductionOp;
 use gangway_ir::{Schedule, Table};
+use gangway_lift::code::memory::storage;
+use gangway_lift::code::reduction::{Accumulator, Leaf};
 use gangway_lift::describe::{Addition, additions};
-use gangway_lift::memory::storage;
-use gangway_lift::reduction::{Accumulator, Leaf};
 use gangway_llvm::{AtomicOp, Builder, Module, Type, Value};
 use gangway_target::gpu::{TABLE_PADDING_PERIOD, WARP};
 

@@ -1,10 +1,10 @@
 //! What the host can tell of a kernel's size. Estimates only tune a launch's shape.
 
 use super::{CpuForm, GpuForm};
-use crate::closed::Recomputer;
 use crate::gpu;
 use gangway_abi::ABSENT;
 use gangway_ir::{Group, Layout, Levels, Stride};
+use gangway_lift::code::recompute::Recomputer;
 use gangway_llvm::{Builder, Value};
 
 impl GpuForm {

@@ -2,11 +2,11 @@
 
 use super::launch::{Built, list};
 use super::records::{Records, word};
-use crate::closed::Recomputer;
 use gangway_abi::footprint::{Block, Exchange};
 use gangway_abi::kernel::level::{GANG, VECTOR};
 use gangway_ir::Region;
-use gangway_lift::model::Footprint;
+use gangway_lift::code::model::Footprint;
+use gangway_lift::code::recompute::Recomputer;
 use gangway_llvm::{Builder, Value};
 use gangway_target::gpu::BLOCK;
 

@@ -3,7 +3,7 @@
 use super::Records;
 use gangway_abi::data::{Item, flag};
 use gangway_lift::Unit;
-use gangway_lift::model::{Directive, Extent};
+use gangway_lift::code::model::{Directive, Extent};
 use gangway_llvm::{Builder, Type, Value};
 use std::mem::offset_of;
 

@@ -4,14 +4,14 @@ use super::operands::SIZES;
 use super::records::{Records, word};
 use super::versions::Traits;
 use super::{GpuForm, GpuVersion, Guard};
-use crate::closed::Recomputer;
 use crate::parameters::Layout;
 use crate::transform::split;
-use crate::{Instance, likely, multicore};
+use crate::{Instance, closed, likely, multicore};
 use gangway_abi::kernel::{Launch, flag, traits};
 use gangway_abi::{ABSENT, entry};
 use gangway_ir::{Block, Region, Schedule};
-use gangway_lift::model::{Input, Kernel};
+use gangway_lift::code::model::{Input, Kernel};
+use gangway_lift::code::recompute::Recomputer;
 use gangway_llvm::{Builder, Function, Module, Type, Value};
 use std::mem::offset_of;
 use std::rc::Rc;
@@ -142,11 +142,8 @@ impl Built<'_> {
         };
         site.set(offset_of!(Launch, gangs), &[0, 1, 2, 3, 4].map(size));
         site.set(offset_of!(Launch, in_order), &[at.zext(in_order, Type::i64())]);
-        site.set(
-            offset_of!(Launch, cpu_trips),
-            &self.cpu.estimates(at, &mut Recomputer::estimating(module, at, &inputs)),
-        );
-        let mut exact = Recomputer::on_host(at, &inputs);
+        site.set(offset_of!(Launch, cpu_trips), &self.cpu.estimates(at, &mut closed::estimating(module, at, &inputs)));
+        let mut exact = closed::on_host(at, &inputs);
         site.set(offset_of!(Launch, cpu_scratch), &[scratch_bytes(&mut exact, self.cpu.lowered.scratch)]);
         site.set(offset_of!(Launch, footprints), &self.footprints(records, region, at, &mut exact));
         self.launch_first(&site, &self.gpu, &inputs, traits);
@@ -192,10 +189,10 @@ impl Built<'_> {
     }
 
     fn launch_form(&self, site: &Site, form: Option<&GpuForm>, inputs: &[Input], on_cpu: bool) {
-        let (at, mut exact) = (site.at, Recomputer::on_host(site.at, inputs));
+        let (at, mut exact) = (site.at, closed::on_host(site.at, inputs));
         let unknown = ([Value::i64(ABSENT); 3], [Value::null(), Value::i64(0)]);
         let (trips, walked) =
-            form.map_or(unknown, |form| form.estimates(at, &mut Recomputer::estimating(site.module, at, inputs)));
+            form.map_or(unknown, |form| form.estimates(at, &mut closed::estimating(site.module, at, inputs)));
         site.set(offset_of!(Launch, trips), &trips);
         site.set(offset_of!(Launch, walked), &walked);
         let scratch =

@@ -6,11 +6,8 @@ mod items;
 mod launch;
 mod operands;
 mod records;
+pub mod residency;
 mod versions;
-
-pub use launch::{Built, CpuForm};
-pub use records::Records;
-pub use versions::{GpuForm, GpuVersion, Guard};
 
 use crate::parameters::Layout;
 use gangway_abi::entry::{self, mode};
@@ -19,9 +16,12 @@ use gangway_abi::{ABSENT, ASYNC_SYNC};
 use gangway_directives::Diagnostic;
 use gangway_front::table::{Compute, Kind, Meaning};
 use gangway_lift::Unit;
-use gangway_lift::model::{self, Body, Directive, Input, Work};
+use gangway_lift::code::model::{self, Body, Directive, Input, Work};
 use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
+pub use launch::{Built, CpuForm};
 use operands::Operands;
+pub use records::Records;
+pub use versions::{GpuForm, GpuVersion, Guard};
 
 /// After registration, and before the program's own constructors.
 const DECLARE_PRIORITY: i32 = 102;

@@ -3,10 +3,10 @@
 use crate::Settings;
 use crate::gpu::HostGlobal;
 use gangway_abi::{VERSION, entry};
-use gangway_lift::model::Clause;
+use gangway_ir::Region;
+use gangway_lift::code::model::Clause;
 use gangway_link::neutral::image_symbol;
 use gangway_llvm::{Builder, Module, Type, Value};
-use gangway_plan::tree::Region;
 use std::cell::RefCell;
 use std::collections::HashMap;
 

@@ -1,10 +1,9 @@
 //! Choosing among the versions of a kernel for a GPU, at each launch.
 
-use crate::closed::Recomputer;
 use crate::transform::split;
-use crate::{Instance, gpu, guards, likely};
+use crate::{Instance, closed, gpu, guards, likely};
 use gangway_ir::{Condition, Poly, Schedule};
-use gangway_lift::model::Input;
+use gangway_lift::code::model::Input;
 use gangway_llvm::{Builder, Function, Value};
 use gangway_plan::gpu::split::Split;
 use std::rc::Rc;
@@ -52,7 +51,7 @@ impl GpuVersion {
     }
 
     pub fn holds(&self, at: &Builder, inputs: &[Input], traits: Traits) -> Value {
-        let (mut exact, zero) = (Recomputer::on_host(at, inputs), Value::i64(0));
+        let (mut exact, zero) = (closed::on_host(at, inputs), Value::i64(0));
         let mut test = |guard: &Guard| -> Option<Value> {
             let (instance, condition) = match guard {
                 Guard::Likely(function) => return Some(likely::hold(at, *function, inputs)),

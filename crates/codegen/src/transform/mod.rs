@@ -2,19 +2,21 @@
 
 pub mod addresses;
 mod alias_scopes;
+pub mod fuse;
+pub mod kernels;
 mod simplify;
 pub mod split;
+mod temporaries;
 mod unroll;
 
+use crate::Instance;
 pub use alias_scopes::mark_arrays_apart;
+use gangway_ir::Symbol;
+use gangway_lift::code::markers::erase_unreachable;
+use gangway_lift::code::model::{input_calls, input_index};
+use gangway_llvm::Value;
 pub use simplify::simplify;
 pub use unroll::unroll;
-
-use crate::Instance;
-use gangway_ir::Symbol;
-use gangway_lift::markers::erase_unreachable;
-use gangway_lift::model::{input_calls, input_index};
-use gangway_llvm::Value;
 
 /// Gives a symbol that follows from the kernel's inputs a constant value.
 pub fn assume(instance: &Instance, symbol: Symbol, value: i64) {

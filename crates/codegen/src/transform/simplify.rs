@@ -5,8 +5,8 @@
 
 use crate::Instance;
 use gangway_lift::Unit;
-use gangway_lift::counted::{CountedLoop, Induction};
-use gangway_lift::memory::Uses;
+use gangway_lift::code::counted::{CountedLoop, Induction};
+use gangway_lift::code::memory::Uses;
 use gangway_llvm::{Builder, Module, Position, Type, Value};
 use std::collections::HashMap;
 

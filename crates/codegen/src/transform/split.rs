@@ -1,13 +1,12 @@
 //! Cutting an inner reduction into parts. One launch reduces each part into a buffer, and a second adds those up.
 
-use crate::Instance;
-use crate::closed::Recomputer;
-use crate::guards;
+use crate::{Instance, closed, guards};
 use gangway_directives::LoopMode;
-use gangway_lift::counted::{CountedLoop, Induction};
-use gangway_lift::markers::{Scope, erase_unreachable};
-use gangway_lift::memory::{base_of, has_effect, is_private, storage, written_address};
-use gangway_lift::model::Body;
+use gangway_lift::code::counted::{CountedLoop, Induction};
+use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::markers::{Scope, erase_unreachable};
+use gangway_lift::code::memory::{base_of, is_private, storage, written_address};
+use gangway_lift::code::model::Body;
 use gangway_llvm::{Builder, Module, Value};
 use gangway_plan::gpu::split::Split;
 
@@ -52,7 +51,7 @@ impl Parts {
         let [multiprocessors, buffer] =
             [inputs.multiprocessors, inputs.buffer].map(|index| body.read_input(module, index));
         let at = &instance.nest.loops[split.outer[0]].shape.before();
-        let mut early = Recomputer::on_device(at);
+        let mut early = closed::on_device(at);
         let count =
             parts(at, split, multiprocessors, &mut |poly| guards::evaluate(at, &instance.table, poly, &mut early));
         let (bytes, offsets) = layout(instance, split).expect("the plan splits only what has a constant size");
@@ -111,8 +110,7 @@ pub fn reduce_parts(module: &Module, body: &Body, instance: &mut Instance, split
 
     // A thread's part is spread out, so that its neighbours read neighbouring memory however few they are.
     let (at, length, one) = (inner.shape.before(), inner.shape.trips(), Value::i64(1));
-    let each =
-        root.before().div_ceil(Recomputer::on_device(&root.before()).value(length).unwrap_or(length), parts.count);
+    let each = root.before().div_ceil(closed::on_device(&root.before()).value(length).unwrap_or(length), parts.count);
     let (first, gap) = if split.by_thread { (part, parts.count) } else { (at.mul(part, each), one) };
     let left = at.div_ceil(at.smax(at.sub(length, first), Value::i64(0)), gap);
     for (induction, users) in uses_of_inductions(inner.shape) {

@@ -3,7 +3,7 @@
 use super::{Dump, Options, Use, refusal, unknown};
 use anyhow::{Context, Result, bail, ensure};
 use gangway_abi::{device, option};
-use gangway_codegen::Optimisation;
+use gangway_compile::Optimisation;
 
 /// The oldest GPUs that kernels run on: they rely on independent thread scheduling.
 const OLDEST_ARCHITECTURE: u32 = 70;

@@ -1,7 +1,7 @@
 //! `--help` and `docs/flags.md`, written from the tables.
 
 use super::{lists, table};
-use gangway_codegen::Optimisation;
+use gangway_compile::Optimisation;
 use std::fmt::Write;
 
 const NOTATION: &str = "`*` stands for any text. `[=]` stands for `=` or a space. `@FILE` reads more arguments from a file. \

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use gangway_abi::{device, option};
-use gangway_codegen::Optimisation;
+use gangway_compile::Optimisation;
 use gangway_directives::Language;
 use std::path::{Path, PathBuf};
 

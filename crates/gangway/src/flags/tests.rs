@@ -37,7 +37,7 @@ fn do_concurrent_gets_managed_memory_unless_directives_can_place_its_data() {
 #[test]
 fn the_checkers_turn_off_every_transformation() {
     for flag in ["-gpu=autocompare", "-fsanitize=undefined,acc"] {
-        assert_eq!(parsed(flag).gpu.disabled, gangway_codegen::Optimisation::ALL, "{flag}");
+        assert_eq!(parsed(flag).gpu.disabled, gangway_compile::Optimisation::ALL, "{flag}");
     }
     assert_eq!(parsed("-fsanitize=acc -acc=gpu").devices(), device::EMU);
     assert!(refusal("-fsanitize=acc -gpu=autocompare").contains("separate builds"));

@@ -1,13 +1,14 @@
 //! What the body of each parallel loop is like.
 
 use super::SideTable;
-use crate::counted::CountedLoop;
-use crate::markers::Scope;
-use crate::masks::{self, PureLoop};
-use crate::memory::{Uses, alloca_bytes, base_of, has_effect, is_private};
-use crate::model::{Body, Input, Nest};
-use crate::reduction::ACCUMULATOR;
-use crate::slope::{Slope, Slopes, dependents};
+use crate::code::counted::CountedLoop;
+use crate::code::effects::has_effect;
+use crate::code::markers::Scope;
+use crate::code::masks::{self, PureLoop};
+use crate::code::memory::{Uses, alloca_bytes, base_of, is_private};
+use crate::code::model::{Body, Input, Nest};
+use crate::code::reduction::ACCUMULATOR;
+use crate::code::slope::{Slope, Slopes, dependents};
 use gangway_ir::{Kernel, Stride};
 use gangway_llvm::{Block, Cfg, Module, Value};
 use std::collections::HashSet;
@@ -50,7 +51,7 @@ pub fn describe(module: &Module, body: &Body, table: &SideTable, plan: &mut Kern
         .instructions()
         .into_iter()
         .filter(is_opaque)
-        .any(|call| call.arguments().is_empty() || crate::auto::touches(module, call).is_none());
+        .any(|call| call.arguments().is_empty() || crate::code::effects::touches(module, call).is_none());
 }
 
 fn leading_loads(shape: CountedLoop) -> u32 {

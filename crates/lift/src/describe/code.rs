@@ -1,15 +1,15 @@
 //! Describing every loop and access of a kernel.
 
 use super::{Polynomials, SideTable};
-use crate::auto::{Aliases, Touch, touches};
-use crate::counted::{self, CountedLoop};
-use crate::hoist::{Hoister, is_division, move_out};
-use crate::markers::Scope;
-use crate::memory::{Uses, alloca_bytes, base_of, has_effect, is_private};
-use crate::model::{Body, Nest, UNCHANGING, input_index};
-use crate::reduction::ACCUMULATOR;
-use crate::slope::Slopes;
-use crate::state;
+use crate::accesses::alias::Aliases;
+use crate::code::counted::{self, CountedLoop};
+use crate::code::effects::{Touch, has_effect, touches};
+use crate::code::hoist::{Hoister, is_division, move_out, sweep_except};
+use crate::code::markers::Scope;
+use crate::code::memory::{Uses, alloca_bytes, base_of, is_private};
+use crate::code::model::{Body, Nest, UNCHANGING, input_index};
+use crate::code::reduction::ACCUMULATOR;
+use crate::code::slope::Slopes;
 use gangway_ir::nest::{Access, Base, LoopId};
 use gangway_ir::{AccessFacts, Array, Code, LoopFacts, Origin, Storage, Stride};
 use gangway_llvm::{Block, Cfg, NaturalLoop, Value};
@@ -64,7 +64,7 @@ fn count_loops(aliases: Aliases, body: &Body, hoister: &Hoister, nest: &Nest) ->
 impl<'a> Describer<'a> {
     pub fn new(aliases: Aliases<'a>, body: &'a Body, hoister: &Hoister, nest: &Nest) -> Self {
         let shapes = count_loops(aliases, body, hoister, nest);
-        state::sweep_except(body.function, nest.tallies.iter().flat_map(|tally| tally.reach));
+        sweep_except(body.function, nest.tallies.iter().flat_map(|tally| tally.reach));
         let cfg = Cfg::new(body.function);
         let (polynomials, naturals) = (Polynomials::new(aliases.unit.module), cfg.loops());
         let (innermost, code, table, origins) = Default::default();

@@ -2,23 +2,29 @@
 
 mod body;
 mod code;
+pub mod fusion;
+pub mod host;
+pub mod nesting;
 mod polynomials;
 mod stream;
 mod sums;
-
-pub use polynomials::Polynomials;
-pub use stream::Product;
-pub use sums::{Addition, additions};
+pub mod survey;
+mod tallies;
+mod unchanging;
 
 use crate::Unit;
-use crate::auto::{Aliases, mark_unchanging_loads};
-use crate::counted::CountedLoop;
-use crate::hoist::Hoister;
-use crate::model::{Body, Nest};
+use crate::accesses::alias::Aliases;
+use crate::code::counted::CountedLoop;
+use crate::code::hoist::Hoister;
+use crate::code::model::{Body, Nest};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Kernel, Symbol};
 use gangway_llvm::Value;
+pub use polynomials::Polynomials;
 use std::collections::HashMap;
+pub use stream::Product;
+pub use sums::{Addition, additions};
+use unchanging::mark_unchanging_loads;
 
 /// What the ids of a [`gangway_ir::Code`] stand for.
 #[derive(Clone, Default)]

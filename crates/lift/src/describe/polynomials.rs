@@ -1,6 +1,6 @@
 //! Integers and addresses as exact polynomials. What cannot be taken apart becomes a symbol.
 
-use crate::counted::{CountedLoop, Induction};
+use crate::code::counted::{CountedLoop, Induction};
 use gangway_ir::{Poly, Symbol};
 use gangway_llvm::{IntPredicate, Module, Opcode, Type, Value};
 use std::collections::HashMap;

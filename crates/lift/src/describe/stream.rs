@@ -1,16 +1,18 @@
 //! Finding the inner loop whose loads many iterations of the parallel loops around it have in common.
 
 use super::SideTable;
-use crate::auto::{Aliases, touches};
-use crate::counted::CountedLoop;
-use crate::hoist::{Hoister, is_division};
-use crate::markers::Scope;
-use crate::memory::{base_of, constant_offset, has_effect, is_private};
-use crate::model::{Body, Nest, Stream, UNCHANGING};
-use crate::reduction::Accumulator;
-use crate::slope::{Slope, Slopes, dependents};
+use crate::accesses::alias::Aliases;
+use crate::code::counted::CountedLoop;
+use crate::code::effects::{has_effect, touches};
+use crate::code::hoist::{Hoister, is_division};
+use crate::code::markers::Scope;
+use crate::code::memory::{base_of, constant_offset, is_private};
+use crate::code::model::{Body, Nest, Stream, UNCHANGING};
+use crate::code::reduction::Accumulator;
+use crate::code::slope::{Slope, Slopes, dependents};
+use gangway_ir as ir;
 use gangway_ir::nest::LoopId;
-use gangway_ir::{self as ir, Kernel, StreamLoad};
+use gangway_ir::{Kernel, StreamLoad};
 use gangway_llvm::{Cfg, Opcode, Type, Value};
 use gangway_target::gpu::FEWEST_STAGED_STEPS;
 use std::collections::HashSet;

@@ -1,8 +1,8 @@
 //! Array reductions that only ever add to one element at a time.
 
 use super::Polynomials;
-use crate::memory::Uses;
-use crate::reduction::{ACCUMULATOR, Accumulator};
+use crate::code::memory::Uses;
+use crate::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_directives::ReductionOp;
 use gangway_ir::SummedArray;
 use gangway_llvm::{Opcode, Value};

@@ -1,0 +1,61 @@
+//! What `-fsanitize=acc` and `-gpu=autocompare` add to a file.
+//!
+//! Before Lift changes anything, [`name_accesses`] notes on each access which variable the source means. The note
+//! goes wherever the instruction does, and tells the program's own accesses from those that the compiler adds.
+//! After Codegen, [`instrument_host`] announces those that are left on the host.
+
+mod describe;
+mod host;
+mod misuse;
+mod roots;
+
+use gangway_abi::option::{AUTOCOMPARE, SANITIZE};
+use gangway_lift::Unit;
+use gangway_lift::code::memory::{is_block_copy, written_address};
+use gangway_lift::code::model::{Directive, Work};
+use gangway_lift::source::variables::Variables;
+use gangway_llvm::{Function, VARIABLE_NAMES as NAMES, Value};
+pub use host::instrument_host;
+pub use misuse::Suspects;
+
+pub fn name_accesses(unit: &Unit) {
+    if unit.options & SANITIZE == 0 {
+        return;
+    }
+    for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        let variables = Variables::as_described(function);
+        let name = |address: Value| {
+            let root = address.ty().is_pointer().then(|| roots::find(unit, &variables, address)).flatten();
+            root.map_or(String::new(), |root| root.name)
+        };
+        for instruction in function.instructions() {
+            if let Some((address, _)) = instruction.accessed() {
+                instruction.set_note(NAMES, &name(address));
+            } else if is_block_copy(instruction)
+                || written_address(instruction).is_some()
+                || instruction.is_call() && !instruction.calls("llvm.")
+            {
+                instruction
+                    .set_note(NAMES, &instruction.arguments().into_iter().map(name).collect::<Vec<_>>().join("\t"));
+            }
+        }
+    }
+}
+
+/// The directives must be of `function`.
+pub fn describe_directives(unit: &Unit, function: Function, variables: &Variables, directives: &[Directive]) {
+    if unit.options & (SANITIZE | AUTOCOMPARE) != 0 {
+        directives.iter().for_each(name_passed_scalars);
+        describe::clauses(unit, function, variables, directives);
+    }
+}
+
+/// Makes the host's reads of the scalars that `parallel` and `serial` take by value count as the program's.
+fn name_passed_scalars(directive: &Directive) {
+    let Some(Work::Kernel(kernel)) = &directive.work else { return };
+    for input in kernel.body.used_inputs().into_iter().map(|(index, _)| &kernel.body.inputs[index]) {
+        if let Some(name) = input.name.as_ref().filter(|_| input.value.is_load() && !input.value.ty().is_pointer()) {
+            input.value.set_note(NAMES, name);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Describing what a kernel does through each of its pointers, in values that follow from its inputs.
+
+use super::alias::Aliases;
+use super::bounds::section;
+use super::emit::Emitter;
+use super::nest::Accesses;
+use super::region::Region;
+use super::symbolic::Symbolic;
+use crate::Unit;
+use crate::code::effects::{Touch, touches};
+use crate::code::hoist::Hoister;
+use crate::code::markers::Scope;
+use crate::code::memory::{Uses, is_private, roots_of};
+use crate::code::model::{Body, Footprint, input_index};
+use crate::code::recompute::Source;
+use crate::code::reduction::ACCUMULATOR;
+use gangway_abi::footprint::BLOCK_RANK;
+use gangway_llvm::{Builder, Type, Value};
+use gangway_plan::analysis::{Base, Expr, Poly, bounds};
+
+/// What a kernel touches outside its own storage and constants; `None` unless all of that is behind its inputs.
+pub fn direct_touches(unit: &Unit, body: &Body) -> Option<Vec<Touch>> {
+    let all: Option<Vec<Vec<Touch>>> =
+        body.function.instructions().into_iter().map(|each| touches(unit.module, each)).collect();
+    let is_own = |root: &Value| is_private(*root) || root.is_global_variable() && root.is_known_constant();
+    let mut shared = all?.concat();
+    shared.retain(|touch| !roots_of(touch.address).iter().all(is_own));
+    let mut roots = shared.iter().flat_map(|touch| roots_of(touch.address));
+    roots.all(|root| is_own(&root) || input_index(root).is_some()).then_some(shared)
+}
+
+/// The inputs that a kernel reads and writes, if all that it does is to store what it loads.
+pub fn copied_inputs(touched: &[Touch]) -> Option<[usize; 2]> {
+    let [load, store] = touched else { return None };
+    let input = |touch: &Touch| match roots_of(touch.address)[..] {
+        [root] if !touch.instruction.is_atomic() => input_index(root),
+        _ => None,
+    };
+    let (load, store, inputs) = (load.instruction, store.instruction, [input(load)?, input(store)?]);
+    let copies = load.is_load() && store.is_store() && store.operand(0) == load && load.block() == store.block();
+    (copies && inputs[0] != inputs[1]).then_some(inputs)
+}
+
+/// `None` if the kernel may keep or compare the pointer. With `reads_block`, loads make a block as stores otherwise do.
+pub fn footprint(
+    unit: &Unit,
+    body: &Body,
+    touched: &[Touch],
+    (input, item): (usize, usize),
+    reads_block: bool,
+) -> Option<Footprint> {
+    let is_it = |root: &Value| input_index(*root) == Some(input);
+    let own: Vec<Touch> = touched.iter().copied().filter(|touch| roots_of(touch.address).iter().any(is_it)).collect();
+    let calls = body.used_inputs().into_iter().filter(|&(index, _)| index == input);
+    calls.flat_map(|(_, call)| Uses::of(call).escapes).all(|user| user.calls(ACCUMULATOR)).then_some(())?;
+    let mut footprint = Footprint { input, item, touched: None, block: None };
+    let is_result = |touch: &Touch| {
+        touch.instruction.calls(ACCUMULATOR)
+            && is_it(&touch.address)
+            && touch.instruction.operand(1).as_int() == Some(1)
+    };
+    if own.iter().all(is_result) {
+        footprint.touched = Some([0, 1].map(Value::i64));
+        return Some(footprint);
+    }
+    let is_uniform = own.iter().all(|touch| {
+        !touch.instruction.is_atomic()
+            && if reads_block { touch.instruction.is_load() } else { touch.instruction.is_store() }
+    });
+    let hoister = Hoister::for_body(unit.module, body);
+    let region = Region::new(Aliases { unit, body: Some(body) }, &hoister, Scope::reached(body.function.entry(), &[]));
+    let accesses = Accesses::new(&region, own);
+    if matches!(&accesses.bases[..], [base] if is_it(base)) {
+        let (symbolic, at) = (&accesses.symbolic, Builder::before(body.function.entry().terminator()));
+        footprint.touched =
+            bounds(&symbolic.nest, Base(0)).and_then(|found| section(symbolic, &found, 1, &at, &source));
+        footprint.block = is_uniform.then(|| block(symbolic, &at)).flatten();
+    }
+    Some(footprint)
+}
+
+fn source(value: Value) -> Source {
+    match value.is_instruction() && input_index(value).is_none() {
+        false => Source::Ready(value),
+        true if value.may_read() || value.is_phi() => Source::Unavailable,
+        true => Source::Repeated,
+    }
+}
+
+/// The fields of the [`gangway_abi::footprint::Block`] that all the accesses cover, each for certain.
+fn block(symbolic: &Symbolic, at: &Builder) -> Option<Vec<Value>> {
+    let nest = &symbolic.nest;
+    let access =
+        nest.accesses.first().filter(|first| !first.conditional && nest.accesses.iter().all(|each| each == *first))?;
+    let (offset, loops) = (access.offset.as_ref()?, nest.chain(access.within));
+    let loops: Vec<_> = loops.iter().map(|each| &nest.loops[each.0]).collect();
+    let first = loops.iter().fold(offset.clone(), |first, each| first.substitute(each.counter, &Poly::default()));
+    let padded = |polys: Option<Vec<Poly>>, filler: i64| {
+        let polys = polys.filter(|polys| polys.len() <= BLOCK_RANK)?;
+        Some(polys.into_iter().chain(std::iter::repeat(Poly::constant(filler))).take(BLOCK_RANK))
+    };
+    let counts = padded(loops.iter().map(|each| each.trips.clone()).collect(), 1)?;
+    let strides = padded(loops.iter().map(|each| offset.slope(each.counter)).collect(), 0)?;
+    let fields: Vec<Expr> =
+        [first, Poly::constant(access.bytes.into())].into_iter().chain(counts).chain(strides).map(Expr::Poly).collect();
+    // A field that uses a counter, as in a triangular nest, cannot be computed.
+    let mut emitter = Emitter::new(symbolic, at, &source, fields.iter().chain(symbolic.needs.iter().flatten()));
+    let mut values: Vec<Value> =
+        fields.iter().map(|field| Some(at.sext(emitter.expr(field)?, Type::i64()))).collect::<Option<_>>()?;
+    values[1] = at.select(emitter.all_hold(&symbolic.needs)?, values[1], Value::i64(0));
+    Some(values)
+}

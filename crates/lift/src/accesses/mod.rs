@@ -1,0 +1,9 @@
+//! Loops and memory accesses as polynomials, for the plan's analysis, and the run-time tests that it asks for.
+
+pub mod alias;
+pub mod bounds;
+pub mod emit;
+pub mod footprints;
+pub mod nest;
+pub mod region;
+pub mod symbolic;

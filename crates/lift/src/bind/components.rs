@@ -1,0 +1,163 @@
+//! Mapping the allocatable and pointer components that a Fortran construct reaches from a variable, at any depth.
+
+use super::usage::is_given_to_routine;
+use super::{Binder, Pointer};
+use crate::code::memory::{Uses, base_of, is_block_copy};
+use crate::code::model::{Clause, Extent, input_index};
+use crate::code::shape::{Member, Shape, Ty};
+use gangway_abi::data::{Action, flag};
+use gangway_directives::Dialect;
+use gangway_llvm::{Module, Opcode, Value};
+use gangway_plan::data::{Usage, implicit_clause};
+use std::collections::{BTreeMap, HashSet};
+
+/// Ends the search for components that only a routine could follow, which a recursive type would not.
+const MOST_UNSEEN_STEPS: usize = 12;
+
+/// The way from a variable to some of its components, as [`flag::COMPONENTS`] describes it.
+#[derive(Clone)]
+struct Path {
+    text: String,
+    steps: Vec<[Value; 4]>,
+}
+
+impl Path {
+    fn step(&mut self, offset: i64, count: Value, stride: i64, is_descriptor: bool) {
+        self.steps.push([Value::i64(offset), count, Value::i64(stride), Value::i64(is_descriptor.into())]);
+    }
+
+    /// Goes on to the descriptor at this offset in a type, and gives the type of its elements.
+    fn descend(&mut self, ty: Ty, offset: i64) -> Option<Ty> {
+        match ty.shape() {
+            Shape::Pointer(element) | Shape::Descriptor { element, .. } if offset == 0 => {
+                self.step(0, Value::i64(1), 0, true);
+                Some(element)
+            }
+            Shape::Record { members, .. } => {
+                let member = members.iter().rev().find(|member| member.offset <= offset)?;
+                self.text += &format!("%{}{}", member.name, member.ty.whole_subscripts());
+                self.step(member.offset, Value::i64(1), 0, false);
+                self.descend(member.ty, offset - member.offset)
+            }
+            Shape::Array { element, .. } => {
+                let (bytes, stride) = (ty.bytes()? as i64, element.bytes()? as i64);
+                self.step(0, Value::i64(bytes / stride), stride, false);
+                self.descend(element, offset % stride)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The loads, block copies and calls of Flang's library that may read a descriptor through these pointers, by their offsets in an element.
+fn handle_reads(module: &Module, pointers: &[Value], element_bytes: i64) -> BTreeMap<i64, Vec<Value>> {
+    let mut pending: Vec<(Value, i64)> = pointers.iter().map(|&pointer| (pointer, 0)).collect();
+    let (mut seen, mut reads) = (HashSet::new(), BTreeMap::<i64, Vec<Value>>::new());
+    while let Some((address, offset)) = pending.pop() {
+        for user in address.users().into_iter().filter(|&user| seen.insert((user, address))) {
+            if let Some(terms) = user.offset_terms(module) {
+                pending.push((user, offset + terms.constant));
+            } else if user.is_phi() || user.is(Opcode::LLVMSelect) {
+                pending.push((user, offset));
+            } else if user.is_load() && user.ty().is_pointer()
+                || is_block_copy(user) && user.operand(1) == address
+                || user.calls("_FortranA")
+            {
+                reads.entry(offset.rem_euclid(element_bytes)).or_default().push(user);
+            }
+        }
+    }
+    reads
+}
+
+/// Whether what is read from a descriptor goes nowhere but to mapped memory.
+fn is_only_passed_on(read: Value) -> bool {
+    let is_mapped = |address: Value| input_index(base_of(address)).is_some();
+    let stores_it = |user: Value| user.is_store() && user.operand(0) == read && is_mapped(user.operand(1));
+    if read.is_load() {
+        return read.users().into_iter().all(stores_it);
+    }
+    // Flang copies a descriptor through a temporary.
+    let temporary = Some(read.operand(0)).filter(|to| is_block_copy(read) && to.is_alloca()).map(Uses::of);
+    let goes_on = |next: &Value| is_block_copy(*next) && is_mapped(next.operand(0));
+    temporary.is_some_and(|uses| uses.escapes.is_empty() && uses.reads.iter().all(goes_on))
+}
+
+impl Binder<'_> {
+    /// `call` is the pointer's value inside the construct.
+    pub(super) fn map_components(&mut self, pointer: &Pointer, call: Value) {
+        let Some(variable) = &pointer.variable else { return };
+        let element = match variable.ty.shape() {
+            Shape::Pointer(element) | Shape::Descriptor { element, .. } | Shape::Array { element, .. } => element,
+            _ => variable.ty,
+        };
+        let (Shape::Record { .. }, Some(stride)) = (element.shape(), element.bytes()) else { return };
+        let address = variable.address;
+        if self.may_be_unmapped(address) || self.visible.actions.get(&address) == Some(&Action::DevicePtr) {
+            return;
+        }
+        let mut path = Path { text: variable.name.clone() + &variable.ty.whole_subscripts(), steps: Vec::new() };
+        let root = match self.extent_of(pointer) {
+            (_, Some(Extent::Descriptor(descriptor))) => {
+                path.step(0, Value::i64(1), 0, true);
+                descriptor
+            }
+            (start, Some(Extent::Bytes(bytes))) => {
+                path.step(0, self.before_entry().udiv(bytes, Value::i64(stride as i64)), stride as i64, false);
+                start
+            }
+            _ => return,
+        };
+        self.follow_components(root, &path, element, (&[call], false), &mut HashSet::new());
+    }
+
+    /// `pointers` lead to the data at the end of `parent`. `followed` ends the walk along a linked list.
+    /// `is_exposed` says that a routine has the structure that holds that data.
+    fn follow_components(
+        &mut self,
+        root: Value,
+        parent: &Path,
+        element: Ty,
+        (pointers, is_exposed): (&[Value], bool),
+        followed: &mut HashSet<Value>,
+    ) {
+        let (Shape::Record { .. }, Some(bytes)) = (element.shape(), element.bytes()) else { return };
+        let is_openmp = self.dialect() == Dialect::OpenMp;
+        let is_exposed = is_exposed || pointers.iter().any(|&pointer| is_given_to_routine(&Uses::of(pointer)));
+        let mut handles = handle_reads(self.unit.module, pointers, bytes as i64);
+        if is_exposed && parent.steps.len() < MOST_UNSEEN_STEPS {
+            descriptor_offsets(element).into_iter().for_each(|offset| _ = handles.entry(offset).or_default());
+        }
+        for (offset, mut reads) in handles {
+            let is_unseen = reads.is_empty();
+            // OpenMP leaves a pointer that is only assigned to another as the host has it.
+            reads.retain(|&read| followed.insert(read) && !(is_openmp && is_only_passed_on(read)));
+            let mut path = parent.clone();
+            let Some(inner) = path.descend(element, offset).filter(|_| is_unseen || !reads.is_empty()) else {
+                continue;
+            };
+            let written = is_exposed || reads.iter().any(|&read| !read.is_load() || Uses::of(read).may_be_written());
+            let usage = Usage { extent_known: true, written, ..Usage::default() };
+            let Some((action, flags)) = implicit_clause(usage, None) else { continue };
+            let flags = flags | flag::COMPONENTS | flag::DESCRIPTOR_HANDLE | if is_unseen { flag::UNSEEN } else { 0 };
+            let steps = Extent::Ranges(path.steps.clone());
+            self.directive.clauses.push(Clause::implicit(path.text.clone(), (action, flags), root, steps));
+            reads.retain(|read| read.is_load());
+            self.follow_components(root, &path, inner, (&reads, is_exposed), followed);
+        }
+    }
+}
+
+/// Where a type has allocatable arrays. In an array of structures, the first one stands for all.
+fn descriptor_offsets(ty: Ty) -> Vec<i64> {
+    match ty.shape() {
+        Shape::Descriptor { .. } if ty.is_allocatable_array() => vec![0],
+        Shape::Array { element, .. } => descriptor_offsets(element),
+        Shape::Record { members, .. } => {
+            let within =
+                |each: &Member| descriptor_offsets(each.ty).into_iter().map(|at| each.offset + at).collect::<Vec<_>>();
+            members.iter().flat_map(within).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,168 @@
+//! The pointers that a kernel reads from a C or C++ structure.
+
+use super::usage::{Overview, is_given_to_routine, used_members};
+use super::{Binder, Pointer};
+use crate::code::memory::{Uses, constant_offset, or_zeros, written_address};
+use crate::code::model::{Clause, Extent};
+use crate::code::shape::{Member, Shape, Ty};
+use crate::source::variables::{Origin, Variable};
+use gangway_abi::data::{Action, flag};
+use gangway_directives::Dialect;
+use gangway_front::table::DefaultData;
+use gangway_llvm::{Opcode, Type, Value};
+use gangway_plan::data::{Usage, implicit_clause};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The three pointers of libstdc++'s `std::vector`, in order.
+const VECTOR_POINTERS: [&str; 3] = ["._M_impl._M_start", "._M_impl._M_finish", "._M_impl._M_end_of_storage"];
+
+/// What a kernel does with one `std::vector`.
+#[derive(Default)]
+struct Vector {
+    /// The offsets of the pointers that it reads.
+    pointers: BTreeSet<i64>,
+    reads: bool,
+    writes: bool,
+    is_surely_used: bool,
+    /// It is a member that only a routine could use.
+    is_unseen: bool,
+}
+
+impl Binder<'_> {
+    /// A C pointer as the one structure that it points to, where clauses map members through it, as `g->v[0:n]` does.
+    pub(super) fn as_structure(&self, pointer: &Pointer, call: Value) -> Option<Pointer> {
+        let variable =
+            pointer.variable.as_ref().filter(|it| !self.unit.is_fortran() && !self.has_clause(it.address))?;
+        let (Shape::Pointer(ty), Origin::Held(_)) = (variable.ty.shape(), pointer.origin) else { return None };
+        used_members(self.unit.module, call, &Uses::of(call), ty)?;
+        let items = self.unit.table.constructs.iter().flat_map(|construct| &construct.items);
+        let rests: Vec<&str> = items
+            .filter(|item| item.variable == variable.name)
+            .filter_map(|item| item.text.strip_prefix(&variable.name))
+            .collect();
+        let only_members = !rests.is_empty() && rests.iter().all(|rest| rest.starts_with("->"));
+        let structure = Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty };
+        let is_implicit = only_members && self.default.is_none_or(|default| default == DefaultData::CopyScalars);
+        is_implicit.then(|| Pointer {
+            origin: Origin::Direct(pointer.host),
+            variable: Some(structure),
+            ..pointer.clone()
+        })
+    }
+
+    /// Makes them lead to device data, where that data is present. A vector's extent is known, so it is mapped.
+    pub(super) fn map_members(&mut self, overview: &Overview, pointer: &Pointer, call: Value) {
+        let Some(variable) = pointer.variable.as_ref().filter(|variable| variable.address == pointer.host) else {
+            return;
+        };
+        if self.may_be_unmapped(pointer.host) || self.visible.actions.get(&pointer.host) == Some(&Action::DevicePtr) {
+            return;
+        }
+        let is_exposed = is_given_to_routine(&Uses::of(call));
+        let (mut plain, mut vectors) = (BTreeMap::new(), BTreeMap::<(i64, String), Vector>::new());
+        for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
+            let Some((path, _)) = variable.ty.handle_at(offset, ".") else { continue };
+            let text = format!("{}{path}", variable.name);
+            let mut candidates = VECTOR_POINTERS.into_iter().zip((0..).step_by(8));
+            let Some(key) = candidates.find_map(|(end, at)| Some((offset - at, text.strip_suffix(end)?.to_owned())))
+            else {
+                plain.entry(offset).or_insert((text, false)).1 |= is_exposed || Uses::of(read).may_be_written();
+                continue;
+            };
+            let (vector, uses) = (vectors.entry(key).or_default(), Uses::of(read));
+            vector.pointers.insert(offset);
+            vector.is_surely_used |= overview.surely_follows(&uses);
+            vector.reads |= !uses.reads.is_empty();
+            vector.writes |= !uses.writes.is_empty() || !uses.escapes.iter().all(|&user| is_distance(user));
+        }
+        if is_exposed {
+            for key in vectors_in(variable.ty, &variable.name, 0) {
+                let vector = vectors.entry(key.clone()).or_default();
+                vector.is_unseen = vector.pointers.is_empty() && key.1 != variable.name;
+                vector.pointers.extend([key.0, key.0 + 8]);
+                vector.writes |= !variable.ty.is_const();
+                vector.reads = true;
+            }
+        }
+        for (offset, (text, is_written)) in plain {
+            let (handle, base) = self.member(pointer, offset);
+            let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT | if is_written { flag::WRITTEN } else { 0 });
+            self.add_member(text, kind, handle, base, Value::i64(0));
+        }
+        for ((start, name), vector) in vectors {
+            let [(handle, base), (_, end)] = [start, start + 8].map(|offset| self.member(pointer, offset));
+            let bytes = self.before_entry().distance(end, base);
+            let usage = Usage {
+                extent_known: true,
+                written: vector.writes,
+                may_be_unused: !vector.is_surely_used,
+                ..Usage::default()
+            };
+            let if_present = (Action::NoCreate, flag::IMPLICIT);
+            let is_programs_to_map =
+                vector.is_unseen && (self.default.is_some() || self.action_on(pointer.host) == Some(Action::Present));
+            let is_used = (vector.reads || vector.writes) && !is_programs_to_map;
+            let kind = implicit_clause(usage, self.default).filter(|_| is_used);
+            self.add_member(format!("{name}[:]"), kind.unwrap_or(if_present), handle, base, bytes);
+            // The other two point past the elements, and must move with them.
+            for offset in vector.pointers.into_iter().filter(|&offset| offset != start) {
+                self.add_member(format!("{name}[:]"), if_present, self.member(pointer, offset).0, base, bytes);
+            }
+        }
+    }
+
+    /// Lets the pointer members that a construct assigns come back with host addresses, if it copies them implicitly.
+    pub(super) fn follow_assigned_members(&mut self, pointer: &Pointer, call: Value) {
+        let is_implicit = |&index: &usize| self.directive.clauses[index].flags & flag::IMPLICIT != 0;
+        let is_copied = self.named.get(&pointer.host).is_some_and(is_implicit) && self.dialect() != Dialect::OpenMp;
+        let Some(variable) = pointer.variable.as_ref().filter(|it| is_copied && it.address == pointer.host) else {
+            return;
+        };
+        let places = Uses::of(call).writes.into_iter().filter_map(written_address);
+        let places = places.map(|address| constant_offset(self.unit.module, address)).filter(|&(root, _)| root == call);
+        let (separator, form) = if self.unit.is_fortran() { ("%", flag::DESCRIPTOR_HANDLE) } else { (".", 0) };
+        for offset in places.map(|(_, offset)| offset).collect::<BTreeSet<i64>>() {
+            if let Some((path, _)) =
+                variable.ty.handle_at(offset, separator).filter(|(_, ty)| !ty.is_allocatable_array())
+            {
+                let (handle, base) = self.member(pointer, offset);
+                let flags = flag::IMPLICIT | flag::IF_PRESENT | flag::RETARGETED | form;
+                self.add_member(
+                    format!("{}{path}", variable.name),
+                    (Action::Attach, flags),
+                    handle,
+                    base,
+                    Value::i64(0),
+                );
+            }
+        }
+    }
+
+    /// The address of a pointer member and its value; both null if the structure's address is.
+    fn member(&self, structure: &Pointer, offset: i64) -> (Value, Value) {
+        let at = self.before_entry();
+        let handle = at.select(at.is_nonzero(structure.host), at.offset_by(structure.host, offset), Value::null());
+        (handle, at.load(Type::ptr(), or_zeros(self.unit.module, &at, handle)))
+    }
+
+    fn add_member(&mut self, text: String, (action, flags): (Action, u32), handle: Value, base: Value, bytes: Value) {
+        let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
+        self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, result: None });
+    }
+}
+
+/// The offsets and names of the vectors that a type is or holds.
+fn vectors_in(ty: Ty, name: &str, offset: i64) -> Vec<(i64, String)> {
+    let Shape::Record { members, .. } = ty.shape() else { return Vec::new() };
+    if ty.handle_at(0, ".").is_some_and(|(path, _)| path == VECTOR_POINTERS[0]) && members.len() == 1 {
+        return vec![(offset, name.to_owned())];
+    }
+    let path =
+        |member: &Member| if member.name.is_empty() { name.to_owned() } else { format!("{name}.{}", member.name) };
+    members.iter().flat_map(|member| vectors_in(member.ty, &path(member), offset + member.offset)).collect()
+}
+
+/// Whether an address is only subtracted, as by `size()`.
+fn is_distance(user: Value) -> bool {
+    user.is(Opcode::LLVMPtrToInt) && user.users().into_iter().all(|each| each.is(Opcode::LLVMSub))
+}

@@ -1,0 +1,271 @@
+//! How each variable gets into a compute construct: by value, or as a device address with a clause behind it.
+//!
+//! Every variable is first given a stand-in. Clauses are made later, for those that optimisation leaves in use.
+
+mod aliases;
+mod components;
+mod handles;
+mod members;
+mod pointers;
+mod records;
+mod scalars;
+mod selections;
+mod sharing;
+mod temporaries;
+mod usage;
+
+use crate::Unit;
+use crate::code::markers::{Fragment, Scope};
+use crate::code::memory::{is_null_test, or_zeros};
+use crate::code::model::{Body, Directive, Input};
+use crate::code::shape::Shape;
+use crate::outline::directives::Visible;
+use crate::source::references::{self, Reference};
+use crate::source::variables::{Origin, Variable, Variables};
+use gangway_abi::data::Action;
+use gangway_directives::{Diagnostic, Dialect};
+use gangway_front::table::{Compute, DefaultData};
+use gangway_llvm::{Builder, Cfg, Type, Value};
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+
+/// A host address that the construct may need the device address for.
+#[derive(Clone)]
+struct Pointer {
+    host: Value,
+    origin: Origin,
+    variable: Option<Variable>,
+    /// The descriptor that `host` was read from.
+    descriptor: Option<Value>,
+    result: bool,
+}
+
+/// A scalar that is passed by value.
+#[derive(Clone)]
+struct Scalar {
+    variable: Variable,
+    value: Value,
+    /// `firstprivate` names it, so nothing that the construct does to it is seen.
+    private: bool,
+}
+
+pub struct Binder<'a> {
+    unit: &'a Unit<'a>,
+    variables: &'a mut Variables,
+    pub directive: &'a mut Directive,
+    kind: Compute,
+    default: Option<DefaultData>,
+    visible: &'a Visible,
+    named: HashMap<Value, usize>,
+    /// By their stand-ins.
+    pointers: HashMap<Value, Pointer>,
+    scalars: Vec<Scalar>,
+    known: HashMap<Value, Input>,
+    loads: Vec<Value>,
+    used: HashSet<Value>,
+    /// Of the host function, once the construct is cut out of it.
+    cfg: OnceCell<Cfg>,
+    /// See [`crate::flang::concurrent::prepare`].
+    pub concurrent: Vec<Vec<gangway_llvm::Block>>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(
+        unit: &'a Unit<'a>,
+        variables: &'a mut Variables,
+        directive: &'a mut Directive,
+        (kind, default): (Compute, Option<DefaultData>),
+        visible: &'a Visible,
+        named: HashMap<Value, usize>,
+    ) -> Self {
+        let (pointers, known, used) = Default::default();
+        Self {
+            unit,
+            variables,
+            directive,
+            kind,
+            default,
+            visible,
+            named,
+            pointers,
+            scalars: Vec::new(),
+            known,
+            loads: Vec::new(),
+            used,
+            cfg: OnceCell::new(),
+            concurrent: Vec::new(),
+        }
+    }
+
+    fn before_entry(&self) -> Builder {
+        Builder::before(self.directive.begin)
+    }
+
+    fn after_entry(&self) -> Builder {
+        Builder::before(self.directive.begin.block().terminator())
+    }
+
+    /// `results` must outlive the construct, `private` must not; `written_here` are the addresses that the
+    /// construct's own text uses, as opposed to the functions that it calls.
+    pub fn bind(
+        &mut self,
+        fragment: Fragment,
+        results: &HashSet<Value>,
+        private: &HashSet<Value>,
+        written_here: &HashSet<Value>,
+    ) -> Result<(), Diagnostic> {
+        let scope = fragment.scope();
+        let found = references::collect(self.unit, self.variables, &scope);
+        let is_live =
+            |reference: &Reference| {
+                let asks =
+                    (self.kind == Compute::Kernels || reference.handle_bytes.is_some()) && reference.variable.is_some();
+                !asks
+                    || self.directive.ends.iter().any(|&end| {
+                        crate::source::liveness::is_read_after(self.unit, self.variables, reference.value, end)
+                    })
+            };
+        let live: Vec<bool> = found.iter().map(is_live).collect();
+        let shared = if self.kind == Compute::Kernels { self.shared_scalars(&scope, &found) } else { HashSet::new() };
+        let inside = Builder::before(fragment.entry.first_non_phi());
+        let mut returned = Vec::new();
+        for (reference, live) in found.iter().zip(live) {
+            let address = reference.value;
+            let variable = reference.variable.clone().filter(|variable| variable.address == address);
+            let number = variable
+                .clone()
+                .filter(|variable| matches!(variable.ty.shape(), Shape::Number(..)) || is_undescribed_scalar(variable));
+            if let Some(variable) =
+                variable.clone().filter(|_| reference.handle_bytes.is_some() && shared.contains(&address))
+            {
+                self.share_pointer(&scope, variable);
+            } else if let Some(bytes) = reference.handle_bytes.filter(|_| !self.is_pointer_result(&scope, address)) {
+                let is_wanted = live && !private.contains(&address) && self.retargets(fragment, &scope, reference)?;
+                let copy = self.pass_handle(&scope, &inside, reference, bytes);
+                returned.extend(variable.filter(|_| is_wanted).map(|variable| (variable, copy, bytes)));
+            } else if let Some(variable) = variable.filter(|it| it.ty.is_c_ptr() && self.is_device_address(address)) {
+                self.pass_scalar(fragment, &scope, &inside, variable, true, false);
+            } else if let Some(bytes) = references::small_temporary(self.unit.module, reference) {
+                let copy = inside.local(
+                    address.allocated_type().array(bytes / self.unit.module.size_of(address.allocated_type()).max(1)),
+                );
+                inside.store(self.load(copy.allocated_type(), address), copy.aligned(address.alignment()));
+                scope.replace_uses(address, copy);
+            } else if let Some(variable) = number.filter(|_| {
+                private.contains(&address)
+                    || !shared.contains(&address) && !self.stays_in_memory(&scope, address, results, written_here)
+            }) {
+                let private = private.contains(&address);
+                self.pass_scalar(fragment, &scope, &inside, variable, private, live || self.has_clause(address));
+            } else {
+                let stand_in = self.stand_in(Pointer {
+                    host: address,
+                    origin: reference.origin,
+                    variable: reference.variable.clone(),
+                    descriptor: None,
+                    result: results.contains(&address),
+                });
+                scope.replace_uses(address, stand_in);
+            }
+        }
+        returned.into_iter().for_each(|(variable, copy, bytes)| self.return_handle(fragment, &variable, copy, bytes));
+        Ok(())
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.unit.table.constructs[self.directive.construct].dialect
+    }
+
+    fn has_clause(&self, address: Value) -> bool {
+        self.named.contains_key(&address) || self.visible.actions.contains_key(&address)
+    }
+
+    fn stays_in_memory(
+        &self,
+        scope: &Scope,
+        address: Value,
+        results: &HashSet<Value>,
+        written_here: &HashSet<Value>,
+    ) -> bool {
+        let users: Vec<Value> = address.users().into_iter().filter(|&user| scope.holds(user)).collect();
+        if users.iter().any(|user| user.is_atomic()) || !written_here.contains(&address) && address.is_constant() {
+            return true;
+        }
+        // A component is no scalar variable, though `associate` gives it a name. Only a read by that name may be private.
+        let is_component = |line: u32| line > self.directive.plan.span.line || users.iter().any(|user| !user.is_load());
+        if self.kind != Compute::Kernels && self.variables.associated_from(address).is_some_and(is_component) {
+            return true;
+        }
+        let inherits = self.dialect() != Dialect::OpenMp && self.visible.actions.contains_key(&address)
+            || address.is_constant() && self.visible.actions.contains_key(&address);
+        let copies = self.default == Some(DefaultData::CopyScalars);
+        self.kind != Compute::Kernels
+            && (self.named.contains_key(&address) || inherits || copies || results.contains(&address))
+    }
+
+    /// Reads host memory before the construct starts.
+    fn load(&mut self, ty: Type, address: Value) -> Value {
+        let at = self.before_entry();
+        let value =
+            at.load(ty, if self.unit.is_fortran() { or_zeros(self.unit.module, &at, address) } else { address });
+        self.loads.push(value.aligned(self.unit.module.alignment_of(ty).min(8)));
+        value
+    }
+
+    fn stand_in(&mut self, pointer: Pointer) -> Value {
+        let stand_in = self.after_entry().freeze(pointer.host);
+        let variable = pointer.variable.as_ref();
+        let may_be_absent =
+            self.unit.is_fortran() && !pointer.host.is_constant() && pointer.host.users().into_iter().any(is_null_test);
+        let is_object = |variable: &&Variable| {
+            variable.address == pointer.host && matches!(variable.ty.shape(), Shape::Number(..) | Shape::Record { .. })
+        };
+        let object = variable
+            .filter(is_object)
+            .filter(|_| !may_be_absent && !self.may_be_unmapped(pointer.host))
+            .map(|_| pointer.host);
+        self.known.insert(
+            stand_in,
+            Input {
+                name: variable.map(|variable| variable.name.clone()),
+                object,
+                owner: pointer.owner(),
+                ..Input::of(stand_in)
+            },
+        );
+        self.pointers.insert(stand_in, pointer);
+        stand_in
+    }
+
+    /// What the clause on a variable does, on this construct or around it.
+    fn action_on(&self, address: Value) -> Option<Action> {
+        let own = self.named.get(&address).map(|&index| self.directive.clauses[index].action);
+        own.or(self.visible.actions.get(&address).copied())
+    }
+
+    fn is_device_address(&self, address: Value) -> bool {
+        self.action_on(address) == Some(Action::DevicePtr)
+    }
+
+    fn may_be_unmapped(&self, address: Value) -> bool {
+        self.action_on(address) == Some(Action::NoCreate)
+    }
+
+    pub fn describe(&self, value: Value) -> Input {
+        self.known.get(&value).cloned().unwrap_or_else(|| Input::of(value))
+    }
+
+    pub fn forget_locals(&mut self, body: &Body) {
+        self.variables.forget(body.function);
+    }
+
+    pub fn finish(self) {
+        self.variables.idle_loads.extend(self.loads.iter().filter(|load| !self.used.contains(load)));
+    }
+}
+
+/// A global of another file has no debug type.
+fn is_undescribed_scalar(variable: &Variable) -> bool {
+    let ty = (variable.ty.0.is_none() && variable.address.is_global_variable()).then(|| variable.address.global_type());
+    ty.is_some_and(|ty| ty.is_int() || ty.is_float())
+}

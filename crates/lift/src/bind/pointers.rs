@@ -1,0 +1,303 @@
+//! Giving each address that a construct uses a clause, and with it a device address.
+
+use super::usage::{Overview, assigns_pointers, stays_within, used_members};
+use super::{Binder, Pointer};
+use crate::accesses::bounds::Inferred;
+use crate::code::markers::Scope;
+use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
+use crate::code::model::{Body, Clause, Extent};
+use crate::code::reduction::ACCUMULATOR;
+use crate::code::shape::{Shape, Ty};
+use crate::code::slope::dependents;
+use crate::outline::directives::device_address;
+use crate::source::variables::{Origin, Variable};
+use gangway_abi::data::{Action, flag};
+use gangway_directives::{Diagnostic, Dialect, Severity};
+use gangway_front::table::{Compute, DefaultData};
+use gangway_llvm::{Block, Cfg, Type, Value};
+use gangway_plan::data::{Usage, implicit_clause};
+use std::collections::HashSet;
+
+impl Binder<'_> {
+    pub fn settle_pointers(&mut self, body: &mut Body) -> Result<(), Diagnostic> {
+        let overview = Overview::of(body);
+        loop {
+            let mut waiting = body.used_inputs();
+            waiting.retain(|&(index, _)| self.pointers.contains_key(&body.inputs[index].value));
+            waiting.sort_by_key(|&(index, _)| index);
+            if waiting.is_empty() {
+                return self.check_default_none(body);
+            }
+            self.localise_temporaries(body, &waiting);
+            let is_written = |(_, call): &&(usize, Value)| Uses::of(*call).may_be_written();
+            let origin = |&(index, _): &(usize, Value)| self.pointers[&body.inputs[index].value].origin;
+            let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();
+            for (index, call) in waiting {
+                let Some(pointer) = self.pointers.remove(&body.inputs[index].value) else { continue };
+                let pointer = self.as_structure(&pointer, call).unwrap_or(pointer);
+                if !self.open_closure(body, &pointer, call) && !self.open_record(body, &pointer, call) {
+                    let is_global = matches!(pointer.origin, Origin::Direct(address) if address.is_constant());
+                    let written = Uses::of(call).may_be_written()
+                        || written.contains(&pointer.origin)
+                        || is_global && overview.may_use_globals;
+                    body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
+                    if self.kind == Compute::Kernels || Uses::of(call).writes.iter().any(|write| write.is_atomic()) {
+                        self.note_reach(body, index, &pointer);
+                    }
+                    if self.unit.is_fortran() {
+                        self.map_components(&pointer, call);
+                    } else {
+                        self.map_members(&overview, &pointer, call);
+                    }
+                    self.follow_assigned_members(&pointer, call);
+                }
+            }
+        }
+    }
+
+    fn check_default_none(&self, body: &Body) -> Result<(), Diagnostic> {
+        let unnamed = self.scalars.iter().filter(|scalar| {
+            self.default == Some(DefaultData::None)
+                && !scalar.private
+                && !self.has_clause(scalar.variable.address)
+                && !scalar.variable.ty.is_const()
+        });
+        for scalar in unnamed {
+            let calls = body.used_inputs().into_iter().filter(|&(index, _)| body.inputs[index].value == scalar.value);
+            let users = dependents(&Scope::of(body.function.blocks()), calls.map(|(_, call)| call));
+            // Programs often leave a loop's bound out, and it can only be meant as `firstprivate`.
+            let headers: Vec<Block> = Cfg::new(body.function).loops().iter().map(|each| each.header).collect();
+            let only_bounds = |user: &Value| {
+                if user.is_terminator() {
+                    headers.contains(&user.block())
+                } else {
+                    !user.may_read() && !user.may_write()
+                }
+            };
+            let refusal = self.needs_clause(&scalar.variable.name);
+            if !users.iter().all(only_bounds) {
+                return Err(refusal);
+            } else if !users.is_empty() {
+                self.unit.warnings.borrow_mut().push(Diagnostic { severity: Severity::Warning, ..refusal });
+            }
+        }
+        Ok(())
+    }
+
+    fn needs_clause(&self, name: &str) -> Diagnostic {
+        let message = format!("`{name}` is in no clause, and the construct has `default(none)`");
+        Diagnostic::error(self.directive.plan.span.at_word("default"), message)
+            .with_help("name it in a data, `private` or `firstprivate` clause")
+    }
+
+    fn device_address(&mut self, clause: usize, host: Value) -> Value {
+        device_address(
+            self.unit.module,
+            &self.after_entry(),
+            self.directive.begin,
+            &mut self.directive.clauses[clause],
+            host,
+        )
+    }
+
+    /// The device address for a pointer, whose value inside the construct is `call`.
+    fn translate(
+        &mut self,
+        body: &Body,
+        overview: &Overview,
+        (pointer, call): (&Pointer, Value),
+        written: bool,
+    ) -> Result<Value, Diagnostic> {
+        let (address, uses) = (pointer.origin.address(), Uses::of(call));
+        let ty = pointer.variable.as_ref().map_or(Ty(None), |variable| variable.ty);
+        let is_record = matches!(ty.shape(), Shape::Record { .. });
+        let is_constant = ty.is_const() && (pointer.descriptor.is_none() && !is_record || address.is_constant());
+        let is_openmp = self.dialect() == Dialect::OpenMp;
+        let bit = |holds: bool, bit: u32| if holds { bit } else { 0 };
+        let may_write = !uses.writes.is_empty() || written && !is_constant && !ty.points_to_const();
+        let effects = bit(may_write, flag::WRITTEN) | bit(assigns_pointers(&uses) && !is_openmp, flag::RETARGETED);
+
+        let stated = self.named.get(&address).copied();
+        let stated_clause = stated.map(|index| &self.directive.clauses[index]);
+        let visible = stated_clause.map(|clause| clause.action).or(self.visible.actions.get(&address).copied());
+        let has_section =
+            stated_clause.is_some_and(|clause| clause.text.contains('(') && clause.flags & flag::IMPLICIT == 0);
+        let may_infer = self.default != Some(DefaultData::Present);
+        let is_undersized = may_infer
+            && !has_section
+            && visible.is_none_or(|action| matches!(action, Action::Copy | Action::CopyIn | Action::CopyOut))
+            && self.is_declared_with_one(pointer, call, &uses);
+        if is_undersized {
+            match self.infer_clause(body, overview, (pointer, call), effects) {
+                Some(device) => return Ok(device),
+                None if visible.is_none() => self.warn_of_one_element(pointer),
+                None => {}
+            }
+        }
+        // A clause on a bare pointer may be about the pointer itself, so its target is looked up on its own.
+        if let Some(index) = stated {
+            let clause = &mut self.directive.clauses[index];
+            if clause.flags & flag::BARE_POINTER == 0 && clause.action != Action::Attach {
+                clause.flags |= if clause.action == Action::FirstPrivate { 0 } else { effects };
+                return Ok(self.device_address(index, pointer.host));
+            }
+        }
+        let name = pointer.variable.as_ref().map_or("a pointer", |variable| &variable.name);
+        if visible.is_none()
+            && self.default == Some(DefaultData::None)
+            && !pointer.result
+            && !name.contains('%')
+            && pointer.variable.as_ref().is_some_and(|variable| variable.name != "this" && !variable.name.is_empty())
+        {
+            return Err(self.needs_clause(name));
+        }
+        let (base, mut extent) = self.extent_of(pointer);
+        let held = if let (Shape::Pointer(target), true) = (ty.shape(), self.unit.is_fortran()) { target } else { ty };
+        let usage = Usage {
+            visible,
+            scalar: matches!(held.shape(), Shape::Number(..)),
+            extent_known: extent.is_some(),
+            written: written && !is_constant,
+            result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),
+            // OpenMP lets a pointer lead nowhere even in a loop that turns out to have no iterations.
+            may_be_unused: (extent.is_none() || ty.can_be_retargeted())
+                && (is_openmp || !overview.surely_follows(&uses)),
+        };
+        let Some((action, mut flags)) = implicit_clause(usage, self.default) else { return Ok(pointer.host) };
+        flags |= effects | bit(!uses.reads.is_empty() || !uses.writes.is_empty(), flag::FOLLOWED);
+        let is_unshaped = action == Action::Translate && visible.is_none() && may_infer;
+        if let Some(device) = is_unshaped.then(|| self.infer_clause(body, overview, (pointer, call), flags)).flatten() {
+            return Ok(device);
+        }
+        if let (Some(Extent::Bytes(bytes)), true) = (&extent, base == pointer.host)
+            && let Some((used, are_several)) = used_members(self.unit.module, call, &uses, ty)
+        {
+            flags |= bit(are_several, flag::EXACT);
+            extent = Some(Extent::Members { bytes: *bytes, used });
+        }
+        let text = match name {
+            _ if self.unit.is_fortran() => name.to_owned() + &ty.whole_subscripts(),
+            "this" => "this[0:1]".to_owned(),
+            _ => name.to_owned(),
+        };
+        let index = self.directive.clauses.len();
+        let extent = extent.unwrap_or(Extent::Bytes(Value::i64(0)));
+        self.directive.clauses.push(Clause::implicit(text, (action, flags), base, extent));
+        if stated.is_none() && pointer.variable.is_some() && action != Action::Translate {
+            self.named.insert(address, index);
+        }
+        Ok(self.device_address(index, pointer.host))
+    }
+
+    /// Adds a clause for the section that the subscripts show, and gives the device address.
+    fn infer_clause(
+        &mut self,
+        body: &Body,
+        overview: &Overview,
+        (pointer, call): (&Pointer, Value),
+        flags: u32,
+    ) -> Option<Value> {
+        let Inferred { text, mut action, extent } = self.infer_bounds(body, pointer, call)?;
+        // A routine may read the same data as a global.
+        if action == Action::CopyOut && overview.may_use_globals {
+            action = Action::Copy;
+        }
+        let flags = flags | flag::IMPLICIT | flag::INFERRED | flag::EXACT;
+        self.directive.clauses.push(Clause::implicit(text, (action, flags), pointer.host, extent));
+        Some(self.device_address(self.directive.clauses.len() - 1, pointer.host))
+    }
+
+    /// Whether this is a dummy array whose last extent is 1, as old Fortran writes `*`, and subscripts may go beyond.
+    fn is_declared_with_one(&self, pointer: &Pointer, call: Value, uses: &Uses) -> bool {
+        let variable = pointer.variable.as_ref().filter(|it| self.unit.is_fortran() && it.address == pointer.host);
+        variable.is_some_and(|Variable { address, ty, .. }| {
+            let Shape::Array { element, ranges } = ty.shape() else { return false };
+            address.is_argument()
+                && ranges.last().is_some_and(|last| last.count == Some(1))
+                && !stays_within(self.unit.module, call, uses, element.bytes().unwrap_or(0) as i64)
+        })
+    }
+
+    fn warn_of_one_element(&self, pointer: &Pointer) {
+        let Some(Variable { name, .. }) = pointer.variable.as_ref().filter(|it| it.ty.ranges().len() == 1) else {
+            return;
+        };
+        let message = format!("`{name}` is declared with one element, so only that one is copied to the device");
+        let warning = Diagnostic::warning(self.directive.plan.span.clone(), message);
+        self.unit
+            .warnings
+            .borrow_mut()
+            .push(warning.with_help(format!("if it has more, add a clause such as `copy({name}(1:n))`")));
+    }
+
+    /// The start of the data that a pointer belongs to, and how much there is, where that is known.
+    pub(super) fn extent_of(&self, pointer: &Pointer) -> (Value, Option<Extent>) {
+        let (module, at) = (self.unit.module, self.before_entry());
+        let described = |descriptor: Value| {
+            (at.load(Type::ptr(), or_zeros(module, &at, descriptor)), Some(Extent::Descriptor(descriptor)))
+        };
+        match (pointer.origin, &pointer.variable, pointer.descriptor) {
+            (Origin::Direct(address), Some(variable), _)
+                if let Some(bytes) = self.variables.size(module, &at, variable) =>
+            {
+                (address, Some(Extent::Bytes(bytes)))
+            }
+            (Origin::Held(handle), Some(_), _) if self.unit.is_fortran() => described(handle),
+            (_, _, Some(descriptor)) => described(descriptor),
+            (Origin::Direct(address), None, _) if address.is_alloca() => {
+                (address, Some(Extent::Bytes(crate::code::memory::alloca_size(module, &at, address))))
+            }
+            _ => (pointer.host, None),
+        }
+    }
+
+    /// The loads at constant offsets from a pointer, and the sources of block copies.
+    pub(super) fn field_reads(&self, call: Value) -> Vec<(i64, Value)> {
+        let source = |read: Value| if is_block_copy(read) { read.operand(1) } else { read.operand(0) };
+        let reads =
+            Uses::of(call).reads.into_iter().map(|read| (constant_offset(self.unit.module, source(read)), read));
+        reads.filter(|&((root, _), _)| root == call).map(|((_, offset), read)| (offset, read)).collect()
+    }
+
+    /// Reads a lambda's captures on the host, so that each is passed like any other variable.
+    fn open_closure(&mut self, body: &mut Body, pointer: &Pointer, call: Value) -> bool {
+        let Some(variable) = pointer
+            .variable
+            .as_ref()
+            .filter(|variable| matches!(variable.ty.shape(), Shape::Record { closure: true, .. }))
+        else {
+            return false;
+        };
+        let (uses, reads) = (Uses::of(call), self.field_reads(call));
+        if uses.may_be_written() || uses.reads.len() != reads.len() || !reads.iter().all(|(_, read)| read.is_load()) {
+            return false;
+        }
+        let mut inputs = std::collections::HashMap::new();
+        for (offset, load) in reads {
+            let input = *inputs.entry((offset, load.ty())).or_insert_with(|| {
+                let field = self.before_entry().offset_by(pointer.host, offset);
+                let mut value = self.load(load.ty(), field);
+                if let Some((name, ty)) = variable.ty.handle_at(offset, "").filter(|_| load.ty().is_pointer()) {
+                    let (origin, ty) = match ty.shape() {
+                        Shape::Reference(referent) => (Origin::Direct(value), referent),
+                        Shape::Pointer(object) if name.ends_with("this") => (Origin::Direct(value), object),
+                        _ => (Origin::Held(field), ty),
+                    };
+                    let captured =
+                        Variable { address: origin.address(), name: name.trim_start_matches("__").to_owned(), ty };
+                    value = self.stand_in(Pointer {
+                        host: value,
+                        origin,
+                        variable: Some(captured),
+                        descriptor: None,
+                        result: false,
+                    });
+                }
+                body.add_input(self.unit.module, self.describe(value))
+            });
+            load.replace_and_erase(input);
+        }
+        crate::code::hoist::sweep(body.function);
+        true
+    }
+}

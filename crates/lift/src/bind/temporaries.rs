@@ -1,0 +1,95 @@
+//! The variables from outside that iterations of `do concurrent` use as temporaries.
+
+use super::{Binder, Pointer};
+use crate::code::memory::{Uses, or_zeros};
+use crate::code::model::{Body, Extent, Input};
+use crate::code::shape::Shape;
+use crate::flang::concurrent::Nest;
+use crate::source::items;
+use crate::source::variables::Origin;
+use gangway_directives::Diagnostic;
+use gangway_llvm::{Builder, Opcode, Type, Value};
+use std::collections::BTreeMap;
+
+/// Anything larger that a routine is given is taken for the loop's data.
+const LARGEST_SCRATCH_BYTES: i64 = 4096;
+
+impl Binder<'_> {
+    /// `waiting` are the inputs that have no clause yet, with their values in the body.
+    pub(super) fn localise_temporaries(&mut self, body: &mut Body, waiting: &[(usize, Value)]) {
+        let mut rest: Vec<(Pointer, Value)> = (waiting.iter().filter(|_| !self.concurrent.is_empty()))
+            .map(|&(index, call)| (self.pointers[&body.inputs[index].value].clone(), call))
+            .collect();
+        while let Some(origin) = rest.first().map(|(pointer, _)| pointer.origin) {
+            let same: Vec<_> = rest.extract_if(.., |(pointer, _)| pointer.origin == origin).collect();
+            same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
+            if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
+                self.localise(body, &same);
+            }
+        }
+    }
+
+    fn localise_components(&self, body: &Body, pointer: &Pointer, call: Value) {
+        let (module, Some(variable)) = (self.unit.module, &pointer.variable) else { return };
+        let mut loads = BTreeMap::<i64, Vec<Value>>::new();
+        for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
+            loads.entry(offset).or_default().push(read);
+        }
+        let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
+        loads.retain(|_, loads| loads.iter().any(|&load| Uses::of(load).may_be_written()));
+        for (offset, loads) in loads.into_iter().filter(|_| matches!(record.shape(), Shape::Record { .. })) {
+            let Some((_, ty)) = record.handle_at(offset, "%") else { continue };
+            let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
+            let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
+            let at = Builder::before(body.function.entry().terminator());
+            // The variable may be an absent argument.
+            let handle = at.select(at.is_nonzero(call), at.offset_by(call, offset), Value::null());
+            let handle = or_zeros(module, &at, handle);
+            let base = at.load(Type::ptr(), handle);
+            let (low, bytes) = items::described_span(self.unit, &at, base, handle, ty.rank());
+            loads.into_iter().for_each(|load| load.replace_and_erase(base));
+            nest.localise(module, &[(base, low)], bytes, true);
+        }
+    }
+
+    fn localise(&self, body: &mut Body, pointers: &[(Pointer, Value)]) {
+        let (module, at, first) = (self.unit.module, self.before_entry(), &pointers[0].0);
+        let Some(variable) = &first.variable else { return };
+        let calls: Vec<Value> = pointers.iter().map(|&(_, call)| call).collect();
+        let is_small = matches!(first.origin, Origin::Direct(_))
+            && variable.ty.bytes().is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES);
+        for nest in self.concurrent.iter().filter_map(|headers| Nest::find(headers)) {
+            if !nest.is_temporary(module, &calls, is_small) {
+                continue;
+            }
+            let (base, extent) = self.extent_of(first);
+            let span = match extent {
+                Some(Extent::Descriptor(handle)) => {
+                    Some(items::described_span(self.unit, &at, base, handle, variable.ty.rank()))
+                }
+                extent => extent.and_then(|extent| items::span(self.unit, &at, base, &extent)),
+            };
+            let Some((low, bytes)) = span else {
+                let message =
+                    format!("iterations may share `{}` as a temporary, and its size is not known", variable.name);
+                let warning = Diagnostic::warning(self.directive.plan.span.clone(), message);
+                return self.unit.warnings.borrow_mut().push(warning.with_help("use an array that `local` can name"));
+            };
+            let mut inside =
+                |value: Value| if value.is_constant() { value } else { body.add_input(module, Input::of(value)) };
+            let starts: Vec<(Value, Value)> = pointers
+                .iter()
+                .map(|(each, call)| (*call, inside(at.add(at.distance(base, each.host), low))))
+                .collect();
+            nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
+        }
+    }
+}
+
+/// Once the construct is cut out, only its stand-in is left of its own uses.
+fn is_read_elsewhere(pointer: &Pointer) -> bool {
+    let Origin::Direct(address) = pointer.origin else { return true };
+    let (uses, is_own) =
+        (Uses::of(address), address.is_alloca() || address.is_global_variable() && address.is_local_to_file());
+    !is_own || !uses.reads.is_empty() || uses.escapes.iter().any(|user| !user.is(Opcode::LLVMFreeze))
+}

@@ -1,0 +1,121 @@
+//! Moving computations into and out of loops, and dropping those that nothing needs.
+
+use super::markers::Scope;
+use super::memory::{Uses, constant_offset};
+use super::model::{Body, input_index};
+use gangway_llvm::{Builder, Function, Metadata, Module, Opcode, Value};
+use std::collections::HashSet;
+
+pub struct Hoister<'a> {
+    module: &'a Module,
+    /// Scalars and structures that exist and that the function never writes, so their fields can be read anywhere.
+    unchanged: HashSet<Value>,
+}
+
+impl<'a> Hoister<'a> {
+    pub fn for_body(module: &'a Module, body: &Body) -> Self {
+        let objects = body.used_inputs().into_iter().filter(|&(index, _)| body.inputs[index].object.is_some());
+        Self {
+            module,
+            unchanged: objects.map(|(_, call)| call).filter(|&call| !Uses::of(call).may_be_written()).collect(),
+        }
+    }
+
+    pub fn is_unchanging_load(&self, value: Value) -> bool {
+        value.is_load()
+            && !value.is_volatile()
+            && !value.is_atomic()
+            && self.unchanged.contains(&constant_offset(self.module, value.operand(0)).0)
+    }
+
+    pub fn can_hoist(&self, value: Value, scope: &Scope) -> bool {
+        let movable = || {
+            value.is_speculatable() && !value.may_read()
+                || is_division(value)
+                || self.is_unchanging_load(value)
+                || input_index(value).is_some()
+        };
+        !scope.holds(value)
+            || (!value.is_phi() && movable() && value.operands().all(|operand| self.can_hoist(operand, scope)))
+    }
+
+    /// Moves a value and all that it needs from the scope to before `place`, if it is the same throughout the scope.
+    pub fn hoist(&self, value: Value, scope: &Scope, place: Value) -> Option<Value> {
+        self.can_hoist(value, scope).then(|| {
+            move_out(value, scope, place);
+            value
+        })
+    }
+
+    /// Reads the pointers and descriptors in unchanged structures once, at the start of a kernel.
+    pub fn read_fields_once(&self, function: Function, whole_descriptors: bool) {
+        let entry = function.entry();
+        let rest = Scope::of(function.blocks().into_iter().filter(|&block| block != entry).collect());
+        for load in rest.instructions() {
+            if self.is_unchanging_load(load) && (whole_descriptors || load.ty().is_pointer()) {
+                move_out(load, &rest, entry.terminator());
+                load.set_metadata("invariant.load", Some(Metadata::node(&[])));
+            }
+        }
+    }
+}
+
+pub fn is_division(value: Value) -> bool {
+    matches!(value.opcode(), Some(Opcode::LLVMSDiv | Opcode::LLVMUDiv | Opcode::LLVMSRem | Opcode::LLVMURem))
+}
+
+/// Keeps a division that now runs where it did not from dividing by zero.
+pub fn guard_divisor(division: Value) {
+    let (at, divisor) = (Builder::before(division), division.operand(1));
+    division.set_operand(1, at.select(at.is_nonzero(divisor), divisor, divisor.ty().constant(1)));
+}
+
+/// Moves a value, and what it needs from a scope, to before `place`.
+pub fn move_out(value: Value, scope: &Scope, place: Value) {
+    if scope.holds(value) {
+        value.operands().for_each(|operand| move_out(operand, scope, place));
+        value.move_before(place);
+        if value.is_load() {
+            ["noundef", "nonnull", "range"].into_iter().for_each(|kind| value.set_metadata(kind, None));
+        }
+        if is_division(value) {
+            guard_divisor(value);
+        }
+    }
+}
+
+/// Computes inside a scope, at `at`, the addresses that it gets from `pointer` through code outside it.
+pub fn sink_offsets(pointer: Value, scope: &Scope, at: &Builder) {
+    for offset in
+        pointer.users().into_iter().filter(|&user| user.is_gep() && user.is_instruction() && !scope.holds(user))
+    {
+        sink_offsets(offset, scope, at);
+        if offset.users().into_iter().any(|user| scope.holds(user)) {
+            let copy = at.copy(offset);
+            copy.move_before(copy.block().first_non_phi());
+            offset.replace_uses_if(copy, |user| scope.holds(user));
+        }
+    }
+}
+
+/// Erases the instructions that nothing with an effect needs, cycles of phis too. Blocks stay as they are.
+pub fn sweep(function: Function) {
+    sweep_except(function, []);
+}
+
+pub fn sweep_except(function: Function, kept: impl IntoIterator<Item = Value>) {
+    let instructions = function.instructions();
+    let is_pure = |each: Value| {
+        each.is_phi()
+            || each.is_alloca()
+            || !each.is_terminator()
+                && !each.may_write()
+                && (!each.is_call() || each.is_speculatable() || each.is_trivially_dead())
+    };
+    let mut pending: Vec<Value> = instructions.iter().copied().filter(|&each| !is_pure(each)).chain(kept).collect();
+    let mut needed: HashSet<Value> = pending.iter().copied().collect();
+    while let Some(user) = pending.pop() {
+        pending.extend(user.operands().filter(|&operand| operand.is_instruction() && needed.insert(operand)));
+    }
+    instructions.into_iter().filter(|each| !needed.contains(each)).for_each(Value::erase);
+}

@@ -1,0 +1,125 @@
+//! Choosing the compute constructs that may leave work undone: a wait, a launch, or a copy between two arrays.
+//!
+//! They become sites of [`super`], whose guards settle that work before the host could notice.
+
+use crate::Unit;
+use crate::accesses::footprints::{copied_inputs, direct_touches, footprint};
+use crate::code::effects::is_inert;
+use crate::code::memory::{base_of, is_block_copy, roots_of};
+use crate::code::model::{self, Directive, Kernel, Lifted, Work, input_index};
+use gangway_abi::entry::mode;
+use gangway_front::table::Meaning;
+use gangway_ir::Note;
+use gangway_llvm::{Cfg, Function, NaturalLoop, Value};
+use gangway_plan::residency::Savings;
+use std::collections::{BTreeSet, HashSet};
+
+/// Sets [`Directive::deferral`] where it is safe given guards, and gives kernels their footprints.
+pub fn propose(unit: &Unit, lifted: &mut Lifted, allowed: Savings) {
+    let is_copy = |kernel: &Kernel| direct_touches(unit, &kernel.body).and_then(|all| copied_inputs(&all)).is_some();
+    let mut kernels = lifted.directives.iter().flat_map(|each| &each.work).flat_map(Work::kernels);
+    let alternates = allowed.alternates && kernels.any(is_copy);
+    for directive in lifted.directives.iter_mut().filter(|_| allowed.batches || alternates) {
+        let names_device = unit.table.constructs[directive.construct].has_operand(Meaning::DeviceNum);
+        let Some(items) = items_of_inputs(unit, directive).filter(|_| !names_device) else { continue };
+        directive.deferral = mode::DEFER | if allowed.batches { mode::UNFINISHED } else { 0 };
+        for (kernel, items) in directive.work.iter_mut().flat_map(Work::kernels_mut).zip(items).filter(|_| alternates) {
+            let touched = direct_touches(unit, &kernel.body).unwrap_or_default();
+            let (copied, mut items) = (copied_inputs(&touched), items);
+            let is_source = |input: usize| copied.is_some_and(|[source, _]| source == input);
+            items.sort_by_key(|&(input, _)| !is_source(input));
+            let describe =
+                |pointer: (usize, usize)| footprint(unit, &kernel.body, &touched, pointer, is_source(pointer.0));
+            kernel.footprints = items.into_iter().map(describe).collect::<Option<_>>().unwrap_or_default();
+            let blocks = kernel.footprints.iter().filter(|each| each.block.is_some());
+            kernel.only_copies = copied.is_some() && blocks.count() == 2;
+        }
+    }
+}
+
+/// For each kernel, the inputs that it follows and the clauses behind them; `None` if it may reach other data.
+fn items_of_inputs(unit: &Unit, directive: &Directive) -> Option<Vec<Vec<(usize, usize)>>> {
+    let work = directive.work.as_ref()?;
+    let of_kernel = |kernel: &Kernel| {
+        let roots = direct_touches(unit, &kernel.body)?.into_iter().flat_map(|touch| roots_of(touch.address));
+        let mut items = Vec::new();
+        for index in roots.filter_map(input_index).collect::<BTreeSet<usize>>() {
+            let input = &kernel.body.inputs[index];
+            let mut value = base_of(input.value);
+            if input.lent.is_some() || value.calls(model::TEMPORARY) {
+                continue;
+            }
+            if let Work::Sequence { control, .. } = work {
+                value = base_of(control.input_of(value)?.value);
+            }
+            items.push((
+                index,
+                directive.clauses.iter().position(|each| each.result.is_some_and(|(_, device)| device == value))?,
+            ));
+        }
+        Some(items)
+    };
+    work.kernels().iter().map(of_kernel).collect()
+}
+
+/// Once the sites are chosen: lets launches be held, and says what may become of each copy. Gives the places where
+/// held launches must go out.
+pub fn conclude(unit: &Unit, directives: &mut [Directive]) -> Vec<Value> {
+    let is_async = |each: &Directive| unit.table.constructs[each.construct].has_operand(Meaning::Async);
+    let may_hold = |each: &Directive| each.deferral & mode::UNFINISHED != 0;
+    let queued: Vec<Value> =
+        directives.iter().filter(|each| may_hold(each) && is_async(each)).map(|each| each.begin).collect();
+    let mut functions: Vec<Function> = queued.iter().map(|begin| begin.block().function()).collect();
+    functions.dedup();
+    let loops: Vec<NaturalLoop> =
+        functions.into_iter().flat_map(|function| launching_loops(function, &queued)).collect();
+    for directive in directives.iter_mut().filter(|each| each.deferral != 0) {
+        // The host expects no overlap with a synchronous kernel.
+        let is_prompt = !is_async(directive) || loops.iter().any(|each| each.blocks.contains(&directive.begin.block()));
+        if may_hold(directive) && is_prompt {
+            directive.deferral |= mode::HOLD;
+        }
+        let batching = match (is_async(directive), directive.deferral & mode::HOLD != 0) {
+            (_, false) => None,
+            (true, _) => Some("Long runs of launches are batched [if the data is present]"),
+            (false, _) => Some(
+                "Not waiting until the host could notice; long runs of launches are batched [if the data is present]",
+            ),
+        };
+        let line = directive.plan.span.line;
+        directive.plan.notes.extend(batching.map(|text| Note { line, text: text.into() }));
+        let kernels = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);
+        let copies = kernels.filter(|(kernel, _)| kernel.only_copies).map(|(kernel, plan)| {
+            let [source, target] = [0, 1].map(|side| kernel.body.inputs[kernel.footprints[side].input].name.clone().unwrap_or_default());
+            let text = format!("Leaving out this copy whenever the next kernel overwrites {source}: {source} and {target} change places");
+            Note { line: plan.line, text }
+        });
+        directive.plan.notes.extend(copies.collect::<Vec<_>>());
+    }
+    let mut seen = HashSet::new();
+    let exits = |each: &NaturalLoop| {
+        let blocks = each.header.function().blocks().into_iter().filter(|block| each.blocks.contains(block));
+        blocks.flat_map(|block| block.successors()).filter(|next| !each.blocks.contains(next)).collect::<Vec<_>>()
+    };
+    loops.iter().flat_map(exits).filter(|&exit| seen.insert(exit)).map(|exit| exit.first_non_phi()).collect()
+}
+
+/// The outermost loops in which the host goes straight from one of the constructs `begins` to the next.
+fn launching_loops(function: Function, begins: &[Value]) -> Vec<NaturalLoop> {
+    let (all, mut chosen) = (Cfg::new(function).loops(), Vec::<NaturalLoop>::new());
+    let launches = |each: &NaturalLoop| begins.iter().any(|begin| each.blocks.contains(&begin.block()));
+    let is_quick = |each: Value| {
+        let is_short_copy = is_block_copy(each) && each.operand(2).is_constant();
+        !each.is_atomic()
+            && !each.is_volatile()
+            && (!each.is_call() || !each.is_terminator() && is_inert(each) || is_short_copy)
+    };
+    for each in &all {
+        let is_prompt = all.iter().filter(|inner| each.blocks.contains(&inner.header)).all(launches)
+            && each.blocks.iter().flat_map(|block| block.instructions()).all(is_quick);
+        if is_prompt && !chosen.iter().any(|outer| outer.blocks.contains(&each.header)) {
+            chosen.push(each.clone());
+        }
+    }
+    chosen
+}

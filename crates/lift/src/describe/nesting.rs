@@ -1,0 +1,170 @@
+//! What directives and nesting say of a function's parallel loops. [`crate::describe`] adds what their code does.
+
+use crate::code::counted::CountedLoop;
+use crate::code::effects::has_effect;
+use crate::code::hoist::Hoister;
+use crate::code::markers::Scope;
+use crate::code::memory::{Uses, base_of, is_private};
+use crate::code::model::{Nest, ParallelLoop};
+use crate::code::names::source_name;
+use crate::code::reduction::ACCUMULATOR;
+use crate::code::routines::{highest_named, level_name};
+use crate::normalise::loops::{Forest, Found};
+use crate::{Unit, span_of};
+use gangway_directives::{Diagnostic, Level, Span};
+use gangway_front::table::{Kind, LoopClauses, LoopMode};
+use gangway_ir as ir;
+use gangway_llvm::{Block, Cfg, Function, Value};
+
+struct Describer<'a> {
+    unit: &'a Unit<'a>,
+    forest: &'a Forest,
+    scopes: Vec<Scope>,
+}
+
+pub fn describe(
+    unit: &Unit,
+    function: Function,
+    hoister: &Hoister,
+    forest: Forest,
+    span: &Span,
+) -> Result<(ir::Kernel, Nest), Diagnostic> {
+    crate::code::lifetimes::erase(function);
+    let scopes: Vec<Scope> = forest.loops.iter().map(|found| found.shape.scope()).collect();
+    let describer = Describer { unit, forest: &forest, scopes };
+    let mut kernel = ir::Kernel {
+        line: span.line,
+        reductions: forest.accumulators.iter().map(|each| each.recipe.plan.clone()).collect(),
+        ..Default::default()
+    };
+    for index in 0..forest.loops.len() {
+        let mut described = describer.describe_loop(index);
+        let top = describer.join_to_parent(index, &kernel.loops, hoister, described.depth_in_directive > 0);
+        described.perfectly_nested = top.is_some();
+        described.rectangular = top.is_some_and(|top| {
+            let (scope, place) = (&describer.scopes[top], forest.loops[top].shape.preheader().terminator());
+            let mut parts = forest.loops[index].shape.inductions().into_iter().flat_map(|each| [each.start, each.step]);
+            parts.all(|part| hoister.hoist(part, scope, place).is_some())
+        });
+        kernel.loops.push(described);
+    }
+    describer.add_calls(function, &mut kernel, span)?;
+    let roots = kernel.children(None);
+    let is_inside = |each: Value| roots.iter().any(|&root| describer.scopes[root].holds(each));
+    kernel.is_quiet = function.instructions().into_iter().all(|each| is_inside(each) || !has_effect(each));
+    let repeats = |root: usize| {
+        let header = forest.loops[root].shape.header;
+        Cfg::new(function).loops().iter().any(|each| each.header != header && each.blocks.contains(&header))
+    };
+    kernel.single_nest = matches!(roots[..], [root] if kernel.is_quiet && !repeats(root));
+    let loops = forest.loops.iter().map(|found| ParallelLoop {
+        shape: found.shape,
+        accumulators: found.accumulators.clone(),
+        locals: Vec::new(),
+        dense: Vec::new(),
+        read_once: Vec::new(),
+    });
+    let loops = loops.collect();
+    Ok((kernel, Nest { loops, accumulators: forest.accumulators.clone(), ..Nest::default() }))
+}
+
+impl Describer<'_> {
+    fn describe_loop(&self, index: usize) -> ir::Loop {
+        let (found, scope) = (&self.forest.loops[index], &self.scopes[index]);
+        let clauses = found.directive.and_then(|(construct, _)| match &self.unit.table.constructs[construct].kind {
+            Kind::Loop(clauses) => Some((clauses.gpu.clone(), clauses.cpu.clone())),
+            _ => None,
+        });
+        let analysed = LoopClauses { mode: Some(LoopMode::Auto), ..LoopClauses::default() };
+        let (gpu, cpu) = clauses.unwrap_or((analysed.clone(), analysed));
+        ir::Loop {
+            parent: found.parent,
+            line: found.line,
+            gpu,
+            cpu,
+            depth_in_directive: found.directive.map_or(0, |(_, depth)| depth),
+            writes_gang_storage: writes_outer_storage(found, scope),
+            checked: found.in_order.is_some(),
+            reductions: found.accumulators.iter().map(|each| each.recipe.plan.clone()).collect(),
+            ..Default::default()
+        }
+    }
+
+    /// If a loop is all that its parent does, gives the outermost loop that it joins, and computes its trip count there.
+    fn join_to_parent(&self, index: usize, earlier: &[ir::Loop], hoister: &Hoister, asked: bool) -> Option<usize> {
+        let found = &self.forest.loops[index];
+        let parent = found.parent?;
+        let (outer, inner) = (&self.scopes[parent], &self.scopes[index]);
+        let header = self.forest.loops[parent].shape.header;
+        let between: Vec<Block> =
+            outer.blocks.iter().copied().filter(|&block| block != header && !inner.has(block)).collect();
+        let continues =
+            |target: Value| self.forest.loops[parent].accumulators.iter().any(|each| each.private == target);
+        // Once joined, this code runs for each inner iteration, after others may have changed what it reads.
+        let repeatable = |each: Value| {
+            each.calls(ACCUMULATOR)
+                || !has_effect(each)
+                    && !each.is_alloca()
+                    && (!each.may_read()
+                        || hoister.can_hoist(each, outer)
+                        || asked && !is_private(base_of(each.operand(0))))
+        };
+        let straight = between
+            .iter()
+            .all(|block| block.successors().len() == 1 && block.instructions().into_iter().all(repeatable));
+        if !straight || !found.accumulators.iter().all(|each| continues(each.target())) {
+            return None;
+        }
+        let top = std::iter::successors(Some(parent), |&each| {
+            earlier[each].parent.filter(|_| earlier[each].perfectly_nested)
+        })
+        .last()
+        .unwrap_or(parent);
+        let top_shape: CountedLoop = self.forest.loops[top].shape;
+        hoister.hoist(found.shape.trips(), &self.scopes[top], top_shape.preheader().terminator()).map(|_| top)
+    }
+
+    fn add_calls(&self, function: Function, kernel: &mut ir::Kernel, span: &Span) -> Result<(), Diagnostic> {
+        for call in function.instructions() {
+            let Some((callee, level)) = call.callee().and_then(|callee| {
+                Some((callee, self.unit.routines.level(callee).filter(|&level| level > Level::Seq)?))
+            }) else {
+                continue;
+            };
+            let within = self.scopes.iter().rposition(|scope| scope.holds(call));
+            let dimension = self.unit.routines.gang_dimension(callee);
+            for around in std::iter::successors(within, |&index| kernel.loops[index].parent) {
+                let clauses = &kernel.loops[around].gpu;
+                let lowest = if clauses.vector {
+                    Some(Level::Vector)
+                } else if clauses.worker {
+                    Some(Level::Worker)
+                } else {
+                    highest_named(clauses)
+                };
+                // Lower routines can run sequentially, which Codegen arranges.
+                let leaves_no_gangs = |&lowest: &Level| lowest < Level::Gang || clauses.gang.unwrap_or(0) <= dimension;
+                if let Some(lowest) = lowest.filter(|_| level == Level::Gang).filter(leaves_no_gangs) {
+                    let (name, level, lowest) = (source_name(&callee.name()), level_name(level), level_name(lowest));
+                    return Err(Diagnostic::error(
+                        span_of(call, span),
+                        format!("`{name}` is a `{level}` routine, which cannot be called in a `{lowest}` loop"),
+                    ));
+                }
+            }
+            let calls = within.map_or(&mut kernel.calls, |index| &mut kernel.loops[index].calls);
+            *calls = (*calls).max(Some(level));
+            kernel.called_gang_dimension = kernel.called_gang_dimension.max(dimension);
+        }
+        Ok(())
+    }
+}
+
+/// Whether the loop may write a local that is also used outside it, or one of the construct's own.
+fn writes_outer_storage(found: &Found, scope: &Scope) -> bool {
+    let locals = found.shape.header.function().instructions().into_iter().filter(|each| each.is_alloca());
+    locals.map(Uses::of).any(|uses| {
+        let written_inside = uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user));
+        written_inside && uses.reads.iter().chain(&uses.writes).chain(&uses.escapes).any(|&user| !scope.holds(user))
+    })
+}

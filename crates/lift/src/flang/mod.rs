@@ -1,0 +1,9 @@
+//! Undoing Flang's habits, so that array syntax and DO loops look like any other loops.
+
+pub mod array_syntax;
+pub mod concurrent;
+pub mod countdowns;
+pub mod do_variables;
+pub mod intrinsic_calls;
+pub mod intrinsic_steps;
+pub mod saved_values;

@@ -1,0 +1,355 @@
+//! Automatic parallelisation: proving the iterations of a loop independent, or saying why they are not.
+//!
+//! A loop is parallel if all its effects are known, its scalars are private or reduced, and no two iterations touch
+//! the same byte where one writes it. In `kernels` the last may rest on a test at run time. In doubt it is sequential.
+//! The same description of loops and accesses gives [`bounds`] for pointers that no clause names.
+
+mod explain;
+mod rows;
+mod sinking;
+mod storage;
+mod unmarked;
+mod updates;
+
+use super::loops::Found;
+use super::state;
+use crate::Unit;
+use crate::accesses::alias::Aliases;
+use crate::accesses::emit::Emitter;
+use crate::accesses::nest::Accesses;
+use crate::accesses::region::Region;
+use crate::accesses::symbolic::Symbolic;
+use crate::code::counted::{self, CountedLoop, Uncounted};
+use crate::code::effects::{Touch, has_effect, touches};
+use crate::code::hoist::{self, Hoister, sweep};
+use crate::code::markers::{self, Scope};
+use crate::code::memory::roots_of;
+use crate::code::model::Body;
+use crate::code::recompute::Source;
+use crate::code::reduction::{ACCUMULATOR, Accumulator};
+use crate::code::slope::{NEAR, Slope, Slopes, dependents};
+use explain::{DECLARE_INDEPENDENT, Obstacle};
+use gangway_directives::{Diagnostic, Span};
+use gangway_llvm::{Cfg, Function, NaturalLoop, Type, Value};
+use gangway_plan::analysis::{Base, Conditions, Reason, Verdict};
+use gangway_plan::parallelism::{self, Independent, Loss};
+use rows::Rows;
+use storage::Total;
+pub use unmarked::is_sequential_copy;
+
+/// `void (i1)`: keeps a test's result alive until its kernel is cut out.
+const KEEP: &str = "gw.keep";
+/// A loop with more accesses is not searched for a dependence to warn of.
+const MOST_ACCESSES_CHECKED: usize = 64;
+
+/// What surrounds the loop that is decided on.
+pub struct LoopAnalysis<'a> {
+    pub unit: &'a Unit<'a>,
+    pub hoister: &'a Hoister<'a>,
+    /// `None` in a routine.
+    pub body: Option<&'a Body>,
+    /// The parallel loops around it, innermost first.
+    pub around: Vec<&'a Found>,
+    /// The accumulators of its own clauses, and of the loops and the construct around it.
+    pub reduced: Vec<Value>,
+    /// It is in `kernels`, where the host runs what is outside parallel loops.
+    pub in_kernels: bool,
+    pub has_directive: bool,
+    /// It has no directive in a `parallel` construct, so it is tested where it starts, and has a copy to fall back on.
+    pub is_unmarked: bool,
+}
+
+/// What must hold at run time.
+struct Test {
+    conditions: Conditions,
+    rows: Option<Rows>,
+}
+
+impl Test {
+    fn is_empty(&self) -> bool {
+        self.conditions.is_empty() && self.rows.is_none()
+    }
+}
+
+/// What makes a loop's iterations independent.
+struct Proof<'a> {
+    accesses: &'a Accesses<'a>,
+    test: &'a Test,
+    /// The loop that the test must come before.
+    root: CountedLoop,
+    set_inside: Vec<Value>,
+    totals: Vec<Total>,
+    /// They must become atomic.
+    scattered: Vec<updates::Update>,
+}
+
+pub struct Parallel {
+    pub shape: CountedLoop,
+    pub in_order: Option<Value>,
+    pub tests_rows: bool,
+    /// For the totals that it keeps in memory.
+    pub accumulators: Vec<Accumulator>,
+}
+
+impl<'a> LoopAnalysis<'a> {
+    fn aliases(&self) -> Aliases<'a> {
+        Aliases { unit: self.unit, body: self.body }
+    }
+
+    fn region(&self, scope: Scope) -> Region<'a> {
+        Region::new(self.aliases(), self.hoister, scope)
+    }
+
+    /// For a loop that need not be counted.
+    fn region_of(&self, natural: &NaturalLoop) -> Region<'a> {
+        self.region(Scope::of(Cfg::reachable(natural.header, |block| !natural.blocks.contains(&block))))
+    }
+
+    /// The loop in normal form if it is to be parallel, and what to tell the user. Else it means what it did.
+    pub fn decide(&self, natural: &NaturalLoop) -> (Option<Parallel>, Vec<String>) {
+        match self.parallelise(natural) {
+            Ok((parallel, notes)) => (Some(parallel), notes),
+            Err(obstacle) => (None, obstacle.into_notes()),
+        }
+    }
+
+    fn parallelise(&self, natural: &NaturalLoop) -> Result<(Parallel, Vec<String>), Obstacle> {
+        let shape = self.count(natural)?;
+        self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered }| {
+            let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
+            let mut in_order = tested.is_some().then(|| self.emit_test(accesses, test, root));
+            if let Some(fails) = in_order.take_if(|_| self.is_unmarked) {
+                unmarked::add_sequential_copy(shape, fails);
+            }
+            let notes = explain::parallel(self.aliases(), tested, &scattered);
+            scattered.iter().for_each(updates::Update::make_atomic);
+            set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, true));
+            let accumulators =
+                totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
+            (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
+        })
+    }
+
+    fn count(&self, natural: &NaturalLoop) -> Result<CountedLoop, Obstacle> {
+        self.hoist_limit(natural);
+        let shape = counted::count(self.unit.module, self.hoister, natural).map_err(|reason| match reason {
+            Uncounted::EarlyExit => Obstacle::new("it can be left early"),
+            Uncounted::UnknownTrips => Obstacle::new("the number of its iterations is not known when it starts"),
+        })?;
+        sweep(shape.header.function());
+        Ok(shape)
+    }
+
+    /// Hands on the proof that a loop may be parallel, if it may and should be.
+    fn examine<T>(&self, shape: CountedLoop, accept: impl FnOnce(Proof) -> T) -> Result<T, Obstacle> {
+        let region = self.region(shape.scope());
+        let shared = self.shared_touches(&region).map_err(Obstacle::of_effect)?;
+        let scalars = storage::scalars(&region, shape)?;
+        let (contested, totals) = self.contested(&region, &shared);
+        let mut accesses = Accesses::new(&region, contested.clone());
+        let may_scatter = self.around.is_empty();
+        let scattered = if may_scatter { updates::allow_scatters(&mut accesses) } else { Vec::new() };
+        let mut test = self.test(&mut accesses, shape);
+
+        // A test is made ahead of the whole kernel, so it must hold for every iteration of the loops around this one.
+        let root = self.around.last().filter(|_| !self.is_unmarked).map_or(shape, |outermost| outermost.shape);
+        let is_proven = test.as_ref().is_ok_and(Test::is_empty);
+        let whole = (root != shape && !is_proven).then(|| self.region(root.scope()));
+        if let Some(whole) = &whole {
+            accesses = Accesses::new(whole, contested);
+            test = self.test(&mut accesses, shape).map_err(|wide| test.err().unwrap_or(wide));
+        }
+        let test = test?;
+        if !test.is_empty() && !self.can_test() {
+            let tested = explain::tested(&accesses, &test);
+            let reason = format!("its iterations are independent only if {tested}, which only `kernels` can test");
+            return Err(Obstacle::new(reason).mended_by(DECLARE_INDEPENDENT));
+        }
+        if !self.has_directive {
+            self.check_worth(&region, shape, &shared, scalars.reduces || !totals.is_empty())?;
+        }
+        Ok(accept(Proof { accesses: &accesses, test: &test, root, set_inside: scalars.set_inside, totals, scattered }))
+    }
+
+    fn can_test(&self) -> bool {
+        self.in_kernels || self.is_unmarked
+    }
+
+    /// Reads what the header reads, such as `grid->n`, ahead of the loop, where the loop cannot change it.
+    fn hoist_limit(&self, natural: &NaturalLoop) {
+        let instructions = natural.header.instructions();
+        let loads: Vec<Value> = instructions.iter().copied().filter(|each| each.is_load()).collect();
+        if let (Some(preheader), false) =
+            (natural.way_in(), loads.is_empty() || instructions.into_iter().any(has_effect))
+        {
+            let region = self.region_of(natural);
+            for load in loads.into_iter().filter(|&load| region.is_invariant(load)) {
+                hoist::move_out(load, &region.scope, preheader.terminator());
+            }
+        }
+    }
+
+    /// What a loop touches of the storage that its iterations share, or an instruction with unknown effects.
+    fn shared_touches(&self, region: &Region) -> Result<Vec<Touch>, Value> {
+        let mut all = Vec::new();
+        for instruction in region.scope.instructions() {
+            all.extend(touches(self.unit.module, instruction).ok_or(instruction)?);
+        }
+        let is_own = |root: Value| {
+            self.reduced.contains(&root)
+                || root.calls(ACCUMULATOR) && region.scope.holds(root)
+                || root.is_alloca() && storage::is_private(region, root)
+        };
+        all.retain(|touch| !roots_of(touch.address).into_iter().all(is_own));
+        Ok(all)
+    }
+
+    /// Leaves out what is only read, the atomic updates that commute, and the totals, which it gives.
+    fn contested(&self, region: &Region, touches: &[Touch]) -> (Vec<Touch>, Vec<Total>) {
+        let (mut is_contested, mut totals) = (vec![false; touches.len()], Vec::new());
+        let mut is_settled = is_contested.clone();
+        for (index, write) in touches.iter().enumerate().filter(|(_, touch)| touch.write) {
+            if is_settled[index] {
+                continue;
+            }
+            let meets = |&other: &usize| other == index || !region.aliases.separate(write, &touches[other]);
+            let rivals: Vec<usize> = (0..touches.len()).filter(meets).collect();
+            let group: Vec<Touch> = rivals.iter().map(|&rival| touches[rival]).collect();
+            let total = self.can_test().then(|| Total::find(region, &group)).flatten();
+            let is_free = total.is_some() || storage::commute(&group);
+            totals.extend(total);
+            let marks = if is_free { &mut is_settled } else { &mut is_contested };
+            rivals.into_iter().for_each(|rival| marks[rival] = true);
+        }
+        let contested = touches.iter().zip(is_contested).filter(|&(_, contested)| contested);
+        (contested.map(|(touch, _)| *touch).collect(), totals)
+    }
+
+    /// What must hold for the iterations to be independent.
+    fn test(&self, accesses: &mut Accesses, shape: CountedLoop) -> Result<Test, Obstacle> {
+        let mut verdict = accesses.verdict(shape.header, &|a, b| accesses.may_alias(a, b));
+        if matches!(&verdict, Verdict::Dependent(found) if found.reason == Reason::MayAlias) && self.in_kernels {
+            self.add_extents(accesses);
+            verdict = accesses.verdict(shape.header, &|a, b| accesses.may_alias(a, b));
+        }
+        // Testing rows costs a download, which a loop that is parallel without it should not pay.
+        let may_test_rows = self.in_kernels && self.around.last().is_none_or(|outermost| outermost.tests_rows);
+        let mut rows = None;
+        if matches!(&verdict, Verdict::Dependent(found) if found.distance.is_none()) && may_test_rows {
+            self.add_extents(accesses);
+            if let Some((found, if_apart)) = Rows::analyse(accesses, shape.header) {
+                (rows, verdict) = (Some(found), if_apart);
+            }
+        }
+        let mut conditions = match verdict {
+            Verdict::Independent => Conditions::default(),
+            Verdict::IndependentIf(conditions) => conditions,
+            Verdict::Dependent(dependence) => return Err(Obstacle::of_dependence(accesses, &dependence)),
+        };
+        conditions.clauses.extend(accesses.symbolic.needs.iter().cloned());
+        Ok(Test { conditions, rows })
+    }
+
+    /// Tells the analysis how far the data of each pointer reaches, where a clause or a declaration says so.
+    fn add_extents(&self, accesses: &mut Accesses) {
+        let Some(body) = self.body else { return };
+        for (index, &base) in accesses.bases.iter().enumerate() {
+            let Some(reach) = body.input_of(base).and_then(|input| input.reach) else { continue };
+            let ends = reach.map(|input| accesses.symbolic.number(body.read_input(self.unit.module, input), true));
+            if let [Some(low), Some(high)] = ends {
+                accesses.symbolic.nest.extents.insert(Base(index as u32), (low, high));
+            }
+        }
+    }
+
+    /// Refuses a loop that would run more slowly in parallel.
+    fn check_worth(
+        &self,
+        region: &Region,
+        shape: CountedLoop,
+        touches: &[Touch],
+        reduces: bool,
+    ) -> Result<(), Obstacle> {
+        let inner = Symbolic::new(region).nest.loops.into_iter().skip(1).map(|each| each.trips?.as_constant());
+        let reads_across_rows = |parent: &&Found| {
+            let inputs = self.body.map_or(&[][..], |body| &body.inputs);
+            let mut slopes = Slopes::along(self.unit.module, inputs, parent.shape);
+            let moving = dependents(&region.scope, shape.header.phis());
+            let is_near = |touch: &Touch| matches!(slopes.of(touch.address), Slope::Constant(bytes) if bytes.unsigned_abs() <= NEAR * touch.bytes);
+            touches.iter().filter(|touch| moving.contains(&touch.address)).all(is_near)
+        };
+        let described = Independent {
+            trips: [shape.trips().as_int()].into_iter().chain(inner).collect(),
+            outer_trips: self.around.iter().map(|outer| outer.shape.trips().as_int()).collect(),
+            repeats: region.cfg.loops().iter().filter(|each| each.blocks.contains(&shape.header)).count() > 1,
+            reduces_across_rows: reduces && self.around.first().is_some_and(reads_across_rows),
+        };
+        match parallelism::loss(&described) {
+            None => Ok(()),
+            Some(Loss::TooShort) => Err(Obstacle::new("it is too short to gain from more threads")),
+            Some(Loss::WorseLanes) => {
+                Err(Obstacle::new(format!("the loop at line {} makes better use of the lanes", self.around[0].line)))
+            }
+        }
+    }
+
+    /// True, ahead of `root`, if the test fails.
+    fn emit_test(&self, accesses: &Accesses, Test { conditions, rows }: &Test, root: CountedLoop) -> Value {
+        let (at, scope) = (root.before(), root.scope());
+        let source = |value: Value| if scope.holds(value) { Source::Repeated } else { Source::Ready(value) };
+        let ranges = conditions.apart.iter().flat_map(|apart| &apart.ranges);
+        let exprs = conditions.clauses.iter().flatten().chain(ranges.flat_map(|range| [&range.low, &range.high]));
+        let fails = || {
+            let mut emitter = Emitter::new(&accesses.symbolic, &at, &source, exprs);
+            let mut holds = emitter.conditions(conditions, &accesses.bases);
+            // The outermost loop's test covers the rows of all inside it.
+            if let Some(rows) = rows.as_ref().filter(|_| self.around.is_empty()) {
+                let apart = rows.emit_test(accesses, &at, &source, |value| emitter.value(value));
+                holds = holds.zip(apart).map(|(holds, apart)| at.and(holds, apart));
+            }
+            holds.map_or(Value::bool(true), |holds| at.freeze(at.not(holds)))
+        };
+        // The test may read what only the loop's body would.
+        let fails = at.choose(at.is_nonzero(root.trips()), fails, || Value::bool(false));
+        let keep = at.call_named(self.unit.module, KEEP, Type::void(), &[fails]);
+        keep.callee().into_iter().for_each(markers::touch_no_program_memory);
+        fails
+    }
+
+    /// The warning for a loop that is declared parallel, if its iterations certainly depend on each other.
+    pub fn warning(&self, natural: &NaturalLoop, span: &Span) -> Option<Diagnostic> {
+        let region = self.region_of(natural);
+        let known = region.scope.instructions().into_iter().filter_map(|each| touches(self.unit.module, each));
+        let is_shared = |touch: &Touch| {
+            !touch.instruction.is_atomic()
+                && !touch.instruction.calls(ACCUMULATOR)
+                && roots_of(touch.address).into_iter().all(|root| !root.is_alloca() && !root.calls(ACCUMULATOR))
+        };
+        let mut shared: Vec<Touch> = known.flatten().filter(is_shared).collect();
+        // Iterations that all store, as to a flag, hand nothing to each other.
+        let bases = |write: bool| -> Vec<Vec<Value>> {
+            shared.iter().filter(|touch| touch.write == write).map(|touch| roots_of(touch.address)).collect()
+        };
+        let (written, read) = (bases(true), bases(false));
+        shared.retain(|touch| [&written, &read].iter().all(|bases| bases.contains(&roots_of(touch.address))));
+        if shared.is_empty() || shared.len() > MOST_ACCESSES_CHECKED {
+            return None;
+        }
+        let accesses = Accesses::new(&region, shared);
+        let Verdict::Dependent(dependence) = accesses.verdict(natural.header, &|_, _| false) else { return None };
+        let reads = !(accesses.touch(dependence.first).write && accesses.touch(dependence.second).write);
+        (dependence.proven && reads && accesses.symbolic.needs.is_empty()).then(|| {
+            let Obstacle { reason, remedy } = Obstacle::of_dependence(&accesses, &dependence);
+            let help = match remedy.filter(|_| dependence.reason == Reason::SameLocation) {
+                Some(_) => "use `private`, `reduction` or `atomic`, or add `seq`",
+                None => "add `seq` to run its iterations in order",
+            };
+            Diagnostic::warning(span.clone(), format!("this loop is declared parallel, but {reason}")).with_help(help)
+        })
+    }
+}
+
+/// Erases the calls that kept the results of tests alive.
+pub fn release_tests(function: Function) {
+    function.instructions().into_iter().filter(|each| each.calls(KEEP)).for_each(Value::erase);
+}

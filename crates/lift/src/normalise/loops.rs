@@ -1,0 +1,396 @@
+//! Finding the loops whose iterations may run in any order, and bringing them into normal form.
+
+use super::auto::{self, LoopAnalysis};
+use super::state;
+use crate::Unit;
+use crate::code::counted::{self, CountedLoop, Uncounted};
+use crate::code::hoist::{Hoister, sweep};
+use crate::code::memory::{Uses, base_of, is_block_copy};
+use crate::code::model::Body;
+use crate::code::reduction::{ACCUMULATOR, Accumulator};
+use crate::outline::privatise::Clauses;
+use gangway_abi::option;
+use gangway_directives::{Diagnostic, Span};
+use gangway_front::marker;
+use gangway_front::table::{Kind, Loop, LoopClauses, LoopMode};
+use gangway_ir::Note;
+use gangway_llvm::{Block, Cfg, Function, NaturalLoop, Opcode, Value};
+use std::collections::{HashMap, HashSet};
+
+/// What a `loop` directive with no `seq`, `independent` or `auto` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Parallel,
+    Serial,
+    Kernels,
+}
+
+/// A parallel loop.
+#[derive(Clone)]
+pub struct Found {
+    pub shape: CountedLoop,
+    pub parent: Option<usize>,
+    pub line: u32,
+    /// Its construct, and its depth there.
+    pub directive: Option<(usize, usize)>,
+    pub accumulators: Vec<Accumulator>,
+    /// True, ahead of the outermost parallel loop around it, if its iterations turn out not to be independent.
+    pub in_order: Option<Value>,
+    /// That test covers the rows behind the tables of pointers that it uses.
+    pub tests_rows: bool,
+}
+
+/// The parallel loops of a function, each after its parent, and the reductions of the construct itself.
+#[derive(Clone, Default)]
+pub struct Forest {
+    pub loops: Vec<Found>,
+    pub accumulators: Vec<Accumulator>,
+}
+
+impl Forest {
+    /// The loops with these indices, which are in order, numbered afresh.
+    pub fn only(&self, members: &[usize]) -> Vec<Found> {
+        let renumber = |&index: &usize| {
+            let found = &self.loops[index];
+            Found { parent: found.parent.and_then(|parent| members.binary_search(&parent).ok()), ..found.clone() }
+        };
+        members.iter().map(renumber).collect()
+    }
+}
+
+pub struct Finder<'a> {
+    unit: &'a Unit<'a>,
+    function: Function,
+    context: Context,
+    span: &'a Span,
+    /// The construct and depth of each marked loop, by its header.
+    marked: HashMap<Block, (usize, usize)>,
+    /// The accumulators of clauses, by construct.
+    unclaimed: HashMap<usize, Vec<Accumulator>>,
+    /// The loops with no directive that are to be parallel in a `parallel` construct; `None` if there may be none.
+    unmarked: Option<HashSet<Block>>,
+    /// The loops that are declared parallel but are certain to race, and that no clause keeps from running in order.
+    kept_in_order: HashSet<Block>,
+    /// Why some loops with no directive could not be parallel.
+    obstacles: HashMap<Block, Vec<String>>,
+    forest: Forest,
+    notes: Vec<Note>,
+}
+
+/// Promotes variables to registers. No pass here moves a store or changes the form of a loop's test.
+pub fn simplify(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagnostic> {
+    let stack_calls: Vec<Value> = function
+        .instructions()
+        .into_iter()
+        .filter(|each| each.calls("llvm.stacksave") || each.calls("llvm.stackrestore"))
+        .collect();
+    let grows_stack = |each: &Value| each.is_alloca() && each.operand(0).as_int().is_none();
+    if !function.instructions().iter().any(grows_stack) {
+        stack_calls.into_iter().rev().for_each(Value::erase);
+    }
+    // These gave references an identity, and would now hide what they point into.
+    for alias in function.instructions().into_iter().filter(|each| each.is(Opcode::LLVMFreeze)) {
+        if alias.ty().is_pointer() && !alias.operand(0).is_constant() {
+            alias.replace_and_erase(alias.operand(0));
+        }
+    }
+    let tidy = "sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg";
+    unit.run_passes(function, &format!("lower-expect,lower-constant-intrinsics,{tidy},{tidy},loop-simplify"), span)?;
+    drop_unread_copies(function);
+    crate::source::objects::see_through_null_choices(function);
+    sweep(function);
+    Ok(())
+}
+
+/// Flang copies a descriptor to read it. Splitting the copy leaves a block copy of the fields that nothing reads.
+fn drop_unread_copies(function: Function) {
+    for copy in function.instructions().into_iter().filter(|&each| is_block_copy(each)).collect::<Vec<_>>() {
+        let uses = Some(base_of(copy.operand(0))).filter(|target| target.is_alloca()).map(Uses::of);
+        if uses.is_some_and(|uses| uses.reads.is_empty() && uses.escapes.is_empty()) {
+            copy.erase();
+        }
+    }
+}
+
+/// Leaves every loop of a function as the source has it.
+pub fn make_sequential(function: Function) {
+    for instruction in function.instructions() {
+        if instruction.calls(marker::BODY) {
+            instruction.erase();
+        } else if instruction.calls(ACCUMULATOR) {
+            instruction.replace_and_erase(instruction.operand(0));
+        }
+    }
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(unit: &'a Unit<'a>, function: Function, clauses: &Clauses, context: Context, span: &'a Span) -> Self {
+        let naturals = Cfg::new(function).loops();
+        let (mut marked, mut unclaimed) = (HashMap::new(), HashMap::<usize, Vec<Accumulator>>::new());
+        for call in function.instructions() {
+            let number = |index: usize| call.operand(index).as_int().unwrap_or(0) as usize;
+            if call.calls(marker::BODY) {
+                // A body that never repeats is in no loop of its own, and runs under some test in an outer one.
+                let runs_first = |each: &&NaturalLoop| {
+                    each.header == call.block() || each.header.successors().contains(&call.block())
+                };
+                if let Some(natural) = counted::innermost(&naturals, call.block()).filter(runs_first) {
+                    marked.entry(natural.header).or_insert((number(0), number(1)));
+                }
+                call.erase();
+            } else if call.calls(ACCUMULATOR) {
+                let (construct, recipe) = clauses.recipes[number(2)].clone();
+                unclaimed.entry(construct).or_default().push(Accumulator { private: call, recipe });
+            }
+        }
+        Self {
+            unit,
+            function,
+            context,
+            span,
+            marked,
+            unclaimed,
+            unmarked: None,
+            kept_in_order: HashSet::new(),
+            obstacles: HashMap::new(),
+            forest: Forest::default(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Takes the reductions of the compute construct itself.
+    pub fn claim_for_region(&mut self, construct: usize) {
+        self.forest.accumulators = self.unclaimed.remove(&construct).unwrap_or_default();
+    }
+
+    pub fn allow_unmarked_loops(&mut self) {
+        self.unmarked = Some(HashSet::new());
+    }
+
+    fn is_unmarked(&self, header: Block) -> bool {
+        self.unmarked.as_ref().is_some_and(|chosen| chosen.contains(&header))
+    }
+
+    /// Looks inside the newest loop, if its directives leave the lanes free.
+    fn choose_unmarked(&mut self, hoister: &Hoister, body: Option<&Body>) {
+        let newest = self.forest.loops.len() - 1;
+        let (header, scope) = (self.forest.loops[newest].shape.header, self.forest.loops[newest].shape.scope());
+        let has_lanes = |index: usize| {
+            let directive = self.directive(self.forest.loops[index].shape.header);
+            directive.is_some_and(|(clauses, _)| clauses.gpu.vector || !clauses.gpu.tile.is_empty())
+        };
+        let is_taken = std::iter::successors(Some(newest), |&index| self.forest.loops[index].parent).any(has_lanes)
+            || self.marked.keys().any(|&inner| inner != header && scope.has(inner) && self.may_be_parallel(inner));
+        if self.unmarked.is_some() && !is_taken {
+            let analysis = LoopAnalysis {
+                has_directive: false,
+                is_unmarked: true,
+                ..self.analysis(hoister, body, header, Some(newest))
+            };
+            let (chosen, obstacles) = analysis.choose_unmarked(&|inner| !self.marked.contains_key(&inner));
+            self.obstacles.extend(obstacles);
+            self.unmarked.get_or_insert_default().extend(chosen);
+        }
+    }
+
+    fn directive(&self, header: Block) -> Option<(&'a Loop, &'a Span)> {
+        let construct = &self.unit.table.constructs[self.marked.get(&header)?.0];
+        let Kind::Loop(clauses) = &construct.kind else { return None };
+        Some((clauses, &construct.span))
+    }
+
+    fn mode(&self, header: Block) -> LoopMode {
+        if self.kept_in_order.contains(&header) {
+            return LoopMode::Seq;
+        }
+        let default = if self.context == Context::Kernels { LoopMode::Auto } else { LoopMode::Independent };
+        let Some((clauses, _)) = self.directive(header).filter(|_| self.context != Context::Serial) else {
+            let is_open = self.context == Context::Kernels || self.is_unmarked(header);
+            return if is_open { LoopMode::Auto } else { LoopMode::Seq };
+        };
+        match [&clauses.gpu, &clauses.cpu].map(|each| each.mode.unwrap_or(default)) {
+            [LoopMode::Seq, mode] | [mode, LoopMode::Seq] => mode,
+            [LoopMode::Independent, LoopMode::Independent] => LoopMode::Independent,
+            _ => LoopMode::Auto,
+        }
+    }
+
+    pub fn may_be_parallel(&self, header: Block) -> bool {
+        self.mode(header) != LoopMode::Seq
+    }
+
+    /// Decides on each loop, outermost first. `body` is the construct's, and `None` in a routine.
+    pub fn find(&mut self, hoister: &Hoister, body: Option<&Body>) -> Result<(), Diagnostic> {
+        let mut seen = HashSet::new();
+        while let Some(natural) = Cfg::new(self.function).loops().into_iter().find(|each| !seen.contains(&each.header))
+        {
+            seen.insert(natural.header);
+            let line = self.line_of(&natural);
+            let parent = self.forest.loops.iter().rposition(|outer| outer.shape.scope().has(natural.header));
+            match self.mode(natural.header) {
+                LoopMode::Seq => self.note_sequential(natural.header, line),
+                LoopMode::Auto => self.decide(hoister, body, &natural, parent, line),
+                LoopMode::Independent => match counted::count(self.unit.module, hoister, &natural) {
+                    Ok(shape) => {
+                        self.add(shape, parent, line, None, body);
+                        self.look_for_races(hoister, body, shape);
+                        self.choose_unmarked(hoister, body);
+                    }
+                    Err(reason) => self.refuse_uncounted(natural.header, reason, line)?,
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn note_sequential(&mut self, header: Block, line: u32) {
+        let texts = match self.obstacles.remove(&header) {
+            Some(texts) => texts,
+            None if self.kept_in_order.contains(&header) => {
+                vec!["Loop is sequential: its iterations would race".into()]
+            }
+            None if self.directive(header).is_some() => vec!["Loop is sequential, as its directive asks".into()],
+            None if auto::is_sequential_copy(header) => Vec::new(),
+            // The lines of a header's inline functions would be taken for this file's.
+            None if self.context == Context::Serial || header.terminator().file() != *self.span.file => Vec::new(),
+            None => vec!["Loop is sequential: it has no directive".into()],
+        };
+        texts.into_iter().for_each(|text| self.note(line, text));
+    }
+
+    /// Warns if a loop is certain to race. In order is one of the ways that it may run, and the only right one. Those
+    /// inside that may run so are found now, since that leaves their lanes to others.
+    fn look_for_races(&mut self, hoister: &Hoister, body: Option<&Body>, shape: CountedLoop) {
+        let leaves_open = |each: &LoopClauses| each.gang.is_none() && !each.worker && !each.vector && each.depth <= 1;
+        // The checkers are there to show the race.
+        let is_checked = self.unit.options & (option::SANITIZE | option::AUTOCOMPARE) != 0;
+        let scope = shape.scope();
+        for natural in Cfg::new(self.function).loops().into_iter().filter(|each| scope.has(each.header)) {
+            let (header, is_inner) = (natural.header, natural.header != shape.header);
+            let is_open = self.mode(header) == LoopMode::Independent
+                && self.directive(header).is_some_and(|(each, _)| leaves_open(&each.gpu) && leaves_open(&each.cpu));
+            let span = Span::new(self.span.file.clone(), self.line_of(&natural));
+            let warn = || self.analysis(hoister, body, header, None).warning(&natural, &span);
+            let Some(mut warning) = (!is_inner || is_open && !is_checked).then(warn).flatten() else { continue };
+            if is_inner {
+                self.kept_in_order.insert(header);
+                warning.message += ", so it runs in order";
+            }
+            self.unit.warnings.borrow_mut().push(warning);
+        }
+    }
+
+    fn line_of(&self, natural: &NaturalLoop) -> u32 {
+        let lines = [natural.header.terminator(), natural.latches[0].terminator()].map(Value::line);
+        lines.into_iter().find(|&line| line != 0).unwrap_or(self.span.line)
+    }
+
+    fn analysis<'j>(
+        &'j self,
+        hoister: &'j Hoister,
+        body: Option<&'j Body>,
+        header: Block,
+        parent: Option<usize>,
+    ) -> LoopAnalysis<'j> {
+        let outer = std::iter::successors(parent, |&index| self.forest.loops[index].parent);
+        let around: Vec<&Found> = outer.map(|index| &self.forest.loops[index]).collect();
+        let directive = self.marked.get(&header);
+        let own = directive.filter(|(_, depth)| *depth == 0).and_then(|(construct, _)| self.unclaimed.get(construct));
+        let accumulators = around.iter().map(|found| &found.accumulators).chain(own).chain([&self.forest.accumulators]);
+        let reduced = accumulators.flatten().map(|each| each.private).collect();
+        let (in_kernels, has_directive) = (self.context == Context::Kernels, directive.is_some());
+        LoopAnalysis {
+            unit: self.unit,
+            hoister,
+            body,
+            around,
+            reduced,
+            in_kernels,
+            has_directive,
+            is_unmarked: self.is_unmarked(header),
+        }
+    }
+
+    /// Makes a loop parallel if analysis shows that it may be.
+    fn decide(
+        &mut self,
+        hoister: &Hoister,
+        body: Option<&Body>,
+        natural: &NaturalLoop,
+        parent: Option<usize>,
+        line: u32,
+    ) {
+        // A loop whose partner in a `collapse` stayed sequential stands alone.
+        let partner = parent.and_then(|parent| self.forest.loops[parent].directive);
+        if self
+            .marked
+            .get(&natural.header)
+            .is_some_and(|&(construct, depth)| depth > 0 && partner != Some((construct, depth - 1)))
+        {
+            self.marked.remove(&natural.header);
+        }
+        let analysis = self.analysis(hoister, body, natural.header, parent);
+        let (mut parallel, mut notes) = analysis.decide(natural);
+        let current = || counted::natural_loop(natural.header).unwrap_or_else(|| natural.clone());
+        let is_free = |header: Block| !self.marked.contains_key(&header);
+        if parallel.is_none() && parent.is_none() && analysis.in_kernels && analysis.sink_sum(&current(), &is_free) {
+            (parallel, notes) = analysis.decide(&current());
+            notes.insert(0, "Loop only adds up terms, so it changes places with the innermost".into());
+        }
+        notes.into_iter().for_each(|text| self.note(line, text));
+        if let Some(parallel) = parallel {
+            let index = self.forest.loops.len();
+            self.add(parallel.shape, parent, line, parallel.in_order, body);
+            self.forest.loops[index].accumulators.extend(parallel.accumulators);
+            self.forest.loops[index].tests_rows = parallel.tests_rows;
+        }
+    }
+
+    fn refuse_uncounted(&self, header: Block, reason: Uncounted, line: u32) -> Result<(), Diagnostic> {
+        let span =
+            self.directive(header).map_or_else(|| Span::new(self.span.file.clone(), line), |(_, span)| span.clone());
+        let message = match reason {
+            Uncounted::EarlyExit => "a parallel loop cannot be left early",
+            Uncounted::UnknownTrips => "the number of iterations of this parallel loop is not known when it starts",
+        };
+        Err(Diagnostic::error(span, message).with_help("add `seq` to run its iterations in order"))
+    }
+
+    fn note(&mut self, line: u32, text: impl Into<String>) {
+        self.notes.push(Note { line, text: text.into() });
+    }
+
+    fn add(
+        &mut self,
+        shape: CountedLoop,
+        parent: Option<usize>,
+        line: u32,
+        in_order: Option<Value>,
+        body: Option<&Body>,
+    ) {
+        let directive = self.marked.get(&shape.header).copied();
+        let named =
+            directive.filter(|&(_, depth)| depth == 0).and_then(|(construct, _)| self.unclaimed.remove(&construct));
+        let outer = std::iter::successors(parent, |&index| self.forest.loops[index].parent)
+            .flat_map(|index| &self.forest.loops[index].accumulators);
+        let outer: Vec<Accumulator> = outer.chain(&self.forest.accumulators).cloned().collect();
+        let span = Span::new(self.span.file.clone(), line);
+        let names_gangs = |(each, _): (&Loop, _)| each.gpu.gang.is_some() && !each.gpu.worker && !each.gpu.vector;
+        let by_gangs = self.context == Context::Parallel && self.directive(shape.header).is_some_and(names_gangs);
+        let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, by_gangs, &span);
+        self.forest.loops.push(Found { shape, parent, line, directive, accumulators, in_order, tests_rows: false });
+    }
+
+    /// The parallel loops so far, and what has been said of them.
+    pub fn findings(&mut self) -> (&mut Forest, &mut Vec<Note>) {
+        (&mut self.forest, &mut self.notes)
+    }
+
+    pub fn finish(self) -> (Forest, Vec<Note>) {
+        self.unclaimed.values().flatten().for_each(Accumulator::dissolve);
+        sweep(self.function);
+        auto::release_tests(self.function);
+        crate::code::tuple::expand_steps(self.function);
+        (self.forest, self.notes)
+    }
+}

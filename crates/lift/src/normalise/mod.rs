@@ -1,0 +1,6 @@
+//! Finding the parallel loops, and removing all that one iteration would hand to the next.
+
+pub mod auto;
+pub mod loops;
+pub mod selection;
+pub mod state;

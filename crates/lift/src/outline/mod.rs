@@ -1,0 +1,9 @@
+//! Reading directives, and cutting the code of each compute construct out with its private variables.
+
+pub mod atomics;
+pub mod compute;
+pub mod directives;
+pub mod extract;
+pub mod inline;
+pub mod openmp;
+pub mod privatise;

@@ -1,0 +1,173 @@
+//! A thread's own copies of the variables in a construct's clauses.
+
+use super::fork::Ends;
+use crate::code::markers::{Fragment, Marks};
+use crate::code::memory::Uses;
+use crate::code::model::Extent;
+use crate::outline::privatise::{Holder, Privatiser, place_before};
+use crate::source::items::{self, Item};
+use crate::source::objects::Life;
+use crate::source::references;
+use crate::source::variables::{Origin, Variable};
+use gangway_directives::Diagnostic;
+use gangway_front::table::{self, Construct, Kind, Loop, Role};
+use gangway_llvm::{Builder, Type, Value};
+use std::collections::HashSet;
+
+/// Where the copies' last values go.
+pub struct Results {
+    /// The construct whose loop over teams or threads combines the reductions.
+    pub construct: usize,
+    /// Reductions span gangs, so their variables must be in the device's memory.
+    pub leave_kernel: bool,
+    /// Whether this thread ran the last iteration.
+    pub is_last: Value,
+}
+
+impl Results {
+    pub fn none(marks: &Marks) -> Self {
+        Self { construct: marks.construct, leave_kernel: false, is_last: Value::bool(true) }
+    }
+}
+
+/// Whether a loop has a copy that outlives an iteration: `lastprivate`, or `firstprivate` that it may write.
+pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagnostic> {
+    let unit = privatiser.unit;
+    for (&index, calls) in &marks.items {
+        let source = &unit.table.constructs[marks.construct].items[index];
+        if source.role == Role::LastPrivate {
+            return Ok(true);
+        }
+        let Some(begin) = marks.begin.filter(|_| source.role == Role::FirstPrivate) else { continue };
+        let origin = items::read(unit, privatiser.variables, source, calls)?.origin;
+        let (uses, scope) = (Uses::of(origin.address()), Fragment::between(begin, marks.ends.first().copied()).scope());
+        // A Fortran array may be reached through any copy of its descriptor.
+        let is_described = unit.is_fortran() && matches!(origin, Origin::Held(_));
+        if is_described || uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn has_role(construct: &Construct, text: &str, role: Role) -> bool {
+    construct.items.iter().any(|item| item.role == role && item.text == text)
+}
+
+/// Whether a variable is both `firstprivate` and `lastprivate`, so that all must read it before one writes it.
+pub fn are_read_and_replaced(construct: &Construct) -> Result<bool, Diagnostic> {
+    let mut last = construct.items.iter().filter(|item| item.role == Role::LastPrivate);
+    let Some(item) = last.find(|item| has_role(construct, &item.text, Role::FirstPrivate)) else { return Ok(false) };
+    if matches!(&construct.kind, Kind::Loop(nest) if nest.sharing.is_some_and(|sharing| sharing.teams)) {
+        let message = format!("`{}` cannot be both `firstprivate` and `lastprivate` across teams", item.text);
+        return Err(Diagnostic::error(item.span.clone(), message).with_help("use one variable for each"));
+    }
+    Ok(true)
+}
+
+/// The variables that `default(private)` or `default(firstprivate)` stands for. Those that are only read need no copy.
+fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment) -> Result<Vec<(table::Item, Item)>, Diagnostic> {
+    let (unit, construct) = (privatiser.unit, &privatiser.unit.table.constructs[marks.construct]);
+    let (Kind::Loop(Loop { default: Some((role, named)), .. }), Some(place)) = (&construct.kind, marks.begin) else {
+        return Ok(Vec::new());
+    };
+    let (scope, span, mut copies) = (code.scope(), construct.span.at_word("default"), Vec::new());
+    for reference in references::collect(unit, privatiser.variables, &scope) {
+        let Some(Variable { address, name, ty }) = reference.variable.clone() else { continue };
+        let is_same = |other: &String| *other == name || unit.is_fortran() && other.eq_ignore_ascii_case(&name);
+        let uses = Uses::of(reference.value);
+        let is_written = uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user));
+        if named.iter().any(is_same) || !is_written && !reference.is_descriptor() {
+            continue;
+        }
+        let Some(bytes) = ty.bytes().filter(|_| reference.value == address && !reference.is_descriptor()) else {
+            let message = format!("`default` cannot give copies of `{name}`, whose size is not a constant");
+            return Err(Diagnostic::error(span, message).with_help("name it in a `shared` or `private` clause"));
+        };
+        let (origin, extent) = (reference.origin, Extent::Bytes(Value::i64(bytes as i64)));
+        let item = Item { origin, place, base: address, extent, ty, bare_pointer: reference.handle_bytes.is_some() };
+        copies.push((
+            table::Item { text: name.clone(), variable: name, span: span.clone(), role: *role, is_pointer: false },
+            item,
+        ));
+    }
+    Ok(copies)
+}
+
+/// Sets the copies up ahead of a thread's code, and hands their values on after it. Gives the code between.
+pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Results) -> Result<Fragment, Diagnostic> {
+    let (unit, module) = (privatiser.unit, privatiser.unit.module);
+    let construct = &unit.table.constructs[marks.construct];
+    let code = Fragment::between(ends.start, Some(ends.finish));
+    let (start, finish) = (Builder::before(place_before(ends.start)), Builder::before(ends.finish));
+    let life = Life { start: place_before(ends.start), ends: vec![ends.finish] };
+    let outside = Builder::before(marks.begin.unwrap_or(ends.start));
+    let has_own_loop = results.construct == marks.construct;
+    let mut copies: Vec<_> = by_default(privatiser, marks, code)?.into_iter().map(|copy| (None, copy)).collect();
+    for (&index, calls) in &marks.items {
+        let source = &construct.items[index];
+        copies.push((Some(index), (source.clone(), items::read(unit, privatiser.variables, source, calls)?)));
+    }
+    for (index, (source, item)) in &copies {
+        let is = |role| source.role == role || has_role(construct, &source.text, role);
+        if source.role == Role::FirstPrivate && is(Role::LastPrivate) {
+            continue;
+        }
+        let birth = Builder::before(start.freeze(Value::null()));
+        let is_born = |private: Value| {
+            if private.operand(0).is_constant() {
+                birth.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
+            }
+        };
+        let holder = Holder { marks, scope: &code.scope(), at: &start, life: &life };
+        if matches!(source.role, Role::Private | Role::FirstPrivate) {
+            is_born(privatiser.copy(&holder, *index, source, item)?.0);
+            continue;
+        } else if source.role == Role::LastPrivate && item.ty.holds_library_pointer() {
+            let message = format!("`{}` owns storage, so it cannot be `lastprivate`", source.text);
+            return Err(Diagnostic::error(source.span.clone(), message).with_help("copy what is needed to an array"));
+        }
+        let (private, first, bytes) = privatiser.private(&holder, source, item)?;
+        if source.role == Role::LastPrivate && !is(Role::FirstPrivate) {
+            privatiser.start(&holder, *index, source, item, (private, first, bytes))?;
+        }
+        is_born(private);
+        if is(Role::FirstPrivate) && is(Role::LastPrivate) && has_own_loop {
+            let (first, bytes) = privatiser.extent(&outside, source, item)?;
+            let original = crate::code::memory::storage(&outside, bytes);
+            outside.copy_bytes(original, first, bytes, 1);
+            start.copy_bytes(private, original, bytes, 1);
+        } else if is(Role::FirstPrivate) {
+            start.copy_bytes(private, first, bytes, 1);
+        }
+        match source.role {
+            Role::LastPrivate => finish.when(results.is_last, || _ = finish.copy_bytes(first, private, bytes, 1)),
+            Role::Reduction(op) => {
+                privatiser.clauses.results.extend(results.leave_kernel.then_some(item.origin));
+                let at = if has_own_loop { &outside } else { &start };
+                let extent = privatiser.extent(at, source, item)?;
+                let total =
+                    privatiser.accumulator(results.construct, &code.scope(), at, (source, op), (item, extent), None)?;
+                let (recipe, count) = (&total.recipe, total.count());
+                recipe.initialise(&start, private, count);
+                recipe.for_all_leaves(&finish, count, |leaf, offset| {
+                    let own = finish.load(leaf.ty, finish.offset(private, offset));
+                    recipe.fold(module, &finish, leaf, finish.offset(total.private, offset), own);
+                });
+            }
+            _ => {}
+        }
+    }
+    Ok(code)
+}
+
+/// The variable of a Fortran DO loop in a `parallel` construct is each thread's own.
+pub fn of_do_variables(code: Fragment, variables: &HashSet<Value>) {
+    let (scope, mut done) = (code.scope(), HashSet::new());
+    for store in scope.instructions().into_iter().filter(|each| each.is_store()) {
+        let address = store.operand(1);
+        if variables.contains(&address) && done.insert(address) {
+            scope.replace_uses(address, Builder::before(store).local(store.operand(0).ty()));
+        }
+    }
+}

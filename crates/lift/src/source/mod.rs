@@ -1,0 +1,10 @@
+//! The source's variables, as debug info and markers give them, and what their types ask for.
+
+pub mod declarations;
+pub mod items;
+pub mod liveness;
+pub mod locals;
+pub mod objects;
+pub mod ownership;
+pub mod references;
+pub mod variables;
