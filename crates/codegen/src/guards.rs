@@ -11,8 +11,17 @@ pub fn evaluate(at: &Builder, table: &SideTable, poly: &Poly, recomputer: &mut R
 }
 
 pub fn try_evaluate(at: &Builder, table: &SideTable, poly: &Poly, recomputer: &mut Recomputer) -> Option<Value> {
+    evaluate_with(at, poly, |symbol| recomputer.value(table.symbol(symbol)))
+}
+
+/// The value of a polynomial in a place that all its symbols reach.
+pub fn evaluate_in_place(at: &Builder, table: &SideTable, poly: &Poly) -> Value {
+    evaluate_with(at, poly, |symbol| Some(table.symbol(symbol))).expect("every symbol has a value")
+}
+
+fn evaluate_with(at: &Builder, poly: &Poly, mut value: impl FnMut(Symbol) -> Option<Value>) -> Option<Value> {
     let mut multiply = |product: Value, &symbol: &Symbol| {
-        let value = recomputer.value(table.symbol(symbol))?;
+        let value = value(symbol)?;
         let number =
             if value.ty().is_pointer() { at.reinterpret(value, Type::i64()) } else { at.sext(value, Type::i64()) };
         Some(at.mul(product, number))

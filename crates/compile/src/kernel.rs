@@ -1,5 +1,7 @@
 //! The passes of one kernel or routine, in their order.
 
+mod columns;
+
 use crate::Settings;
 use gangway_codegen::host::{Built, CpuForm, GpuForm, GpuVersion, Guard};
 use gangway_codegen::transform::{self, split};
@@ -49,21 +51,14 @@ impl<'u> Compiler<'u> {
 
     /// A routine has one version for each kind of device, and the CPU's is the function itself.
     pub fn routine(&mut self, routine: &Routine) -> Result<Reports, Diagnostic> {
-        let job = self.job(&routine.plan, routine.plan.span.line, &[], false);
+        let mut job = self.job(&routine.plan, routine.plan.span.line, &[], false);
         let mut own = Instance::of(routine.function, &routine.nest, &routine.plan.kernels[0]);
         job.describe(&mut own);
         let mut reports = Reports::default();
         if job.compiler.settings.has_gpu() {
-            let mut copy = own.copy("gw.routine");
-            job.unroll(&mut copy);
-            let version = plan::gpu::versions(&copy.plan, &job.compiler.disabled).pop().unwrap_or_default();
-            reports.gpu = Some(Report {
-                kernel: copy.plan.clone(),
-                plain: job.for_gpu(&copy, version.schedule),
-                ..Report::default()
-            });
-            reports.gpu.iter().try_for_each(|report| job.lower_for_gpu(&mut copy, &report.plain).map(drop))?;
-            job.compiler.device.routines.insert(routine.function, copy.function);
+            let (function, report) = job.gpu_routine(&own)?;
+            job.compiler.device.routines.insert(routine.function, function);
+            reports.gpu = Some(report);
         }
         let (kernel, plain) = (own.plan.clone(), job.for_cpu(&own));
         multicore::lower(job.compiler.unit.module, &mut own, &plain, &job.span)?;
@@ -196,7 +191,22 @@ impl Job<'_, '_> {
             self.describe(&mut copy);
             (usual, guards) = (self.keep(copy), vec![Guard::Likely(general.function)]);
         }
-        let mut versions = Vec::new();
+        let (mut versions, mut merged_lines) = (Vec::new(), Vec::new());
+        if let Some((merged, columns)) = self.merge_columns(&usual) {
+            merged_lines = columns.loops.iter().map(|&index| usual.plan.loops[index].line).collect();
+            let apart =
+                columns.guard.iter().map(|each| Guard::Holds(Rc::clone(&usual), Condition::NotNegative(each.clone())));
+            let (merged, guards) = (self.keep(merged), Vec::from_iter(guards.iter().cloned().chain(apart)));
+            match columns.guard.is_empty() {
+                true => usual = merged,
+                false => versions = self.schedules(&merged, &guards)?,
+            }
+        } else if self.can_compact(&usual) {
+            let mut copy = usual.copy("gw.source");
+            self.compact(&mut copy);
+            usual = self.keep(copy);
+        }
+        let unspecialised = versions.len();
         for assumption in plan::specialise::choose(&usual.plan, &self.compiler.disabled) {
             let mut copy = usual.copy("gw.source");
             assumption.iter().for_each(|&(symbol, value)| transform::assume(&copy, symbol, value));
@@ -208,8 +218,12 @@ impl Job<'_, '_> {
             let (special, guards) = (self.keep(copy), guards.iter().cloned().chain(assumption.iter().map(equals)));
             versions.extend(self.schedules(&special, &Vec::from_iter(guards))?);
         }
-        let mut report =
-            Report { kernel: usual.plan.clone(), is_specialised: !versions.is_empty(), ..Report::default() };
+        let mut report = Report {
+            kernel: usual.plan.clone(),
+            is_specialised: versions.len() > unspecialised,
+            merged_lines,
+            ..Report::default()
+        };
         let split = plan::gpu::split::choose(&usual.plan, &self.compiler.disabled)
             .filter(|it| split::layout(&usual, it).is_some());
         if let Some(split) = split {
@@ -259,6 +273,15 @@ impl Job<'_, '_> {
             guards: guards.iter().cloned().chain([Guard::Splits(Rc::clone(source), split)]).collect(),
             forms,
         })
+    }
+
+    /// A lowered copy of a routine.
+    fn routine_form(&self, mut copy: Instance) -> Result<(Function, Report), Diagnostic> {
+        let version = plan::gpu::versions(&copy.plan, &self.compiler.disabled).pop().unwrap_or_default();
+        let report =
+            Report { kernel: copy.plan.clone(), plain: self.for_gpu(&copy, version.schedule), ..Report::default() };
+        self.lower_for_gpu(&mut copy, &report.plain)?;
+        Ok((copy.function, report))
     }
 
     fn gpu_form(&self, source: &Rc<Instance>, schedule: Schedule) -> Result<GpuForm, Diagnostic> {

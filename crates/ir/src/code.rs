@@ -75,6 +75,8 @@ pub struct Array {
     /// Its address.
     pub symbol: Symbol,
     pub storage: Storage,
+    /// The size of a local that nothing but its described accesses can reach.
+    pub plain_bytes: Option<Poly>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,6 +146,18 @@ impl Code {
     /// The accesses in a loop and in those inside it.
     pub fn references_in(&self, outer: LoopId) -> impl Iterator<Item = Reference<'_>> + Clone {
         self.references().filter(move |each| self.is_within(each.access.within, outer))
+    }
+
+    pub fn references_to(&self, array: Base) -> Vec<Reference<'_>> {
+        self.references().filter(|each| each.access.base == array).collect()
+    }
+
+    pub fn bases(&self) -> impl Iterator<Item = Base> + use<> {
+        (0..self.arrays.len() as u32).map(Base)
+    }
+
+    pub fn counter(&self, id: LoopId) -> Symbol {
+        self.nest.loops[id.0].counter
     }
 
     pub fn loop_ids(&self) -> impl DoubleEndedIterator<Item = LoopId> + Clone + use<> {

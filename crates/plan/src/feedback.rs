@@ -17,6 +17,8 @@ pub struct Report {
     pub others: Vec<Schedule>,
     /// It has versions for the usual widths of a window.
     pub is_specialised: bool,
+    /// The lines of the vector loops that a version makes one.
+    pub merged_lines: Vec<u32>,
     /// The line of a loop that a version cuts into parts.
     pub split: Option<u32>,
 }
@@ -109,6 +111,8 @@ fn kernel_text(language: Language, report: &Report, on_gpu: bool) -> String {
     }
     let mut inner: Vec<(u32, String)> = kernel.unrolled.iter().map(|&line| (line, "Loop is unrolled".into())).collect();
     inner.extend(schedule.chunks.iter().map(|each| (kernel.code.loops[each.id.0].line, chunk_text(kernel, each))));
+    let merged = "Each lane keeps to its own column, so one vector loop goes around all the code that runs this one";
+    inner.extend(report.merged_lines.iter().map(|&line| (line, merged.into())));
     inner.extend(staging_line(report));
     inner.extend(
         report

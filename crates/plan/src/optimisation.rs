@@ -32,6 +32,10 @@ optimisations! {
     Hints = "hints",
     /// Giving each nest of a `parallel` construct a launch of its own.
     Phases = "phases",
+    /// Making one loop of the vector loops in which each lane keeps to its own elements.
+    Columns = "columns",
+    /// Leaving each iteration only the elements of a private array that it uses.
+    Compact = "compact",
     /// Versions for the usual widths of a window that is given at run time.
     Specialise = "specialise",
     /// Cutting a few long inner reductions into parts for many gangs.

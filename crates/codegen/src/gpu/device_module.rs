@@ -25,6 +25,8 @@ pub struct DeviceCode {
     pub kernels: Vec<(Function, u64)>,
     /// The GPU's version of each parallel routine.
     pub routines: HashMap<Function, Function>,
+    /// The functions among which such a version chooses.
+    pub alternatives: Vec<Function>,
 }
 
 impl DeviceCode {
@@ -169,6 +171,7 @@ impl DeviceCode {
             .iter()
             .map(|&(kernel, _)| kernel)
             .chain(self.routines.values().copied())
+            .chain(self.alternatives.iter().copied())
             .chain(helpers)
             .collect();
         functions.iter().for_each(|function| function.delete_body());

@@ -5,6 +5,7 @@
 //! the launch's scratch memory if its size is known by then, and else on the device's heap.
 
 use super::Teams;
+use super::tables::offset_in;
 use super::team::{self, Team, position};
 use crate::instance::{Instance, ScratchLayout};
 use crate::parameters;
@@ -81,8 +82,12 @@ pub fn place(
             _ => None,
         };
         let fits_stack = sharer == Team::Lane && bytes.is_some_and(|bytes| bytes <= MAX_LOCAL_BYTES);
-        let address =
-            address.or_else(|| (has_scratch && !fits_stack).then(|| placed.in_scratch(prologue, sharer, size))?);
+        let interleaved = (sharer == Team::Lane).then(|| element_bytes(module, &uses)).flatten();
+        let in_scratch = || placed.in_scratch(module, prologue, sharer, size, interleaved);
+        let address = address.or_else(|| (has_scratch && !fits_stack).then(in_scratch)?);
+        if address.is_some() && interleaved.is_some() {
+            interleave(module, local, &uses, Team::Gang.threads(module, prologue).1);
+        }
         let address = match address {
             Some(address) => {
                 local.replace_and_erase(address);
@@ -105,6 +110,25 @@ pub fn place(
     placed
 }
 
+/// The size of a variable's elements, if it is only ever used one whole element at a time.
+fn element_bytes(module: &Module, uses: &Uses) -> Option<u64> {
+    let size =
+        |access: &Value| Some(module.size_of(access.accessed()?.1)).filter(|&it| it <= access.alignment().into());
+    let mut sizes = uses.reads.iter().chain(&uses.writes).map(size);
+    let first = sizes.next()??;
+    (uses.are_plain() && first <= 16 && sizes.all(|each| each == Some(first))).then_some(first)
+}
+
+/// Spreads a lane's elements out, so that a warp's accesses are adjacent.
+fn interleave(module: &Module, local: Value, uses: &Uses, threads: Value) {
+    for &access in uses.reads.iter().chain(&uses.writes) {
+        let (at, operand) = (Builder::before(access), usize::from(access.is_store()));
+        let offset = offset_in(module, &at, access.operand(operand), local);
+        access.set_operand(operand, at.offset(local, at.mul(offset, threads)));
+        access.aligned(access.accessed().map_or(1, |(_, ty)| module.size_of(ty) as u32));
+    }
+}
+
 impl Placed {
     fn in_shared_memory(&mut self, module: &Module, prologue: &Builder, team: Team, bytes: u64) -> Option<Value> {
         let (each, copies) = (bytes.next_multiple_of(16), if team == Team::Worker { MOST_WORKERS.into() } else { 1 });
@@ -115,10 +139,23 @@ impl Placed {
         Some(prologue.freeze(prologue.element(Type::i8().array(each), team::shared(module, each * copies), worker)))
     }
 
-    fn in_scratch(&mut self, prologue: &Builder, team: Team, bytes: Value) -> Option<Value> {
-        let offset = self.scratch[team as usize].reserve(prologue, bytes)?;
-        let start = *self.starts[team as usize].get_or_insert_with(|| prologue.freeze(Value::null()));
-        Some(prologue.freeze(prologue.offset(start, offset)))
+    /// The lanes of a gang have each variable side by side: whole, or element by element if `interleaved` gives their size.
+    fn in_scratch(
+        &mut self,
+        module: &Module,
+        at: &Builder,
+        team: Team,
+        bytes: Value,
+        interleaved: Option<u64>,
+    ) -> Option<Value> {
+        let mut offset = self.scratch[team as usize].reserve(at, bytes)?;
+        let start = *self.starts[team as usize].get_or_insert_with(|| at.freeze(Value::null()));
+        if team == Team::Lane {
+            let (rank, threads) = Team::Gang.threads(module, at);
+            let own = interleaved.map_or(at.sub(self.scratch[team as usize].bytes, offset), |it| Value::i64(it as i64));
+            offset = at.add(at.mul(offset, threads), at.mul(rank, own));
+        }
+        Some(at.freeze(at.offset(start, offset)))
     }
 
     /// Works out where this thread's scratch memory starts, now that all sizes are known, and gives them.
@@ -130,7 +167,7 @@ impl Placed {
             let (rank, size) = match level {
                 0 => (Value::i32(0), Value::i32(1)),
                 1 => (along(neutral::THREAD_INDEX), along(neutral::BLOCK_SIZE)),
-                _ => (Team::Gang.rank(module, &at), Team::Gang.size(module, &at)),
+                _ => (Value::i32(0), Team::Gang.size(module, &at)),
             };
             let number = at
                 .add(at.mul(team::gang_number(module, &at).0, at.zext(size, Type::i64())), at.zext(rank, Type::i64()));

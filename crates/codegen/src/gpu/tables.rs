@@ -65,7 +65,7 @@ pub fn start(
 }
 
 /// The bytes from `base` to an address that is made from it.
-fn offset_in(module: &Module, at: &Builder, address: Value, base: Value) -> Value {
+pub fn offset_in(module: &Module, at: &Builder, address: Value, base: Value) -> Value {
     let Some(terms) = address.offset_terms(module).filter(|_| address != base) else {
         return at.distance(address, base);
     };

@@ -2,20 +2,25 @@
 
 pub mod addresses;
 mod alias_scopes;
+pub mod columns;
+mod compaction;
 pub mod fuse;
 pub mod kernels;
 mod simplify;
 pub mod split;
+mod sweeps;
 mod temporaries;
 mod unroll;
 
 use crate::Instance;
 pub use alias_scopes::mark_arrays_apart;
+pub use compaction::compact;
 use gangway_ir::Symbol;
 use gangway_lift::code::markers::erase_unreachable;
 use gangway_lift::code::model::{input_calls, input_index};
 use gangway_llvm::Value;
 pub use simplify::simplify;
+pub use sweeps::join_sweeps;
 pub use unroll::unroll;
 
 /// Gives a symbol that follows from the kernel's inputs a constant value.

@@ -107,6 +107,12 @@ impl Uses {
         }
     }
 
+    /// Whether loads and stores of addresses that are computed from it are all that reach it.
+    pub fn are_plain(&self) -> bool {
+        let is_plain = |each: &Value| (each.is_load() || each.is_store()) && !each.is_atomic();
+        self.escapes.is_empty() && !self.merged && self.reads.iter().chain(&self.writes).all(is_plain)
+    }
+
     pub fn may_be_written(&self) -> bool {
         !self.writes.is_empty() || !self.escapes.is_empty()
     }

@@ -139,7 +139,9 @@ impl<'a> Describer<'a> {
         let (base, offset) = self.polynomials.address(address);
         let index = bases.iter().position(|(known, _)| *known == base).unwrap_or_else(|| {
             let (name, storage) = (self.aliases.name(address).unwrap_or_default(), self.storage(base));
-            self.code.arrays.push(Array { name, symbol: self.polynomials.symbol(base), storage });
+            let plain_bytes = (base.is_alloca() && Uses::of(base).are_plain())
+                .then(|| self.polynomials.number(base.operand(0)) * module.size_of(base.allocated_type()) as i64);
+            self.code.arrays.push(Array { name, symbol: self.polynomials.symbol(base), storage, plain_bytes });
             bases.push((base, Vec::new()));
             bases.len() - 1
         });

@@ -139,7 +139,7 @@ pub fn settle(
                 outer,
             )),
             Carried::Overwritten | Carried::SometimesSet { .. } if !used_after => phi.replace_and_erase(start),
-            Carried::Overwritten => _ = share(shape, phi, !by_gangs),
+            Carried::Overwritten => _ = share(shape, phi, if by_gangs { Stores::Always } else { Stores::Last }),
             Carried::SometimesSet { read } => share_racing(unit, shape, phi, name.as_deref(), read),
             Carried::Recurrence => {
                 let what = name.as_ref().map_or("a scalar".into(), |name| format!("`{name}`"));
@@ -271,15 +271,22 @@ fn reduce(module: &Module, shape: CountedLoop, phi: Value, recipe: Recipe, outer
 
 /// As [`share`], for a scalar that the checker must know as the source's.
 fn share_racing(unit: &Unit, shape: CountedLoop, phi: Value, name: Option<&str>, is_read: bool) {
-    let accesses = share(shape, phi, false);
+    let accesses = share(shape, phi, Stores::Changed);
     if unit.options & gangway_abi::option::SANITIZE != 0 {
         crate::code::names::name_shared_scalar(name.unwrap_or_default(), accesses, is_read);
     }
 }
 
-/// Keeps a phi in memory. With `last_only` just the last iteration stores; else each that changes it.
-/// Gives the loop's load and store.
-pub fn share(shape: CountedLoop, phi: Value, last_only: bool) -> [Value; 2] {
+/// Which iterations store a scalar that is kept in memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stores {
+    Always,
+    Last,
+    Changed,
+}
+
+/// Keeps a phi in memory. Gives the loop's load and store.
+pub fn share(shape: CountedLoop, phi: Value, which: Stores) -> [Value; 2] {
     let (scope, ty, before) = (shape.scope(), phi.ty(), shape.before());
     let [start, next] = [shape.preheader(), shape.latch()].map(|block| phi.incoming_from(block).unwrap_or(phi));
     let slot = before.local(ty);
@@ -287,7 +294,9 @@ pub fn share(shape: CountedLoop, phi: Value, last_only: bool) -> [Value; 2] {
     let result = shape.after().load(ty, slot);
     phi.replace_uses_if(result, |user| !scope.holds(user));
     let (old, at) = (shape.at_start().load(ty, slot), shape.at_latch());
-    let stores = if last_only {
+    let stores = if which == Stores::Always {
+        Value::bool(true)
+    } else if which == Stores::Last {
         at.eq(at.add(shape.counter(), Value::i64(1)), shape.trips())
     } else if ty.is_float() {
         at.compare_reals(gangway_llvm::RealPredicate::LLVMRealUNE, at.freeze(next), at.freeze(old))

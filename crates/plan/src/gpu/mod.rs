@@ -1,11 +1,14 @@
 //! Schedules for a GPU. Each step has a file, and [`versions`] puts them together.
 
 mod chunks;
+pub mod columns;
+pub mod compaction;
 mod cost;
 mod jam;
 mod levels;
 pub mod split;
 mod staging;
+pub mod sweeps;
 mod tables;
 mod tiles;
 

@@ -123,7 +123,7 @@ impl<'a> LoopAnalysis<'a> {
             }
             let notes = explain::parallel(self.aliases(), tested, &scattered);
             scattered.iter().for_each(updates::Update::make_atomic);
-            set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, true));
+            set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
             let accumulators =
                 totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
             (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
