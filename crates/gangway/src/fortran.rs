@@ -18,12 +18,12 @@ const STANDARD_LAST_COLUMN: usize = 72;
 
 /// How the user's flags have Flang read `source`.
 pub fn reading(options: &Options, source: Source) -> Reading {
-    let last_column = match options.last_flang_flag(&["-ffixed-line-length"]) {
+    let last_column = match options.last_host_flag(&["-ffixed-line-length"]) {
         _ if source.form(options) == SourceForm::Free => None,
         Some(flag) => flag.rsplit(['=', '-']).next().and_then(|limit| limit.parse().ok()).filter(|&limit| limit > 0),
         None => Some(STANDARD_LAST_COLUMN),
     };
-    let has_escapes = options.last_flang_flag(&["-fbackslash", "-fno-backslash"]) == Some("-fbackslash");
+    let has_escapes = options.last_host_flag(&["-fbackslash", "-fno-backslash"]) == Some("-fbackslash");
     Reading { has_escapes, last_column }
 }
 
@@ -82,7 +82,7 @@ pub fn mark(
     }
     let reading = Reading { last_column: None, ..reading(options, source) };
     let text = fortran::as_source(&enabled_lines(options, preprocessed), reading);
-    let is_promoted = options.last_flang_flag(&["-fdefault-real-8"]).is_some();
+    let is_promoted = options.last_host_flag(&["-fdefault-real-8"]).is_some();
     if let Some(span) =
         (options.double_intrinsics && !is_promoted).then(|| fortran::first_default_conversion(&text, &name)).flatten()
     {

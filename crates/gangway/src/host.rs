@@ -62,6 +62,8 @@ pub struct Host<'a> {
     includes: Vec<PathBuf>,
     /// Those given with `-isystem`. Flang has no such flag.
     system_includes: Vec<PathBuf>,
+    /// For a machine with no CUDA toolkit.
+    stand_in_headers: PathBuf,
 }
 
 impl<'a> Host<'a> {
@@ -81,7 +83,14 @@ impl<'a> Host<'a> {
             // Flang looks there for `omp_lib.mod`, but not for `omp_lib.h`.
             includes.push(resources::openmp_header(&compiler)?);
         }
-        Ok(Self { options, source, compiler, includes, system_includes })
+        Ok(Self {
+            options,
+            source,
+            compiler,
+            includes,
+            system_includes,
+            stand_in_headers: resources::headers()?.join("stand-ins"),
+        })
     }
 
     /// The file that Flang would read for `use name`.
@@ -143,6 +152,7 @@ impl<'a> Host<'a> {
             for directory in uses_cuda.then(cuda::include_directories).unwrap_or_default() {
                 command.arg("-idirafter").arg(directory);
             }
+            command.arg("-idirafter").arg(&self.stand_in_headers);
         }
         command.args(&options.host.macros);
         command

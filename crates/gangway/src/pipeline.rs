@@ -19,15 +19,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-/// The starts of flags that work through the host compiler's passes, which marked text never goes through.
-const INSTRUMENTING: [&str; 6] = [
-    "-fsanitize=address",
-    "-fsanitize=thread",
-    "-fsanitize=memory",
-    "-fprofile-generate",
-    "-fprofile-arcs",
-    "--coverage",
-];
+/// The starts of flags that work through Clang's passes. With one of these, Clang makes the host's object.
+const INSTRUMENTING: [&str; 2] = ["-fsanitize=address", "-fprofile-generate"];
+/// These would need the runtime instrumented too, or the user's own file.
+const NOT_INSTRUMENTING: [&str; 4] = ["-fsanitize=thread", "-fsanitize=memory", "-fprofile-arcs", "--coverage"];
 
 pub struct Job<'a> {
     pub source: Source<'a>,
@@ -57,7 +52,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     if options.goal == Goal::Assembly {
         bail!("`-S` cannot show a file with directives; use `--emit=llvm,ptx`");
     }
-    if let Some(flag) = options.host.all.iter().find(|flag| INSTRUMENTING.iter().any(|start| flag.starts_with(start))) {
+    if let Some(flag) = options.last_host_flag(&NOT_INSTRUMENTING) {
         session.reporter.warn(&format!("`{flag}` does not instrument {}, which has directives", job.source.name()));
     }
 
@@ -222,11 +217,14 @@ fn emit(session: &Session, job: &Job, compiled: Compiled, unit_key: &str, output
         let finish =
             |bitcode: Vec<u8>| crash::spawn(scope, move || gangway_link::finish_unit(&bitcode, unit_key, settings));
         let finishing = device.map(finish).transpose()?;
-        let host_object = host.into_object();
+        let host_object = match session.options.last_host_flag(&INSTRUMENTING) {
+            Some(_) => instrument(session, job, &host.text()),
+            None => host.into_object().map_err(|why| anyhow!("internal error in {}: {why}", job.source.name())),
+        };
         anyhow::Ok((host_object, finishing.map(crash::join).transpose()?))
     })?;
     let finished = session.reporter.check(finished.transpose())?;
-    let host_object = host_object.map_err(|why| anyhow!("internal error in {}: {why}", job.source.name()))?;
+    let host_object = host_object?;
     let Some(finished) = finished else { return write(output, &host_object) };
 
     session.reporter.show(&finished.warnings)?;
@@ -238,6 +236,12 @@ fn emit(session: &Session, job: &Job, compiled: Compiled, unit_key: &str, output
     write(&parts[1], &finished.object)?;
     let marks = shims::heap_marks(session.options.runtime_options);
     session.runner.run(Command::new("ld").args(marks).args(["-r", "-o"]).arg(output).args(parts))
+}
+
+fn instrument(session: &Session, job: &Job, host_ir: &str) -> Result<Vec<u8>> {
+    let file = job.folder.join("host.ll");
+    write(&file, host_ir.as_bytes())?;
+    session.runner.output(Host::new(session.options, job.source)?.compile_instead(&file, true).args(["-c", "-o", "-"]))
 }
 
 /// `--emit=ptx`, `-gpu=keep` and `-gpu=ptxinfo`.

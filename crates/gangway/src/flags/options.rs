@@ -241,8 +241,8 @@ impl Options {
         }
     }
 
-    /// The last of Flang's flags that starts in one of these ways.
-    pub fn last_flang_flag(&self, starts: &[&str]) -> Option<&str> {
+    /// The last of the host compilers' flags that starts in one of these ways.
+    pub fn last_host_flag(&self, starts: &[&str]) -> Option<&str> {
         let flags = self.host.fortran.iter().chain(&self.host.all);
         flags.map(String::as_str).rfind(|flag| starts.iter().any(|start| flag.starts_with(start)))
     }

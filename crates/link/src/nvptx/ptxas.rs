@@ -34,8 +34,12 @@ fn run(ptxas: &Path, ptx: &str, architectures: &[u32], line_info: bool) -> io::R
     let mut cubins = Vec::new();
     for (output, &architecture) in finished.into_iter().zip(architectures) {
         let output = output?;
-        if !output.status.success() {
-            return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim()));
+        let messages = String::from_utf8_lossy(&output.stderr);
+        // A toolkit knows only the GPUs of its time, as CUDA 13 does not `sm_70`. The driver compiles the PTX for others.
+        if messages.contains("is not defined for option 'gpu-name'") {
+            continue;
+        } else if !output.status.success() {
+            return Err(io::Error::other(messages.trim()));
         }
         cubins.push((architecture, std::fs::read(cubin(architecture))?));
     }

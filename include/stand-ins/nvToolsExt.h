@@ -1,0 +1,2 @@
+/* Where older toolkits have it. */
+#include "nvtx3/nvToolsExt.h"
