@@ -15,7 +15,8 @@ build_packages=(
 )
 test_packages=(make:make cmake:cmake openmpi-bin:mpirun libopenmpi-dev:/usr/include/"$(uname -m)"-linux-gnu/mpi/mpi.h git:git xz-utils:xz
     gfortran:gfortran libhdf5-dev:/usr/include/hdf5/serial/hdf5.mod libnetcdff-dev:/usr/include/netcdf.mod
-    mpich:mpirun.mpich libmpich-dev:/usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ninja-build:ninja chromium:chromium valgrind:valgrind)
+    mpich:mpirun.mpich libmpich-dev:/usr/include/"$(uname -m)"-linux-gnu/mpich/mpi.h ninja-build:ninja
+    libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.asan-x86_64.a chromium:chromium valgrind:valgrind)
 lint_packages=(shellcheck:shellcheck flake8:flake8 mypy:mypy)
 bench_packages=(gfortran:gfortran python3:python3 xz-utils:xz)
 

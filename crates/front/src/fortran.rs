@@ -10,6 +10,7 @@ mod calls;
 mod concurrent;
 mod declarative;
 mod flang_faults;
+mod intents;
 mod jumps;
 mod labelled;
 mod loops;

@@ -47,6 +47,10 @@ impl Adaptation {
         self.repairs.text.as_deref()
     }
 
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.repairs.warnings
+    }
+
     pub fn edits_bitcode(&self) -> bool {
         self.repairs.has_shifts || !self.modules.translations.is_empty()
     }

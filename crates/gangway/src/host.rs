@@ -35,6 +35,17 @@ const OLD_C: [&str; 7] = [
     "-fcommon",
 ];
 
+/// C++ that GCC and nvc++ accept, and that Clang makes an error unless it is told not to.
+const LOOSE_CXX: [&str; 7] = [
+    "-Wno-error=missing-template-arg-list-after-template-kw",
+    "-Wno-error=c++11-narrowing",
+    "-Wno-error=register",
+    "-Wno-error=reserved-user-defined-literal",
+    "-Wno-error=dynamic-exception-spec",
+    "-Wno-error=elaborated-enum-base",
+    "-Wno-error=invalid-constexpr",
+];
+
 /// Clang keeps quiet about these inside macros, and marked text no longer shows what came from a macro.
 const EXPANDED_MACRO_WARNINGS: [&str; 6] = [
     "-Wno-parentheses-equality",
@@ -211,7 +222,7 @@ impl<'a> Host<'a> {
             Language::Cxx => {
                 let dialect = if options.gnu_extensions { "gnu" } else { "c" };
                 command.args(options.cxx_standard.iter().map(|year| format!("-std={dialect}++{year}")));
-                command.arg("-fno-math-errno").args(&flags.cxx).args(&flags.c_and_cxx)
+                command.arg("-fno-math-errno").args(LOOSE_CXX).args(&flags.cxx).args(&flags.c_and_cxx)
             }
             Language::Fortran => {
                 let form = if self.source.form(options) == SourceForm::Fixed { "-ffixed-form" } else { "-ffree-form" };

@@ -43,6 +43,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let options = session.options;
     let mut host = Host::new(options, job.source)?;
     let (marked, adaptation) = mark(session, job, &mut host)?;
+    session.reporter.show(adaptation.warnings())?;
     let Some(marked) = marked else {
         adaptation.explain(session, compile_without_directives(session, job, &host, &adaptation, output))?;
         return register_api_calls(session, job, output);

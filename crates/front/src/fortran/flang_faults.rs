@@ -1,4 +1,4 @@
-//! Finds the Fortran that Flang 22 gets wrong, and says it another way.
+//! Finds the Fortran that Flang 22 gets wrong or alone refuses, and says it another way.
 
 use gangway_directives::Diagnostic;
 
@@ -9,7 +9,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
-use super::{labelled, uses};
+use super::{intents, labelled, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -19,6 +19,7 @@ pub struct Repairs {
     /// Flang inlines `cshift` and `eoshift` with a promise that no index arithmetic wraps as unsigned (`nuw`), and then
     /// adds negative numbers. The promise must be taken out of its IR.
     pub has_shifts: bool,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// `text` is preprocessed or marked, and `file` names it until the first `#line`. `rename` replaces the modules that
@@ -28,9 +29,11 @@ pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Ren
     let formats = statements.iter_mut().filter(|each| each.label.is_some() && each.code.starts_with("format("));
     let mut is_changed = !reading.has_escapes && formats.map(restate_backslashes).fold(false, |any, each| any | each);
     is_changed |= uses::rename(&mut statements, rename)?;
+    let warnings = intents::allow_deallocation(&mut statements);
+    is_changed |= !warnings.is_empty();
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));
     if !is_changed && statements.iter().all(|statement| locality(statement).is_empty()) {
-        return Ok(Repairs { text: None, has_shifts });
+        return Ok(Repairs { text: None, has_shifts, warnings });
     }
     let statements = labelled::to_block_loops(statements);
     let mut scopes = Vec::new();
@@ -39,7 +42,7 @@ pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Ren
     for index in 0..statements.len() {
         is_changed |= restate_locality(&statements, &places, &names, index, &mut rewrite)?;
     }
-    Ok(Repairs { text: is_changed.then(|| rewrite.print(&statements)), has_shifts })
+    Ok(Repairs { text: is_changed.then(|| rewrite.print(&statements)), has_shifts, warnings })
 }
 
 /// Flang prints a backslash twice from a literal of a FORMAT, but once from a Hollerith constant.

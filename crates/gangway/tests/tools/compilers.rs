@@ -161,6 +161,22 @@ fn cuda_flag_links_plain_fortran_and_refuses_what_it_would_change() {
 }
 
 #[test]
+fn nvtx_ranges_need_no_toolkit_and_loose_cxx_is_accepted() {
+    let source = "#include <nvtx3/nvToolsExt.h>\nstruct S { template <class T> int f(T) { return 0; } };\n\
+                  template <class T> int g(T s) { return s.template f(1); }\n\
+                  int main(int n, char **) { register long wide = n; int narrow[] = {wide};\n\
+                  nvtxRangePushA(\"a\"); nvtxRangePop(); return g(S()) + narrow[0] - 1; }\n";
+    Workspace::with(&[("a.cpp", source)]).run("gwcxx -acc=host a.cpp && ./a.out");
+}
+
+#[test]
+fn address_sanitizer_covers_a_file_with_directives() {
+    let source = SUM_C.replace("printf(\"%d\\n\", sum)", "int a[2] = {0}; return ((volatile int *)a)[sum - 5048]");
+    let report = Workspace::with(&[("a.c", &source)]).refusal("gwcc -acc=host -fsanitize=address a.c && ./a.out");
+    assert!(report.contains("stack-buffer-overflow"), "{report}");
+}
+
+#[test]
 fn double_intrinsics_come_with_r8_or_are_refused() {
     let here = Workspace::with(&[(
         "a.f90",
