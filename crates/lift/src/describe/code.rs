@@ -41,6 +41,13 @@ fn is_arithmetic(value: Value) -> bool {
     !value.is_phi() && !value.is_alloca() && (is_division(value) || value.is_speculatable() && !value.may_read())
 }
 
+/// About how many instructions one stands for.
+fn weight(instruction: Value) -> u32 {
+    const QUICK: [&str; 7] = ["gw.", "llvm.fm", "llvm.fabs", "llvm.m", "llvm.sqrt", "llvm.copysign", "llvm.powi"];
+    let is_maths = instruction.is_call() && instruction.ty().is_float();
+    if is_maths && !QUICK.iter().any(|name| instruction.calls(name)) { 40 } else { 1 }
+}
+
 /// Brings the sequential loops that can be counted into normal form. Gives all that then are.
 fn count_loops(aliases: Aliases, body: &Body, hoister: &Hoister, nest: &Nest) -> Vec<CountedLoop> {
     let mut shapes: Vec<CountedLoop> = nest.loops.iter().map(|each| each.shape).collect();
@@ -120,7 +127,7 @@ impl<'a> Describer<'a> {
                     || each.calls(ACCUMULATOR)
                     || touches(module, each).is_some_and(|all| all.iter().all(|it| is_private(base_of(it.address))))
             };
-            facts.instructions += instructions.len() as u32;
+            facts.instructions += instructions.iter().map(|&each| weight(each)).sum::<u32>();
             facts.branches |= block != self.naturals[id.0].header && block.successors().len() > 1;
             facts.has_unknown_effects |= !instructions.iter().all(is_described);
         }

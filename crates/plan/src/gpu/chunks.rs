@@ -17,6 +17,8 @@ const RAGGED_STEPS: u32 = 4;
 pub const LONGEST_CARRY: u32 = 8;
 /// Testing more pairs of accesses than this costs more than it is likely to gain.
 const MOST_HAZARDS: usize = 48;
+/// With this much arithmetic for each load, other warps keep the GPU busy while one waits.
+const INSTRUCTIONS_HIDING_A_LOAD: u32 = 90;
 
 /// Whether an access may touch what a store wrote in the same chunk.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,7 +146,8 @@ impl Chunker<'_> {
         // With no store and no branch, unrolling is enough.
         let waits = self.stores.iter().any(|each| each.array.storage != Storage::Accumulator)
             || self.code.loops[self.id.0].branches;
-        let pays = !plan.transposed.is_empty() || waits && !plan.ahead.is_empty();
+        let computes_little = self.code.instructions(self.id) < INSTRUCTIONS_HIDING_A_LOAD * plan.ahead.len() as u32;
+        let pays = !plan.transposed.is_empty() || waits && computes_little;
         (pays && plan.steps > 1 && plan.hazards.len() <= MOST_HAZARDS).then_some(plan)
     }
 
