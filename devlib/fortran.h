@@ -25,8 +25,15 @@ enum {
     TYPE_DOUBLE_COMPLEX = 35, TYPE_BOOL = 39, TYPE_CHARACTER = 40, TYPE_DERIVED = 42,
 };
 
-/* The linker puts these facts in place of the address of a derived type's description. A real address has neither. */
+/* The linker puts a number in place of the address of a derived type's description, with these facts in its lowest
+ * bits. A real address has none of them. */
 enum { COPIED_BYTEWISE = 1, STARTS_UNDEFINED = 2 };
+/* Gives the number for a host address too, where the type is known. */
+uintptr_t type_number(uintptr_t description) __asm__("gw.type_number");
+
+typedef enum { INITIALISE, DESTROY, ASSIGN_IN_PLACE, ASSIGN } Step;
+/* Does it to one value, and says whether it could. */
+bool type_step(uintptr_t type, Step step, char *to, const char *from) __asm__("gw.type_step");
 
 static inline int64_t element_count(const Descriptor *array) {
     int64_t count = 1;

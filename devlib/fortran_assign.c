@@ -3,24 +3,40 @@
 
 static uintptr_t *derived_type(const Descriptor *array) { return (uintptr_t *)&array->dimensions[array->rank]; }
 
+static bool is_derived(const Descriptor *array) { return array->type == TYPE_DERIVED && array->extra & HAS_ADDENDUM; }
+
 static bool type_is(const Descriptor *array, int fact) {
-    return array->type != TYPE_DERIVED || !(array->extra & HAS_ADDENDUM) || *derived_type(array) & fact;
+    return !is_derived(array) || type_number(*derived_type(array)) & fact;
 }
 
 static void require_plain_type(const char *where, const Descriptor *array) {
     if (!type_is(array, COPIED_BYTEWISE))
-        fail(where, "device code cannot copy or destroy a value that is polymorphic, has allocatable components ",
-             "or has a final procedure; handle its components one by one");
+        fail(where, "device code cannot do this to a value that has allocatable components or a final procedure; ",
+             "handle its elements one by one");
+}
+
+static void take_step(const char *where, Step step, const Descriptor *to, const Descriptor *from) {
+    uintptr_t type = type_number(*derived_type(to));
+    for (int64_t i = 0, count = element_count(to); i < count; i++) {
+        if (type_step(type, step, element(to, i), element(from, i))) continue;
+        if (step == ASSIGN_IN_PLACE)
+            fail(where, "device code cannot assign this value: its allocatable components have other shapes than the ",
+                 "left side's, which is not private, or its type has a final procedure or a defined assignment");
+        fail(where, "device code cannot make, copy or destroy a value of this type, which holds itself, is an extension ",
+             "or has a final procedure or a defined assignment; handle its components one by one");
+    }
 }
 
 void AT(_FortranAInitialize)(const char *where, const Descriptor *array, const char *file, int line) {
-    if (!type_is(array, STARTS_UNDEFINED))
-        fail(where, "device code cannot give this value its type's default initialisation", "");
+    if (!type_is(array, STARTS_UNDEFINED)) take_step(where, INITIALISE, array, array);
 }
 
-void AT(_FortranADestroy)(const char *where, const Descriptor *array) { require_plain_type(where, array); }
+void AT(_FortranADestroy)(const char *where, const Descriptor *array) {
+    if (array->base && !type_is(array, COPIED_BYTEWISE)) take_step(where, DESTROY, array, array);
+}
+
 void AT(_FortranADestroyWithoutFinalization)(const char *where, const Descriptor *array) {
-    require_plain_type(where, array);
+    AT(_FortranADestroy)(where, array);
 }
 
 /* Only character elements can differ in size. */
@@ -74,9 +90,25 @@ static bool conforms(const Descriptor *to, const Descriptor *from) {
     return true;
 }
 
-static void assign(const char *where, Descriptor *to, const Descriptor *from, size_t element_bytes) {
-    require_plain_type(where, to);
-    if (to->attribute == ALLOCATABLE && !(to->base && conforms(to, from) && to->element_bytes == element_bytes)) {
+static void assign_deeply(const char *where, Step step, Descriptor *to, const Descriptor *from) {
+    if (to->attribute == ALLOCATABLE && !(to->base && conforms(to, from))) {
+        if (step == ASSIGN_IN_PLACE || to->rank != from->rank) require_plain_type(where, to);
+        if (to->base && may_overlap(to, from)) require_plain_type(where, to);
+        AT(_FortranADestroy)(where, to);
+        release(to->base);
+        for (int d = 0; d < from->rank; d++) to->dimensions[d] = from->dimensions[d];
+        to->base = allocate_or_fail(where, make_contiguous(to));
+        take_step(where, INITIALISE, to, to);
+    } else if (to->base != from->base && from->rank && may_overlap(to, from)) {
+        require_plain_type(where, to);
+    }
+    take_step(where, step, to, from);
+}
+
+static void assign(const char *where, Step step, Descriptor *to, const Descriptor *from, size_t element_bytes) {
+    if (!type_is(to, COPIED_BYTEWISE)) {
+        assign_deeply(where, step, to, from);
+    } else if (to->attribute == ALLOCATABLE && !(to->base && conforms(to, from) && to->element_bytes == element_bytes)) {
         if (!to->base && to->rank != from->rank) fail(where, "a scalar is assigned to an unallocated array", "");
         char *old = to->base;
         for (int d = 0; d < from->rank; d++) to->dimensions[d] = from->dimensions[d];
@@ -94,17 +126,23 @@ static void assign(const char *where, Descriptor *to, const Descriptor *from, si
 }
 
 void AT(_FortranAAssign)(const char *where, Descriptor *to, const Descriptor *from, const char *file, int line) {
-    assign(where, to, from, from->element_bytes);
+    assign(where, ASSIGN_IN_PLACE, to, from, from->element_bytes);
+}
+
+/* The left side is a variable that device code has made. */
+void AT(_FortranAAssignOwn)(const char *where, Descriptor *to, const Descriptor *from, const char *file, int line) {
+    assign(where, ASSIGN, to, from, from->element_bytes);
 }
 
 void AT(_FortranAAssignTemporary)(const char *where, Descriptor *to, const Descriptor *from, const char *file,
                                   int line) {
-    assign(where, to, from, from->element_bytes);
+    if (to->base && !type_is(to, COPIED_BYTEWISE)) take_step(where, INITIALISE, to, to);
+    assign(where, ASSIGN, to, from, from->element_bytes);
 }
 
 void AT(_FortranAAssignExplicitLengthCharacter)(const char *where, Descriptor *to, const Descriptor *from,
                                                 const char *file, int line) {
-    assign(where, to, from, to->element_bytes);
+    assign(where, ASSIGN, to, from, to->element_bytes);
 }
 
 void _FortranAShallowCopyDirect(const Descriptor *to, const Descriptor *from, const char *file, int line) {

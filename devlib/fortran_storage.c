@@ -19,20 +19,20 @@ void _FortranAPointerSetBounds(Descriptor *array, int dimension, int64_t lower, 
 }
 
 static int allocate_array(const char *where, Descriptor *array, const Descriptor *source, bool has_stat) {
-    require_plain_type(where, array);
-    if (!source) AT(_FortranAInitialize)(where, array, NULL, 0);
     if (array->attribute == ALLOCATABLE && array->base)
         return status(where, has_stat, STAT_ALREADY_ALLOCATED, "the array is already allocated");
     size_t bytes = make_contiguous(array);
     array->base = allocate(bytes ? bytes : 1);
     if (!array->base) return status(where, has_stat, STAT_OUT_OF_MEMORY, "the device's heap is full");
-    if (source) copy_elements(array, source);
+    bool is_plain = type_is(array, COPIED_BYTEWISE);
+    if (!source || !is_plain) AT(_FortranAInitialize)(where, array, NULL, 0);
+    if (source) is_plain ? copy_elements(array, source) : take_step(where, ASSIGN, array, source);
     return 0;
 }
 
 static int deallocate_array(const char *where, Descriptor *array, bool has_stat) {
-    require_plain_type(where, array);
     if (!array->base) return status(where, has_stat, STAT_NOT_ALLOCATED, "the array is not allocated");
+    AT(_FortranADestroy)(where, array);
     release(array->base);
     array->base = NULL;
     return 0;

@@ -12,6 +12,9 @@ pub mod rows;
 
 use std::ffi::c_char;
 
+/// Starts the [`Global::key`] of a function or table of which device code wants the host address itself.
+pub const IDENTITY_PREFIX: char = '@';
+
 /// The version of everything in this crate. Each object passes it to [`entry::REGISTER`].
 pub const VERSION: u32 = 2;
 

@@ -101,7 +101,7 @@ fn routine(
     if level == Level::Seq {
         let mut privatiser = Privatiser { unit, variables, clauses: Default::default(), region: None };
         privatiser.loops(fragment, &inner, false)?;
-        privatiser.clauses.objects.iter().for_each(|object| _ = object.set_up(unit.module));
+        privatiser.clauses.objects.iter().for_each(|object| _ = object.set_up(unit.module, privatiser.variables));
         loops::make_sequential(function);
         return Ok(None);
     }

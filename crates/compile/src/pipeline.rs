@@ -27,7 +27,7 @@ use gangway_lift::outline::openmp::Threads;
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
 use gangway_lift::outline::{extract, inline};
 use gangway_lift::source::declarations::name_locals;
-use gangway_lift::source::objects::Object;
+use gangway_lift::source::objects::{Object, assignments};
 use gangway_lift::source::references;
 use gangway_lift::source::variables::Variables;
 use gangway_llvm::Value;
@@ -124,7 +124,7 @@ impl<'a> Job<'a> {
         // After inlining, which shows the parts of a private object that are used.
         passes.run("objects", here, || {
             let owned = |object: &Object| -> Vec<_> {
-                object.set_up(unit.module).into_iter().map(|source| (object.text.clone(), source)).collect()
+                object.set_up(unit.module, variables).into_iter().map(|source| (object.text.clone(), source)).collect()
             };
             for (text, source) in clauses.objects.iter().flat_map(owned).chain(clauses.members.clone()) {
                 construct.iter_mut().for_each(|construct| construct.pass_owned_storage(text.clone(), source));
@@ -184,6 +184,7 @@ impl<'a> Job<'a> {
         {
             promote()?;
         }
+        assignments::note_own_variables(unit.module, function);
         // OpenMP's loops are dealt out by their trip counts, which are only known now.
         passes.run("deal", here, || threads.share_work(unit, body, span))?;
         passes.run("selections", here, || match binder {

@@ -204,6 +204,7 @@ impl Draft {
                 span,
                 role,
                 is_pointer: false,
+                is_optional: false,
             });
             self.items.push(variable.clone());
         }

@@ -129,6 +129,7 @@ pub struct Item {
     pub role: Role,
     /// Fortran: `variable` is a pointer. Debug info does not tell a scalar one from an allocatable.
     pub is_pointer: bool,
+    pub is_optional: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -45,6 +45,21 @@ pub fn reaching(instructions: impl IntoIterator<Item = Value>) -> HashSet<Functi
     found
 }
 
+/// These functions and all that they call directly, however remotely.
+pub fn reached_from(mut pending: Vec<Function>) -> HashSet<Function> {
+    let mut found = HashSet::new();
+    while let Some(function) = pending.pop() {
+        if found.insert(function) {
+            pending.extend(function.instructions().into_iter().filter_map(Value::callee));
+        }
+    }
+    found
+}
+
+pub fn is_indirect(call: Value) -> bool {
+    call.is_call() && call.callee().is_none() && !call.called_value().is_inline_assembly()
+}
+
 /// The functions in which a lane may wait for other lanes.
 pub fn synchronising(module: &Module) -> HashSet<Function> {
     reaching(WAITS.into_iter().flat_map(|name| calls_of(module, name)))

@@ -11,7 +11,7 @@ pub struct Image {
 }
 
 pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome<Image> {
-    let Prepared { module: device, globals, has_fortran_output, .. } = prepared;
+    let Prepared { module: device, globals, has_fortran_output, is_open, .. } = prepared;
     let uses_heap = !graph::calls_of(&device, ALLOCATE).is_empty();
     let bitcode = settings.nvidia.then(|| device.bitcode());
     let module = if settings.emu { device } else { empty_module()? };
@@ -51,6 +51,10 @@ pub fn build(prepared: Prepared, unit_key: &str, settings: &Settings) -> Outcome
     image.set_initialiser(Some(contents));
     image.set_constant(true);
     image.hide();
+    // The link step replaces this one by one that knows the other files' targets.
+    if is_open {
+        image.set_linkage(Linkage::LLVMWeakAnyLinkage);
+    }
     Ok(Image { module, ptx: settings.nvidia.then_some(compiled.ptx) })
 }
 

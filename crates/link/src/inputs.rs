@@ -77,7 +77,9 @@ fn read_object<'data>(data: impl ReadRef<'data>, is_linked: bool, inputs: &mut V
     }
     for symbol in file.symbols().filter(|symbol| symbol.is_global()) {
         let name = symbol.name_bytes().unwrap_or_default().to_vec();
-        if !symbol.is_undefined() {
+        if symbol.is_weak() && name.starts_with(crate::neutral::image_symbol("").as_bytes()) {
+            continue;
+        } else if !symbol.is_undefined() {
             input.defined.push(name);
         } else if !symbol.is_weak() {
             input.undefined.push(name);

@@ -23,6 +23,7 @@ mod unit;
 
 pub use division::is_division;
 pub use gangway_ir::library::is_pure_library_function;
+pub use graph::is_indirect;
 pub use inputs::Symbols;
 pub use resolve::resolve;
 pub use settings::Settings;

@@ -5,6 +5,8 @@
 //! A global that is constant and has an initialiser belongs to the image. Any other global, unless it is in
 //! [`SHARED_SECTION`], is declared under its [`gangway_abi::Global::key`] and reached through the image's table.
 
+use gangway_llvm::{Type, Value};
+
 /// A function with this attribute is a kernel, `void (ptr parameters)`. The value is the size of the block,
 /// which is aligned to 16 bytes and which the kernel never writes.
 pub const KERNEL_ATTRIBUTE: &str = "gw-kernel";
@@ -45,6 +47,29 @@ pub const CHECK_LOOP_END: &str = "gw.check_loop_end";
 pub const CHECK_LOCAL: &str = "gw.check_local";
 /// As `_FortranACopyInAssign`, with the copy where other lanes can reach it.
 pub const COPY_IN_FOR_TEAM: &str = "_FortranACopyInAssignForTeam";
+
+/// With the unit's key, the name of an exported function that only holds calls of [`TARGET`].
+pub const TARGETS: &str = "gw.targets.";
+/// `void (ptr target, ptr identity, ptr steps)`: a function, virtual table or Fortran type whose host address objects
+/// may hold. `identity` is a global whose address in the image's table is that host address. `steps` is null, or a
+/// function `i1 (i32 step, ptr to, ptr from)` that initialises, destroys and assigns values of the type.
+pub const TARGET: &str = "gw.target";
+
+pub fn is_type_description(global: Value) -> bool {
+    global.is_global_variable() && global.name().starts_with("_Q") && global.name().contains("EXdtX")
+}
+
+/// A description ends with flags: for having a parent, and for needing no initialisation, destruction, finalisation
+/// and defined assignment.
+pub fn type_flags(description: Value) -> [bool; 5] {
+    let fields = description.initialiser().into_iter().flat_map(Value::operands);
+    let flags: Vec<bool> = fields.filter(|field| field.ty() == Type::i8()).map(|flag| !flag.is_zero()).collect();
+    flags.last_chunk().copied().unwrap_or_default()
+}
+
+pub fn has_no_procedures(description: Value) -> bool {
+    type_flags(description).ends_with(&[true; 2])
+}
 
 /// The [`gangway_abi::kernel::Image`] of the unit with this key is the hidden symbol of this name. A linker that
 /// misses it prints the name, so the name says what to do.

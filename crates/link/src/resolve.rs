@@ -5,7 +5,7 @@ use crate::source::{self, internal, report};
 use crate::unit::is_exported;
 use crate::{Outcome, Settings, graph, image, inputs, modules, neutral, prepare};
 use gangway_directives::Diagnostic;
-use gangway_llvm::{Function, Module, Output};
+use gangway_llvm::{Function, Module, Output, Type};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -71,7 +71,16 @@ fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Outcom
 fn complete(record: &Record, suppliers: &Suppliers, tools: &Settings) -> Outcome<Vec<u8>> {
     let module = Module::parse(&record.bitcode).map_err(internal)?;
     let mut sought = HashSet::new();
+    let is_open = |module: &Module| {
+        let mut live = graph::reached_from(graph::kernels(module)).into_iter().flat_map(Function::instructions);
+        live.any(|each| graph::is_indirect(each) || each.calls("_FortranAClassIs"))
+    };
+    let mut lists: Vec<&str> = suppliers.keys().copied().filter(|name| name.starts_with(neutral::TARGETS)).collect();
+    lists.sort_unstable();
     loop {
+        if !lists.is_empty() && is_open(&module) {
+            lists.drain(..).for_each(|name| _ = module.declare(name, Type::function(Type::void(), &[])));
+        }
         let mut names = graph::declarations(&module).into_iter().map(Function::name);
         let Some(name) = names.find(|name| suppliers.contains_key(&**name) && sought.insert(name.clone())) else {
             break;
@@ -83,6 +92,7 @@ fn complete(record: &Record, suppliers: &Suppliers, tools: &Settings) -> Outcome
     }
     let mut prepared = prepare::prepare(module)?;
     report(std::mem::take(&mut prepared.missing))?;
+    prepared.is_open = false;
     let settings =
         Settings { ptxas: tools.ptxas.clone(), libdevice: tools.libdevice.clone(), ..record.settings.clone() };
     Ok(image::build(prepared, &record.unit_key, &settings)?.module.bitcode())

@@ -23,20 +23,20 @@ pub fn finish_unit(device_bitcode: &[u8], unit_key: &str, settings: &Settings) -
     device.verify().map_err(internal)?;
     let routines: Vec<String> =
         graph::definitions(&device).into_iter().filter(|each| is_exported(*each)).map(Function::name).collect();
-    let (mut warnings, mut lacks_image, mut image) = (Vec::new(), false, None);
+    let (mut warnings, mut lacks_image, mut is_open, mut image) = (Vec::new(), false, false, None);
     if !graph::kernels(&device).is_empty() {
         let mut prepared = prepare::prepare(device)?;
         warnings = std::mem::take(&mut prepared.warnings);
-        lacks_image = !prepared.missing.is_empty();
+        (lacks_image, is_open) = (!prepared.missing.is_empty(), prepared.is_open);
         image = (!lacks_image).then(|| image::build(prepared, unit_key, settings)).transpose()?;
     }
     let (module, ptx) = match image {
         Some(image) => (image.module, image.ptx),
         None => (image::empty_module()?, None),
     };
-    if lacks_image || !routines.is_empty() {
+    if lacks_image || is_open || !routines.is_empty() {
         let (unit_key, settings, bitcode) = (unit_key.into(), settings.clone(), device_bitcode.to_vec());
-        let record = Record { unit_key, settings, lacks_image, routines, bitcode };
+        let record = Record { unit_key, settings, lacks_image: lacks_image || is_open, routines, bitcode };
         let carried = module.add_constant("gw.record", Value::bytes(&record.encode())).aligned(1);
         carried.set_section(record::SECTION);
         carried.exclude_from_programs();

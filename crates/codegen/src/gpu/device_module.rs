@@ -52,10 +52,13 @@ impl DeviceCode {
     }
 
     /// The globals that kernels and exported routines lead to, in a fixed order.
-    fn reach(&self, roots: Vec<Value>) -> Vec<Value> {
+    fn reach(&self, roots: Vec<Value>, is_followed: impl Fn(Value) -> bool) -> Vec<Value> {
         let (mut seen, mut found, mut pending): (HashSet<Value>, _, _) =
             (roots.iter().copied().collect(), Vec::new(), roots);
         while let Some(value) = pending.pop() {
+            if !is_followed(value) {
+                continue;
+            }
             found.extend(value.is_global().then_some(value));
             let next: Vec<Value> = match value.as_function() {
                 Some(function) => self.routines.get(&function).map_or_else(
@@ -94,12 +97,15 @@ impl DeviceCode {
             .chain(exported.iter().copied())
             .map(Function::value)
             .collect();
-        if roots.is_empty() || !settings.has_gpu() {
+        // What only a table of procedures leads to may never run on the device.
+        let is_table_of_bindings = |value: Value| value.is_global_variable() && value.name().contains("EXvX");
+        let certain = self.reach(roots, |each| !is_table_of_bindings(each));
+        let targets = super::targets::find(unit, &certain);
+        if certain.is_empty() && targets.is_empty() || !settings.has_gpu() {
             return Ok((None, Vec::new()));
         }
-        let reached = self.reach(roots);
         if let Some(bound) =
-            reached.iter().filter_map(|each| each.as_function()).find(|&function| routines.is_bound(function))
+            certain.iter().filter_map(|each| each.as_function()).find(|&function| routines.is_bound(function))
         {
             let line = bound.call_sites().first().map_or(1, |call| call.line());
             let message = format!(
@@ -110,9 +116,17 @@ impl DeviceCode {
         }
         let lowered = self.kernels.iter().map(|(kernel, _)| kernel).chain(self.routines.keys());
         let lowered: HashSet<&Function> = lowered.chain(self.routines.values()).collect();
-        for function in reached.iter().filter_map(|each| each.as_function()).filter(|each| !lowered.contains(each)) {
+        for function in certain.iter().filter_map(|each| each.as_function()).filter(|each| !lowered.contains(each)) {
             super::calls::check_sequential(unit, function, &settings.file)?;
         }
+        let sure: HashSet<Value> = certain.iter().copied().collect();
+        let may_run = |function: Function| {
+            !routines.is_bound(function)
+                && !function.instructions().iter().any(|each| each.calls("__gw_launch") || each.calls("__gw_enter"))
+                && super::calls::check_sequential(unit, function, &settings.file).is_ok()
+        };
+        let roots = certain.iter().chain(targets.iter().filter(|each| !sure.contains(each))).copied().collect();
+        let reached = self.reach(roots, |each| sure.contains(&each) || each.as_function().is_none_or(may_run));
         reached.iter().filter(|each| each.name().is_empty()).for_each(|each| each.set_name("gw.unnamed"));
         let is_host_data = |global: &Value| {
             global.is_global_variable() && !global.is_known_constant() && global.section() != neutral::SHARED_SECTION
@@ -151,11 +165,13 @@ impl DeviceCode {
             let definitions = device.functions().into_iter().filter(|each| !each.is_declaration());
             definitions.for_each(|each| each.set_property(neutral::DIVISION_ATTRIBUTE, ""));
         }
-        let globals: Vec<HostGlobal> = reached
+        let mut globals: Vec<HostGlobal> = reached
             .iter()
             .filter(|each| is_host_data(each))
             .map(|&address| host_global(&device, address, settings))
             .collect();
+        globals.extend(super::targets::list(&device, &targets, &certain, &settings.unit_key));
+        super::targets::name_own_assignments(&device);
         everything().filter(|each| each.is_declaration() && !each.is_used()).for_each(Value::erase_global);
         device.keep_only_line_tables();
         self.remove_from(module);

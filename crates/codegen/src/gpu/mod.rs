@@ -16,6 +16,7 @@ mod staging;
 mod storage;
 mod subscripts;
 mod tables;
+mod targets;
 mod team;
 mod tiles;
 mod wide;

@@ -148,7 +148,8 @@ impl<'a> Walk<'a> {
         let opened = self.builder.open(directive, &|name| names.constant(scope, name))?;
         for part in &opened.parts {
             for item in &mut self.builder.table.constructs[part.id].items {
-                item.is_pointer = names.symbol(scope, &item.variable).pointer;
+                let symbol = names.symbol(scope, &item.variable);
+                (item.is_pointer, item.is_optional) = (symbol.pointer, symbol.optional);
             }
         }
         Ok(opened)

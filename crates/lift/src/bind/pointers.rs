@@ -109,6 +109,10 @@ impl Binder<'_> {
         written: bool,
     ) -> Result<Value, Diagnostic> {
         let (address, uses) = (pointer.origin.address(), Uses::of(call));
+        // The link step knows a function by its host address.
+        if uses.all().any(|user| user.is_call() && user.called_value() == call) {
+            return Ok(pointer.host);
+        }
         let ty = pointer.variable.as_ref().map_or(Ty(None), |variable| variable.ty);
         let is_record = matches!(ty.shape(), Shape::Record { .. });
         let is_constant = ty.is_const() && (pointer.descriptor.is_none() && !is_record || address.is_constant());

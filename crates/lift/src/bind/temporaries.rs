@@ -46,7 +46,7 @@ impl Binder<'_> {
             let handle = at.select(at.is_nonzero(call), at.offset_by(call, offset), Value::null());
             let handle = or_zeros(module, &at, handle);
             let base = at.load(Type::ptr(), handle);
-            let (low, bytes) = items::described_span(self.unit, &at, base, handle, ty.rank());
+            let (low, bytes) = items::described_span(&at, base, handle, ty.rank());
             loads.into_iter().for_each(|load| load.replace_and_erase(base));
             nest.localise(module, &[(base, low)], bytes, true);
         }
@@ -65,7 +65,7 @@ impl Binder<'_> {
             let (base, extent) = self.extent_of(first);
             let span = match extent {
                 Some(Extent::Descriptor(handle)) => {
-                    Some(items::described_span(self.unit, &at, base, handle, variable.ty.rank()))
+                    Some(items::described_span(&at, base, or_zeros(module, &at, handle), variable.ty.rank()))
                 }
                 extent => extent.and_then(|extent| items::span(self.unit, &at, base, &extent)),
             };

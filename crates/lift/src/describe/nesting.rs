@@ -4,7 +4,7 @@ use crate::code::counted::CountedLoop;
 use crate::code::effects::has_effect;
 use crate::code::hoist::Hoister;
 use crate::code::markers::Scope;
-use crate::code::memory::{Uses, base_of, is_private};
+use crate::code::memory::{Uses, base_of, is_private, roots_of, written_address};
 use crate::code::model::{Nest, ParallelLoop};
 use crate::code::names::source_name;
 use crate::code::reduction::ACCUMULATOR;
@@ -162,9 +162,16 @@ impl Describer<'_> {
 
 /// Whether the loop may write a local that is also used outside it, or one of the construct's own.
 fn writes_outer_storage(found: &Found, scope: &Scope) -> bool {
-    let locals = found.shape.header.function().instructions().into_iter().filter(|each| each.is_alloca());
+    let is_made = |each: &Value| each.is_alloca() || ["malloc", "_Znwm", "_Znam"].iter().any(|name| each.calls(name));
+    let locals = found.shape.header.function().instructions().into_iter().filter(is_made);
+    let follows_pointer = |write: Value| {
+        written_address(write).is_some_and(|address| roots_of(address).into_iter().any(|root| root.is_load()))
+    };
     locals.map(Uses::of).any(|uses| {
-        let written_inside = uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user));
+        // An object keeps the address of the storage that it owns.
+        let is_owned = uses.escapes.iter().any(|&user| user.is_store() && !scope.holds(user));
+        let written_inside = uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user))
+            || is_owned && scope.instructions().into_iter().any(follows_pointer);
         written_inside && uses.reads.iter().chain(&uses.writes).chain(&uses.escapes).any(|&user| !scope.holds(user))
     })
 }

@@ -316,7 +316,7 @@ impl Privatiser<'_> {
         let there = Builder::before(item.place);
         let (start, bytes) = match item.extent {
             Extent::Descriptor(handle) if item.origin == Origin::Held(handle) => {
-                items::described_span(self.unit, &there, item.base, handle, item.ty.rank())
+                items::described_span(&there, item.base, handle, item.ty.rank())
             }
             _ => items::span(self.unit, &there, item.base, &item.extent).ok_or_else(refusal)?,
         };

@@ -85,7 +85,7 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let is_copied_member = source.text.contains('%') && !matches!(source.role, table::Role::Data(..));
     let fixed = named_in_full.then(|| named_type(unit, variables, source, origin.address())).flatten();
     let fixed = fixed.filter(|ty| is_copied_member || matches!(ty.shape(), Shape::Number(..)));
-    let ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin));
+    let ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin, source.text.contains('%')));
     if let Some(bytes) = fixed.and_then(Ty::bytes) {
         return Item {
             origin,
@@ -100,10 +100,11 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let can_be_null = ty.is_allocatable_array() || source.is_pointer || matches!(ty.shape(), Shape::Pointer(_));
     if let (Origin::Held(handle), false) = (origin, matches!(source.role, table::Role::Data(..)))
         && can_be_null
+        && !source.is_optional
         && source.text.eq_ignore_ascii_case(&source.variable)
         && variables.at(module, handle).is_some()
     {
-        let base = at.load(Type::ptr(), or_zeros(module, &at, handle));
+        let base = at.load(Type::ptr(), handle);
         return Item { origin, place, base, extent: Extent::Descriptor(handle), ty, bare_pointer: false };
     }
     let base = match origin {
@@ -126,12 +127,14 @@ fn named_type(unit: &Unit, variables: &Variables, source: &table::Item, address:
 }
 
 /// The type of a variable, or of a component that has a descriptor.
-fn type_at(unit: &Unit, variables: &Variables, origin: Origin) -> Ty {
-    if let Some(variable) = variables.at(unit.module, origin.address()) {
+fn type_at(unit: &Unit, variables: &Variables, origin: Origin, is_component: bool) -> Ty {
+    // The first component has its parent's address.
+    if let Some(variable) = variables.at(unit.module, origin.address()).filter(|_| !is_component) {
         return variable.ty;
     }
     let (root, offset) = constant_offset(unit.module, origin.address());
-    variables.at(unit.module, root).and_then(|parent| parent.ty.handle_at(offset, "%")).map_or(Ty(None), |(_, ty)| ty)
+    let parent = variables.at(unit.module, root).filter(|_| matches!(origin, Origin::Held(_)));
+    parent.and_then(|parent| parent.ty.handle_at(offset, "%")).map_or(Ty(None), |(_, ty)| ty)
 }
 
 impl Item {
@@ -177,14 +180,15 @@ pub fn span(unit: &Unit, at: &Builder, base: Value, extent: &Extent) -> Option<(
             Some((start, at.smax(bytes, zero)))
         }
         Extent::Descriptor(section) => {
-            Some(described_span(unit, at, base, *section, descriptor::rank_of(descriptor_type(*section)?)?))
+            let rank = descriptor::rank_of(descriptor_type(*section)?)?;
+            Some(described_span(at, base, or_zeros(unit.module, at, *section), rank))
         }
     }
 }
 
 /// As [`span`], for the descriptor at an address.
-pub fn described_span(unit: &Unit, at: &Builder, base: Value, section: Value, rank: usize) -> (Value, Value) {
-    let (zero, one, section) = (Value::i64(0), Value::i64(1), or_zeros(unit.module, at, section));
+pub fn described_span(at: &Builder, base: Value, section: Value, rank: usize) -> (Value, Value) {
+    let (zero, one) = (Value::i64(0), Value::i64(1));
     let field = |offset: i64| at.load(Type::i64(), at.offset_by(section, offset));
     // A stride may be negative.
     let (low, high) = (0..rank).fold((zero, field(descriptor::ELEMENT_BYTES)), |(low, high), dimension| {

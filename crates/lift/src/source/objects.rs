@@ -3,9 +3,13 @@
 //! A copy gets its default values, and storage like the original's. That storage is set aside once, like a private
 //! array's, unless the code may free it. Then it comes from the heap each time that the copy starts to live.
 
+pub mod assignments;
+pub mod steps;
+
 use super::ownership::{Allocation, Layout, Part};
-use super::references::handle_words;
-use crate::code::memory::{Uses, constant_offset, is_block_copy, is_null_test, storage, written_address};
+use super::references::load_words;
+use super::variables::Variables;
+use crate::code::memory::{Uses, constant_offset, is_block_copy, is_null_test, or_zeros, storage, written_address};
 use crate::code::shape::descriptor;
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
 
@@ -27,10 +31,13 @@ pub struct Object {
     pub count: Value,
     pub layout: Layout,
     pub copies_values: bool,
+    pub may_be_absent: bool,
     /// Its allocatable components start out unallocated.
     pub starts_empty: bool,
-    /// Runs once, ahead of all the lives. Its operand is the original as the code there has it.
+    /// Runs once, ahead of all the lives.
     pub once: Value,
+    /// Runs ahead of the construct that has the clause. Its operand is the original as the code there has it.
+    pub ahead: Value,
     pub life: Life,
     /// A place on the host where the original is as it will be.
     pub on_host: Option<Value>,
@@ -41,7 +48,7 @@ pub type Source = (Value, Value);
 
 impl Object {
     fn original_here(&self) -> Value {
-        self.once.operand(0)
+        self.ahead.operand(0)
     }
 
     /// Whether its storage comes in a fixed number of pieces.
@@ -49,14 +56,14 @@ impl Object {
         let is_flat = |(_, part): &(i64, Part)| match part {
             Part::Elements(count, element) => Self::is_flat(Value::i64(*count), element),
             Part::Allocation(allocation) => !allocation.element.owns_storage(),
-            Part::Default(_) | Part::Vector | Part::Final(_) => true,
+            _ => true,
         };
         !layout.owns_storage() || is_unrolled(count) && layout.parts.iter().all(is_flat)
     }
 
     /// Comes after inlining, which shows what is done to the copy.
-    pub fn set_up(&self, module: &Module) -> Vec<Source> {
-        let mut maker = Maker { module, object: self, uses: Uses::of(self.private), sources: Vec::new() };
+    pub fn set_up(&self, module: &Module, variables: &mut Variables) -> Vec<Source> {
+        let mut maker = Maker { module, variables, object: self, uses: Uses::of(self.private), sources: Vec::new() };
         maker.fixed_elements(0, self.count, &self.layout);
         maker.sources
     }
@@ -68,6 +75,7 @@ fn is_unrolled(count: Value) -> bool {
 
 struct Maker<'a> {
     module: &'a Module,
+    variables: &'a mut Variables,
     object: &'a Object,
     /// Of the copy, by the program's own code.
     uses: Uses,
@@ -90,6 +98,7 @@ impl Maker<'_> {
                     Part::Elements(count, element) => self.fixed_elements(offset, Value::i64(*count), element),
                     Part::Allocation(allocation) => self.fixed_allocation(offset, allocation),
                     Part::Vector => self.fixed_vector(offset),
+                    Part::NoProcedure => self.clear(&start, start.offset_by(object.private, offset)),
                     Part::Final(_) => {}
                 }
             }
@@ -106,21 +115,37 @@ impl Maker<'_> {
         }
     }
 
+    fn clear(&self, at: &Builder, pointer: Value) {
+        if !self.object.copies_values {
+            at.store(Value::null(), pointer);
+        }
+    }
+
     /// Where to read the original, and its address there.
     fn reader(&self) -> (Builder, Value) {
         match self.object.on_host {
             Some(place) => (Builder::before(place), self.object.original),
-            None => (Builder::before(self.object.once), self.object.original_here()),
+            None => (Builder::before(self.object.ahead), self.object.original_here()),
         }
+    }
+
+    fn room(&mut self, bytes: Value) -> Value {
+        let room = storage(&Builder::before(self.object.once), bytes);
+        self.variables.declarations.insert(room, self.object.once);
+        room
     }
 
     fn fixed_allocation(&mut self, offset: i64, allocation: &Allocation) {
         let (object, (reader, original)) = (self.object, self.reader());
-        let model = self.read(&reader, reader.offset_by(original, offset), allocation);
+        let mut handle = reader.offset_by(original, offset);
+        if object.may_be_absent {
+            handle = or_zeros(self.module, &reader, reader.select(reader.is_nonzero(original), handle, Value::null()));
+        }
+        let model = self.read(&reader, handle, allocation);
         let assignments = if allocation.is_pointer { Vec::new() } else { self.assignments(offset) };
         let is_changed = self.may_change(offset, 8, &assignments);
         let start = Builder::before(object.life.start);
-        let room = (!is_changed || allocation.is_pointer).then(|| storage(&Builder::before(object.once), model.bytes));
+        let room = (!is_changed || allocation.is_pointer).then(|| self.room(model.bytes));
         let data = match room {
             // A pointer that the code aims itself may start out undefined, and its size with it.
             Some(_) if allocation.is_pointer && self.is_written(offset, 8) => None,
@@ -153,7 +178,7 @@ impl Maker<'_> {
             self.at_ends(|at| self.free(at, at.load(Type::ptr(), at.offset_by(object.private, offset))));
             self.allocate(&start, start.is_nonzero(bytes), bytes)
         } else {
-            storage(&Builder::before(object.once), bytes)
+            self.room(bytes)
         };
         store_vector(&start, start.offset_by(object.private, offset), data, bytes);
         self.fill(&start, data, first, bytes);
@@ -215,7 +240,7 @@ impl Maker<'_> {
 
     /// The descriptor of contiguous storage like that of the one at `handle`.
     fn read(&self, at: &Builder, handle: Value, allocation: &Allocation) -> Model {
-        let mut words = handle_words(self.module, at, handle, allocation.descriptor_bytes);
+        let mut words = load_words(at, handle, allocation.descriptor_bytes);
         let word = |offset: i64| offset as usize / 8;
         let is_allocated = if self.object.starts_empty { Value::bool(false) } else { at.is_nonzero(words[0]) };
         if let Some(bytes) = allocation.element_bytes {
@@ -260,6 +285,7 @@ impl Maker<'_> {
                     store_words(at, to, Some(data), &model.words);
                     self.make_elements(at, data, model.words[0], model.count, &allocation.element);
                 }
+                Part::NoProcedure => self.clear(at, to),
                 Part::Final(_) => {}
                 Part::Vector => {
                     let [first, end] = [0, 8].map(|each| at.load(Type::ptr(), at.offset_by(from, each)));
@@ -277,7 +303,7 @@ impl Maker<'_> {
         for_each_part(at, count, layout, |place, part| {
             let address = place(first);
             match part {
-                Part::Default(_) | Part::Final(_) => return,
+                Part::Default(_) | Part::NoProcedure | Part::Final(_) => return,
                 Part::Elements(count, element) => return self.free_elements(at, address, Value::i64(*count), element),
                 Part::Allocation(allocation) => self.free_contents(at, address, allocation),
                 Part::Vector => {}

@@ -1,6 +1,6 @@
 //! What a type has beyond its bytes: default values, and storage that it owns.
 
-use crate::code::shape::{Shape, Ty, descriptor};
+use crate::code::shape::{Shape, Ty};
 use gangway_llvm::{Function, Module, Opcode, Value};
 
 /// The parts of one object that a copy of its bytes does not get right.
@@ -14,6 +14,8 @@ pub struct Layout {
 pub enum Part {
     /// The constant that holds a component's default value.
     Default(Value),
+    /// A procedure pointer, which starts out null.
+    NoProcedure,
     Elements(i64, Layout),
     Allocation(Allocation),
     /// A `std::vector` of plain elements: the addresses of their start, their end and the end of their storage.
@@ -31,6 +33,8 @@ pub struct Allocation {
     pub element_bytes: Option<u64>,
     pub element: Layout,
     pub is_pointer: bool,
+    /// For a component, the words of its descriptor before it is first allocated.
+    pub unallocated: Vec<Value>,
 }
 
 /// Why a type has no layout.
@@ -39,7 +43,7 @@ pub type Refusal = &'static str;
 impl Layout {
     pub fn owns_storage(&self) -> bool {
         self.parts.iter().any(|(_, part)| match part {
-            Part::Default(_) | Part::Final(_) => false,
+            Part::Default(_) | Part::NoProcedure | Part::Final(_) => false,
             Part::Elements(_, element) => element.owns_storage(),
             Part::Allocation(_) | Part::Vector => true,
         })
@@ -55,7 +59,7 @@ impl Layout {
             Part::Elements(_, element) | Part::Allocation(Allocation { element, .. }) => {
                 element.final_calls().filter(Vec::is_empty)
             }
-            Part::Default(_) | Part::Vector => Some(Vec::new()),
+            Part::Default(_) | Part::NoProcedure | Part::Vector => Some(Vec::new()),
         };
         Some(self.parts.iter().map(of_part).collect::<Option<Vec<_>>>()?.concat())
     }
@@ -103,7 +107,11 @@ impl Layout {
         }
         let given = stored.filter(|value| value.is_constant()).into_iter().flat_map(Value::operands);
         let description = given.chain(module.globals()).filter(|each| each.is_global_variable()).find(fits);
-        description.map_or(Ok(Self::default()), |description| described(description, &mut Vec::new()))
+        description.map_or(Ok(Self::default()), Self::of_description)
+    }
+
+    pub fn of_description(description: Value) -> Result<Self, Refusal> {
+        described(description, &mut Vec::new())
     }
 }
 
@@ -117,6 +125,7 @@ fn vector_element(ty: Ty) -> Option<Ty> {
 mod field {
     pub const SIZE: usize = 2;
     pub const COMPONENTS: usize = 6;
+    pub const PROCEDURE_POINTERS: usize = 7;
     pub const SPECIAL_BINDINGS: usize = 8;
 
     pub const GENRE: usize = 1;
@@ -124,6 +133,7 @@ mod field {
     pub const KIND: usize = 3;
     pub const RANK: usize = 4;
     pub const OFFSET: usize = 6;
+    pub const LENGTH: usize = 7;
     pub const TYPE: usize = 8;
     pub const BOUNDS: usize = 10;
     pub const DEFAULT: usize = 11;
@@ -167,6 +177,9 @@ fn described(description: Value, open: &mut Vec<Value>) -> Result<Layout, Refusa
         // A value that the outer type gives comes last, and so holds.
         default.map(Part::Default).into_iter().for_each(add);
     }
+    for pointer in field(description, field::PROCEDURE_POINTERS).map(elements).unwrap_or_default() {
+        parts.push((pointer.operand(1).as_int().unwrap_or(0), Part::NoProcedure));
+    }
     open.pop();
     Ok(Layout { bytes: field(description, field::SIZE).and_then(Value::as_int).unwrap_or(0), parts })
 }
@@ -181,19 +194,28 @@ fn final_procedure(description: Value) -> Option<Part> {
 }
 
 fn allocation(component: Value, element: Layout) -> Allocation {
-    const COMPLEX: i64 = 3;
-    const CHARACTER: i64 = 4;
-    const DERIVED: i64 = 6;
+    const VERSION: i64 = 20240719;
+    const ALLOCATABLE: i64 = 2;
     let number = |index: usize| component.operand(index).as_int().unwrap_or(0);
-    let (rank, category, kind) = (number(field::RANK) as usize, number(field::CATEGORY), number(field::KIND) as u64);
-    let element_bytes = match category {
-        CHARACTER | DERIVED => None,
-        COMPLEX => Some(2 * kind),
-        _ => Some(kind),
+    let (rank, kind, ty) = (number(field::RANK), number(field::KIND), target(component.operand(field::TYPE)));
+    let length = component.operand(field::LENGTH).operands().last().and_then(Value::as_int).unwrap_or(0);
+    let doublings = i64::from(kind.max(1).ilog2());
+    // The type's code in a descriptor, its size, and whether that is the same in every allocation.
+    let (code, bytes, is_fixed) = match number(field::CATEGORY) {
+        0 | 1 => (7 + doublings, kind, true),
+        2 => (25 + doublings, kind, matches!(kind, 4 | 8)),
+        3 => (32 + doublings, 2 * kind, matches!(kind, 4 | 8)),
+        4 => (40, length * kind, false),
+        5 => (if kind == 1 { 39 } else { 12 + doublings }, kind, true),
+        _ => (42, element.bytes, false),
     };
-    let addendum = if category == DERIVED { descriptor::ADDENDUM_BYTES } else { 0 };
-    let element_bytes = element_bytes.filter(|&bytes| bytes.is_power_of_two());
-    Allocation { rank, descriptor_bytes: descriptor::bytes(rank) + addendum, element_bytes, element, is_pointer: false }
+    let has_addendum = code == 42;
+    let header = VERSION | rank << 32 | code << 40 | ALLOCATABLE << 48 | i64::from(has_addendum) << 56;
+    let mut unallocated = vec![Value::null(), Value::i64(bytes), Value::i64(header)];
+    unallocated.extend((0..rank).flat_map(|_| [1, 0, bytes].map(Value::i64)));
+    unallocated.extend([ty.unwrap_or(Value::null()), Value::i64(0)].into_iter().filter(|_| has_addendum));
+    let (descriptor_bytes, element_bytes) = (8 * unallocated.len() as u64, is_fixed.then_some(bytes as u64));
+    Allocation { rank: rank as usize, descriptor_bytes, element_bytes, element, is_pointer: false, unallocated }
 }
 
 fn element_count(component: Value) -> i64 {

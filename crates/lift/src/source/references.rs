@@ -211,7 +211,11 @@ fn is_host_association(alloca: Value) -> bool {
 
 /// The words of the pointer or descriptor at `handle`, the data's address first.
 pub fn handle_words(module: &Module, at: &Builder, handle: Value, bytes: u64) -> Vec<Value> {
-    let handle = or_zeros(module, at, handle);
+    load_words(at, or_zeros(module, at, handle), bytes)
+}
+
+/// As [`handle_words`], where `handle` is not null.
+pub fn load_words(at: &Builder, handle: Value, bytes: u64) -> Vec<Value> {
     (0..bytes as i64 / 8)
         .map(|word| at.load(if word == 0 { Type::ptr() } else { Type::i64() }, at.offset_by(handle, word * 8)))
         .collect()

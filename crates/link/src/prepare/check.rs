@@ -39,7 +39,9 @@ pub fn examine(module: &Module) -> Findings {
     let mut findings = Findings::default();
     for instruction in graph::instructions(module) {
         if let Some(message) = objection(module, instruction) {
-            findings.refused.push(Diagnostic::error(span(instruction), message));
+            // Another file may have a target.
+            let errors = if graph::is_indirect(instruction) { &mut findings.missing } else { &mut findings.refused };
+            errors.push(Diagnostic::error(span(instruction), message));
         }
     }
     for function in graph::declarations(module).into_iter().filter(|function| !is_supplied(*function)) {
@@ -53,6 +55,15 @@ pub fn examine(module: &Module) -> Findings {
     findings.refused.extend(module.globals().into_iter().filter_map(cyclic_constant));
     findings.refused.extend(excess_shared_memory(module));
     findings
+}
+
+pub fn is_missing(function: Function) -> bool {
+    function.is_declaration() && !is_supplied(function)
+}
+
+pub fn unfit_instructions(module: &Module) -> Vec<Value> {
+    let is_unfit = |&each: &Value| objection(module, each).is_some() || each.callee().is_some_and(is_missing);
+    graph::instructions(module).into_iter().filter(is_unfit).collect()
 }
 
 /// The `double` spelling of a function of `<math.h>`, if `function` has its name and its type.
@@ -106,7 +117,7 @@ fn objection(module: &Module, instruction: Value) -> Option<String> {
         Opcode::LLVMIndirectBr => cannot_use("a computed goto"),
         Opcode::LLVMCall => {
             let Some(callee) = instruction.callee() else {
-                return cannot_use("a virtual function or a function pointer that was chosen on the host");
+                return Some("nothing that this call could reach has a `routine` directive".into());
             };
             let name = callee.name();
             if let Some(intrinsic) = name.strip_prefix("llvm.") {

@@ -1,17 +1,13 @@
-//! Globals: the host's, which go through the image's table, the shared ones, and descriptions of types.
+//! Globals: the host's, which go through the image's table, and the shared ones.
 
 use crate::source::{self, report};
 use crate::{Outcome, graph, neutral};
 use gangway_directives::Diagnostic;
-use gangway_llvm::{Builder, Module, Opcode, Type, Value};
+use gangway_llvm::{Builder, Module, Type, Value};
 use std::collections::HashMap;
 
 /// `ptr (i64 index)`: the device address of an entry of the table.
 const GLOBAL_ADDRESS: &str = "gw.global";
-
-/// Facts about a derived type, as in `devlib/fortran.h`.
-const COPIED_BYTEWISE: i64 = 1;
-const STARTS_UNDEFINED: i64 = 2;
 
 #[derive(Default)]
 pub struct HostGlobals {
@@ -47,7 +43,9 @@ pub fn use_table(module: &Module) -> Outcome<HostGlobals> {
             continue;
         }
         let (index, key) = (table.keys.len(), global.name());
-        let reaching = graph::reaching(graph::instructions_using(global));
+        // An identity that no file has registered equals no address.
+        let is_needed = !key.starts_with(gangway_abi::IDENTITY_PREFIX);
+        let reaching = graph::reaching(graph::instructions_using(global).into_iter().filter(|_| is_needed));
         table
             .uses
             .extend(kernels.iter().filter(|kernel| reaching.contains(kernel)).map(|kernel| (kernel.name(), index)));
@@ -71,32 +69,4 @@ pub fn drop_type_information(module: &Module) {
             global.replace_all_uses(Value::null());
         }
     }
-}
-
-/// Flang's descriptions of derived types are cyclic, which NVPTX cannot emit, and point to host procedures. Device
-/// code keeps two facts from each.
-pub fn replace_fortran_types(module: &Module) -> Vec<Diagnostic> {
-    let mut errors = Vec::new();
-    let is_description = |global: &Value| global.name().starts_with("_Q") && global.name().contains("EXdtX");
-    let descriptions: Vec<Value> = module.globals().into_iter().filter(is_description).collect();
-    for description in descriptions {
-        description.expand_constant_users();
-        for user in description.users().into_iter().filter(|user| user.is_instruction()) {
-            if user.is(Opcode::LLVMICmp) || user.is(Opcode::LLVMPtrToInt) {
-                let error = Diagnostic::error(source::span(user), "device code cannot ask for a value's dynamic type");
-                errors.push(error.with_help("put the 'select type' around the compute construct"));
-            }
-        }
-        description.replace_all_uses(Value::i64(type_facts(description)).constant_address());
-    }
-    errors
-}
-
-/// A description ends with flags for needing no initialisation, destruction, finalisation and defined assignment.
-fn type_facts(description: Value) -> i64 {
-    let fields = description.initialiser().into_iter().flat_map(Value::operands);
-    let flags: Vec<bool> = fields.filter(|field| field.ty() == Type::i8()).map(|flag| !flag.is_zero()).collect();
-    let [no_initialisation, rest @ ..] = flags.last_chunk().copied().unwrap_or([false; 4]);
-    // Never null, which would mean an intrinsic type.
-    8 | (i64::from(no_initialisation) * STARTS_UNDEFINED) | (i64::from(rest == [true; 3]) * COPIED_BYTEWISE)
 }

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod check;
+mod dispatch;
 mod globals;
 mod heap;
 mod indirect;
@@ -18,7 +19,7 @@ pub use heap::ALLOCATE;
 use crate::source::{internal, report};
 use crate::{Outcome, graph, modules, stack};
 use gangway_directives::Diagnostic;
-use gangway_llvm::{Module, Opcode};
+use gangway_llvm::{Linkage, Module, Opcode};
 
 /// `noreturn void (ptr where, ptr what, ptr detail)`: prints three strings and stops the program.
 pub const FAIL: &str = "gw.fail";
@@ -27,6 +28,8 @@ pub struct Prepared {
     pub module: Module,
     pub globals: HostGlobals,
     pub has_fortran_output: bool,
+    /// The functions and types of other files may be among the targets of its calls.
+    pub is_open: bool,
     pub warnings: Vec<Diagnostic>,
     /// An error for each call of a function that another file would have to supply.
     pub missing: Vec<Diagnostic>,
@@ -37,10 +40,14 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
     let run = |module: &Module, passes: &str| machine.run_passes(module, passes).map_err(internal);
 
     module.dissolve_aliases();
-    modules::internalise(&module);
     remove_exception_handling(&module);
-    run(&module, "globaldce")?;
-    report(globals::replace_fortran_types(&module))?;
+    run(&module, "function(sroa,instsimplify)")?;
+    let is_open = dispatch::Targets::read(&module).apply(&module);
+    // The library is yet to call these.
+    let kept = dispatch::LIBRARY_CALLS.map(|name| module.function(name));
+    modules::internalise(&module);
+    kept.into_iter().flatten().for_each(|function| function.value().set_linkage(Linkage::LLVMExternalLinkage));
+    run(&module, "function(dce),globaldce")?;
     library_calls::rewrite_stops(&module);
     // Addresses that only dead code takes must not become candidates for indirect calls.
     run(&module, "function(sroa),globaldce")?;
@@ -56,6 +63,10 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
     let (module, warning) = long_double::lower(module)?;
     globals::drop_type_information(&module);
     run(&module, "function(simplifycfg),globaldce")?;
+    let lacks_targets = indirect::stop_at_unfit_targets(&module);
+    if lacks_targets {
+        run(&module, "function(simplifycfg),globaldce")?;
+    }
     let findings = check::examine(&module);
     report(findings.refused)?;
     let globals = globals::use_table(&module)?;
@@ -64,6 +75,7 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
         module,
         globals,
         has_fortran_output,
+        is_open: is_open || lacks_targets,
         warnings: warning.into_iter().collect(),
         missing: findings.missing,
     })

@@ -45,7 +45,11 @@ fn cpp_runs_and_stops_with_the_users_line() {
         (thrown, "throw std", "device code threw an exception"),
         (checked, ".at(", "device code threw an exception (out_of_range_fmt)"),
         (asserted, "assert(", "assertion failed in device code: mode != 3"),
-        (stray, "operation(3)", "device code calls through a pointer or virtual table that it did not set itself"),
+        (
+            stray,
+            "operation(3)",
+            "device code calls a procedure that has no `routine` directive, or that no file with directives knows",
+        ),
     ] {
         assert!(!output.status.success());
         assert_eq!(

@@ -24,7 +24,6 @@ extern "C" void kernel(const Parameters *p) {
     _mm_pause(); // refused: x86 intrinsic
     p->out[0] = per_thread; // refused: thread-local
     p->out[1] = first(1, 2);
-    p->out[2] = p->chosen(1, 2); // refused: function pointer
     *p->place = &ring; // refused: points to itself
     p->wide[0] *= 3; // refused: 128-bit
     __atomic_fetch_add(reinterpret_cast<__int128 *>(p->wide), 1, __ATOMIC_RELAXED); // refused: more than 8 bytes

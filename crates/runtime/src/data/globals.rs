@@ -4,12 +4,15 @@ use super::Mapper;
 use crate::device::Request;
 use crate::error::{Result, bail, c_text, text};
 use crate::registry::{self, records};
+use gangway_abi::IDENTITY_PREFIX;
 use gangway_abi::kernel::Image;
 use std::sync::Arc;
 
 pub(super) struct ImageGlobals {
     /// The host addresses; 0 for a global that no file has registered.
     host: Vec<usize>,
+    /// Which of them device code wants as they are.
+    is_identity: Vec<bool>,
     /// The device addresses, as of this generation of the table; 0 for absent data.
     device: Arc<[usize]>,
     generation: Option<u64>,
@@ -47,11 +50,18 @@ impl Mapper<'_> {
             // SAFETY: the image lists `global_count` keys.
             let keys = unsafe { records(image.globals, image.global_count) };
             let address = |&key| registry::find_global(c_text(key)).map_or(0, |global| global.address as usize);
-            ImageGlobals { host: keys.iter().map(address).collect(), device: Arc::new([]), generation: None }
+            let is_identity = keys.iter().map(|&key| text(key).starts_with(IDENTITY_PREFIX)).collect();
+            ImageGlobals {
+                host: keys.iter().map(address).collect(),
+                is_identity,
+                device: Arc::new([]),
+                generation: None,
+            }
         });
         if known.generation.replace(table.generation) != Some(table.generation) {
             let translate = |&host: &usize| table.pointed_to(host).map_or(0, |mapping| mapping.translate(host));
-            known.device = known.host.iter().map(translate).collect();
+            let address = |(host, &is_identity): (&usize, &bool)| if is_identity { *host } else { translate(host) };
+            known.device = known.host.iter().zip(&known.is_identity).map(address).collect();
         }
         Arc::clone(&known.device)
     }

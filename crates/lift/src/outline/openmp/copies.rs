@@ -39,10 +39,10 @@ pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagno
             return Ok(true);
         }
         let Some(begin) = marks.begin.filter(|_| source.role == Role::FirstPrivate) else { continue };
-        let origin = items::read(unit, privatiser.variables, source, calls)?.origin;
+        let Item { origin, ty, .. } = items::read(unit, privatiser.variables, source, calls)?;
         let (uses, scope) = (Uses::of(origin.address()), Fragment::between(begin, marks.ends.first().copied()).scope());
         // A Fortran array may be reached through any copy of its descriptor.
-        let is_described = unit.is_fortran() && matches!(origin, Origin::Held(_));
+        let is_described = unit.is_fortran() && (matches!(origin, Origin::Held(_)) || ty.holds_library_pointer());
         if is_described || uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user)) {
             return Ok(true);
         }
@@ -87,7 +87,14 @@ fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment) -> Result<
         let (origin, extent) = (reference.origin, Extent::Bytes(Value::i64(bytes as i64)));
         let item = Item { origin, place, base: address, extent, ty, bare_pointer: reference.handle_bytes.is_some() };
         copies.push((
-            table::Item { text: name.clone(), variable: name, span: span.clone(), role: *role, is_pointer: false },
+            table::Item {
+                text: name.clone(),
+                variable: name,
+                span: span.clone(),
+                role: *role,
+                is_pointer: false,
+                is_optional: false,
+            },
             item,
         ));
     }

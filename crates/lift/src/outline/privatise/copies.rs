@@ -163,7 +163,14 @@ impl Privatiser<'_> {
         let rank = variable.ty.rank();
         let element_bytes = ty.bytes().filter(|_| matches!(ty.shape(), Shape::Number(..)));
         let element = if source.is_pointer && element.owns_storage() { Layout::default() } else { element };
-        let allocation = Allocation { rank, descriptor_bytes, element_bytes, element, is_pointer: source.is_pointer };
+        let allocation = Allocation {
+            rank,
+            descriptor_bytes,
+            element_bytes,
+            element,
+            is_pointer: source.is_pointer,
+            unallocated: Vec::new(),
+        };
         let layout = Layout { bytes: descriptor_bytes as i64, parts: vec![(0, Part::Allocation(allocation))] };
         self.defer(holder, source, (private, variable.address), Value::i64(1), layout);
     }
@@ -188,8 +195,13 @@ impl Privatiser<'_> {
             count,
             layout,
             copies_values,
+            may_be_absent: source.is_optional,
             starts_empty: construct.dialect == Dialect::Standard && !copies_values,
-            once: holder.at.freeze(original),
+            ahead: match holder.marks.begin.filter(|_| !matches!(construct.kind, Kind::Compute { .. })) {
+                Some(begin) => Builder::before(begin).freeze(original),
+                None => holder.at.freeze(original),
+            },
+            once: holder.at.freeze(Value::null()),
             life: crate::source::objects::Life {
                 start: place_before(holder.life.start),
                 ends: holder.life.ends.clone(),
