@@ -6,8 +6,8 @@ declare ptr @__gw_emu_position() nounwind willreturn memory(none)
 declare ptr @__gw_emu_shared() nounwind willreturn memory(none)
 declare ptr @__gw_emu_global(i64) nounwind willreturn memory(none)
 declare void @__gw_emu_block_barrier() convergent
-declare void @__gw_emu_warp_barrier(i32) convergent
-declare i32 @__gw_emu_shuffle(i32, i32, i32) convergent
+declare void @__gw_emu_warp_barrier(i64) convergent
+declare i32 @__gw_emu_shuffle(i64, i32, i32) convergent
 declare ptr @__gw_emu_malloc(i64)
 declare void @__gw_emu_free(ptr)
 declare ptr @__gw_emu_backing(ptr)
@@ -52,13 +52,13 @@ define i1 @gw.warp_is_together() alwaysinline {
   ret i1 false
 }
 
-define void @gw.warp_barrier(i32 %mask) alwaysinline convergent {
-  call void @__gw_emu_warp_barrier(i32 %mask)
+define void @gw.warp_barrier(i64 %mask) alwaysinline convergent {
+  call void @__gw_emu_warp_barrier(i64 %mask)
   ret void
 }
 
-define i32 @gw.shuffle(i32 %mask, i32 %value, i32 %lane) alwaysinline convergent {
-  %result = call i32 @__gw_emu_shuffle(i32 %mask, i32 %value, i32 %lane)
+define i32 @gw.shuffle(i64 %mask, i32 %value, i32 %lane) alwaysinline convergent {
+  %result = call i32 @__gw_emu_shuffle(i64 %mask, i32 %value, i32 %lane)
   ret i32 %result
 }
 
@@ -66,8 +66,8 @@ define internal double @gw.of_lane(double %value, i32 %lane) convergent {
   %halves = bitcast double %value to <2 x i32>
   %own_low = extractelement <2 x i32> %halves, i32 0
   %own_high = extractelement <2 x i32> %halves, i32 1
-  %low = call i32 @__gw_emu_shuffle(i32 -1, i32 %own_low, i32 %lane)
-  %high = call i32 @__gw_emu_shuffle(i32 -1, i32 %own_high, i32 %lane)
+  %low = call i32 @__gw_emu_shuffle(i64 4294967295, i32 %own_low, i32 %lane)
+  %high = call i32 @__gw_emu_shuffle(i64 4294967295, i32 %own_high, i32 %lane)
   %half = insertelement <2 x i32> poison, i32 %low, i32 0
   %whole = insertelement <2 x i32> %half, i32 %high, i32 1
   %result = bitcast <2 x i32> %whole to double

@@ -63,12 +63,14 @@ define i1 @gw.warp_is_together() alwaysinline convergent {
 }
 
 ; Without `nomerge`, calls with a constant mask would be joined to their slower neighbours.
-define void @gw.warp_barrier(i32 %mask) alwaysinline convergent {
+define void @gw.warp_barrier(i64 %lanes) alwaysinline convergent {
+  %mask = trunc i64 %lanes to i32
   call void @llvm.nvvm.bar.warp.sync(i32 %mask) nomerge
   ret void
 }
 
-define i32 @gw.shuffle(i32 %mask, i32 %value, i32 %lane) alwaysinline convergent {
+define i32 @gw.shuffle(i64 %lanes, i32 %value, i32 %lane) alwaysinline convergent {
+  %mask = trunc i64 %lanes to i32
   %result = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 %mask, i32 %value, i32 %lane, i32 31) nomerge
   ret i32 %result
 }

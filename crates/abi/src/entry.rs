@@ -104,16 +104,16 @@ pub mod resident {
     pub const CALLER_GUARDS: &str = "__gw_caller_guards";
 }
 
-/// What emulated kernels call. Axes count from 0 for `x`; a warp is 32 consecutive lanes, `x` varying fastest.
+/// What emulated kernels call. Axes count from 0 for `x`; a warp is consecutive lanes, `x` varying fastest.
 pub mod emu {
     /// `const u32 *(void)`: the running lane's thread index, block size, block index and grid size, three axes each.
     /// The pointer and what it points to stay the same for the life of the lane.
     pub const POSITION: &str = "__gw_emu_position";
     /// `void (void)`
     pub const BLOCK_BARRIER: &str = "__gw_emu_block_barrier";
-    /// `void (u32 mask)`
+    /// `void (u64 mask)`
     pub const WARP_BARRIER: &str = "__gw_emu_warp_barrier";
-    /// `u32 (u32 mask, u32 value, u32 source_lane)`
+    /// `u32 (u64 mask, u32 value, u32 source_lane)`
     pub const SHUFFLE: &str = "__gw_emu_shuffle";
     /// `void *(void)`: the block's shared memory, aligned to 16 bytes.
     pub const SHARED: &str = "__gw_emu_shared";

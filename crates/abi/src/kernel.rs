@@ -2,7 +2,7 @@
 //!
 //! A kernel is right for every launch shape that [`Kernel`] allows, so trip counts only tune the shape.
 //! On a GPU a gang is a block, `x` counts vector lanes and `y` counts workers. The vector length is a power of two.
-//! Above 32 lanes there is one worker; otherwise lanes times workers is a multiple of 32, or exactly 1.
+//! With more lanes than a warp there is one worker; otherwise lanes times workers is whole warps, or exactly 1.
 
 use crate::Site;
 use crate::footprint::Footprint;

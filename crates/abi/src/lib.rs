@@ -65,6 +65,8 @@ pub mod option {
     pub const API_ONLY: u32 = 32;
     /// `-mp=gpu`
     pub const OPENMP: u32 = 64;
+    /// `GW_EMU_WARP=64`
+    pub const WIDE_WARPS: u32 = 128;
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.

@@ -25,7 +25,9 @@ pub struct Session<'a> {
 
 /// `added` are the flags from the environment.
 pub fn run(program: &str, language: Language, arguments: Vec<String>, added: &str) -> Result<()> {
-    let options = &flags::parse(arguments, added)?;
+    let mut options = flags::parse(arguments, added)?;
+    let drops_gpu = options.choose_warp(&std::env::var("GW_EMU_WARP").unwrap_or_default())?;
+    let options = &options;
     let (reporter, runner) = (Reporter { program, options }, Runner { verbose: options.verbose });
     let version = format!("{program} (Gangway) {VERSION}\nOpenACC 3.4 for NVIDIA GPUs and CPU cores\n");
     match options.goal {
@@ -39,6 +41,9 @@ pub fn run(program: &str, language: Language, arguments: Vec<String>, added: &st
     }
     if !options.ignored.is_empty() {
         reporter.warn(&format!("these flags have no effect: {}", options.ignored.join(" ")));
+    }
+    if drops_gpu {
+        reporter.warn("GW_EMU_WARP asks for warps that no NVIDIA GPU has, so there will be no code for one");
     }
     if options.gpu.unified {
         reporter.warn("`-gpu=unified` acts as `-gpu=managed`: locals and globals still have separate device copies");

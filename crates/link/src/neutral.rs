@@ -30,9 +30,9 @@ pub const BLOCK_BARRIER: &str = "gw.block_barrier";
 /// `i1 ()`: true only if all lanes of the warp make this very call at once. They may then use a full mask, which
 /// spares the GPU a search for the lanes that hold each partial one.
 pub const WARP_IS_TOGETHER: &str = "gw.warp_is_together";
-/// `void (i32 mask)`
+/// `void (i64 mask)`
 pub const WARP_BARRIER: &str = "gw.warp_barrier";
-/// `i32 (i32 mask, i32 value, i32 source_lane)`
+/// `i32 (i64 mask, i32 value, i32 source_lane)`
 pub const SHUFFLE: &str = "gw.shuffle";
 /// `{ f64, f64, f64, f64 } (f64 a0, f64 a1, f64 b0, f64 c0, f64 c1, f64 c2, f64 c3)`, called by a whole warp: A times B
 /// plus C, for a 16 by 4 matrix A. Lane `4g + t` has A's elements (g, t) and (g + 8, t), B's element (t, g), and of C

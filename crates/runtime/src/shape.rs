@@ -3,7 +3,6 @@
 use gangway_abi::ABSENT;
 use gangway_abi::kernel::{Kernel, Launch, flag, level};
 
-const WARP: u64 = 32;
 const BLOCK: u64 = 128;
 /// Wider blocks leave fewer partial results to combine, and walk long rows in fewer steps.
 const WIDE_BLOCK: u64 = 256;
@@ -51,6 +50,7 @@ impl Shape {
 /// What a GPU offers one kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
+    pub warp: u64,
     /// The most threads in a block of this kernel; at least a warp.
     pub block_threads: u64,
     /// How many of its threads the whole chip runs at once.
@@ -106,7 +106,7 @@ pub fn for_gpu(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &L
 /// The threads in a gang, where the gang loop has the lanes too. Few iterations are spread over the whole chip.
 fn spread_block(kernel: &Kernel, launch: &Launch, limits: &Limits) -> u64 {
     let trips = known(launch.trips[0]).filter(|_| kernel.flags & flag::REDUCES == 0).unwrap_or(u64::MAX);
-    power_of_two_below(trips / (2 * limits.multiprocessors)).min(kernel.block.into()).max(WARP)
+    power_of_two_below(trips / (2 * limits.multiprocessors)).min(kernel.block.into()).max(limits.warp)
 }
 
 fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &Limits) -> u64 {
@@ -115,13 +115,13 @@ fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits
     }
     let has_workers = kernel.levels & level::WORKER != 0;
     let workers_asked = has_workers && asked(launch.workers).is_some_and(|workers| workers > 1);
-    let most = if workers_asked { WARP } else { u64::MAX };
+    let most = if workers_asked { limits.warp } else { u64::MAX };
     if let Some(lanes) = asked(launch.vector_length) {
         return power_of_two_below(lanes).min(most);
     }
     let has_worker_loop = has_workers && kernel.outer_levels & level::WORKER == 0;
     if kernel.outer_levels & level::VECTOR != 0 {
-        return if has_worker_loop { WARP } else { spread_block(kernel, launch, limits).min(most) };
+        return if has_worker_loop { limits.warp } else { spread_block(kernel, launch, limits).min(most) };
     }
 
     let [outer, middle, inner] = launch.trips.map(known);
@@ -131,25 +131,25 @@ fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits
     let whole_block = match inner {
         // Many narrow blocks keep memory busy while others combine their sums.
         Some(VERY_LONG_LOOP..) => {
-            (limits.resident_threads / rows.unwrap_or(1)).next_power_of_two().clamp(2 * WARP, WIDE_BLOCK)
+            (limits.resident_threads / rows.unwrap_or(1)).next_power_of_two().clamp(2 * limits.warp, WIDE_BLOCK)
         }
-        _ => covering.unwrap_or(BLOCK).clamp(WARP, BLOCK),
+        _ => covering.unwrap_or(BLOCK).clamp(limits.warp, BLOCK),
     };
     let is_long = inner.is_some_and(|trips| trips >= LONG_LOOP);
-    let leaves_chip_idle = rows.is_some_and(|rows| rows.saturating_mul(WARP) < limits.resident_threads);
-    let wants_block = (is_long || leaves_chip_idle) && whole_block > WARP;
+    let leaves_chip_idle = rows.is_some_and(|rows| rows.saturating_mul(limits.warp) < limits.resident_threads);
+    let wants_block = (is_long || leaves_chip_idle) && whole_block > limits.warp;
     if !has_workers || (wants_block && !has_worker_loop && !workers_asked) {
         whole_block
     } else {
         // Rounding down keeps every lane busy on a row of average length.
-        power_of_two_below(inner.unwrap_or(WARP)).clamp(FEWEST_LANES, WARP)
+        power_of_two_below(inner.unwrap_or(limits.warp)).clamp(FEWEST_LANES, limits.warp)
     }
 }
 
 /// The workers and lanes nearest to those wanted that the kernel is right for.
 fn legal_block(kernel: &Kernel, launch: &Launch, lanes: u64, limits: &Limits) -> (u64, u64) {
     let mut lanes = lanes.min(power_of_two_below(limits.block_threads));
-    if lanes > WARP {
+    if lanes > limits.warp {
         return (1, lanes);
     }
     let room = match kernel.max_workers {
@@ -161,20 +161,20 @@ fn legal_block(kernel: &Kernel, launch: &Launch, lanes: u64, limits: &Limits) ->
     if wanted == 1 && lanes == 1 {
         return (1, 1);
     }
-    // Whole warps need `WARP / lanes` workers. Where there is no room for them, widen the vector instead.
-    while WARP / lanes > room {
+    // Whole warps need `warp / lanes` workers. Where there is no room for them, widen the vector instead.
+    while limits.warp / lanes > room {
         if kernel.levels & level::VECTOR == 0 {
             return (1, 1);
         }
         lanes *= 2;
     }
-    let in_warp = WARP / lanes;
+    let in_warp = limits.warp / lanes;
     let most = room.min(limits.block_threads / lanes) / in_warp * in_warp;
     (wanted.min(most).next_multiple_of(in_warp), lanes)
 }
 
 fn default_grid(kernel: &Kernel, launch: &Launch, block: &Shape, limits: &Limits, most: u64) -> [u64; 3] {
-    let wave = (limits.resident_threads / (block.workers * block.lanes).max(2 * WARP)).max(1);
+    let wave = (limits.resident_threads / (block.workers * block.lanes).max(2 * limits.warp)).max(1);
     let outer_levels = if kernel.flags & flag::FIXED_BLOCK != 0 { level::GANG } else { kernel.outer_levels };
     let share = |level: u32, size: u64| if outer_levels & level != 0 { size } else { 1 };
     let trips_per_gang = share(level::WORKER, block.workers) * share(level::VECTOR, block.lanes);

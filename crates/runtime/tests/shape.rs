@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use std::ptr::null;
 
 const H100: Limits = Limits {
+    warp: 32,
     block_threads: 1024,
     resident_threads: 132 * 2048,
     multiprocessors: 132,

@@ -1,7 +1,28 @@
 //! An NVIDIA GPU, with the sizes of an H100.
 
-/// The lanes that run together.
-pub const WARP: u32 = 32;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+/// The lanes that run together on NVIDIA's GPUs, and on AMD's, which only the emulator stands for.
+pub const NARROW_WARP: u32 = 32;
+pub const WIDE_WARP: u32 = 64;
+
+static WARP: AtomicU32 = AtomicU32::new(NARROW_WARP);
+
+/// The lanes in a warp of the GPU that this process compiles for.
+pub fn warp() -> u32 {
+    WARP.load(Ordering::Relaxed)
+}
+
+/// To be called before anything is compiled.
+pub fn widen_warps() {
+    WARP.store(WIDE_WARP, Ordering::Relaxed);
+}
+
+/// How a matrix instruction deals its operands to lanes is known only for NVIDIA's warps.
+pub fn may_have_matrix_units() -> bool {
+    warp() == NARROW_WARP
+}
+
 /// The widest access that a thread can make.
 pub const WIDEST_ACCESS: u32 = 16;
 /// What memory moves at the least, and what a cache holds under one tag.

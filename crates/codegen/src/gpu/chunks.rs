@@ -11,7 +11,7 @@ use gangway_ir::nest::AccessId;
 use gangway_ir::{Chunking, Code};
 use gangway_lift::code::counted::CountedLoop;
 use gangway_llvm::{Builder, Module, Type, Value};
-use gangway_target::gpu::{BLOCK, WARP};
+use gangway_target::gpu::{self, BLOCK};
 use std::collections::BTreeMap;
 
 /// The shared memory in which each warp transposes a chunk.
@@ -257,9 +257,9 @@ struct Transposer<'a> {
 
 impl<'a> Transposer<'a> {
     fn new(run: &'a Run<'a>, tiles: Value) -> Self {
-        let (at, chunker, warp) = (run.at, run.chunker, Value::i64(WARP.into()));
+        let (at, chunker, warp) = (run.at, run.chunker, Value::i64(gpu::warp().into()));
         let (rank, _) = Team::Gang.threads(chunker.module, at);
-        let each = tile_bytes(&chunker.instance.plan.code, chunker.chunking) / u64::from(BLOCK / WARP);
+        let each = tile_bytes(&chunker.instance.plan.code, chunker.chunking) / u64::from(BLOCK / gpu::warp());
         let tile = at.offset(tiles, at.mul(at.udiv(rank, warp), Value::i64(each as i64)));
         let transposer = Self { run, tile, lane: at.urem(rank, warp) };
         // Other lanes are about to read what this one has stored.
@@ -291,7 +291,7 @@ impl<'a> Transposer<'a> {
 
     fn row(&self, pass: i64) -> Value {
         let (at, steps) = (self.run.at, self.run.steps());
-        at.add(at.udiv(self.lane, Value::i64(steps)), Value::i64(pass * i64::from(WARP) / steps))
+        at.add(at.udiv(self.lane, Value::i64(steps)), Value::i64(pass * i64::from(gpu::warp()) / steps))
     }
 
     fn slot(&self, ty: Type, row: Value, column: Value) -> Value {

@@ -7,7 +7,7 @@ use super::accesses::Fields;
 use super::changes_common_memory;
 use super::opened::Opened;
 use super::staging::Stager;
-use super::team::{Team, WARP, position};
+use super::team::{Team, position, warp};
 use super::tiles::{Side, Tiles, fills_tiles, product};
 use super::wide::WideTiles;
 use crate::instance::Instance;
@@ -142,9 +142,9 @@ impl Sharer<'_> {
         let items = tiles.items();
         self.for_items(index, items, threads, |item| {
             if group.levels.has_gangs() && group.levels.has_lanes() {
-                let is_whole = at.ult(at.or(item, Value::i64(i64::from(WARP) - 1)), items);
+                let is_whole = at.ult(at.or(item, Value::i64(i64::from(warp()) - 1)), items);
                 self.is_whole_warp
-                    .replace_all_uses(at.and(is_whole, at.sge(Team::Gang.size(self.module, at), Value::i32(WARP))));
+                    .replace_all_uses(at.and(is_whole, at.sge(Team::Gang.size(self.module, at), Value::i32(warp()))));
             }
             let (sides, exists) = tiles.sides(item);
             at.when(exists, || self.run_tile(&sides, jammed, |position| tiles.factor(position), seeds, &fields));
@@ -186,7 +186,7 @@ impl Sharer<'_> {
         let Some((address, ty)) = known.next() else { return zero };
         let first = self.opened.iteration(at, &vec![zero; self.group.loops.len()]).value(address);
         let bytes = at.and(at.reinterpret(first, Type::i64()), Value::i64(i64::from(LINE_BYTES) - 1));
-        at.and(at.udiv(bytes, Value::i64(self.module.size_of(ty) as i64)), Value::i64(i64::from(WARP) - 1))
+        at.and(at.udiv(bytes, Value::i64(self.module.size_of(ty) as i64)), Value::i64(i64::from(warp()) - 1))
     }
 
     /// For a loop inside a gang: each thread takes iterations that are a whole team apart. `is_even` says that

@@ -204,7 +204,7 @@ pub fn work_items(at: &Builder, instance: &Instance, group: &Group, estimate: &m
 fn start_tallies(module: &Module, instance: &Instance, prologue: &Builder) -> Vec<Table> {
     let bytes = TALLY_BYTES / instance.nest.tallies.len().next_power_of_two() as u64;
     let start =
-        |tally| Table::new(module, prologue, tally, (team::shared(module, bytes), bytes), team::WARP.ilog2().into());
+        |tally| Table::new(module, prologue, tally, (team::shared(module, bytes), bytes), team::warp().ilog2().into());
     instance.nest.tallies.iter().map(start).collect()
 }
 

@@ -3,7 +3,7 @@
 
 use super::storage::Placed;
 use super::tables::WarpTables;
-use super::team::{self, Team, WARP};
+use super::team::{self, Team};
 use crate::instance::Instance;
 use crate::parameters;
 use gangway_directives::ReductionOp;
@@ -20,7 +20,7 @@ const ARRAY_READ_AHEAD: i64 = 16;
 fn across(module: &Module, at: &Builder, team: Team, (leaf, op): (Leaf, ReductionOp), value: Value) -> Value {
     let (ty, leaf) = (leaf.ty, Leaf { offset: 0, ..leaf });
     let define = |at: &Builder, parameters: &[Value]| {
-        let (size, warp) = (parameters[1], Value::i32(WARP));
+        let (size, warp) = (parameters[1], Value::i32(team::warp()));
         let (lane, mask) = team::lane_and_mask(module, at, size);
         let exchange = |value: Value, mask: Value, distance: i32| {
             leaf.combine(
@@ -31,18 +31,20 @@ fn across(module: &Module, at: &Builder, team: Team, (leaf, op): (Leaf, Reductio
                 team::shuffle(module, at, mask, value, at.xor(lane, Value::i32(distance))),
             )
         };
-        let distances = [1, 2, 4, 8, 16].into_iter();
-        let in_whole_warp =
-            |value: Value| distances.clone().fold(value, |value, distance| exchange(value, Value::i32(-1), distance));
+        let distances = (0..team::warp().ilog2()).map(|bit| 1 << bit);
+        let in_whole_warp = |value: Value| {
+            distances.clone().fold(value, |value, distance| exchange(value, team::all_lanes(), distance))
+        };
         let in_part = |mask: Value| {
             distances.clone().fold(parameters[0], |value, distance| {
                 at.choose(at.ugt(size, Value::i32(distance)), || exchange(value, mask, distance), || value)
             })
         };
-        let in_parts = || at.choose(team::warp_is_together(module, at), || in_part(Value::i32(-1)), || in_part(mask));
+        let in_parts =
+            || at.choose(team::warp_is_together(module, at), || in_part(team::all_lanes()), || in_part(mask));
         let of_warp = at.choose(at.ult(size, warp), in_parts, || in_whole_warp(parameters[0]));
         let of_block = || {
-            let partials = team::shared(module, module.size_of(ty) * WARP as u64);
+            let partials = team::shared(module, module.size_of(ty) * team::warp() as u64);
             let own = at.element(ty, partials, at.udiv(Team::Gang.rank(module, at), warp));
             at.when(at.eq(lane, Value::i32(0)), || _ = at.store(of_warp, own));
             team::block_barrier(module, at);

@@ -10,7 +10,7 @@ use gangway_lift::code::memory::storage;
 use gangway_lift::code::reduction::{Accumulator, Leaf};
 use gangway_lift::describe::{Addition, additions};
 use gangway_llvm::{AtomicOp, Builder, Module, Type, Value};
-use gangway_target::gpu::{TABLE_PADDING_PERIOD, WARP};
+use gangway_target::gpu::{self, TABLE_PADDING_PERIOD};
 
 /// A gang's tables for one reduction.
 pub struct WarpTables {
@@ -27,7 +27,7 @@ pub fn start(
     prologue: &Builder,
     schedule: &Schedule,
 ) -> Vec<(WarpTables, Accumulator)> {
-    let warps = i64::from(schedule.block.threads() / WARP);
+    let warps = i64::from(schedule.block.threads() / gpu::warp());
     let mut start_one = |table: &Table| {
         let (of_loop, of_gang) = (&mut instance.nest.loops[0].accumulators, &mut instance.nest.accumulators);
         let position = of_gang.iter().position(|each| each.private == of_loop[table.reduction].target())?;
@@ -52,7 +52,7 @@ pub fn start(
             prologue.offset(storage(prologue, prologue.mul(bytes, Value::i64(warps))), prologue.freeze(Value::i64(0)));
         // A use outside all loops makes them the gang's.
         prologue.load(leaf.ty, first);
-        let warp = prologue.udiv(Team::Gang.threads(module, prologue).0, Value::i64(WARP.into()));
+        let warp = prologue.udiv(Team::Gang.threads(module, prologue).0, Value::i64(gpu::warp().into()));
         let of_warp = prologue.offset(first, prologue.mul(warp, bytes));
         let slot = |at: &Builder, address: Value| {
             at.offset(of_warp, padded(module, at, leaf, offset_in(module, at, address, own.private)))
@@ -95,7 +95,7 @@ fn make_atomic(Addition { load, sum, store }: Addition, leaf: Leaf, slot: impl F
 
 impl WarpTables {
     fn warps(module: &Module, at: &Builder) -> Value {
-        at.div_ceil(Team::Gang.threads(module, at).1, Value::i64(WARP.into()))
+        at.div_ceil(Team::Gang.threads(module, at).1, Value::i64(gpu::warp().into()))
     }
 
     /// The gang must meet before it uses them.

@@ -3,7 +3,14 @@
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
 
-pub const WARP: i32 = gangway_target::gpu::WARP as i32;
+pub fn warp() -> i32 {
+    gangway_target::gpu::warp() as i32
+}
+
+/// The mask of a whole warp.
+pub fn all_lanes() -> Value {
+    Value::i64((u64::MAX >> (i64::BITS - warp() as u32)) as i64)
+}
 
 /// From the largest to the smallest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,10 +68,12 @@ pub fn warp_is_together(module: &Module, at: &Builder) -> Value {
 
 /// This thread's place in its warp, and the lanes there that belong to its team of `size` threads.
 pub fn lane_and_mask(module: &Module, at: &Builder, size: Value) -> (Value, Value) {
-    let lane = at.and(Team::Gang.rank(module, at), Value::i32(WARP - 1));
-    let width = at.umin(size, Value::i32(WARP));
+    let lane = at.and(Team::Gang.rank(module, at), Value::i32(warp() - 1));
+    let width = at.umin(size, Value::i32(warp()));
     let first = at.and(lane, at.sub(Value::i32(0), width));
-    (lane, at.shl(at.lshr(Value::i32(-1), at.sub(Value::i32(WARP), width)), first))
+    let bits = Type::int(warp() as u32);
+    let [unused, first] = [at.sub(Value::i32(warp()), width), first].map(|count| at.zext(count, bits));
+    (lane, at.zext(at.shl(at.lshr(bits.constant(-1), unused), first), Type::i64()))
 }
 
 /// The value that lane `source` has.
@@ -84,21 +93,21 @@ pub fn shuffle(module: &Module, at: &Builder, mask: Value, value: Value, source:
 
 /// These three are for code that all lanes of a warp run.
 pub fn whole_warp_barrier(module: &Module, at: &Builder) {
-    at.call_named(module, neutral::WARP_BARRIER, Type::void(), &[Value::i32(-1)]);
+    at.call_named(module, neutral::WARP_BARRIER, Type::void(), &[all_lanes()]);
 }
 
 pub fn shuffle_in_whole_warp(module: &Module, at: &Builder, value: Value, source: Value) -> Value {
-    shuffle(module, at, Value::i32(-1), value, source)
+    shuffle(module, at, all_lanes(), value, source)
 }
 
 pub fn holds_in_whole_warp(module: &Module, at: &Builder, condition: Value) -> Value {
     if condition.is_constant() {
         return condition;
     }
-    let lane = at.and(Team::Gang.rank(module, at), Value::i32(WARP - 1));
+    let lane = at.and(Team::Gang.rank(module, at), Value::i32(warp() - 1));
     let merge =
         |all: Value, bit: u32| at.and(all, shuffle_in_whole_warp(module, at, all, at.xor(lane, Value::i32(1 << bit))));
-    at.is_nonzero((0..WARP.ilog2()).fold(at.zext(condition, Type::i32()), merge))
+    at.is_nonzero((0..warp().ilog2()).fold(at.zext(condition, Type::i32()), merge))
 }
 
 impl Team {
@@ -135,10 +144,10 @@ impl Team {
             return;
         }
         let meet = helper(module, "gw.meet", Type::function(Type::void(), &[Type::i32()]), |at, parameters| {
-            let is_wide = at.ugt(parameters[0], Value::i32(WARP));
+            let is_wide = at.ugt(parameters[0], Value::i32(warp()));
             let meet = |mask: Value| _ = at.call_named(module, neutral::WARP_BARRIER, Type::void(), &[mask]);
             let in_part = || meet(lane_and_mask(module, at, parameters[0]).1);
-            let in_warp = || at.either(warp_is_together(module, at), || meet(Value::i32(-1)), in_part);
+            let in_warp = || at.either(warp_is_together(module, at), || meet(all_lanes()), in_part);
             at.either(is_wide, || block_barrier(module, at), in_warp);
             None
         });
@@ -166,7 +175,7 @@ impl Team {
                     let (lane, mask) = lane_and_mask(module, at, size);
                     shuffle(module, at, mask, value, at.and(lane, at.sub(Value::i32(0), size)))
                 };
-                Some(at.choose(at.ugt(size, Value::i32(WARP)), through_memory, in_warp))
+                Some(at.choose(at.ugt(size, Value::i32(warp())), through_memory, in_warp))
             },
         );
         at.call(broadcast, &[value, self.size(module, at)])

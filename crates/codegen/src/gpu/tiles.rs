@@ -1,6 +1,6 @@
 //! Numbering a group's work items. An item is one iteration or, with jamming, a tile of them.
 
-use super::team::WARP;
+use super::team;
 use gangway_ir::{Group, Layout};
 use gangway_llvm::{Builder, Value};
 use gangway_target::gpu::FEWEST_JAMMED_ITEMS;
@@ -44,7 +44,7 @@ pub fn work_items(at: &Builder, group: &Group, trips: &[Value]) -> Value {
         return at.div_ceil(total, width);
     }
     let jammed = at.and(fills_tiles(at, group, trips), at.sge(total, at.mul(width, Value::i64(FEWEST_JAMMED_ITEMS))));
-    Tiles::new(at, group, trips, jammed, Value::i64(i64::from(WARP) - 1), Value::bool(true)).items()
+    Tiles::new(at, group, trips, jammed, Value::i64(i64::from(team::warp()) - 1), Value::bool(true)).items()
 }
 
 pub struct Tiles<'a> {
@@ -71,7 +71,7 @@ impl<'a> Tiles<'a> {
         skew: Value,
         any_order: Value,
     ) -> Self {
-        let (zero, warp, lanes) = (Value::i64(0), Value::i64(WARP.into()), group.lanes());
+        let (zero, warp, lanes) = (Value::i64(0), Value::i64(team::warp().into()), group.lanes());
         let whole_warps = |count: Value| at.mul(at.div_ceil(count, warp), warp);
         let count = |(position, &trips): (usize, &Value)| {
             let tiles = at.div_ceil(trips, Value::i64(group.jam[position].into()));
@@ -86,7 +86,7 @@ impl<'a> Tiles<'a> {
             tiles.skew = at.select(is_long, skew, zero);
             tiles.counts[lanes] = at.select(is_long, whole_warps(at.add(trips[lanes], skew)), trips[lanes]);
         } else if group.layout == Layout::Patches {
-            let sides = tiles.patched().into_iter().zip([PATCH_WIDTH, i64::from(WARP) / PATCH_WIDTH]);
+            let sides = tiles.patched().into_iter().zip([PATCH_WIDTH, i64::from(team::warp()) / PATCH_WIDTH]);
             let is_roomy = |all: Value, (position, side)| at.and(all, at.sge(trips[position], Value::i64(4 * side)));
             let pays = sides.clone().fold(any_order, is_roomy);
             for (axis, (position, side)) in sides.enumerate() {

@@ -205,6 +205,23 @@ impl Options {
         if self.named_devices != 0 { self.named_devices } else { device::NVIDIA | device::MULTICORE }
     }
 
+    /// Follows `GW_EMU_WARP`, if `emu` is a target. True if the GPU then stops being one.
+    pub fn choose_warp(&mut self, lanes: &str) -> anyhow::Result<bool> {
+        use gangway_target::gpu::{NARROW_WARP, WIDE_WARP, widen_warps};
+        let (devices, lanes) = (self.devices(), lanes.trim());
+        if devices & device::EMU == 0 || lanes.is_empty() || lanes.parse() == Ok(NARROW_WARP) {
+            return Ok(false);
+        }
+        anyhow::ensure!(
+            lanes.parse() == Ok(WIDE_WARP),
+            "GW_EMU_WARP is `{lanes}`, but must be {NARROW_WARP} or {WIDE_WARP}"
+        );
+        widen_warps();
+        self.runtime_options |= option::WIDE_WARPS;
+        self.named_devices = devices & !device::NVIDIA;
+        Ok(devices & device::NVIDIA != 0)
+    }
+
     pub(super) fn choose_openmp_device(&mut self) {
         self.directives.openmp_target |= self.host_openmp && self.targets_gpu && !self.openmp_stays_on_host;
         if self.directives.openmp_target {

@@ -1,6 +1,6 @@
 //! Compiles a test, and checks what the compiler said.
 
-use crate::case::{Case, Stage};
+use crate::case::{Case, Stage, WARP_VARIABLE};
 use crate::{Outcome, limited};
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -77,7 +77,9 @@ fn compiler(case: &Case, folder: &Path, portable: bool) -> Command {
     command.env(variable, compiler);
     command.current_dir(case.source.parent().unwrap_or(folder));
     let is_for_emu_alone = case.is_checked() && case.devices == ["emu"];
-    command.arg(if is_for_emu_alone { "-acc=emu" } else { "-acc=gpu,multicore,emu,host" }).arg("-module").arg(folder);
+    let devices = if case.has_wide_warps() { "-acc=multicore,emu,host" } else { "-acc=gpu,multicore,emu,host" };
+    command.envs(case.environment.iter().filter(|(name, _)| name == WARP_VARIABLE).cloned());
+    command.arg(if is_for_emu_alone { "-acc=emu" } else { devices }).arg("-module").arg(folder);
     command.args(portable.then_some(["-tp=x86-64-v3", "-s"]).into_iter().flatten());
     command.args(case.expected(Stage::Check).next().map(|_| "-fsanitize=acc")).args(&case.flags);
     command

@@ -4,6 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use std::path::{Path, PathBuf};
 
 pub const DEVICES: [&str; 4] = ["emu", "multicore", "host", "nvidia"];
+/// The compiler reads it too.
+pub const WARP_VARIABLE: &str = "GW_EMU_WARP";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -64,7 +66,17 @@ impl Case {
                 case.set(key, value.trim()).with_context(|| format!("in the header line `{line}`"))?;
             }
         }
+        // Schedules are stated for NVIDIA's warps.
+        if case.has_wide_warps() {
+            case.snapshots.retain(|kind| kind == "messages");
+            (case.in_feedback, case.not_in_feedback) = Default::default();
+        }
         Ok(case)
+    }
+
+    pub fn has_wide_warps(&self) -> bool {
+        let own = self.environment.iter().find(|(name, _)| name == WARP_VARIABLE).map(|(_, lanes)| lanes.clone());
+        own.or(std::env::var(WARP_VARIABLE).ok()).is_some_and(|lanes| lanes == "64")
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {

@@ -25,8 +25,8 @@ void *__gw_emu_access(void *address, uint64_t bytes, const Access *access) {
 void *__gw_emu_backing(void *address) { return address; }
 uint32_t __gw_emu_claim_stack(uint64_t bytes) { return 1; }
 void __gw_emu_block_barrier(void) {}
-void __gw_emu_warp_barrier(uint32_t mask) {}
-uint32_t __gw_emu_shuffle(uint32_t mask, uint32_t value, uint32_t lane) { return value; }
+void __gw_emu_warp_barrier(uint64_t mask) {}
+uint32_t __gw_emu_shuffle(uint64_t mask, uint32_t value, uint32_t lane) { return value; }
 void *__gw_emu_shared(void) { return memory; }
 void *__gw_emu_global(uint64_t index) { return memory; }
 void *__gw_emu_malloc(uint64_t bytes) { return malloc(bytes); }

@@ -1,8 +1,8 @@
 int thread_index(int) __asm__("gw.thread_index");
 int grid_size(int) __asm__("gw.grid_size");
 void block_barrier(void) __asm__("gw.block_barrier");
-void warp_barrier(int) __asm__("gw.warp_barrier");
-int shuffle(int, int, int) __asm__("gw.shuffle");
+void warp_barrier(long) __asm__("gw.warp_barrier");
+int shuffle(long, int, int) __asm__("gw.shuffle");
 
 typedef struct { long index; float *floats; double *reals; int *counts; } Parameters;
 static float stage[128] __attribute__((section("gw.shared")));

@@ -6,8 +6,8 @@ use crate::nesting::Nesting;
 use gangway_ir::nest::{AccessId, LoopId};
 use gangway_ir::{Chunking, Code, Levels, Reference, Schedule, Storage, Stride};
 use gangway_target::gpu::{
-    LINE_BYTES, MOST_CHUNK_INSTRUCTIONS, MOST_CHUNK_REGISTERS, MOST_REGISTER_ARRAY_BYTES, REGISTER_BYTES, SECTOR_BYTES,
-    WARP,
+    self, LINE_BYTES, MOST_CHUNK_INSTRUCTIONS, MOST_CHUNK_REGISTERS, MOST_REGISTER_ARRAY_BYTES, REGISTER_BYTES,
+    SECTOR_BYTES,
 };
 
 const STEPS: u32 = 8;
@@ -137,7 +137,7 @@ impl Chunker<'_> {
 
         let bytes = |id: &AccessId| self.code.reference(*id).access.bytes;
         let registers = plan.ahead.iter().map(bytes).sum::<u32>().div_ceil(REGISTER_BYTES).max(1);
-        let wanted = plan.transposed.first().map_or(most_steps, |id| (LINE_BYTES / bytes(id)).min(WARP));
+        let wanted = plan.transposed.first().map_or(most_steps, |id| (LINE_BYTES / bytes(id)).min(gpu::warp()));
         let room = (MOST_CHUNK_REGISTERS / registers).min(MOST_CHUNK_INSTRUCTIONS / self.code.instructions(self.id));
         plan.steps = 1 << wanted.min(room).checked_ilog2()?;
         if plan.transposed.first().is_some_and(|id| plan.steps * bytes(id) < SECTOR_BYTES) {

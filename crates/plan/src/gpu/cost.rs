@@ -6,7 +6,7 @@
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Group, Kernel, Reference, Schedule, Storage, Stride};
 use gangway_target::gpu::{
-    CACHE_BYTES_PER_CYCLE, FEWEST_LANES, INSTRUCTIONS_PER_CYCLE, MOST_REGISTER_ARRAY_BYTES, SECTOR_BYTES, WARP,
+    self, CACHE_BYTES_PER_CYCLE, FEWEST_LANES, INSTRUCTIONS_PER_CYCLE, MOST_REGISTER_ARRAY_BYTES, SECTOR_BYTES,
 };
 
 /// Guesses for a loop whose length the host knows, and for one whose length is in the data.
@@ -36,7 +36,7 @@ fn items(kernel: &Kernel, group: &Group) -> f64 {
 }
 
 pub fn cycles(kernel: &Kernel, schedule: &Schedule) -> f64 {
-    let warp = f64::from(WARP);
+    let warp = f64::from(gpu::warp());
     let inner = schedule.groups.iter().filter(|group| group.levels.has_lanes() && !group.levels.has_gangs());
     let longest = inner.map(|group| items(kernel, group)).reduce(f64::max);
     let lanes = longest.map_or(1.0, |items| items.log2().floor().exp2().clamp(FEWEST_LANES.into(), warp));
@@ -87,7 +87,7 @@ impl Model<'_> {
                 let is_own = self.around(within).any(|(group, _)| group.levels.has_lanes());
                 match (is_own, bytes) {
                     (true, Some(..=MOST_REGISTER_ARRAY_BYTES)) => 0.0,
-                    (true, _) => spanned(WARP.into(), each.access.bytes.into()),
+                    (true, _) => spanned(gpu::warp().into(), each.access.bytes.into()),
                     (false, _) => 2.0,
                 }
             }

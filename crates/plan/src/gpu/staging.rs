@@ -6,7 +6,7 @@ use super::levels;
 use crate::Optimisation;
 use crate::nesting::Nesting;
 use gangway_ir::{Block, Condition, Group, Layout, Levels, Row, Schedule, Staging, Stream, Version};
-use gangway_target::gpu::{FEWEST_STAGED_STEPS, SECTOR_BYTES, WIDE_BLOCK, WIDEST_ACCESS};
+use gangway_target::gpu::{FEWEST_STAGED_STEPS, SECTOR_BYTES, WIDE_BLOCK, WIDEST_ACCESS, may_have_matrix_units};
 
 /// Of each of two buffers.
 const BUFFER_BYTES: u32 = 17 << 10;
@@ -108,8 +108,9 @@ impl Stager<'_> {
     }
 
     fn product(&self, tiled: [usize; 2]) -> Option<Staging> {
-        let factors =
-            self.stream.factors.filter(|_| self.nesting.allows(Optimisation::Matrix) && !self.is_hindered(&tiled))?;
+        let factors = self.stream.factors.filter(|_| {
+            may_have_matrix_units() && self.nesting.allows(Optimisation::Matrix) && !self.is_hindered(&tiled)
+        })?;
         let row = |position: usize| {
             let load = factors.into_iter().find(|&factor| self.along(factor, &tiled) == [position])?;
             Some(Row { load, along: Some(position), offset: 0 })

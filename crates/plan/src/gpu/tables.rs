@@ -3,7 +3,7 @@
 use crate::Optimisation;
 use crate::nesting::Nesting;
 use gangway_ir::{Block, Poly, Schedule, SummedArray, Table};
-use gangway_target::gpu::{BLOCK, MOST_REGISTER_ARRAY_BYTES, SHARED_BUDGET, TABLE_PADDING_PERIOD, WARP, WIDE_BLOCK};
+use gangway_target::gpu::{self, BLOCK, MOST_REGISTER_ARRAY_BYTES, SHARED_BUDGET, TABLE_PADDING_PERIOD, WIDE_BLOCK};
 
 fn padded(bytes: u64) -> u64 {
     (bytes + bytes / TABLE_PADDING_PERIOD).next_multiple_of(16) + 16
@@ -26,7 +26,7 @@ pub fn choose(nesting: Nesting, schedule: &mut Schedule, in_shared_memory: bool)
     let open = arrays.iter().filter(|array| constant(array).is_none()).count() as u64;
     let budget =
         if schedule.chunks.iter().any(|each| !each.transposed.is_empty()) { SHARED_BUDGET / 2 } else { SHARED_BUDGET };
-    let for_warp = |threads: u32| budget / u64::from(threads / WARP);
+    let for_warp = |threads: u32| budget / u64::from(threads / gpu::warp());
     let is_roomy = open == 0 && fixed <= for_warp(WIDE_BLOCK) && matches!(schedule.block, Block::Usually(_));
     let threads = if is_roomy { WIDE_BLOCK } else { BLOCK };
     let spare = for_warp(threads) as i64 - fixed as i64;

@@ -9,8 +9,8 @@ use gangway_ir::{
     Code, Condition, Group, Layout, Origin, Poly, Reference, Schedule, Storage, Stride, Symbol, Version, Widening,
 };
 use gangway_target::gpu::{
-    BUSY_THREADS, CACHE_BYTES_PER_CYCLE, INSTRUCTIONS_PER_CYCLE, LINE_BYTES, MEMORY_BYTES_PER_CYCLE,
-    MOST_TILE_INSTRUCTIONS, MOST_TILE_REGISTERS, REGISTER_BYTES, WARP, WIDEST_ACCESS,
+    self, BUSY_THREADS, CACHE_BYTES_PER_CYCLE, INSTRUCTIONS_PER_CYCLE, LINE_BYTES, MEMORY_BYTES_PER_CYCLE,
+    MOST_TILE_INSTRUCTIONS, MOST_TILE_REGISTERS, REGISTER_BYTES, WIDEST_ACCESS,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -105,7 +105,7 @@ impl<'a> Tiler<'a> {
 
     /// Whether a gang has at least two warps' worth of tiles. That must be certain for a loop inside a gang.
     fn leaves_threads(&self, jam: &[u32]) -> bool {
-        let least = i64::from(2 * WARP * jam.iter().product::<u32>());
+        let least = i64::from(2 * gpu::warp() * jam.iter().product::<u32>());
         self.group.levels.has_gangs()
             || super::constant_items(self.nesting.kernel, self.group).is_some_and(|it| it >= least)
     }
@@ -129,7 +129,7 @@ impl<'a> Tiler<'a> {
 
     /// The cycles that a warp takes for one iteration in each lane, and whether a thread has the registers.
     fn cycles(&self, jam: &[u32], wide: &[(AccessId, u32)]) -> Option<(f64, bool)> {
-        let (width, warp) = (jam.iter().product::<u32>(), f64::from(WARP));
+        let (width, warp) = (jam.iter().product::<u32>(), f64::from(gpu::warp()));
         let adjacent = if wide.is_empty() { 1 } else { jam[self.group.lanes()] };
         let largest = self.references.iter().map(|each| each.access.bytes).max()?;
         if width * self.code.instructions(self.loops[0]) > MOST_TILE_INSTRUCTIONS.max(width * 120) {

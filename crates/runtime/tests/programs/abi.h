@@ -38,7 +38,7 @@ void __gw_update(const Site *, Item *, uint64_t, int64_t);
 void __gw_declare(const Site *, Item *, uint64_t);
 const uint32_t *__gw_emu_position(void);
 void __gw_emu_block_barrier(void);
-uint32_t __gw_emu_shuffle(uint32_t, uint32_t, uint32_t);
+uint32_t __gw_emu_shuffle(uint64_t, uint32_t, uint32_t);
 void *__gw_emu_shared(void);
 void *__gw_emu_backing(void *);
 void *__gw_emu_access(void *, uint64_t, const Access *);

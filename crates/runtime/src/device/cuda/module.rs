@@ -94,6 +94,7 @@ impl Modules {
             })?;
         }
         let limits = Limits {
+            warp: gangway_target::gpu::NARROW_WARP.into(),
             block_threads: block_threads as u64,
             resident_threads: self.processors * (blocks.max(1) * block) as u64,
             multiprocessors: self.processors,

@@ -3,19 +3,17 @@
 use super::memory::POISON;
 use crate::error::{Result, bail};
 
-const WARP: usize = 32;
-
 /// Why a lane has stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     BlockBarrier,
-    WarpBarrier { mask: u32 },
-    Shuffle { mask: u32, value: u32, source: u32 },
+    WarpBarrier { mask: u64 },
+    Shuffle { mask: u64, value: u32, source: u32 },
 }
 
 impl Stop {
     /// What lanes must agree on to meet in a warp: the mask, and whether it is for a shuffle.
-    fn meeting(self) -> Option<(u32, bool)> {
+    fn meeting(self) -> Option<(u64, bool)> {
         match self {
             Self::BlockBarrier => None,
             Self::WarpBarrier { mask } => Some((mask, false)),
@@ -30,22 +28,24 @@ pub struct Block {
     pub replies: Vec<u32>,
     at_block_barrier: usize,
     /// For each warp, the lanes that wait for others in it.
-    waiting: Vec<u32>,
+    waiting: Vec<u64>,
+    warp: usize,
 }
 
-fn bits(mask: u32) -> impl Iterator<Item = usize> {
+fn bits(mask: u64) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)))
         .take_while(|&rest| rest != 0)
         .map(|rest| rest.trailing_zeros() as usize)
 }
 
 impl Block {
-    pub fn new(lanes: usize) -> Self {
+    pub fn new(lanes: usize, warp: usize) -> Self {
         Self {
             stops: vec![None; lanes],
             replies: vec![0; lanes],
             at_block_barrier: 0,
-            waiting: vec![0; lanes.div_ceil(WARP)],
+            waiting: vec![0; lanes.div_ceil(warp)],
+            warp,
         }
     }
 
@@ -61,12 +61,12 @@ impl Block {
             }
             return Ok(());
         };
-        let (warp, own) = (index / WARP, 1 << (index % WARP));
+        let (warp, own) = (index / self.warp, 1 << (index % self.warp));
         if mask & own == 0 {
-            bail!("lane {index} is not in the mask {mask:#010x} of its own warp barrier or shuffle");
+            bail!("lane {index} is not in the mask {mask:#x} of its own warp barrier or shuffle");
         }
-        let first = warp * WARP;
-        let members = mask & u32::MAX >> WARP.saturating_sub(self.stops.len() - first);
+        let first = warp * self.warp;
+        let members = mask & u64::MAX >> (u64::BITS as usize - self.warp.min(self.stops.len() - first));
         self.waiting[warp] |= own;
         let has_come = |lane: usize| self.stops[first + lane].and_then(Stop::meeting) == stop.meeting();
         if self.waiting[warp] & members != members || !bits(members).all(has_come) {
@@ -74,7 +74,7 @@ impl Block {
         }
         for lane in bits(members) {
             if let Some(Stop::Shuffle { source, .. }) = self.stops[first + lane] {
-                let source = source as usize % WARP;
+                let source = source as usize % self.warp;
                 self.replies[first + lane] = match self.stops.get(first + source) {
                     Some(&Some(Stop::Shuffle { value, .. })) if members >> source & 1 != 0 => value,
                     _ => u32::from_ne_bytes([POISON; 4]),
@@ -95,7 +95,7 @@ impl Block {
             self.stops.iter().enumerate().filter_map(|(index, stop)| Some((index, stop.as_ref()?.meeting()?)));
         if let Some((index, (mask, is_shuffle))) = meetings.min() {
             let what = if is_shuffle { "shuffle" } else { "warp barrier" };
-            bail!("divergent {what}: lane {index} waits with the mask {mask:#010x}, but not all of those lanes come");
+            bail!("divergent {what}: lane {index} waits with the mask {mask:#x}, but not all of those lanes come");
         }
         if self.at_block_barrier > 0 {
             bail!(

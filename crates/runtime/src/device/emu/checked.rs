@@ -16,7 +16,7 @@ pub struct Checked {
 impl Checked {
     /// The checker reads the device's side of an operation, so that must be allocated.
     fn require(&self, device: usize, bytes: usize) -> Result<Range<usize>> {
-        lock(&self.emu.0).memory.check(device, bytes).map(|_| device..device + bytes)
+        lock(&self.emu.state).memory.check(device, bytes).map(|_| device..device + bytes)
     }
 
     fn transfer(&self, span: Span, queue: Queue, is_upload: bool) -> Result {
@@ -51,7 +51,7 @@ impl Device for Checked {
     }
 
     fn free(&self, address: usize, _: Queue) -> Result {
-        let block = lock(&self.emu.0).memory.holding(address, 0);
+        let block = lock(&self.emu.state).memory.holding(address, 0);
         block.into_iter().for_each(|block| self.checker.lock().freed(block));
         self.emu.free(address, Queue::Sync)
     }
@@ -107,7 +107,7 @@ impl Device for Checked {
     }
 
     fn launch(&self, request: &Request) -> Result<Shape> {
-        let mut grid = super::Grid::new(request)?;
+        let mut grid = super::Grid::new(request, self.emu.warp)?;
         grid.reshape(request, check::kernel::shape(request, grid.shape));
         let shape = grid.shape;
         self.checker.lock().launch(request, || self.emu.submit(super::Operation::Kernel(grid), &[], Queue::Sync))?;

@@ -10,11 +10,13 @@ use crate::shape::{self, Limits, Shape};
 use corosensei::stack::{DefaultStack, Stack};
 use fastrand::Rng;
 use gangway_abi::kernel::{EmuKernel, Header, Image};
+use gangway_target::gpu::NARROW_WARP;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A tiny chip: few blocks are quick to emulate, and make each gang loop take several steps.
 const LIMITS: Limits = Limits {
+    warp: NARROW_WARP as u64,
     block_threads: 1024,
     resident_threads: 512,
     multiprocessors: 1,
@@ -36,12 +38,13 @@ pub struct Grid {
     pub image: &'static Image,
     pub globals: Option<Arc<[usize]>>,
     pub shape: Shape,
+    pub warp: u64,
     scratch: [u64; 3],
     parameters: Vec<u8>,
 }
 
 impl Grid {
-    pub fn new(request: &Request) -> Result<Self> {
+    pub fn new(request: &Request, warp: u64) -> Result<Self> {
         let name = c_text(request.kernel.name);
         let found = request.image.and_then(|image| {
             // SAFETY: the image lists that many kernels.
@@ -51,13 +54,14 @@ impl Grid {
         let Some((image, code)) = found else {
             bail!("this file was not compiled for the emu device; add `emu` to its -acc=LIST");
         };
-        let shape = shape::for_gpu(request.kernel, request.launch, request.walked, &LIMITS);
+        let shape = shape::for_gpu(request.kernel, request.launch, request.walked, &Limits { warp, ..LIMITS });
         Ok(Self {
             origin: request.origin(),
             code,
             image,
             globals: request.globals.clone(),
             shape,
+            warp,
             scratch: shape.scratch(request.launch.scratch),
             parameters: request.fill_parameters(0, [0; 3], 0).to_vec(),
         })

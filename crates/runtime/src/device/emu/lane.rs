@@ -239,12 +239,12 @@ extern "C" fn __gw_emu_block_barrier() {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __gw_emu_warp_barrier(mask: u32) {
+extern "C" fn __gw_emu_warp_barrier(mask: u64) {
     Running::current().wait(Stop::WarpBarrier { mask });
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __gw_emu_shuffle(mask: u32, value: u32, source: u32) -> u32 {
+extern "C" fn __gw_emu_shuffle(mask: u64, value: u32, source: u32) -> u32 {
     Running::current().wait(Stop::Shuffle { mask, value, source })
 }
 

@@ -15,10 +15,12 @@ pub use memory::{HOST_ADDRESS, POISON, margin};
 use super::span::move_bytes;
 use super::stamp::{self, Stamp};
 use super::{Device, LARGEST_SNAPSHOT, Properties, Queue, Request, Span, no_room_for_scratch};
-use crate::error::{Result, bail};
-use crate::settings;
+use crate::error::{Result, bail, text};
 use crate::shape::Shape;
 use crate::sync::lock;
+use crate::{registry, settings};
+use gangway_abi::{Unit, option};
+use gangway_target::gpu::{NARROW_WARP, WIDE_WARP};
 use grid::{Grid, Processor};
 use memory::{Memory, Reach};
 use std::collections::{BTreeMap, VecDeque};
@@ -40,6 +42,20 @@ pub fn properties() -> Result<Properties> {
         driver: concat!("Gangway ", env!("CARGO_PKG_VERSION")).to_owned(),
         memory: settings::number(&["GW_EMU_MEMORY"], 1)?.unwrap_or(DEFAULT_MEBIBYTES).saturating_mul(1 << 20),
     })
+}
+
+/// The lanes in a warp, which the kernels were compiled for.
+fn warp() -> Result<u64> {
+    let lanes = |unit: &Unit| u64::from(if unit.options & option::WIDE_WARPS != 0 { WIDE_WARP } else { NARROW_WARP });
+    let (units, asked) = (registry::units(), settings::number(&["GW_EMU_WARP"], 1)?.map(|lanes| lanes as u64));
+    let warp = asked.or(units.first().copied().map(lanes)).unwrap_or(NARROW_WARP.into());
+    match units.into_iter().find(|unit| lanes(unit) != warp) {
+        Some(unit) => bail!(
+            "{} was not compiled for warps of {warp} lanes; compile every file with GW_EMU_WARP={warp}",
+            text(unit.file)
+        ),
+        None => Ok(warp),
+    }
 }
 
 enum Operation {
@@ -87,7 +103,10 @@ struct State {
 // SAFETY: the pointers are to constants of the program and to memory that the state owns.
 unsafe impl Send for State {}
 
-pub struct Emu(Mutex<State>);
+pub struct Emu {
+    state: Mutex<State>,
+    warp: u64,
+}
 
 pub fn open() -> Result<Box<dyn Device>> {
     host_faults::catch();
@@ -101,12 +120,12 @@ impl Emu {
     fn new(is_checked: bool) -> Result<Self> {
         let seed = settings::number(&["GW_EMU_SEED"], 0)?.unwrap_or(1);
         let (memory, processor) = (Memory::new(properties()?.memory, is_checked), Processor::new(seed as u64)?);
-        Ok(Self(Mutex::new(State { memory, processor, queues: BTreeMap::new() })))
+        Ok(Self { state: Mutex::new(State { memory, processor, queues: BTreeMap::new() }), warp: warp()? })
     }
 
     /// Submits an operation after checking its device ranges, so that an error names the call that made it.
     fn submit(&self, operation: Operation, ranges: &[(usize, usize)], queue: Queue) -> Result {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         ranges.iter().try_for_each(|&(address, bytes)| state.memory.check(address, bytes).map(drop))?;
         let Queue::Async(queue) = queue else { return state.run(operation) };
         let backlog = state.queues.entry(queue).or_default();
@@ -116,7 +135,7 @@ impl Emu {
     }
 
     fn allocate_for(&self, reach: Reach, bytes: usize) -> Result<Option<usize>> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         if bytes > state.memory.free_bytes() {
             state.run_everything()?;
         }
@@ -124,7 +143,7 @@ impl Emu {
     }
 
     fn check_host_side(&self, span: Span) -> Result {
-        if span.bytes > 0 && lock(&self.0).memory.backing(span.host) != span.host {
+        if span.bytes > 0 && lock(&self.state).memory.backing(span.host) != span.host {
             bail!(
                 "the host's side of a copy is the device address {:#x}; name such pointers in `deviceptr`",
                 span.host
@@ -199,15 +218,15 @@ impl Device for Emu {
     }
 
     fn free_memory(&self) -> Result<usize> {
-        Ok(lock(&self.0).memory.free_bytes())
+        Ok(lock(&self.state).memory.free_bytes())
     }
 
     fn blocks(&self) -> Vec<Range<usize>> {
-        lock(&self.0).memory.blocks()
+        lock(&self.state).memory.blocks()
     }
 
     fn reaches(&self, address: usize) -> bool {
-        lock(&self.0).memory.is_device_address(address)
+        lock(&self.state).memory.is_device_address(address)
     }
 
     fn upload(&self, span: Span, queue: Queue) -> Result {
@@ -239,7 +258,7 @@ impl Device for Emu {
     fn is_downloading(&self, host: Range<usize>) -> bool {
         let writes_there =
             |operation: &Operation| matches!(operation, Operation::Download(span) if span.overlaps_host(&host));
-        lock(&self.0).queues.values().flat_map(|backlog| &backlog.waiting).any(writes_there)
+        lock(&self.state).queues.values().flat_map(|backlog| &backlog.waiting).any(writes_there)
     }
 
     /// One multiprocessor, so that small programs use every version of a kernel.
@@ -248,11 +267,11 @@ impl Device for Emu {
     }
 
     fn load(&self, request: &Request) -> Result<Shape> {
-        Ok(Grid::new(request)?.shape)
+        Ok(Grid::new(request, self.warp)?.shape)
     }
 
     fn launch(&self, request: &Request) -> Result<Shape> {
-        let grid = Grid::new(request)?;
+        let grid = Grid::new(request, self.warp)?;
         let shape = grid.shape;
         self.submit(Operation::Kernel(grid), &[], request.queue).map(|()| shape)
     }
@@ -261,28 +280,28 @@ impl Device for Emu {
         let Queue::Async(queue) = queue else { return Ok(Stamp::Passed(stamp::now())) };
         let time = Arc::default();
         // Not submitted, since that may run the program's work, whose failure must not be taken for the stamp's.
-        lock(&self.0).queues.entry(queue).or_default().waiting.push_back(Operation::Stamp(Arc::clone(&time)));
+        lock(&self.state).queues.entry(queue).or_default().waiting.push_back(Operation::Stamp(Arc::clone(&time)));
         Ok(Stamp::Queued(time))
     }
 
     fn queues(&self) -> Vec<u64> {
-        lock(&self.0).queues.keys().copied().collect()
+        lock(&self.state).queues.keys().copied().collect()
     }
 
     fn wait(&self, queue: Queue) -> Result {
         match queue {
             Queue::Sync => Ok(()),
-            Queue::Async(queue) => lock(&self.0).run_until(queue, usize::MAX),
+            Queue::Async(queue) => lock(&self.state).run_until(queue, usize::MAX),
         }
     }
 
     fn wait_all(&self) -> Result {
-        lock(&self.0).run_everything()
+        lock(&self.state).run_everything()
     }
 
     /// Each look at a busy queue runs one operation, so that polling ends.
     fn is_idle(&self, queue: u64) -> Result<bool> {
-        let mut state = lock(&self.0);
+        let mut state = lock(&self.state);
         let Some(backlog) = state.queues.get(&queue).filter(|backlog| !backlog.waiting.is_empty()) else {
             return Ok(true);
         };
@@ -291,13 +310,13 @@ impl Device for Emu {
     }
 
     fn join(&self, awaited: u64, queue: u64) -> Result {
-        let position = lock(&self.0).queues.get(&awaited).map_or(0, Backlog::end);
+        let position = lock(&self.state).queues.get(&awaited).map_or(0, Backlog::end);
         self.submit(Operation::Join { awaited, position }, &[], Queue::Async(queue))
     }
 
     fn finish_at_exit(&self) -> Result<bool> {
         // Another thread may be in a kernel.
-        let Ok(mut state) = self.0.try_lock() else { return Ok(false) };
+        let Ok(mut state) = self.state.try_lock() else { return Ok(false) };
         let mut waiting = state.queues.values().flat_map(|backlog| &backlog.waiting);
         let has_download = waiting.any(|operation| matches!(operation, Operation::Download(_)));
         for operation in state.queues.values_mut().flat_map(|backlog| &mut backlog.waiting) {
@@ -309,7 +328,7 @@ impl Device for Emu {
     }
 
     fn release_idle_memory(&self) -> Result {
-        lock(&self.0).memory.release_idle();
+        lock(&self.state).memory.release_idle();
         Ok(())
     }
 }

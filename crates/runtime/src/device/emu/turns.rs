@@ -46,7 +46,7 @@ impl Scheduler<'_> {
         let lanes = self.running.grid.threads() as usize;
         let new_seat = |&shared: &usize| {
             let fibers = std::iter::repeat_with(|| None).take(lanes).collect();
-            Seat { shared, number: 0, block: Block::new(lanes), fibers, runnable: 0 }
+            Seat { shared, number: 0, block: Block::new(lanes, self.running.grid.warp as usize), fibers, runnable: 0 }
         };
         let mut seats: Vec<Seat> = shared.iter().map(new_seat).collect();
         let (mut round, mut next) = (Vec::new(), Vec::new());
