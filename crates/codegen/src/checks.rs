@@ -4,7 +4,7 @@
 
 use crate::instance::Instance;
 use gangway_abi::check::kind;
-use gangway_directives::ReductionOp;
+use gangway_directives::{Dialect, ReductionOp};
 use gangway_front::table::LoopMode;
 use gangway_ir::Schedule;
 use gangway_lift::Unit;
@@ -12,9 +12,9 @@ use gangway_lift::code::markers::Scope;
 use gangway_lift::code::memory::{Uses, alloca_size, base_of};
 use gangway_lift::code::model::ParallelLoop;
 use gangway_lift::code::names::{local_name, source_of};
-use gangway_lift::code::reduction::ACCUMULATOR;
+use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_link::neutral;
-use gangway_llvm::{Builder, Points, Type, Value};
+use gangway_llvm::{Builder, Cfg, Points, Type, Value};
 
 pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool) {
     if unit.options & gangway_abi::option::SANITIZE == 0 {
@@ -38,7 +38,7 @@ pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: b
         };
         let end = |at: Builder| at.call_named(module, neutral::CHECK_LOOP_END, Type::void(), &[]);
         // Finding reductions is the job of `kernels`.
-        for (update, clause) in missing_reductions(unit, each).into_iter().filter(|_| !in_kernels) {
+        for (update, clause) in missing_reductions(unit, each, facts.line).into_iter().filter(|_| !in_kernels) {
             begin(points.at(update, &clause, levels | language));
             end(shape.before());
         }
@@ -50,9 +50,16 @@ pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: b
 }
 
 /// For each reduction that no clause on the loop or around it names: its update, and the clause's text.
-fn missing_reductions(unit: &Unit, each: &ParallelLoop) -> Vec<(Value, String)> {
+fn missing_reductions(unit: &Unit, each: &ParallelLoop, line: u32) -> Vec<(Value, String)> {
+    // The loop may stand for OpenMP's threads, of which `single` or `critical` lets one at a time make an update.
+    let is_openmp = unit.table.constructs.iter().any(|it| it.span.line == line && it.dialect == Dialect::OpenMp);
+    let cfg = Cfg::new(each.shape.header.function());
+    let is_made_by_all = |accumulator: &&Accumulator| {
+        let writes = Uses::of(accumulator.private).writes;
+        !is_openmp || writes.iter().any(|write| cfg.dominates(write.block(), each.shape.at_latch().block()))
+    };
     let implicit = each.accumulators.iter().filter(|accumulator| accumulator.recipe.plan.implicit);
-    let own = implicit.filter(|accumulator| !base_of(accumulator.target()).calls(ACCUMULATOR));
+    let own = implicit.filter(|accumulator| !base_of(accumulator.target()).calls(ACCUMULATOR)).filter(is_made_by_all);
     own.map(|accumulator| {
         let stores = Uses::of(accumulator.private).writes.into_iter().filter(|write| write.is_store());
         let update = stores.filter_map(|store| source_of(store.operand(0))).next();

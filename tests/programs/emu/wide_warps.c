@@ -1,6 +1,7 @@
 // Reductions, broadcasts and tallies are right with 64 lanes in a warp, for teams smaller and larger than that.
 // env: GW_EMU_WARP=64
 // devices: emu
+// unchecked: the checker gives each gang one lane
 #include <assert.h>
 #include <openacc.h>
 
