@@ -1,11 +1,11 @@
-! Values that are loaded and then not used, a scratch scalar, and an update that puts back the host's values.
+! Values that are loaded and then not used, scratch scalars, and an update that puts back the host's values.
 ! flags: -fsanitize=acc -Werror
 ! devices: emu
 program quiet_unused_values
   implicit none
-  real :: a(0:20), b(20), scratch, ignored
+  real :: a(0:20), b(20), scratch, ignored, once
   integer :: i, round
-  b = 1
+  b = 1; once = 0
   !$acc data create(a) copy(b)
   do round = 1, 2
     !$acc update device(b)
@@ -21,6 +21,12 @@ program quiet_unused_values
     ignored = a(3)
   end do
   !$acc end data
+  !$acc parallel loop
+  do i = 1, 20
+    if (i == 3) once = 5
+    a(i) = 0
+    if (b(i) == 3) a(i) = once
+  end do
   scratch = b(20)
-  if (scratch /= 20) stop 1
+  if (scratch /= 20 .or. a(3) /= 5) stop 1
 end program

@@ -1,6 +1,6 @@
 //! The names of the source's variables, for messages.
 
-use gangway_llvm::{IDLE_LOAD as IDLE, VARIABLE_NAMES as NAMES, Value};
+use gangway_llvm::{Builder, IDLE_LOAD as IDLE, VARIABLE_NAMES as NAMES, Value};
 
 /// Starts the name of a local variable's storage, and of what LLVM derives from it.
 const LOCAL_PREFIX: &str = "gw.local.";
@@ -22,15 +22,14 @@ pub fn source_name(symbol: &str) -> String {
     }
 }
 
-/// Makes the load and the store of a scalar that a loop keeps in memory stand for its assignment in the source.
-pub fn name_shared_scalar(name: &str, [load, store]: [Value; 2], is_read: bool) {
-    let assignment = source_of(store.operand(0));
-    for access in [load, store] {
-        access.set_note(NAMES, name);
-        assignment.inspect(|&source| access.copy_location_from(source));
-    }
-    if !is_read {
-        load.set_note(IDLE, "");
+/// Makes the store of a scalar that a loop keeps in memory stand for its assignment in the source.
+/// Every iteration loads it, so the checker hears of a read only where one of `readers` uses the value.
+pub fn name_shared_scalar(name: &str, [load, store]: [Value; 2], readers: &[Value]) {
+    store.set_note(NAMES, name);
+    source_of(store.operand(0)).inspect(|&assignment| store.copy_location_from(assignment));
+    load.set_note(IDLE, "");
+    for &reader in readers {
+        Builder::before(reader).load(load.ty(), load.operand(0)).volatile().set_note(NAMES, name);
     }
 }
 

@@ -271,9 +271,18 @@ fn reduce(module: &Module, shape: CountedLoop, phi: Value, recipe: Recipe, outer
 
 /// As [`share`], for a scalar that the checker must know as the source's.
 fn share_racing(unit: &Unit, shape: CountedLoop, phi: Value, name: Option<&str>, is_read: bool) {
+    let (scope, mut carriers, mut readers) = (shape.scope(), vec![phi], Vec::new());
+    let mut next = 0;
+    while let Some(&carrier) = carriers.get(next) {
+        for user in carrier.users().into_iter().filter(|&user| is_read && scope.holds(user)) {
+            let found = if user.is_phi() { &mut carriers } else { &mut readers };
+            found.extend((!found.contains(&user)).then_some(user));
+        }
+        next += 1;
+    }
     let accesses = share(shape, phi, Stores::Changed);
     if unit.options & gangway_abi::option::SANITIZE != 0 {
-        crate::code::names::name_shared_scalar(name.unwrap_or_default(), accesses, is_read);
+        crate::code::names::name_shared_scalar(name.unwrap_or_default(), accesses, &readers);
     }
 }
 
