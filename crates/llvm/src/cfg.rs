@@ -33,7 +33,12 @@ impl Cfg {
 
     /// Of the part of a function that is entered only at `entry`, and ends ahead of `exit`.
     pub fn between(entry: Block, exit: Option<Block>) -> Self {
-        let order = Self::reachable(entry, |block| Some(block) == exit);
+        Self::up_to(entry, |block| Some(block) == exit)
+    }
+
+    /// As [`Self::between`], with every block that `is_exit` accepts for an end.
+    pub fn up_to(entry: Block, is_exit: impl Fn(Block) -> bool) -> Self {
+        let order = Self::reachable(entry, is_exit);
         let number: HashMap<Block, usize> = order.iter().copied().zip(0..).collect();
         let predecessors: Vec<Vec<usize>> = order
             .iter()

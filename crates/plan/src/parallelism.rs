@@ -14,7 +14,7 @@ pub struct Independent {
     pub trips: Vec<Option<i64>>,
     /// Those of the parallel loops around it.
     pub outer_trips: Vec<Option<i64>>,
-    /// Any loop is around it.
+    /// Any loop is around it. Only asked if its own count is a constant.
     pub repeats: bool,
     /// It reduces, and what it reads lies side by side in neighbouring iterations of the parallel loop around it.
     pub reduces_across_rows: bool,

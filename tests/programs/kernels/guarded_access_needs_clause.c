@@ -1,6 +1,7 @@
 // A guarded access gives no bounds: the elements that the guard skips may not exist.
 // no-info: implicit copy(y
-// expect: run line=7 word=copy(y
+// expect: run line=10 word=copy(y
+// devices: emu
 #include <stdlib.h>
 static void clear(int n, int valid, double *y)
 {

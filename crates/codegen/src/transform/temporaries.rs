@@ -4,12 +4,12 @@ use gangway_lift::accesses::region::Region;
 use gangway_lift::accesses::symbolic::Symbolic;
 use gangway_lift::code::effects::calls_exactly;
 use gangway_lift::code::memory::{Uses, base_of};
-use gangway_llvm::{Block, Builder, Value};
+use gangway_llvm::{Block, Builder, Cfg, Value};
 
 /// In a fused nest, replaces each temporary of which an iteration reads only the element that it has just written.
 pub fn contract(nest: &Region) {
     let stores: Vec<Value> = nest.scope.instructions().into_iter().filter(|each| each.is_store()).collect();
-    let (mut symbolic, loops) = (Symbolic::new(nest), nest.cfg.loops());
+    let (mut symbolic, loops) = (Symbolic::new(nest), Cfg::new(nest.scope.blocks[0].function()).loops());
     let around: Vec<_> = loops
         .iter()
         .filter(|each| !nest.scope.has(each.header) && each.blocks.contains(&nest.scope.blocks[0]))

@@ -14,6 +14,7 @@ pub struct Region<'a> {
     pub aliases: Aliases<'a>,
     hoister: &'a Hoister<'a>,
     pub scope: Scope,
+    /// Of the scope alone.
     pub cfg: Cfg,
     /// Each before those inside it.
     pub loops: Vec<NaturalLoop>,
@@ -24,9 +25,8 @@ pub struct Region<'a> {
 
 impl<'a> Region<'a> {
     pub fn new(aliases: Aliases<'a>, hoister: &'a Hoister<'a>, scope: Scope) -> Self {
-        let cfg = Cfg::new(scope.blocks[0].function());
-        let mut loops = cfg.loops();
-        loops.retain(|each| scope.has(each.header));
+        let cfg = Cfg::up_to(scope.blocks[0], |block| !scope.has(block));
+        let loops = cfg.loops();
         let writers = scope.instructions().into_iter().filter(|each| each.may_write());
         let touched: Option<Vec<Vec<Touch>>> = writers.map(|each| touches(aliases.unit.module, each)).collect();
         let writes = touched.map(|touched| touched.into_iter().flatten().filter(|touch| touch.write).collect());

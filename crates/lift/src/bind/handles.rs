@@ -64,17 +64,21 @@ impl Binder<'_> {
         copy
     }
 
-    /// Whether the construct may assign a variable in a way that the host should see. C's pointers are `firstprivate`
-    /// outside `kernels`, and so in effect is whatever the iterations of a `parallel` construct's loops assign.
+    /// C's pointers are `firstprivate` outside `kernels`, and OpenMP leaves every pointer as it was.
+    pub(super) fn may_retarget(&self) -> bool {
+        self.dialect() != Dialect::OpenMp && (self.kind == Compute::Kernels || self.unit.is_fortran())
+    }
+
+    /// Whether the construct may assign a variable in a way that the host should see. What the iterations of a
+    /// `parallel` construct's loops assign is their own.
     pub(super) fn retargets(
         &self,
         fragment: Fragment,
         scope: &Scope,
         reference: &Reference,
     ) -> Result<bool, Diagnostic> {
-        let is_shared = self.dialect() != Dialect::OpenMp && (self.kind == Compute::Kernels || self.unit.is_fortran());
         let is_own = |it: &&Variable| it.address == reference.value && (it.ty.0.is_none() || it.ty.can_be_retargeted());
-        let Some(variable) = reference.variable.as_ref().filter(is_own).filter(|_| is_shared) else { return Ok(false) };
+        let Some(variable) = reference.variable.as_ref().filter(is_own) else { return Ok(false) };
         let uses = Uses::of(variable.address);
         let may_assign = |call: &Value| {
             let entry = call.callee().and_then(|callee| Some(callee.name().strip_prefix("_FortranA")?.to_owned()));

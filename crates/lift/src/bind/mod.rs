@@ -20,6 +20,7 @@ use crate::code::memory::{is_null_test, or_zeros};
 use crate::code::model::{Body, Directive, Input};
 use crate::code::shape::Shape;
 use crate::outline::directives::Visible;
+use crate::source::liveness::is_read_after;
 use crate::source::references::{self, Reference};
 use crate::source::variables::{Origin, Variable, Variables};
 use gangway_abi::data::Action;
@@ -116,15 +117,16 @@ impl<'a> Binder<'a> {
     ) -> Result<(), Diagnostic> {
         let scope = fragment.scope();
         let found = references::collect(self.unit, self.variables, &scope);
-        let is_live =
-            |reference: &Reference| {
-                let asks =
-                    (self.kind == Compute::Kernels || reference.handle_bytes.is_some()) && reference.variable.is_some();
-                !asks
-                    || self.directive.ends.iter().any(|&end| {
-                        crate::source::liveness::is_read_after(self.unit, self.variables, reference.value, end)
-                    })
-            };
+        // Ahead of all changes, which add uses. Only what the construct may change is asked about.
+        let is_read_after = |address: Value| {
+            self.directive.ends.iter().any(|&end| is_read_after(self.unit, self.variables, address, end))
+        };
+        let may_be_set: HashSet<Value> =
+            scope.instructions().into_iter().filter(|each| !each.is_load()).flat_map(Value::operands).collect();
+        let is_live = |reference: &Reference| match reference.handle_bytes {
+            Some(_) => self.may_retarget() && may_be_set.contains(&reference.value) && is_read_after(reference.value),
+            None => self.kind != Compute::Kernels || reference.variable.is_none() || is_read_after(reference.value),
+        };
         let live: Vec<bool> = found.iter().map(is_live).collect();
         let shared = if self.kind == Compute::Kernels { self.shared_scalars(&scope, &found) } else { HashSet::new() };
         let inside = Builder::before(fragment.entry.first_non_phi());

@@ -104,7 +104,19 @@ pub fn sweep(function: Function) {
 }
 
 pub fn sweep_except(function: Function, kept: impl IntoIterator<Item = Value>) {
-    let instructions = function.instructions();
+    sweep_among(function.instructions(), kept);
+}
+
+/// As [`sweep`], in the time of one scope. What is used outside it is needed.
+pub fn sweep_scope(scope: &Scope) {
+    let instructions = scope.instructions();
+    let is_used_outside = |each: &Value| each.users().into_iter().any(|user| !scope.holds(user));
+    let kept: Vec<Value> = instructions.iter().copied().filter(is_used_outside).collect();
+    sweep_among(instructions, kept);
+}
+
+fn sweep_among(instructions: Vec<Value>, kept: impl IntoIterator<Item = Value>) {
+    let mut unneeded: HashSet<Value> = instructions.iter().copied().collect();
     let is_pure = |each: Value| {
         each.is_phi()
             || each.is_alloca()
@@ -113,9 +125,9 @@ pub fn sweep_except(function: Function, kept: impl IntoIterator<Item = Value>) {
                 && (!each.is_call() || each.is_speculatable() || each.is_trivially_dead())
     };
     let mut pending: Vec<Value> = instructions.iter().copied().filter(|&each| !is_pure(each)).chain(kept).collect();
-    let mut needed: HashSet<Value> = pending.iter().copied().collect();
+    pending.retain(|each| unneeded.remove(each));
     while let Some(user) = pending.pop() {
-        pending.extend(user.operands().filter(|&operand| operand.is_instruction() && needed.insert(operand)));
+        pending.extend(user.operands().filter(|operand| unneeded.remove(operand)));
     }
-    instructions.into_iter().filter(|each| !needed.contains(each)).for_each(Value::erase);
+    instructions.into_iter().filter(|each| unneeded.contains(each)).for_each(Value::erase);
 }

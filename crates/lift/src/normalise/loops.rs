@@ -222,8 +222,19 @@ impl<'a> Finder<'a> {
     /// Decides on each loop, outermost first. `body` is the construct's, and `None` in a routine.
     pub fn find(&mut self, hoister: &Hoister, body: Option<&Body>) -> Result<(), Diagnostic> {
         let mut seen = HashSet::new();
-        while let Some(natural) = Cfg::new(self.function).loops().into_iter().find(|each| !seen.contains(&each.header))
-        {
+        // Deciding on a loop changes the blocks of its own nest alone.
+        let mut nests = Cfg::new(self.function).loops();
+        nests.dedup_by(|inner, outer| outer.blocks.contains(&inner.header));
+        let exits = |nest: &NaturalLoop| -> HashSet<Block> {
+            nest.blocks.iter().flat_map(|block| block.successors()).filter(|next| !nest.blocks.contains(next)).collect()
+        };
+        let mut pending: Vec<_> = nests.iter().rev().map(|nest| (nest.header, exits(nest))).collect();
+        while let Some((root, exits)) = pending.last() {
+            let loops = Cfg::up_to(*root, |block| exits.contains(&block)).loops();
+            let Some(natural) = loops.into_iter().find(|each| !seen.contains(&each.header)) else {
+                pending.pop();
+                continue;
+            };
             seen.insert(natural.header);
             let line = self.line_of(&natural);
             let parent = self.forest.loops.iter().rposition(|outer| outer.shape.scope().has(natural.header));

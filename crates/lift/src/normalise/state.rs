@@ -5,7 +5,7 @@
 
 use crate::Unit;
 use crate::code::counted::CountedLoop;
-use crate::code::hoist::{sink_offsets, sweep};
+use crate::code::hoist::{sink_offsets, sweep, sweep_scope};
 use crate::code::markers::Scope;
 use crate::code::memory::Uses;
 use crate::code::model::Body;
@@ -125,7 +125,7 @@ pub fn settle(
     if let Some(body) = body {
         copy_passed_scalars(unit, shape, body);
     }
-    sweep(function);
+    sweep_scope(&shape.scope());
     crate::normalise::selection::pack_all(module, shape, |phi| name_of(shape, phi, body));
     while let Some(&phi) = shape.carried().first() {
         let (name, used_after) = (name_of(shape, phi, body), is_used_after(&shape.scope(), phi));

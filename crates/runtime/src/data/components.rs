@@ -3,7 +3,7 @@
 use super::descriptor::Descriptor;
 use super::{Mapper, Piece};
 use crate::heap;
-use gangway_abi::data::{Dimension, flag};
+use gangway_abi::data::{Action, Dimension, flag};
 
 impl Mapper<'_> {
     /// Replaces each piece that stands for components by those that the directive does not name itself.
@@ -15,7 +15,9 @@ impl Mapper<'_> {
                 let (base, handle) = (descriptor.base(), descriptor.address());
                 if let Some(section) = descriptor.section()
                     && !(pattern.has(flag::UNSEEN) && self.is_present(handle))
-                    && pieces[..stated].iter().all(|piece| piece.handle != handle)
+                    && pieces[..stated].iter().all(|piece| {
+                        piece.handle != handle || piece.action == Action::Attach && piece.has(flag::IMPLICIT)
+                    })
                 {
                     pieces.push(Piece {
                         section,

@@ -4,8 +4,7 @@ use super::present::Mapping;
 use super::{Mapper, Piece};
 use crate::error::Error;
 use gangway_abi::data::{Action, flag};
-use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -19,22 +18,30 @@ pub fn subject(piece: &Piece) -> String {
     }
 }
 
-/// The variables that kernels were given although they were absent, since they might not have been followed.
-static LEFT_ABSENT: Mutex<BTreeSet<Cow<'static, str>>> = Mutex::new(BTreeSet::new());
+/// The variables that kernels were given although they were absent, since they might not have been followed, each with
+/// a clause that would map it.
+static LEFT_ABSENT: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn note_absent(piece: &Piece) {
-    let (mut names, name) = (LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner), piece.name());
-    if !names.contains(&name) {
-        // A library may be unloaded, and its strings with it.
-        names.insert(name.into_owned().into());
+    let (mut known, name) = (LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner), piece.name());
+    if !known.contains_key(&*name) {
+        known.insert(name.to_string(), if piece.section.is_open { some_section(piece) } else { name.to_string() });
     }
 }
 
 /// What to add to the message about a kernel's access to host memory.
 pub fn absent_data_note() -> String {
-    let names = LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner);
-    let line = |name: &Cow<str>| format!("\n  `{name}` was not present when a kernel that may use it started");
-    names.iter().take(MOST_LISTED).map(line).collect()
+    let known = LEFT_ABSENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let line = |(name, section)| {
+        format!(
+            "\n  `{name}` was not present for a kernel that may use it; if it does, add a clause such as `copy({section})`"
+        )
+    };
+    known.iter().take(MOST_LISTED).map(line).collect()
+}
+
+fn some_section(piece: &Piece) -> String {
+    format!("{}{}", piece.name(), if piece.has(flag::FORTRAN) { "(1:n)" } else { "[0:n]" })
 }
 
 fn extent(range: Range<usize>) -> String {
@@ -71,7 +78,7 @@ impl Mapper<'_> {
             return Error::new(format!("{subject} is only partly present on {device}\n  asked for: {request}{mapped}"));
         }
         let name = piece.name();
-        let section = if piece.has(flag::FORTRAN) { format!("{name}(1:n)") } else { format!("{name}[0:n]") };
+        let section = some_section(piece);
         let advice = match piece.action {
             _ if !piece.section.is_open || name.is_empty() => String::new(),
             Action::Present | Action::UseDevice => String::new(),

@@ -21,7 +21,7 @@ use crate::accesses::region::Region;
 use crate::accesses::symbolic::Symbolic;
 use crate::code::counted::{self, CountedLoop, Uncounted};
 use crate::code::effects::{Touch, has_effect, touches};
-use crate::code::hoist::{self, Hoister, sweep};
+use crate::code::hoist::{self, Hoister, sweep_scope};
 use crate::code::markers::{self, Scope};
 use crate::code::memory::roots_of;
 use crate::code::model::Body;
@@ -136,7 +136,7 @@ impl<'a> LoopAnalysis<'a> {
             Uncounted::EarlyExit => Obstacle::new("it can be left early"),
             Uncounted::UnknownTrips => Obstacle::new("the number of its iterations is not known when it starts"),
         })?;
-        sweep(shape.header.function());
+        sweep_scope(&shape.scope());
         Ok(shape)
     }
 
@@ -281,7 +281,13 @@ impl<'a> LoopAnalysis<'a> {
         let described = Independent {
             trips: [shape.trips().as_int()].into_iter().chain(inner).collect(),
             outer_trips: self.around.iter().map(|outer| outer.shape.trips().as_int()).collect(),
-            repeats: region.cfg.loops().iter().filter(|each| each.blocks.contains(&shape.header)).count() > 1,
+            repeats: shape.trips().is_constant()
+                && Cfg::new(shape.header.function())
+                    .loops()
+                    .iter()
+                    .filter(|each| each.blocks.contains(&shape.header))
+                    .count()
+                    > 1,
             reduces_across_rows: reduces && self.around.first().is_some_and(reads_across_rows),
         };
         match parallelism::loss(&described) {
