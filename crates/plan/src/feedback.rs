@@ -199,8 +199,8 @@ fn loop_remarks(report: &Report, group: &Group, index: usize, on_gpu: bool) -> V
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: std::collections::BTreeSet<&str> = names.map(String::as_str).collect();
-    Vec::from_iter(names).join(", ")
+    let names: std::collections::BTreeSet<&str> = names.map(String::as_str).filter(|it| !it.is_empty()).collect();
+    if names.is_empty() { "its arrays".into() } else { Vec::from_iter(names).join(", ") }
 }
 
 fn chunk_text(kernel: &Kernel, chunking: &Chunking) -> String {

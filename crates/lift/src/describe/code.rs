@@ -12,7 +12,7 @@ use crate::code::reduction::ACCUMULATOR;
 use crate::code::slope::Slopes;
 use gangway_ir::nest::{Access, Base, LoopId};
 use gangway_ir::{AccessFacts, Array, Code, LoopFacts, Origin, Storage, Stride};
-use gangway_llvm::{Block, Cfg, NaturalLoop, Value};
+use gangway_llvm::{Block, Cfg, NaturalLoop, Opcode, Value};
 use std::collections::HashMap;
 
 /// Every pair of arrays is compared, so beyond this many all are taken to overlap.
@@ -45,7 +45,11 @@ fn is_arithmetic(value: Value) -> bool {
 fn weight(instruction: Value) -> u32 {
     const QUICK: [&str; 7] = ["gw.", "llvm.fm", "llvm.fabs", "llvm.m", "llvm.sqrt", "llvm.copysign", "llvm.powi"];
     let is_maths = instruction.is_call() && instruction.ty().is_float();
-    if is_maths && !QUICK.iter().any(|name| instruction.calls(name)) { 40 } else { 1 }
+    match instruction.opcode() {
+        Some(Opcode::LLVMFDiv) => 8,
+        _ if is_maths && !QUICK.iter().any(|name| instruction.calls(name)) => 40,
+        _ => 1,
+    }
 }
 
 /// Brings the sequential loops that can be counted into normal form. Gives all that then are.

@@ -4,11 +4,12 @@
 use crate::Optimisation;
 use crate::nesting::Nesting;
 use gangway_ir::nest::{AccessId, LoopId};
-use gangway_ir::{Chunking, Code, Levels, Reference, Schedule, Storage, Stride};
+use gangway_ir::{Chunking, Code, Levels, Poly, Reference, Schedule, Storage, Stride};
 use gangway_target::gpu::{
     self, LINE_BYTES, MOST_CHUNK_INSTRUCTIONS, MOST_CHUNK_REGISTERS, MOST_REGISTER_ARRAY_BYTES, REGISTER_BYTES,
     SECTOR_BYTES,
 };
+use std::collections::BTreeMap;
 
 const STEPS: u32 = 8;
 /// For a loop whose length is in the data, and so may well be short.
@@ -18,7 +19,7 @@ pub const LONGEST_CARRY: u32 = 8;
 /// Testing more pairs of accesses than this costs more than it is likely to gain.
 const MOST_HAZARDS: usize = 48;
 /// With this much arithmetic for each load, other warps keep the GPU busy while one waits.
-const INSTRUCTIONS_HIDING_A_LOAD: u32 = 90;
+const INSTRUCTIONS_HIDING_A_LOAD: u32 = 60;
 
 /// Whether an access may touch what a store wrote in the same chunk.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,7 +137,9 @@ impl Chunker<'_> {
         plan.hazards.dedup();
 
         let bytes = |id: &AccessId| self.code.reference(*id).access.bytes;
-        let registers = plan.ahead.iter().map(bytes).sum::<u32>().div_ceil(REGISTER_BYTES).max(1);
+        let distinct: BTreeMap<Poly, u32> =
+            plan.ahead.iter().map(|id| (self.code.reference(*id).address(), bytes(id))).collect();
+        let registers = distinct.values().sum::<u32>().div_ceil(REGISTER_BYTES).max(1);
         let wanted = plan.transposed.first().map_or(most_steps, |id| (LINE_BYTES / bytes(id)).min(gpu::warp()));
         let room = (MOST_CHUNK_REGISTERS / registers).min(MOST_CHUNK_INSTRUCTIONS / self.code.instructions(self.id));
         plan.steps = 1 << wanted.min(room).checked_ilog2()?;
@@ -146,7 +149,7 @@ impl Chunker<'_> {
         // With no store and no branch, unrolling is enough.
         let waits = self.stores.iter().any(|each| each.array.storage != Storage::Accumulator)
             || self.code.loops[self.id.0].branches;
-        let computes_little = self.code.instructions(self.id) < INSTRUCTIONS_HIDING_A_LOAD * plan.ahead.len() as u32;
+        let computes_little = self.code.instructions(self.id) < INSTRUCTIONS_HIDING_A_LOAD * distinct.len() as u32;
         let pays = !plan.transposed.is_empty() || waits && computes_little;
         (pays && plan.steps > 1 && plan.hazards.len() <= MOST_HAZARDS).then_some(plan)
     }
