@@ -18,6 +18,9 @@ void _FortranAPointerSetBounds(Descriptor *array, int dimension, int64_t lower, 
     _FortranAAllocatableSetBounds(array, dimension, lower, upper);
 }
 
+/* Each use of a Cray pointee. */
+void _FortranAPointerAssociateScalar(Descriptor *pointer, char *target) { pointer->base = target; }
+
 static int allocate_array(const char *where, Descriptor *array, const Descriptor *source, bool has_stat) {
     if (array->attribute == ALLOCATABLE && array->base)
         return status(where, has_stat, STAT_ALREADY_ALLOCATED, "the array is already allocated");

@@ -20,6 +20,7 @@ mod openmp;
 mod outline;
 mod preprocessed;
 mod rewrite;
+mod slips;
 mod source;
 mod symbols;
 mod syntax;

@@ -24,6 +24,10 @@ const IDENTITY_MACROS: [&str; 9] = [
     "-D__PGIC_PATCHLEVEL__=0",
 ];
 
+/// nvc's `__builtin_is_device_code()`, which needs no header: `acc_on_device(acc_device_not_host)`.
+const IS_DEVICE_CODE: &str =
+    "(__extension__({ extern int __gw_on_device(int) __asm__(\"acc_on_device\"); __gw_on_device(3) != 0; }))";
+
 /// Old C that nvc accepts: calls without prototypes, loose pointer types, and variables defined in headers.
 const OLD_C: [&str; 7] = [
     "-Wno-error=implicit-function-declaration",
@@ -157,6 +161,8 @@ impl<'a> Host<'a> {
             Language::Fortran => command.args(["-x", "f95", "-nocpp"]),
         };
         if self.source.language != Language::Fortran {
+            let is_device_code = if options.honours_directives() { IS_DEVICE_CODE } else { "0" };
+            command.arg(format!("-D__builtin_is_device_code()={is_device_code}"));
             command.args(&options.host.c_preprocessor);
             // Last of all, since a toolkit's folder may be the system's own.
             let uses_cuda = options.honours_directives() || !options.cuda_libraries.is_empty();

@@ -5,6 +5,6 @@ int main(int argc, char **argv)
     (void)argv;
 
 #pragma acc parallel loop default(none) copyout(a)
-    for (int i = 0; i < count; i++) a[i] = i;
+    for (int i = 0; i < count; i++) a[i] = i * argc;
     return a[99] != 99;
 }

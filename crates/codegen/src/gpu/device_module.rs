@@ -170,7 +170,7 @@ impl DeviceCode {
             .filter(|each| is_host_data(each))
             .map(|&address| host_global(&device, address, settings))
             .collect();
-        globals.extend(super::targets::list(&device, &targets, &certain, &settings.unit_key));
+        globals.extend(super::targets::list(unit, &device, &targets, &certain, &settings.unit_key));
         super::targets::name_own_assignments(&device);
         everything().filter(|each| each.is_declaration() && !each.is_used()).for_each(Value::erase_global);
         device.keep_only_line_tables();

@@ -17,12 +17,13 @@ fn is_virtual_table(global: Value) -> bool {
         && !["_ZTVS", "_ZTVNS", "_ZTVN9__gnu", "_ZTVN10__cxxabiv1"].iter().any(|it| name.starts_with(it))
 }
 
-/// The file's own targets. `reached` is what its device code leads to.
-pub fn find(unit: &Unit, reached: &[Value]) -> Vec<Value> {
-    let code: Vec<Value> =
-        reached.iter().filter_map(|each| each.as_function()).flat_map(Function::instructions).collect();
-    let called: HashSet<Type> = code.iter().filter(|&&each| is_indirect(each)).map(|call| call.called_type()).collect();
-    let asks_for_types = code.iter().any(|&call| {
+fn instructions(reached: &[Value]) -> Vec<Value> {
+    reached.iter().filter_map(|each| each.as_function()).flat_map(Function::instructions).collect()
+}
+
+/// Whether the code gives Flang's library a descriptor whose derived type matters.
+fn asks_for_types(unit: &Unit, code: &[Value]) -> bool {
+    code.iter().any(|&call| {
         let takes_derived = |entry: &&str| {
             call.calls(entry)
                 && !call
@@ -32,8 +33,29 @@ pub fn find(unit: &Unit, reached: &[Value]) -> Vec<Value> {
                     .any(|each| assignments::is_of_intrinsic_type(unit.module, each))
         };
         call.calls("_FortranAClassIs")
-            || ["_FortranAAssign", "_FortranADestroy", "_FortranAInitialize"].iter().any(takes_derived)
-    });
+            || [
+                "_FortranAAssign",
+                "_FortranADestroy",
+                "_FortranAInitialize",
+                "_FortranAAllocatable",
+                "_FortranAPointerAllocate",
+                "_FortranAPointerDeallocate",
+            ]
+            .iter()
+            .any(takes_derived)
+    })
+}
+
+/// Whether the file's code puts this constant, or one that holds it, in a descriptor.
+fn is_in_code(constant: Value) -> bool {
+    constant.users().into_iter().any(|user| user.is_instruction() || !user.is_global() && is_in_code(user))
+}
+
+/// The file's own targets. `reached` is what its device code leads to.
+pub fn find(unit: &Unit, reached: &[Value]) -> Vec<Value> {
+    let code = instructions(reached);
+    let called: HashSet<Type> = code.iter().filter(|&&each| is_indirect(each)).map(|call| call.called_type()).collect();
+    let asks_for_types = asks_for_types(unit, &code);
     let reached: HashSet<Value> = reached.iter().copied().collect();
     let is_wanted_table = |&table: &Value| {
         let is_description = neutral::is_type_description(table) && !table.name().contains("__fortran_");
@@ -74,7 +96,7 @@ pub fn name_own_assignments(device: &Module) {
 }
 
 /// Adds the list of `targets`, which are the host module's, to the device module.
-pub fn list(device: &Module, targets: &[Value], reached: &[Value], unit_key: &str) -> Vec<HostGlobal> {
+pub fn list(unit: &Unit, device: &Module, targets: &[Value], reached: &[Value], unit_key: &str) -> Vec<HostGlobal> {
     if targets.is_empty() {
         return Vec::new();
     }
@@ -82,12 +104,14 @@ pub fn list(device: &Module, targets: &[Value], reached: &[Value], unit_key: &st
     list.set_property(neutral::ROUTINE_ATTRIBUTE, "seq");
     list.value().set_linkage(Linkage::LLVMExternalLinkage);
     let at = Builder::before(Builder::at_end(list.append_block()).ret(None));
+    let asks_for_types = asks_for_types(unit, &instructions(reached));
     let entry = |&address: &Value| {
         let name = address.name();
         let twin = device.global(&name).or_else(|| device.function(&name).map(Function::value))?;
         let own = if address.is_local_to_file() { unit_key } else { "" };
         let key = format!("{}{name}.{own}", gangway_abi::IDENTITY_PREFIX);
-        let is_made_here = neutral::is_type_description(twin) && reached.contains(&address);
+        let is_made_here =
+            neutral::is_type_description(twin) && asks_for_types && (reached.contains(&address) || is_in_code(address));
         let steps = is_made_here.then(|| type_steps(device, twin, neutral::has_no_procedures(twin))).flatten();
         let arguments = [twin, device.add_global(&key, Type::i8(), 0), steps.map_or(Value::null(), Function::value)];
         at.call_named(device, neutral::TARGET, Type::void(), &arguments);

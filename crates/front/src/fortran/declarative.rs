@@ -11,8 +11,12 @@ use super::{module_file, text};
 use crate::table::Name;
 
 impl Walk<'_> {
-    pub(super) fn routine(&mut self, directive: &Directive, scope: ScopeId) -> Result<(), Diagnostic> {
+    pub(super) fn routine(&mut self, directive: &Directive, index: usize, scope: ScopeId) -> Result<(), Diagnostic> {
         let names = self.names;
+        // Other compilers take one that stands just above a procedure for that procedure's.
+        let next = self.places.get(self.next_statement(index)).filter(|_| directive.subject.is_none());
+        let below = next.filter(|next| matches!(next.syntax, Some(Syntax::Procedure(_)))).and_then(|next| next.scope);
+        let scope = below.unwrap_or(scope);
         let unit_id = names.scopes[scope].unit;
         let unit = &names.scopes[unit_id];
         let is_procedure = matches!(unit.kind, ScopeKind::Procedure | ScopeKind::InterfaceBody);
@@ -52,7 +56,15 @@ impl Walk<'_> {
     pub(super) fn declare(&mut self, mut directive: Directive, index: usize, id: ScopeId) -> Result<(), Diagnostic> {
         let scope = &self.names.scopes[id];
         match scope.kind {
-            ScopeKind::Module | ScopeKind::Submodule => return self.declare_global(&directive, id).map(drop),
+            ScopeKind::Module | ScopeKind::Submodule => {
+                // Routines may use the variable, and the program maps it: that is `link`.
+                for clause in directive.clauses.iter_mut().filter(|clause| clause.kind == ClauseKind::Present) {
+                    let message = "`present` is not standard in a module's `declare`, and is taken for `link`";
+                    self.builder.warnings.push(Diagnostic::warning(directive.span.at_word(clause.name), message));
+                    clause.kind = ClauseKind::Link;
+                }
+                return self.declare_global(&directive, id).map(drop);
+            }
             // These have no executable part, and often share an included file with the procedures that do.
             ScopeKind::BlockData | ScopeKind::InterfaceBody => return Ok(()),
             ScopeKind::Construct => {

@@ -36,6 +36,8 @@ pub struct Symbols {
     pub components: Vec<(String, Symbol)>,
     /// The code of the value of each named constant.
     pub values: HashMap<String, String>,
+    /// The code of the bounds of each array.
+    pub bounds: HashMap<String, String>,
     /// The members of each common block.
     pub commons: HashMap<String, Vec<String>>,
     /// From a local name to the module and the name there.
@@ -113,6 +115,7 @@ impl Symbols {
                 self.values.insert(name.into(), value.into());
             }
             let bounds = group(rest).or(dimension).map(|(bounds, _)| bounds);
+            self.bounds.extend(bounds.map(|bounds| (name.into(), bounds.into())));
             let automatic =
                 text::names(bounds.unwrap_or("")).any(|name| self.declared.get(name).is_some_and(|s| s.dummy));
             let symbol = self.declare(name);

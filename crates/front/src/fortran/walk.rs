@@ -28,6 +28,8 @@ pub struct Walk<'a> {
     /// The procedures that hold a `routine` directive for themselves.
     pub routines: HashSet<ScopeId>,
     pub records: usize,
+    /// The items such as `a(n,m)` whose subscripts were taken for extents.
+    pub extents: HashSet<String>,
     pub regions: Vec<Region>,
     /// The directives whose statements have just ended, and whose optional `end` directive may follow.
     just_closed: Vec<DirectiveKind>,
@@ -65,6 +67,7 @@ impl<'a> Walk<'a> {
             governed: HashSet::new(),
             routines: HashSet::new(),
             records: 0,
+            extents: HashSet::new(),
             regions: Vec::new(),
             just_closed: Vec::new(),
         }
@@ -116,16 +119,19 @@ impl<'a> Walk<'a> {
     }
 
     pub fn directive(&mut self, mut directive: Directive, index: usize) -> Result<(), Diagnostic> {
-        let Some(scope) = self.places[index].scope else {
+        let is_above_procedure = directive.kind == DirectiveKind::Routine && !directive.end;
+        let below = || self.places.get(self.next_statement(index)).filter(|_| is_above_procedure)?.scope;
+        let Some(scope) = self.places[index].scope.or_else(below) else {
             return Err(error(&directive, "must be inside a procedure, a module or a program"));
         };
         if directive.end {
             return self.end_directive(&directive, index);
         }
         self.just_closed.clear();
+        self.forgive_slips(&mut directive, scope);
         calls::resolve_variables(&mut directive, self.names, scope)?;
         match directive.kind {
-            DirectiveKind::Routine => self.routine(&directive, scope),
+            DirectiveKind::Routine => self.routine(&directive, index, scope),
             DirectiveKind::Declare => self.declare(directive, index, scope),
             _ if !self.is_executable(index, scope) => Err(error(&directive, "must be among the executable statements")),
             kind if kind.has_loop() => self.loop_directive(directive, index, scope),

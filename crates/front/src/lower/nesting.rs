@@ -4,7 +4,7 @@ use gangway_directives::Diagnostic;
 
 use super::device::{CPU, GPU};
 use super::{Builder, MAX_NESTING};
-use crate::table::{Compute, Construct, Kind, Loop, LoopClauses, Meaning};
+use crate::table::{Compute, Construct, Kind, Loop, LoopClauses, LoopMode, Meaning};
 
 impl Builder {
     pub(super) fn check_nesting(&mut self, inner: &mut Construct) -> Result<(), Diagnostic> {
@@ -44,7 +44,14 @@ impl Builder {
             };
             let span = inner.span.at_word(level);
             let message = format!("a `{level}` loop cannot be inside the `{around}` loop at line {}", outer.span.line);
-            if !in_kernels {
+            if !in_kernels && level == around && level != "gang" {
+                let warning = Diagnostic::warning(span, format!("{message}, so it does without that level"));
+                self.warnings.push(warning.with_help("write `seq`"));
+                if let Kind::Loop(inside) = &mut inner.kind {
+                    [&mut inside.gpu, &mut inside.cpu].into_iter().for_each(|clauses| give_up_level(clauses, level));
+                }
+                return self.check_levels(inner);
+            } else if !in_kernels {
                 let help = "from the outside in, the levels are gang, worker and vector, each used once";
                 return Err(Diagnostic::error(span, message).with_help(help));
             }
@@ -75,6 +82,13 @@ fn clash(outer: &LoopClauses, inner: &LoopClauses) -> Option<(&'static str, &'st
         Some(("worker", around))
     } else {
         (inner.vector && outer.vector).then_some(("vector", around))
+    }
+}
+
+fn give_up_level(clauses: &mut LoopClauses, level: &str) {
+    *if level == "vector" { &mut clauses.vector } else { &mut clauses.worker } = false;
+    if !clauses.vector {
+        *clauses = LoopClauses { mode: Some(LoopMode::Seq), depth: clauses.depth, ..LoopClauses::default() };
     }
 }
 

@@ -3,20 +3,20 @@
 use super::usage::{Overview, assigns_pointers, stays_within, used_members};
 use super::{Binder, Pointer};
 use crate::accesses::bounds::Inferred;
-use crate::code::markers::Scope;
 use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
 use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::ACCUMULATOR;
 use crate::code::shape::{Shape, Ty};
-use crate::code::slope::dependents;
 use crate::outline::directives::device_address;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Severity};
 use gangway_front::table::{Compute, DefaultData};
-use gangway_llvm::{Block, Cfg, Type, Value};
+use gangway_llvm::{Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::HashSet;
+
+const SCALARS_NEED_NO_CLAUSE: &str = "this file's scalars are treated as they are without it";
 
 impl Binder<'_> {
     pub fn settle_pointers(&mut self, body: &mut Body) -> Result<(), Diagnostic> {
@@ -26,7 +26,8 @@ impl Binder<'_> {
             waiting.retain(|&(index, _)| self.pointers.contains_key(&body.inputs[index].value));
             waiting.sort_by_key(|&(index, _)| index);
             if waiting.is_empty() {
-                return self.check_default_none(body);
+                self.check_default_none(body);
+                return Ok(());
             }
             self.localise_temporaries(body, &waiting);
             let is_written = |(_, call): &&(usize, Value)| Uses::of(*call).may_be_written();
@@ -55,33 +56,23 @@ impl Binder<'_> {
         }
     }
 
-    fn check_default_none(&self, body: &Body) -> Result<(), Diagnostic> {
-        let unnamed = self.scalars.iter().filter(|scalar| {
+    /// Other compilers ask for clauses on arrays only, and programs count on that.
+    fn check_default_none(&self, body: &Body) {
+        let used: HashSet<Value> = body.used_inputs().into_iter().map(|(index, _)| body.inputs[index].value).collect();
+        let unnamed = self.scalars.iter().find(|scalar| {
             self.default == Some(DefaultData::None)
+                && used.contains(&scalar.value)
                 && !scalar.private
                 && !self.has_clause(scalar.variable.address)
                 && !scalar.variable.ty.is_const()
         });
-        for scalar in unnamed {
-            let calls = body.used_inputs().into_iter().filter(|&(index, _)| body.inputs[index].value == scalar.value);
-            let users = dependents(&Scope::of(body.function.blocks()), calls.map(|(_, call)| call));
-            // Programs often leave a loop's bound out, and it can only be meant as `firstprivate`.
-            let headers: Vec<Block> = Cfg::new(body.function).loops().iter().map(|each| each.header).collect();
-            let only_bounds = |user: &Value| {
-                if user.is_terminator() {
-                    headers.contains(&user.block())
-                } else {
-                    !user.may_read() && !user.may_write()
-                }
-            };
+        let mut warnings = self.unit.warnings.borrow_mut();
+        let is_said = warnings.iter().any(|warning| warning.message.ends_with(SCALARS_NEED_NO_CLAUSE));
+        if let Some(scalar) = unnamed.filter(|_| !is_said) {
             let refusal = self.needs_clause(&scalar.variable.name);
-            if !users.iter().all(only_bounds) {
-                return Err(refusal);
-            } else if !users.is_empty() {
-                self.unit.warnings.borrow_mut().push(Diagnostic { severity: Severity::Warning, ..refusal });
-            }
+            let message = format!("{}; {SCALARS_NEED_NO_CLAUSE}", refusal.message);
+            warnings.push(Diagnostic { severity: Severity::Warning, message, ..refusal });
         }
-        Ok(())
     }
 
     fn needs_clause(&self, name: &str) -> Diagnostic {

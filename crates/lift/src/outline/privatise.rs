@@ -179,7 +179,14 @@ impl Privatiser<'_> {
     fn iteration(&self, marks: &Marks, scope: &Scope, nest: &[&NaturalLoop], item: &Item) -> Life {
         let references = references::collect(self.unit, self.variables, scope);
         let own = references.iter().filter(|each| each.origin.address() == item.origin.address());
-        let users: Vec<Value> = own.flat_map(|each| each.value.users()).filter(|&user| scope.holds(user)).collect();
+        // Addresses are worked out in the header, and count only where they are used.
+        let (mut users, mut pending) = (Vec::new(), own.map(|each| each.value).collect::<Vec<_>>());
+        while let Some(address) = pending.pop() {
+            for user in address.users().into_iter().filter(|&user| scope.holds(user)) {
+                let only_computes = user.is_gep() || user.is_cast() || user.is(Opcode::LLVMInsertValue);
+                if only_computes { &mut pending } else { &mut users }.push(user);
+            }
+        }
         let holds_all = |(natural, _): &(&&NaturalLoop, &Value)| {
             let is_outside = |block: Block| nest[0].blocks.contains(&block) && !natural.blocks.contains(&block);
             !users.iter().any(|user| is_outside(user.block()) || user.block() == natural.header)
@@ -368,7 +375,10 @@ impl Privatiser<'_> {
             let new = references::rebind(unit, self.variables, scope, at, reference, moved);
             // A handle that a routine is given stays in memory, where each iteration needs its own.
             let stores = reference.handle_bytes.map(|_| Uses::of(new).writes).unwrap_or_default();
-            stores.into_iter().filter(|&store| !scope.holds(store)).for_each(|store| store.move_before(life.start));
+            for store in stores.into_iter().filter(|&store| !scope.holds(store)) {
+                let filled = Some(store.operand(0)).filter(|it| it.is(Opcode::LLVMInsertValue) && it.is_instruction());
+                filled.into_iter().chain([store]).for_each(|each| each.move_before(life.start));
+            }
             match reference.handle_bytes {
                 Some(_) if reference.value == address => handle = Some(new),
                 Some(_) if is_whole => copies.push(new),

@@ -1,0 +1,45 @@
+! What other compilers accept: each slip means what its author meant.
+! expect: warning line=32 word=associated
+! info: `a(n,m)` is taken for all of the array
+! info: so it does without that level
+module settings
+  implicit none
+  integer, allocatable :: offset
+  !$acc declare present(offset)
+contains
+  !$acc routine seq
+  subroutine fill(address, value)
+    integer(8), value :: address
+    integer, value :: value
+    real(8) :: scratch(2)
+    pointer (place, scratch)
+    place = address
+    scratch(2) = value + offset
+  end subroutine
+end module
+
+program slips
+  use settings
+  implicit none
+  integer, pointer :: table(:) => null()
+  real(8), allocatable :: a(:, :)
+  integer :: n, m, i, k, s
+
+  n = 2
+  m = 5
+  offset = 10
+  allocate(a(n, m), source=0d0)
+  !$acc enter data create(table) if(allocated(table))
+  !$acc data copy(a(n, m)) copyin(offset)
+  !$acc parallel loop gang vector default(none) private(s)
+  do i = 1, m
+    s = 0
+    !$acc loop vector reduction(+:s)
+    do k = 1, n
+      s = s + i * k
+    end do
+    call fill(loc(a(1, i)), s)
+  end do
+  !$acc end data
+  if (any(a(2, :) /= [(3 * i + 10, i = 1, m)])) error stop 1
+end program
