@@ -61,6 +61,8 @@ pub const EXIT_DATA: &str = "__gw_exit_data";
 pub const UPDATE: &str = "__gw_update";
 /// `void (void *local, u64 bytes)`: a local variable ends, and with it the device copies that `enter data` left.
 pub const FORGET: &str = "__gw_forget";
+/// `void (const char *place, const char *reason)`: stops the program, unless `reason` is null.
+pub const REFUSE: &str = "__gw_refuse";
 /// `void (const Site *, Item *, u64 count)`: a `declare` of globals, called from a constructor. The items are
 /// recorded, and mapped on each device when it starts. An item with a descriptor for a handle is a Fortran
 /// allocatable or pointer: the descriptor is mapped, and the device copy of its data follows its allocation.

@@ -3,7 +3,7 @@
 
 use crate::data::{Declaration, Piece};
 use crate::device::{Kind, Queue, Span, cpu, host_bytes};
-use crate::error::{Origin, Result, bail, guard};
+use crate::error::{Origin, Result, bail, guard, stop, text};
 use crate::events::Phase;
 use crate::registry::{self, records};
 use crate::scope::Scope;
@@ -143,6 +143,13 @@ unsafe extern "C" fn __gw_exit_data(site: &'static Site, items: *const Item, cou
 unsafe extern "C" fn __gw_update(site: &'static Site, items: *const Item, count: u64, queue: i64) {
     // SAFETY: the ABI's contract.
     unsafe { data_directive(site, items, count, queue, Phase::Update) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_refuse(place: *const std::ffi::c_char, reason: *const std::ffi::c_char) {
+    if !reason.is_null() {
+        stop(text(place), &text(reason));
+    }
 }
 
 #[unsafe(no_mangle)]
