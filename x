@@ -34,6 +34,7 @@ Usage: ./x COMMAND
   setup                             only install what is missing
   bench [OPTION]... [NAME]...       time Gangway against CUDA or OpenMP; `./x bench --help` says more
   bench pack [NAME]...              pack the benchmarks into carry/ for a GPU machine
+  cliffs [pack] [NEST]...           time every spelling of some nests, and list those far from the best
   lint                              check formatting, Clippy, and the shell and Python scripts
   dist                              make a package in target/dist
 END
@@ -141,8 +142,8 @@ run_tests() {
 lint() {
     setup "${lint_packages[@]}"
     shellcheck "$root/x" "$root/.ci/run" "$root"/crates/gangway/tests/*/*.sh
-    flake8 --max-line-length 120 --extend-ignore E203 "$root/bench/bench.py"
-    mypy --strict --cache-dir "$target/mypy" "$root/bench/bench.py"
+    flake8 --max-line-length 120 --extend-ignore E203 "$root/bench/bench.py" "$root/bench/cliffs"
+    mypy --strict --cache-dir "$target/mypy" "$root/bench/bench.py" "$root/bench/cliffs"
     run_cargo fmt --all --check
     run_cargo clippy --workspace --all-targets -- -D warnings
 }
@@ -168,6 +169,7 @@ run) setup; build_quietly; exec "$programs/gangway" run "$@" ;;
 test) run_tests "$@" ;;
 build) if has apt-get && ! has llvm-config-22; then setup; fi; build "$@" ;;
 setup) setup ;;
+cliffs) setup "${bench_packages[@]}"; build_quietly; exec python3 "$root/bench/cliffs/cliffs.py" --compilers "$programs" "$@" ;;
 bench) setup "${bench_packages[@]}"; build_quietly; exec python3 "$root/bench/bench.py" --compilers "$programs" "$@" ;;
 lint) lint ;;
 dist) setup; build; package "$programs" "$target/dist" ;;

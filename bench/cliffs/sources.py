@@ -126,7 +126,8 @@ class CWriter(Writer):
 
     def call(self, indices: list[str], body: list[str]) -> str:
         head = f"static void {self.name}_body({self.PARAMETERS}, int {', int '.join(indices)}) {{"
-        self.routine = [f"#pragma acc routine {self.spelling.routine_level}", head, *indented(["double s;", *body]), "}"]
+        self.routine = [f"#pragma acc routine {self.spelling.routine_level}"]
+        self.routine += [head, *indented(["double s;", *body]), "}"]
         return f"{self.name}_body({ARGUMENTS}, {', '.join(indices)});"
 
     def function(self, body: list[str]) -> list[str]:

@@ -18,10 +18,18 @@ impl Aliases<'_> {
     pub fn separate(self, a: &Touch, b: &Touch) -> bool {
         let (ours, theirs) = (roots_of(a.address), roots_of(b.address));
         let types = [a, b].map(|touch| access_types(touch.instruction));
+        // No other name may reach the data of such an argument, where either writes it. That of an inlined
+        // procedure is so only during its call.
+        let is_plain_dummy = |touch: &Touch, side: usize| {
+            types[side].first().is_some_and(|(_, tag)| tag.starts_with("dummy arg"))
+                && touch.instruction.source_lines().len() == 1
+                && self.is_unaliased_array(touch)
+        };
         differ_in_type(&types[0], &types[1])
             || ours.iter().all(|&our| theirs.iter().all(|&their| self.separate_roots(our, their)))
-            || self.is_unaliased_array(a)
-                && self.is_unaliased_array(b)
+            || (self.is_unaliased_array(a) && self.is_unaliased_array(b)
+                || is_plain_dummy(a, 0)
+                || is_plain_dummy(b, 1))
                 && self.are_different_arrays(a.address, b.address)
     }
 

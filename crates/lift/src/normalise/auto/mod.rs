@@ -81,6 +81,8 @@ struct Proof<'a> {
     totals: Vec<Total>,
     /// They must become atomic.
     scattered: Vec<updates::Update>,
+    /// Only the last iteration must make these stores.
+    overwritten: Vec<Touch>,
 }
 
 pub struct Parallel {
@@ -115,7 +117,7 @@ impl<'a> LoopAnalysis<'a> {
 
     fn parallelise(&self, natural: &NaturalLoop) -> Result<(Parallel, Vec<String>), Obstacle> {
         let shape = self.count(natural)?;
-        self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered }| {
+        self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered, overwritten }| {
             let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
             let mut in_order = tested.is_some().then(|| self.emit_test(accesses, test, root));
             if let Some(fails) = in_order.take_if(|_| self.is_unmarked) {
@@ -124,6 +126,7 @@ impl<'a> LoopAnalysis<'a> {
             let notes = explain::parallel(self.aliases(), tested, &scattered);
             scattered.iter().for_each(updates::Update::make_atomic);
             set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
+            overwritten.iter().for_each(|store| storage::leave_to_last_iteration(shape, store.instruction));
             let accumulators =
                 totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
             (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
@@ -145,7 +148,10 @@ impl<'a> LoopAnalysis<'a> {
         let region = self.region(shape.scope());
         let shared = self.shared_touches(&region).map_err(Obstacle::of_effect)?;
         let scalars = storage::scalars(&region, shape)?;
-        let (contested, totals) = self.contested(&region, &shared);
+        let (overwritten, others): (Vec<Touch>, Vec<Touch>) = shared
+            .iter()
+            .partition(|touch| !touch.instruction.is_atomic() && storage::is_overwritten(&region, touch, &shared));
+        let (contested, totals) = self.contested(&region, &others);
         let mut accesses = Accesses::new(&region, contested.clone());
         let may_scatter = self.around.is_empty();
         let scattered = if may_scatter { updates::allow_scatters(&mut accesses) } else { Vec::new() };
@@ -168,7 +174,15 @@ impl<'a> LoopAnalysis<'a> {
         if !self.has_directive {
             self.check_worth(&region, shape, &shared, scalars.reduces || !totals.is_empty())?;
         }
-        Ok(accept(Proof { accesses: &accesses, test: &test, root, set_inside: scalars.set_inside, totals, scattered }))
+        Ok(accept(Proof {
+            accesses: &accesses,
+            test: &test,
+            root,
+            set_inside: scalars.set_inside,
+            totals,
+            scattered,
+            overwritten,
+        }))
     }
 
     fn can_test(&self) -> bool {

@@ -150,6 +150,23 @@ fn is_pure_within(value: Value, scope: &Scope) -> bool {
     !scope.holds(value) || !value.may_read() && value.operands().all(|operand| is_pure_within(operand, scope))
 }
 
+/// Whether every iteration makes this store to the same place, which nothing else in the loop touches. A temporary in
+/// a data clause is such a place.
+pub fn is_overwritten(region: &Region, store: &Touch, all: &[Touch]) -> bool {
+    let block = store.instruction.block();
+    store.instruction.is_store()
+        && region.loop_around(block) == Some(0)
+        && region.is_invariant(store.address)
+        && region.is_certain(&[block], Some(0))
+        && all.iter().all(|other| other.instruction == store.instruction || region.aliases.separate(store, other))
+}
+
+pub fn leave_to_last_iteration(shape: CountedLoop, store: Value) {
+    let at = Builder::before(store);
+    at.when(at.eq(at.add(shape.counter(), Value::i64(1)), shape.trips()), || _ = at.copy(store));
+    store.erase();
+}
+
 /// Whether these are atomic updates whose order cannot be seen.
 pub fn commute(touches: &[Touch]) -> bool {
     use AtomicOp::*;
