@@ -13,6 +13,9 @@ pub struct RowSet {
     pub table: [i64; 2],
     /// The offset of the first byte touched in each row, and how many from there; a negative count is unknown.
     pub touched: [i64; 2],
+    /// What each of those two gains from one row to the next, as in a triangular nest. They are given for the row whose
+    /// pointer is at `phase`. Where the count changes, a negative one means that the row is not touched.
+    pub growth: [i64; 2],
     /// Not zero if the nest writes to them.
     pub written: u64,
 }

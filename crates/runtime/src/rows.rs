@@ -15,17 +15,18 @@ struct Stretch {
 /// `read` fills a buffer from a device address. With `pointwise`, tables may have the same row in the same place.
 pub fn are_apart(sets: &[RowSet], pointwise: bool, mut read: impl FnMut(u64, &mut [u8]) -> Result) -> Result<bool> {
     let mut stretches = Vec::new();
-    for &RowSet { base, phase, stride, table: [low, high], touched: [first, count], written } in sets {
+    for &RowSet { base, phase, stride, table: [low, high], touched: [first, count], growth, written } in sets {
         let stretch = |address: u64, row: Option<i64>| {
-            let start = address.wrapping_add_signed(first);
-            Stretch { start, end: start.saturating_add(count as u64), row, written: written != 0 }
+            let grown = |start: i64, step: i64| start.saturating_add(step.saturating_mul(row.unwrap_or(0)));
+            let (start, count) = (address.wrapping_add_signed(grown(first, growth[0])), grown(count, growth[1]));
+            (count > 0).then(|| Stretch { start, end: start.saturating_add(count as u64), row, written: written != 0 })
         };
-        if count < 0 {
+        if count < 0 && growth[1] == 0 {
             return Ok(false);
-        } else if count == 0 {
+        } else if count == 0 && growth[1] == 0 {
             continue;
         } else if stride == 0 {
-            stretches.push(stretch(base, None));
+            stretches.extend(stretch(base, None));
             continue;
         }
         let low = low + (phase - low).rem_euclid(stride);
@@ -37,7 +38,8 @@ pub fn are_apart(sets: &[RowSet], pointwise: bool, mut read: impl FnMut(u64, &mu
             table.chunks(stride as usize).filter_map(|entry| entry.first_chunk::<{ POINTER_BYTES as usize }>());
         let rows = entries.map(|&entry| u64::from_ne_bytes(entry)).zip(low.div_euclid(stride)..);
         // A null row is one that the nest skips.
-        stretches.extend(rows.filter(|&(address, _)| address != 0).map(|(address, row)| stretch(address, Some(row))));
+        stretches
+            .extend(rows.filter(|&(address, _)| address != 0).filter_map(|(address, row)| stretch(address, Some(row))));
     }
     // The stable sort merges runs, and each table usually is one.
     stretches.sort();
@@ -79,7 +81,7 @@ mod tests {
             array in (1..200u64, any::<bool>()),
             pointwise: bool,
         ) {
-            let lone = RowSet { base: array.0, phase: 0, stride: 0, table: [0; 2], touched: [0, 5], written: array.1.into() };
+            let lone = RowSet { base: array.0, phase: 0, stride: 0, table: [0; 2], touched: [0, 5], growth: [0; 2], written: array.1.into() };
             let (mut sets, mut all) = (vec![lone], vec![(array.0..array.0 + 5, None, array.1)]);
             for (base, (rows, count, written)) in (0..).zip(&tables) {
                 let table = [0, rows.len() as i64 * POINTER_BYTES];

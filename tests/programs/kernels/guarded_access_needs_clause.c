@@ -1,4 +1,4 @@
-// A guarded access gives no bounds: the elements that the guard skips may not exist.
+// A guard that is not linear gives no bounds: the elements that the guard skips may not exist.
 // no-info: implicit copy(y
 // expect: run line=10 word=copy(y
 // devices: emu
@@ -7,11 +7,11 @@ static void clear(int n, int valid, double *y)
 {
     #pragma acc kernels
     for (int i = 0; i < n; i++)
-        if (i < valid) y[i] = 0;
+        if (i * i < valid) y[i] = 0;
 }
 
 int main(void)
 {
-    clear(1 << 20, 4, malloc(4 * sizeof(double)));
+    clear(1 << 15, 4, malloc(4 * sizeof(double)));
     return 0;
 }

@@ -49,7 +49,10 @@ pub fn infer(
     let own: Vec<Touch> = all?.into_iter().flatten().filter(|touch| roots_of(touch.address) == [pointer]).collect();
     let hoister = Hoister::for_body(unit.module, body);
     let region = Region::new(Aliases { unit, body: Some(body) }, &hoister, Scope::reached(body.function.entry(), &[]));
-    let accesses = Accesses::new(&region, own);
+    let mut accesses = Accesses::new(&region, own);
+    if !bounds(&accesses.symbolic.nest, Base(0))?.exact {
+        super::guards::narrow(&mut accesses);
+    }
     let symbolic = &accesses.symbolic;
     let found = bounds(&symbolic.nest, Base(0)).filter(|found| found.exact && accesses.bases == [pointer])?;
 

@@ -41,6 +41,7 @@ impl<'a> Emitter<'a> {
             Meaning::Counter => None,
             &Meaning::Number { value, signed: true } => Some(at.sext(self.value(value)?, ty)),
             &Meaning::Number { value, signed: false } => Some(at.zext(self.value(value)?, ty)),
+            Meaning::Least(a, b) => Some(smin(at, self.poly(a)?, self.poly(b)?)),
             Meaning::Quotient(dividend, divisor) => {
                 let dividend = at.sext(self.poly(&(dividend + (divisor - 1)))?, Type::i64());
                 Some(at.sext(at.sdiv(dividend, Value::i64(*divisor)), ty))

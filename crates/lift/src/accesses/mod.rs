@@ -4,6 +4,7 @@ pub mod alias;
 pub mod bounds;
 pub mod emit;
 pub mod footprints;
+mod guards;
 pub mod nest;
 pub mod region;
 pub mod symbolic;

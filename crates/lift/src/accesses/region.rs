@@ -44,6 +44,11 @@ impl<'a> Region<'a> {
 
     /// Whether one of `blocks`, which are directly in the loop `within`, runs in each iteration of all loops around it.
     pub fn is_certain(&self, blocks: &[Block], within: Option<usize>) -> bool {
+        self.is_certain_if(blocks, within, &HashMap::new())
+    }
+
+    /// The same, if some blocks always go on to the one that `taken` gives.
+    pub fn is_certain_if(&self, blocks: &[Block], within: Option<usize>, taken: &HashMap<Block, Block>) -> bool {
         let natural = within.map(|index| &self.loops[index]);
         let mut pending = match natural {
             Some(each) => each.header.successors().into_iter().filter(|next| each.blocks.contains(next)).collect(),
@@ -59,10 +64,10 @@ impl<'a> Region<'a> {
                 if ends {
                     return false;
                 }
-                pending.extend(block.successors());
+                pending.extend(taken.get(&block).map_or_else(|| block.successors(), |&next| vec![next]));
             }
         }
-        natural.is_none_or(|each| self.is_certain(&[each.header], self.loop_around(each.header)))
+        natural.is_none_or(|each| self.is_certain_if(&[each.header], self.loop_around(each.header), taken))
     }
 
     /// Whether a value is the same throughout, and can be computed ahead wherever the outermost loop runs at all.

@@ -20,6 +20,7 @@ pub enum Meaning {
     },
     /// A quotient, rounded up where it is positive.
     Quotient(Poly, i64),
+    Least(Poly, Poly),
 }
 
 /// What makes two invariants the same.
@@ -74,6 +75,15 @@ impl<'a> Symbolic<'a> {
             self.meanings.len() - 1
         });
         Symbol(index as u32).into()
+    }
+
+    /// The lesser of two polynomials; `None` if which it is may depend on a counter.
+    pub fn least(&mut self, a: Poly, b: Poly) -> Option<Poly> {
+        match (&a - &b).as_constant() {
+            Some(difference) => Some(if difference < 0 { a } else { b }),
+            None if self.is_known_in(&a, None) && self.is_known_in(&b, None) => Some(self.symbol(Meaning::Least(a, b))),
+            None => None,
+        }
     }
 
     /// Whether a polynomial uses only the counters of this loop and those around it.

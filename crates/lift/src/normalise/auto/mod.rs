@@ -117,6 +117,10 @@ impl<'a> LoopAnalysis<'a> {
 
     fn parallelise(&self, natural: &NaturalLoop) -> Result<(Parallel, Vec<String>), Obstacle> {
         let shape = self.count(natural)?;
+        if !shape.carried().is_empty() {
+            super::selection::by_index::add_keys(&self.region(shape.scope()), shape);
+            sweep(shape.header.function());
+        }
         self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered, overwritten }| {
             let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
             let mut in_order = tested.is_some().then(|| self.emit_test(accesses, test, root));

@@ -4,7 +4,7 @@
 //! that array, and the runtime is asked before the launch whether the rows are as it assumed.
 
 use crate::accesses::bounds::section;
-use crate::accesses::emit::smin;
+use crate::accesses::emit::{Emitter, smin};
 use crate::accesses::nest::Accesses;
 use crate::code::model;
 use crate::code::recompute::Source;
@@ -38,6 +38,14 @@ struct RowSet {
     /// The part of the table that a clause names, where the nest may not read all of `pointers`.
     limits: Option<[Value; 2]>,
     touched: Bounds,
+    /// It takes the place of `touched`, where the rows are used to different lengths.
+    triangle: Option<Triangle>,
+}
+
+/// As [`gangway_abi::rows::RowSet`]'s `touched` and `growth`.
+struct Triangle {
+    touched: [Expr; 2],
+    growth: [i64; 2],
 }
 
 pub struct Rows {
@@ -72,19 +80,29 @@ impl Rows {
         let (pointers, elements) = (part(pointers), part(elements));
 
         // A test that took more of a row than the nest does would fail for nothing, and leave the kernel one thread.
-        let together = part(elements.accesses.iter().map(|each| Access { base: Base(0), ..each.clone() }).collect());
-        let is_tight = bounds(&together, Base(0))?.exact && steps.iter().all(|step| is_rectangular(&nest, step));
+        let triangles: Vec<Option<Triangle>> =
+            (0..).zip(&tables).map(|(number, table)| triangle(&nest, &steps, Base(number), table)).collect();
+        let others: Vec<&Indirect> =
+            steps.iter().filter(|it| triangles[it.element.base.0 as usize].is_none()).collect();
+        let together = part(others.iter().map(|each| Access { base: Base(0), ..each.element.clone() }).collect());
+        let is_tight = bounds(&together, Base(0))?.exact && others.iter().all(|step| is_rectangular(&nest, step));
         is_tight.then_some(())?;
 
         let mut sets = Vec::new();
-        for (number, &table) in (0..).zip(&tables) {
+        for ((number, &table), triangle) in (0..).zip(&tables).zip(triangles) {
             let pointers = bounds(&pointers, Base(number))?;
             let limits = if pointers.exact { None } else { Some(named_part(accesses, table.base)?) };
-            sets.push(RowSet { table, pointers: Some(pointers), limits, touched: bounds(&elements, Base(number))? });
+            sets.push(RowSet {
+                table,
+                pointers: Some(pointers),
+                limits,
+                touched: bounds(&elements, Base(number))?,
+                triangle,
+            });
         }
         for (number, &base) in (0..).zip(&accesses.bases).filter(|&(_, &base)| region.is_invariant(base)) {
             let (table, touched) = (Table { base, phase: 0, stride: 0 }, array_bounds(&nest, Base(number))?);
-            sets.push(RowSet { table, pointers: None, limits: None, touched });
+            sets.push(RowSet { table, pointers: None, limits: None, touched, triangle: None });
         }
         let mut places =
             nest.accesses.iter().filter(|each| each.base.0 >= first_table).map(|it| (&it.offset, it.bytes));
@@ -107,7 +125,7 @@ impl Rows {
     ) -> Option<Value> {
         let range = |found: &Bounds| section(&accesses.symbolic, found, 1, at, source);
         let mut operands = vec![Value::i64(self.pointwise.into())];
-        for RowSet { table, pointers, limits, touched } in &self.sets {
+        for RowSet { table, pointers, limits, touched, triangle } in &self.sets {
             let [mut low, count] = pointers.as_ref().map_or(Some([Value::i64(0); 2]), range)?;
             let mut high = at.add(low, count);
             if let Some([least, most]) = *limits {
@@ -115,7 +133,17 @@ impl Rows {
             }
             let base = at.reinterpret(value_of(table.base)?, Type::i64());
             operands.extend([base, Value::i64(table.phase), Value::i64(table.stride), low, high]);
-            operands.extend(range(touched)?.into_iter().chain([Value::i64(touched.written.into())]));
+            match triangle {
+                Some(Triangle { touched, growth }) => {
+                    let mut emitter = Emitter::new(&accesses.symbolic, at, source, touched.iter());
+                    for each in touched {
+                        operands.push(at.sext(emitter.expr(each)?, Type::i64()));
+                    }
+                    operands.extend(growth.map(Value::i64));
+                }
+                None => operands.extend(range(touched)?.into_iter().chain([Value::i64(0); 2])),
+            }
+            operands.push(Value::i64(touched.written.into()));
         }
         let module = accesses.symbolic.region.aliases.unit.module;
         let test = module.declare(model::ROWS_APART, Type::variadic_function(Type::i64(), &[]));
@@ -149,6 +177,29 @@ fn follow(accesses: &mut Accesses, index: usize, tables: &mut Vec<Table>) -> Opt
     (u64::from(whole.bytes) == touch.bytes * touch.count.as_int()? as u64).then_some(())?;
     let conditional = !region.is_certain(&[touch.instruction.block()], region.loop_around(touch.instruction.block()));
     Some(Indirect { pointer, element: Access { base, offset: Some(column?), conditional, ..whole.clone() } })
+}
+
+/// For a table whose rows one loop chooses in turn, and another walks between bounds that follow that choice.
+fn triangle(nest: &Nest, steps: &[Indirect], base: Base, table: &Table) -> Option<Triangle> {
+    let mut own = steps.iter().filter(|step| step.element.base == base);
+    let Indirect { pointer, element } = own.next()?;
+    let place = |pointer: &Access, element: &Access| {
+        (pointer.offset.clone(), Access { write: false, conditional: false, ..element.clone() })
+    };
+    own.all(|other| place(&other.pointer, &other.element) == place(pointer, element)).then_some(())?;
+    let [rows, columns] = &nest.loops_around(element)[..] else { return None };
+    let (row, offset, trips) = (pointer.offset.as_ref()?, element.offset.as_ref()?, columns.trips.as_ref()?);
+    let step = offset.slope(columns.counter)?.as_constant().filter(|&step| step > 0)?;
+    let is_triangular = trips.uses(rows.counter) && !row.uses(columns.counter) && !element.conditional;
+    (is_triangular && row.slope(rows.counter)?.as_constant()? == table.stride).then_some(())?;
+    let zero = Poly::default();
+    let first_row = (row.substitute(rows.counter, &zero) - table.phase).divide_exactly(&table.stride.into())?;
+    let [first, count] = [offset.substitute(columns.counter, &zero), (trips - 1) * step + i64::from(element.bytes)];
+    let growth = [first.slope(rows.counter)?.as_constant()?, count.slope(rows.counter)?.as_constant()?];
+    Some(Triangle {
+        touched: [first, count].map(|each| Expr::Poly(each.substitute(rows.counter, &-&first_row))),
+        growth,
+    })
 }
 
 /// Whether the same part of every row is touched.

@@ -10,7 +10,7 @@ use crate::code::memory::{Uses, alloca_bytes, base_of, is_lifetime_marker};
 use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Recipe};
 use crate::normalise::state::{self, Carried};
-use gangway_llvm::{AtomicOp, Module, Value};
+use gangway_llvm::{AtomicOp, Builder, Module, Value};
 use std::collections::HashSet;
 
 /// Whether a local holds nothing from one iteration of the region's loop to the next, or to the code after it.

@@ -3,6 +3,7 @@
 //! A nest offers one candidate at one place, and takes it if it beats the best so far. That is a reduction of
 //! [`tuple`]s, which hold the candidate's place in the serial order too, so that ties fall as they would there.
 
+pub mod by_index;
 mod clauses;
 mod pack;
 mod results;
