@@ -119,7 +119,7 @@ impl<'a> LoopAnalysis<'a> {
         let shape = self.count(natural)?;
         if !shape.carried().is_empty() {
             super::selection::by_index::add_keys(&self.region(shape.scope()), shape);
-            sweep(shape.header.function());
+            sweep_scope(&shape.scope());
         }
         self.examine(shape, |Proof { accesses, test, root, set_inside, totals, scattered, overwritten }| {
             let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
