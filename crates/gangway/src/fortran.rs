@@ -80,7 +80,7 @@ pub fn mark(
     preprocessed: &[u8],
 ) -> Result<(Option<Marked>, Adaptation), Vec<Diagnostic>> {
     let name = source.name();
-    if source.form(options) == SourceForm::Fixed {
+    if options.directives.openacc && source.form(options) == SourceForm::Fixed {
         let read_file = |name: &str| fs::read(name).unwrap_or_default();
         fortran::lost_continuation(preprocessed, &name, &read_file).map_or(Ok(()), |error| Err(vec![error]))?;
     }

@@ -4,10 +4,11 @@ use crate::{SUM_FORTRAN, Workspace};
 pub const MPIRUN: &str = "mpirun --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca btl self,vader";
 
 #[test]
-fn cmake_finds_openacc_for_all_three_languages() {
+fn cmake_finds_openacc_for_all_three_languages_and_mpi() {
     let here = Workspace::with(&[]);
     here.run("CC=gwcc CXX=gwcxx FC=gwfortran cmake -G Ninja -DCMAKE_BUILD_TYPE=Release \"$REPOSITORY/crates/gangway/tests/tools/cmake\"");
-    here.run("cmake --build .");
+    here.run("GW_FLAGS=-acc=emu cmake --build .");
+    assert_eq!(here.run(&format!("{MPIRUN} -np 2 ./ranks")), "ok\n");
     assert_eq!(here.run("./sums"), "202506 55 210 465\n");
 }
 

@@ -11,3 +11,7 @@ add_library(in_fortran SHARED sum.F90)
 target_link_libraries(in_fortran PRIVATE OpenACC::OpenACC_Fortran)
 add_executable(sums main.cpp)
 target_link_libraries(sums PRIVATE in_c in_fortran OpenACC::OpenACC_CXX)
+
+find_package(MPI REQUIRED COMPONENTS Fortran)
+add_executable(ranks ../mpi/modern.f90)
+target_link_libraries(ranks PRIVATE MPI::MPI_Fortran OpenACC::OpenACC_Fortran)
