@@ -21,7 +21,7 @@ use crate::accesses::region::Region;
 use crate::accesses::symbolic::Symbolic;
 use crate::code::counted::{self, CountedLoop, Uncounted};
 use crate::code::effects::{Touch, has_effect, touches};
-use crate::code::hoist::{self, Hoister, sweep, sweep_scope};
+use crate::code::hoist::{self, Hoister, sweep_scope};
 use crate::code::markers::{self, Scope};
 use crate::code::memory::roots_of;
 use crate::code::model::Body;
