@@ -26,6 +26,9 @@ pub fn allow(module: &Module, shape: CountedLoop, accumulator: &Accumulator, has
     for step in scope.instructions().into_iter().filter(|each| each.is(Opcode::LLVMFPTrunc) && steps.contains(each)) {
         step.replace_and_erase(narrowed(module, &Builder::before(step), step.operand(0), step.ty()));
     }
+    let takes_new_if_unordered = |step: &Value| step.is(Opcode::LLVMSelect) && !steps.contains(&step.operand(2));
+    let takes_nans =
+        !leaf.skips_nan && scope.instructions().iter().any(|each| steps.contains(each) && takes_new_if_unordered(each));
     let (ahead, at) = (shape.before(), shape.at_start());
     let (own, identity) = (at.local(leaf.ty), leaf.identity(&at, op));
     let (name, beats, infinity) = match op {
@@ -46,7 +49,9 @@ pub fn allow(module: &Module, shape: CountedLoop, accumulator: &Accumulator, has
     let at = shape.at_latch();
     let found = at.load(leaf.ty, own);
     at.store(at.or(at.load(Type::i1(), is_decided), at.compare_reals(deciding, found, found)), is_decided);
-    let step = at.call(module.intrinsic(name, &[leaf.ty]), &[at.load(leaf.ty, running), without_nan(&at, found)]);
+    // `most > x ? most : x` hands on every NaN. That spoils the running value, which is then not used.
+    let number = if takes_nans { found } else { without_nan(&at, found) };
+    let step = at.call(module.intrinsic(name, &[leaf.ty]), &[at.load(leaf.ty, running), number]);
     step.add_fast_math(fast_math::NO_SIGNED_ZEROS | fast_math::NO_NANS);
     at.store(step, running);
 

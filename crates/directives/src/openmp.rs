@@ -140,6 +140,8 @@ const CLAUSES: &[Rule] = &[
     rule("write", C::Write, Syntax::Bare, ATOMIC),
     rule("update", C::Update, Syntax::Bare, ATOMIC),
     rule("capture", C::Capture, Syntax::Bare, ATOMIC),
+    rule("compare", C::Hint, Syntax::Bare, ATOMIC),
+    rule("weak", C::Hint, Syntax::Bare, ATOMIC),
     rule("relaxed", C::Hint, Syntax::Bare, ATOMIC),
     rule("hint", C::Hint, ONE, ATOMIC),
 ];
@@ -222,7 +224,7 @@ fn directive(mut cursor: Cursor) -> Result<Directive, Diagnostic> {
     while cursor.has_more() {
         let word = cursor.peek();
         let unsupported = ["linear", "ordered", "copyin", "copyprivate", "in_reduction"];
-        let orderings = ["seq_cst", "acq_rel", "acquire", "release", "compare", "filter", "indirect"];
+        let orderings = ["seq_cst", "acq_rel", "acquire", "release", "filter", "indirect"];
         if unsupported.iter().chain(&orderings).any(|clause| cursor.same_word(word, clause)) {
             return Err(cursor.error(word, format!("the `{word}` clause is not supported on `{name}` for a device")));
         }

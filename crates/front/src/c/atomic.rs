@@ -11,6 +11,14 @@ use crate::marker;
 pub fn rewrite(source: &Source, statement: Tokens, form: AtomicForm, id: usize) -> Result<String, Diagnostic> {
     let braced = source.is(statement.start, "{");
     let mut expressions = source.split(if braced { source.inside(statement.start) } else { statement.clone() }, ";");
+    // No semicolon ends `if (test) { x = e; }`.
+    let cut = |tokens: Tokens| match source.after(tokens.start + 1) {
+        block if source.is(tokens.start, "if") && source.is(block, "{") => {
+            [tokens.start..source.after(block), source.after(block)..tokens.end]
+        }
+        _ => [tokens, 0..0],
+    };
+    expressions = expressions.into_iter().flat_map(cut).collect();
     expressions.retain(|expression| !expression.is_empty());
     let mut access = Access { source, operands: Vec::new() };
     let Some(Parts { x, code, captured }) = access.parts(form, &expressions) else {
@@ -108,6 +116,9 @@ impl Access<'_> {
 
     fn update(&mut self, tokens: &Tokens) -> Option<(Tokens, String)> {
         let source = self.source;
+        if source.is(tokens.start, "if") {
+            return self.update_if(tokens);
+        }
         let tokens = source.without_parentheses(tokens.clone());
         let Some(Binary { left, operator, precedence, right }) = source.binary(tokens.clone()) else {
             let last = tokens.clone().last()?;
@@ -122,10 +133,32 @@ impl Access<'_> {
         let x = self.lvalue(left).filter(|_| precedence == Precedence::Assignment && !right.is_empty())?;
         let value = match operator {
             "=" if !self.contains(right.clone(), &x) => return None,
-            "=" => self.in_terms_of(right, &x, 0)?,
+            "=" => self.choice(right.clone(), &x).or_else(|| self.in_terms_of(right, &x, 0))?,
             _ => self.in_terms_of(right.clone(), &x, 0).unwrap_or_else(|| self.operand(right)),
         };
         Some((x, format!("{X} {operator} {value}")))
+    }
+
+    /// OpenMP's `compare`: `if (test of x) x = e`, with or without braces.
+    fn update_if(&mut self, tokens: &Tokens) -> Option<(Tokens, String)> {
+        let (source, body) = (self.source, self.source.after(tokens.start + 1));
+        let mut statements =
+            source.split(if source.is(body, "{") { source.inside(body) } else { body..tokens.end }, ";");
+        statements.retain(|statement| !statement.is_empty());
+        let ([only], test) = (&statements[..], source.inside(tokens.start + 1)) else { return None };
+        let (x, value) = self.assignment(only).filter(|(x, _)| self.contains(test.clone(), x))?;
+        let (test, value) = (self.in_terms_of(test, &x, 0)?, self.in_terms_of(value, &x, 0)?);
+        Some((x, format!("if ({test}) {X} = {value}")))
+    }
+
+    /// The right side of its other form, `x = test of x ? e : x`.
+    fn choice(&mut self, tokens: Tokens, x: &Tokens) -> Option<String> {
+        let [test, arms] = &self.source.split(self.source.without_parentheses(tokens), "?")[..] else { return None };
+        let [then, otherwise] = &self.source.split(arms.clone(), ":")[..] else { return None };
+        // An arm is evaluated even if it is not chosen, which only this form allows.
+        self.contains(test.clone(), x).then_some(())?;
+        let [test, then, otherwise] = [test, then, otherwise].map(|part| self.in_terms_of(part.clone(), x, 0));
+        Some(format!("{} ? {} : {}", test?, then?, otherwise?))
     }
 
     /// The expression with `x` reached through its pointer, and each largest part without `x` evaluated beforehand.

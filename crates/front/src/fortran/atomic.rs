@@ -28,6 +28,8 @@ pub fn rewrite(
     statements: &[&str],
     is_constant: &dyn Fn(&str) -> bool,
 ) -> Result<Vec<Vec<String>>, String> {
+    // OpenMP's `compare` puts the assignment under a test.
+    let (tests, statements): (Vec<_>, Vec<_>) = statements.iter().map(|code| split_off_test(code)).unzip();
     let sides = statements.iter().map(|code| text::assignment(code).filter(|(_, right)| !right.starts_with('>')));
     let sides: Vec<_> = sides.collect::<Option<_>>().ok_or_else(|| expected(form))?;
     // Which statement, if any, is `v = x`.
@@ -41,7 +43,14 @@ pub fn rewrite(
     let mut hoister = Hoister { variable, is_constant, associations: vec![format!("{VARIABLE} => {variable}")] };
     let mut lines = Vec::new();
     for (position, &(left, right)) in sides.iter().enumerate() {
-        let line = if capture == Some(position) {
+        let line = if let Some(test) = tests[position] {
+            if capture == Some(position) || !hoister.is_in(test) || capture == Some(0) && mentions(test, sides[0].0) {
+                return Err(format!(
+                    "the test of an `atomic compare` must be of `{variable}`, and guard its assignment"
+                ));
+            }
+            format!("if ({}) {VARIABLE} = {}", hoister.expression(test, 0)?, hoister.expression(right, 0)?)
+        } else if capture == Some(position) {
             if hoister.is_in(left) {
                 return Err(format!("`{left}` must not depend on the atomic variable `{variable}`"));
             }
@@ -60,6 +69,11 @@ pub fn rewrite(
     lines[0].splice(0..0, [head, format!("call gw__atomic({id}_8, {VARIABLE}, 0_8)")]);
     lines[sides.len() - 1].extend([super::calls::end(id), "end associate".into()]);
     Ok(lines)
+}
+
+fn split_off_test(code: &str) -> (Option<&str>, &str) {
+    let guarded = text::keyword_group(code, "if").filter(|(_, rest)| !rest.starts_with('='));
+    guarded.map_or((None, code), |(test, action)| (Some(test), action))
 }
 
 pub fn expected(form: AtomicForm) -> String {

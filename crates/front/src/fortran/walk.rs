@@ -187,17 +187,28 @@ impl<'a> Walk<'a> {
     fn atomic(&mut self, region: &Region, form: AtomicForm, scope: ScopeId) -> Result<usize, Diagnostic> {
         let span = self.statements[region.start].span.at_word("atomic");
         let first = self.next_statement(region.start);
-        let indices = first..first + if form == AtomicForm::Capture { 2 } else { 1 };
-        let governed = self.statements.get(indices.clone()).filter(|all| all.iter().all(|s| s.form == Form::Code));
-        let governed = governed.ok_or_else(|| Diagnostic::error(span.clone(), atomic::expected(form)))?;
-        let codes: Vec<_> = governed.iter().map(|statement| statement.code.as_str()).collect();
+        let code = |index: usize| self.statements.get(index).filter(|it| it.form == Form::Code).map(|it| &it.code[..]);
+        // Each statement, with an IF construct of one assignment taken for one.
+        let (mut governed, mut next) = (Vec::new(), first);
+        for _ in 0..if form == AtomicForm::Capture { 2 } else { 1 } {
+            let own = code(next).ok_or_else(|| Diagnostic::error(span.clone(), atomic::expected(form)))?;
+            let (joined, count) = match (own.strip_suffix("then"), code(next + 1), code(next + 2)) {
+                (Some(test), Some(action), Some("endif")) if test.ends_with(')') => (format!("{test}{action}"), 3),
+                _ => (own.to_owned(), 1),
+            };
+            governed.push((next, joined));
+            next += count;
+        }
+        let codes: Vec<_> = governed.iter().map(|(_, code)| code.as_str()).collect();
         let is_constant = |name: &str| self.names.symbol(scope, name).constant;
         let lines = atomic::rewrite(region.opened.parts[0].id, form, &codes, &is_constant);
-        for (index, lines) in indices.clone().zip(lines.map_err(|message| Diagnostic::error(span, message))?) {
+        let lines = lines.map_err(|message| Diagnostic::error(span, message))?;
+        (first..next).for_each(|index| self.rewrite.at(index).replacement = Some(Vec::new()));
+        for (&(index, _), lines) in governed.iter().zip(lines) {
             self.rewrite.at(index).replacement = Some(lines);
         }
-        self.unshare(region.start, first, indices.end - 1);
-        Ok(indices.end - 1)
+        self.unshare(region.start, first, next - 1);
+        Ok(next - 1)
     }
 
     /// The first statement after `index` that is code or an OpenACC directive, or the number of statements.
