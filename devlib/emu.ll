@@ -109,6 +109,11 @@ done:
   ret { double, double, double, double } %sums
 }
 
+; A block that was kept would hide a use after its routine has returned.
+define i32 @gw.warp_slot() alwaysinline {
+  ret i32 -1
+}
+
 define void @gw.fence() alwaysinline {
   fence seq_cst
   ret void

@@ -10,3 +10,4 @@
 #include "fortran_arrays.c"
 #include "fortran_scalars.c"
 #include "fortran_output.c"
+#include "team_storage.c"

@@ -81,6 +81,14 @@ define { double, double, double, double } @gw.multiply_matrices(double %a0, doub
   ret { double, double, double, double } %sums
 }
 
+define i32 @gw.warp_slot() alwaysinline {
+  %multiprocessor = call i32 @llvm.nvvm.read.ptx.sreg.smid()
+  %warp = call i32 @llvm.nvvm.read.ptx.sreg.warpid()
+  %first = shl i32 %multiprocessor, 6
+  %slot = add i32 %first, %warp
+  ret i32 %slot
+}
+
 define void @gw.fence() alwaysinline {
   fence syncscope("device") acq_rel
   ret void

@@ -166,15 +166,22 @@ impl Instance {
         Ok(())
     }
 
-    /// Moves a local to the heap. Gives the calls that allocate and free it.
-    pub fn move_to_heap(&self, module: &Module, local: Value) -> Vec<Value> {
+    /// Moves a local to the heap. Gives the calls that allocate and free it, which also get the `extra` arguments.
+    pub fn move_to_heap(
+        &self,
+        module: &Module,
+        local: Value,
+        [allocate, free]: [&str; 2],
+        extra: &[Value],
+    ) -> Vec<Value> {
         let at = Builder::before(local);
         let bytes = alloca_size(module, &at, local);
         let slot = at.local(Type::ptr());
         Builder::after(slot).store(Value::null(), slot);
-        let free = |at: &Builder| at.call_named(module, "free", Type::void(), &[at.load(Type::ptr(), slot)]);
+        let free =
+            |at: &Builder| at.call_named(module, free, Type::void(), &[&[at.load(Type::ptr(), slot)], extra].concat());
         // A local that a loop declares gives back the last iteration's memory first.
-        let mut calls = vec![free(&at), at.call_named(module, "malloc", Type::ptr(), &[bytes])];
+        let mut calls = vec![free(&at), at.call_named(module, allocate, Type::ptr(), &[&[bytes], extra].concat())];
         at.store(calls[1], slot);
         local.replace_and_erase(calls[1]);
         calls.extend(self.returns().into_iter().map(|last| free(&Builder::before(last))));

@@ -88,7 +88,7 @@ pub fn lower(
         if alloca_bytes(module, local)
             .map_or(plan.routine.is_none() && is_closed(local.operand(0)), |bytes| bytes > MAX_STACK_BYTES)
         {
-            instance.move_to_heap(module, local);
+            instance.move_to_heap(module, local, ["malloc", "free"], &[]);
         }
     }
     Ok(lowered)

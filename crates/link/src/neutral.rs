@@ -38,6 +38,9 @@ pub const SHUFFLE: &str = "gw.shuffle";
 /// plus C, for a 16 by 4 matrix A. Lane `4g + t` has A's elements (g, t) and (g + 8, t), B's element (t, g), and of C
 /// and the result the columns 2t and 2t + 1 of the rows g and g + 8.
 pub const MULTIPLY_MATRICES: &str = "gw.multiply_matrices";
+/// `ptr (i64 bytes, i32 site)` and `void (ptr, i32 site)`: storage for a team. `site` tells a routine's arrays apart.
+pub const BORROW: &str = "__gw_borrow";
+pub const GIVE_BACK: &str = "__gw_give_back";
 /// `void ()`: orders this thread's memory accesses for the whole device.
 pub const FENCE: &str = "gw.fence";
 /// As the entry points of [`gangway_abi::check`], in code for the emulator alone.

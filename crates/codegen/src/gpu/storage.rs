@@ -95,7 +95,8 @@ pub fn place(
             }
             None if sharer == Team::Lane => local,
             None => {
-                let calls = instance.move_to_heap(module, local);
+                let site = Value::i32((instance.plan.line as usize + placed.unshared.len()) as i32);
+                let calls = instance.move_to_heap(module, local, [neutral::BORROW, neutral::GIVE_BACK], &[site]);
                 placed.unshared.insert(calls[0].operand(0).operand(0));
                 placed.owners.extend(calls.iter().map(|&call| (call, sharer)));
                 calls[1]

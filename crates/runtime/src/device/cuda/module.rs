@@ -12,6 +12,8 @@ use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 
 const SCRATCH_BYTES: u64 = 512 << 20;
+/// What `devlib/team_storage.c` may keep of the heap.
+const KEPT_BYTES: usize = 128 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -141,7 +143,7 @@ fn best_cubin(cubins: &[Cubin], architecture: u64) -> Option<&Cubin> {
 fn load_image(driver: &Driver, image: &Image, architecture: u64, allowance: Allowance) -> Result<Handle> {
     if image.uses_heap != 0 {
         // This fails once any kernel has used the heap, and the heap then keeps the size that it has.
-        let _ = raise_limit(driver, driver::LIMIT_MALLOC_HEAP_SIZE, allowance.heap_bytes);
+        let _ = raise_limit(driver, driver::LIMIT_MALLOC_HEAP_SIZE, allowance.heap_bytes + KEPT_BYTES);
     }
     // SAFETY: the image lists that many cubins.
     let from_cubin = best_cubin(unsafe { records(image.cubins, image.cubin_count) }, architecture).map(|cubin| {
