@@ -27,7 +27,7 @@ pub mod flag {
     pub const GRID: u32 = 8;
     /// A gang has at most [`super::Kernel::block`] threads.
     pub const BOUNDED_BLOCK: u32 = 16;
-    /// A gang has exactly that many, and takes one of the gang loop's work items at a time.
+    /// A gang has exactly that many.
     pub const FIXED_BLOCK: u32 = 32;
     /// On a GPU, the sizes that the user asked for are only hints.
     pub const RELAXED: u32 = 64;

@@ -155,7 +155,7 @@ fn ruled_out(settings: &Settings) -> Vec<Optimisation> {
     // Whoever forbids fusing wants results to the last bit.
     disabled.extend([VectorMaths, Matrix].into_iter().filter(|_| !settings.fma));
     // The checker must see the loops and the accesses that the source has.
-    let reshaping = [Hints, Phases, Columns, Compact, Specialise, Split, Ahead, Unroll, Widen, Stage];
+    let reshaping = [Hints, Phases, Columns, Compact, Append, Specialise, Split, Ahead, Unroll, Widen, Stage];
     disabled.extend(reshaping.into_iter().filter(|_| settings.is_checked()));
     disabled.extend([Specialise, Unroll].into_iter().filter(|_| settings.host_level() == 0));
     disabled

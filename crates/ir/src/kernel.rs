@@ -32,6 +32,8 @@ pub struct Kernel {
     pub tallies: Vec<String>,
     /// The size of those together.
     pub tally_bytes: Option<Poly>,
+    /// Iterations end by taking the next place in a list, and storing something there.
+    pub appends: bool,
     pub stream: Option<Stream>,
     /// The lines of the loops that were replaced by copies of their bodies.
     pub unrolled: Vec<u32>,
@@ -118,6 +120,8 @@ pub struct Loop {
 pub struct Walk {
     pub contiguous: u32,
     pub strided: u32,
+    /// Those of the strided ones that follow no rule.
+    pub gathered: u32,
     /// The size of the smallest element that it walks with no gaps.
     pub narrowest: Option<u32>,
     /// Loads that stay where they are, inside an inner loop: neighbouring iterations can share them.
@@ -172,6 +176,7 @@ impl Kernel {
                 stride if stride.is_near(bytes) => walk.contiguous += 1,
                 _ => walk.strided += 1,
             }
+            walk.gathered += u32::from(each.stride(id) == Stride::Irregular);
             if each.stride(id) == Stride::Constant(bytes.into()) && bytes.is_power_of_two() {
                 walk.narrowest = Some(walk.narrowest.map_or(bytes, |least| least.min(bytes)));
             }

@@ -75,6 +75,8 @@ pub struct Schedule {
     pub block: Block,
     /// Each gang keeps a table of its own for [`Kernel::tallies`].
     pub tallies: bool,
+    /// Each gang queues its [`Kernel::appends`], and takes all their places at once.
+    pub queues: bool,
     pub tables: Vec<Table>,
     pub chunks: Vec<Chunking>,
     pub vector_maths: bool,

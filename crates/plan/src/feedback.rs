@@ -148,6 +148,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     let shares_inner = report.others.iter().any(|other| other.groups.len() > schedule.groups.len());
     let others = [
         (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
+        (schedule.queues, "Each gang queues what it appends to a list, and takes all the places at once"),
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
         (report.is_specialised, "Versions with unrolled inner loops are taken for windows of the usual widths"),
         (schedule.shares_divisions, "Divisions share reciprocals and tests of range, and round as usual"),
@@ -173,7 +174,7 @@ fn loop_remarks(report: &Report, group: &Group, index: usize, on_gpu: bool) -> V
         let width = strips.width.map_or("that fit the cache".into(), |width| format!("of {width} iterations"));
         remarks.push(format!("Loop is tiled: the nest runs in strips {width}"));
     }
-    if has_lanes && !is_mended && walk.strided > walk.contiguous {
+    if has_lanes && !is_mended && walk.strided - walk.gathered > walk.contiguous {
         let advice = "if possible, give the vector lanes to the loop over adjacent elements";
         remarks.push(format!("Warning: neighbouring lanes stride through memory; {advice}"));
     }

@@ -72,6 +72,8 @@ optimisations! {
     VectorMaths = "vectormaths",
     /// Adding up in a table for each gang or warp, where a small array is only added to.
     Tally = "tally",
+    /// Queueing a gang's appends to a list, so that it takes all their places at once.
+    Append = "append",
     /// Keeping data on the device between regions until the host needs it.
     Residency = "residency",
     /// Leaving out the copy of an iterate-and-copy loop, by letting its two arrays change places.

@@ -8,6 +8,8 @@ const BLOCK: u64 = 128;
 const WIDE_BLOCK: u64 = 256;
 /// Fewer lanes on a row than this waste most of each memory sector.
 const FEWEST_LANES: u64 = 4;
+/// Lanes that take several steps along a row of unknown length waste less in the last one.
+const RAGGED_STEPS: u64 = 4;
 /// An inner loop this long keeps a whole block busy.
 const LONG_LOOP: u64 = 1024;
 const VERY_LONG_LOOP: u64 = 4096;
@@ -126,7 +128,7 @@ fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits
 
     let [outer, middle, inner] = launch.trips.map(known);
     let rows = outer.map(|outer| outer.saturating_mul(middle.unwrap_or(1)).max(1));
-    let inner = inner.or_else(|| Some(walked? / rows?));
+    let (is_ragged, inner) = (inner.is_none(), inner.or_else(|| Some(walked? / rows?)));
     let covering = inner.map(|trips| trips.clamp(1, WIDE_BLOCK).next_power_of_two());
     let whole_block = match inner {
         // Many narrow blocks keep memory busy while others combine their sums.
@@ -142,6 +144,8 @@ fn preferred_lanes(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits
         whole_block
     } else {
         // Rounding down keeps every lane busy on a row of average length.
+        let steps = if is_ragged && !leaves_chip_idle { RAGGED_STEPS } else { 1 };
+        let inner = inner.map(|trips| trips / steps);
         power_of_two_below(inner.unwrap_or(limits.warp)).clamp(FEWEST_LANES, limits.warp)
     }
 }
@@ -175,8 +179,7 @@ fn legal_block(kernel: &Kernel, launch: &Launch, lanes: u64, limits: &Limits) ->
 
 fn default_grid(kernel: &Kernel, launch: &Launch, block: &Shape, limits: &Limits, most: u64) -> [u64; 3] {
     let wave = (limits.resident_threads / (block.workers * block.lanes).max(2 * limits.warp)).max(1);
-    let outer_levels = if kernel.flags & flag::FIXED_BLOCK != 0 { level::GANG } else { kernel.outer_levels };
-    let share = |level: u32, size: u64| if outer_levels & level != 0 { size } else { 1 };
+    let share = |level: u32, size: u64| if kernel.outer_levels & level != 0 { size } else { 1 };
     let trips_per_gang = share(level::WORKER, block.workers) * share(level::VECTOR, block.lanes);
     let mut gangs = match known(launch.trips[0]) {
         Some(trips) if kernel.gang_dimensions <= 1 => trips.div_ceil(trips_per_gang),

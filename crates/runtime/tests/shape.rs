@@ -69,9 +69,19 @@ fn a_flat_loop_gets_a_lane_for_each_trip_unless_it_reduces() {
 }
 
 #[test]
+fn few_iterations_are_spread_over_the_chip_and_hints_do_not_bind() {
+    let asked = Launch { gangs: [2, ABSENT, ABSENT], vector_length: 512, ..launch(8448, ABSENT) };
+    let flat = |flags| for_gpu(&kernel(GANG | VECTOR, GANG | VECTOR, flags), &asked, None, &H100);
+    assert_eq!(flat(0), shape(2, 1, 512));
+    assert_eq!(flat(flag::BOUNDED_BLOCK), shape(2, 1, 128));
+    assert_eq!(flat(flag::RELAXED), shape(264, 1, 32));
+    assert_eq!(flat(flag::RELAXED | flag::FIXED_BLOCK), shape(66, 1, 128));
+}
+
+#[test]
 fn rows_get_lanes_by_their_length() {
     let rows = |outer, inner, walked| for_gpu(&kernel(ALL, GANG | WORKER, 0), &launch(outer, inner), walked, &H100);
-    assert_eq!(rows(1 << 20, ABSENT, Some(27 << 20)), shape(1 << 17, 8, 16));
+    assert_eq!(rows(1 << 20, ABSENT, Some(70 << 20)), shape(1 << 17, 8, 16));
     assert_eq!(rows(1 << 20, 2, None), shape(1 << 15, 32, 4));
     assert_eq!(rows(1 << 20, 200, None), shape(1 << 18, 4, 32));
     assert_eq!(rows(1 << 14, 1 << 14, None), shape(1 << 14, 1, 64));

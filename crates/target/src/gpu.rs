@@ -57,6 +57,8 @@ pub const MOST_WORKERS: u32 = 16;
 pub const MOST_WORKER_BYTES: u64 = 512;
 /// A copy for each lane of 256 counts.
 pub const TALLY_BYTES: u64 = 32 << 10;
+/// For the appends that a gang queues.
+pub const QUEUE_BYTES: u64 = 4 << 10;
 /// A larger private array is not kept in registers.
 pub const MOST_REGISTER_ARRAY_BYTES: u64 = 512;
 

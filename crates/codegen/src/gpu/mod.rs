@@ -10,6 +10,7 @@ mod device_module;
 mod loops;
 mod matrix;
 mod opened;
+mod queue;
 mod reductions;
 mod single;
 mod staging;
@@ -37,7 +38,7 @@ use gangway_lift::code::model::UNCHANGING;
 use gangway_lift::code::recompute::Recomputer;
 use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_llvm::{Block, Builder, Module, Value};
-use gangway_target::gpu::{MOST_WORKERS, TALLY_BYTES};
+use gangway_target::gpu::{MOST_WORKERS, QUEUE_BYTES, TALLY_BYTES};
 use std::collections::HashMap;
 use team::Team;
 
@@ -102,6 +103,7 @@ pub fn lower(
     let tables = if schedule.tallies { start_tallies(module, instance, &prologue) } else { Vec::new() };
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops[0] == index);
     let summed = tables::start(module, instance, &prologue, schedule);
+    let queue = schedule.queues.then(|| queue::Queue::start(module, instance)).flatten();
     let is_whole_warp = prologue.freeze(Value::bool(false));
     let transposed_bytes = schedule.chunks.iter().map(|each| chunks::tile_bytes(&plan.code, each)).max().unwrap_or(0);
     let tiles = (transposed_bytes > 0).then(|| team::shared(module, transposed_bytes));
@@ -157,6 +159,7 @@ pub fn lower(
             owners.push((accumulator.clone(), within));
         }
     }
+    teams.bodies.extend(queue.iter().flat_map(|it| &it.flushes).map(|&flush| (flush, Team::Lane)));
     for table in &tables {
         table.take_updates(module, instance.function, Some(Team::Gang.threads(module, &prologue).0));
     }
@@ -166,6 +169,7 @@ pub fn lower(
     let ready = prologue.freeze(Value::null());
     let staged = |group: &Group| if let Layout::Staged(it) = &group.layout { staging::shared_bytes(it) } else { 0 };
     let taken = transposed_bytes
+        + if queue.is_some() { QUEUE_BYTES } else { 0 }
         + schedule.groups.iter().map(staged).sum::<u64>()
         + if tables.is_empty() { 0 } else { TALLY_BYTES };
     let mut placed = storage::place(module, instance, &instance.prologue(), &teams, owners, taken);
@@ -181,6 +185,7 @@ pub fn lower(
             table.flush(&at, threads);
         }
     }
+    queue.inspect(|queue| queue.clear(module, &prologue));
     let calls_routines = plan.calls.is_some() || plan.loops.iter().any(|each| each.calls.is_some());
     let max_workers = if placed.limits_workers || calls_routines { MOST_WORKERS } else { 0 };
     Ok(Lowered { scratch: placed.finish(module), max_workers, reduces: !results.is_empty() || !tables.is_empty() })

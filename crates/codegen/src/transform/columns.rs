@@ -34,9 +34,7 @@ fn bounds(instance: &Instance, parent: Option<CountedLoop>) -> Option<[Value; 2]
         let [last] = instance.returns()[..] else { return None };
         return (last.operand_count() == 0).then(|| [instance.function.entry().terminator(), last]);
     };
-    let (inductions, latch) = (parent.inductions(), parent.latch().terminator().split_before());
-    let last = parent.at_latch().freeze(Value::null());
-    inductions.iter().for_each(|each| each.phi.set_incoming_from(latch, each.advance(&parent.at_latch(), each.phi, 1)));
+    let last = parent.isolate_steps().first_non_phi();
     Some([parent.body().first_non_phi(), last])
 }
 

@@ -143,14 +143,8 @@ pub fn reduce_parts(module: &Module, body: &Body, instance: &mut Instance, split
 
 /// Drops what a loop's body does from here on.
 fn skip_to_latch(shape: CountedLoop, at: &Builder) {
-    let (inductions, old) = (shape.inductions(), shape.latch());
-    let here = at.freeze(Value::null());
-    here.split_before();
-    let (last, latch) = (here.block().predecessors()[0], old.terminator().split_before());
-    for each in inductions {
-        each.phi.set_incoming_from(latch, each.advance(&Builder::before(latch.terminator()), each.phi, 1));
-    }
-    last.jump_to(latch);
+    let here = at.freeze(Value::null()).split_before();
+    here.predecessors()[0].jump_to(shape.isolate_steps());
     erase_unreachable(shape.header.function());
 }
 

@@ -122,6 +122,15 @@ impl CountedLoop {
         phi
     }
 
+    /// Gives the loop a new latch, which does nothing but advance its variables.
+    pub fn isolate_steps(self) -> Block {
+        let (inductions, latch) = (self.inductions(), self.latch().terminator().split_before());
+        inductions
+            .iter()
+            .for_each(|each| each.phi.set_incoming_from(latch, each.advance(&self.at_latch(), each.phi, 1)));
+        latch
+    }
+
     /// The phis that carry something else from one iteration to the next.
     pub fn carried(self) -> Vec<Value> {
         let inductions = self.inductions();

@@ -1,5 +1,6 @@
 //! Describing a finished kernel for the plan. A transformation that changes a kernel has it described again.
 
+mod appends;
 mod body;
 mod code;
 pub mod fusion;
@@ -17,6 +18,7 @@ use crate::accesses::alias::Aliases;
 use crate::code::counted::CountedLoop;
 use crate::code::hoist::Hoister;
 use crate::code::model::{Body, Nest};
+pub use appends::{Append, find_append};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Kernel, Symbol};
 use gangway_llvm::Value;
@@ -70,6 +72,7 @@ pub fn describe(unit: &Unit, body: &Body, plan: &mut Kernel, nest: &mut Nest) ->
     plan.tally_bytes = sizes.map(|[low, high]| high - low).reduce(|sum, bytes| sum + bytes);
     let (code, mut table) = describer.finish();
     plan.code = code;
+    plan.appends = find_append(unit.module, body.function, nest).is_some();
     body::describe(unit.module, body, &table, plan, nest);
     (plan.stream, nest.stream) = stream::find(aliases, body, &hoister, plan, nest, &mut table).unzip();
     table

@@ -12,6 +12,8 @@ use gangway_target::gpu::{
 /// Guesses for a loop whose length the host knows, and for one whose length is in the data.
 const USUAL_TRIPS: f64 = 256.0;
 const USUAL_RAGGED_TRIPS: f64 = 24.0;
+/// The longest of a warp's ragged loops, over their mean.
+const RAGGED_WAITING: f64 = 2.5;
 /// The instructions with which lanes start a loop that they share, and with which they merge one number of a reduction.
 const SHARING_INSTRUCTIONS: f64 = 24.0;
 const MERGING_INSTRUCTIONS: f64 = 5.0;
@@ -75,7 +77,16 @@ impl Model<'_> {
             let items = items(self.kernel, group);
             if group.levels.has_gangs() { 1.0 / lanes } else { (items / lanes).ceil() / items }
         };
-        iterations * self.around(within).map(share).product::<f64>()
+        // A warp stays in a loop until its longest lane is done.
+        let is_uneven = |&id: &LoopId| {
+            let is_shared = self.spread.iter().any(|(group, _)| self.kernel.loops[group.loops[0]].id == id);
+            !is_shared
+                && self.kernel.parallel(id).is_some()
+                && trips(self.kernel, id) == USUAL_RAGGED_TRIPS
+                && self.kernel.code.constant_trips(id).is_none()
+        };
+        let waiting = if self.kernel.code.nest.chain(within).iter().any(is_uneven) { RAGGED_WAITING } else { 1.0 };
+        waiting * iterations * self.around(within).map(share).product::<f64>()
     }
 
     fn sectors(&self, each: Reference) -> f64 {

@@ -111,11 +111,17 @@ fn finish(nesting: Nesting, schedule: Schedule) -> Schedule {
     let reduces =
         !kernel.reductions.is_empty() || outer.is_some_and(|it| !nesting.at(it.loops[0]).reductions.is_empty());
     let is_grid = outer.is_some_and(|group| group.is_grid(kernel) && group.width() < 8);
+    // Shared memory has no room for a queue beside tables or tiles.
+    let is_sparing = nesting.is_relaxed
+        && kernel.tallies.is_empty()
+        && kernel.loops[0].summed_arrays.is_empty()
+        && matches!(schedule.block, Block::Usually(_));
     Schedule {
         block: match schedule.block {
             Block::Usually(_) => Block::Usually(if reduces || is_grid { WIDE_BLOCK } else { BLOCK }),
             fixed => fixed,
         },
+        queues: kernel.appends && is_sparing && nesting.allows(Optimisation::Append),
         unrolls_searches: nesting.allows(Optimisation::Unroll),
         shares_divisions: nesting.allows(Optimisation::Divide),
         ..schedule

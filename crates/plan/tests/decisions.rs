@@ -1,0 +1,91 @@
+//! The decisions, on sketches of kernels.
+
+mod sketch;
+
+use gangway_ir::nest::LoopId;
+use gangway_ir::{Condition, Levels, Schedule};
+use gangway_plan::gpu::{self, columns, compaction, sweeps};
+use gangway_plan::{Optimisation, phases, specialise, unroll};
+use sketch::Sketch;
+
+fn plain(text: &str) -> Schedule {
+    gpu::versions(&Sketch::new(text).kernel, &[]).pop().unwrap().schedule
+}
+
+#[test]
+fn columns_are_merged_if_rows_are_long_enough_and_no_lane_looks_sideways() {
+    let sketch = |read: &str| Sketch::new(&format!("seq k m\n  vec i n\n    read a {read}\n    write a k*p+i"));
+    let mut own = sketch("k*p-p+i");
+    assert_eq!(columns::choose(&own.kernel, &[]).unwrap().guard, [own.poly("8*p-8*n")]);
+    assert_eq!(columns::choose(&own.kernel, &[Optimisation::Columns]), None);
+    assert_eq!(columns::choose(&sketch("k*p-p+i-1").kernel, &[]), None);
+    assert_eq!(columns::choose(&sketch("k*p").kernel, &[]), None);
+}
+
+#[test]
+fn a_private_array_shrinks_to_what_an_iteration_uses() {
+    let column = |write: &str, read: &str| {
+        let text = format!("par i n\n  local t n*m\n  seq k m\n    write t {write}\n  seq j m\n    read t {read}");
+        let mut sketch = Sketch::new(&text);
+        let chosen = compaction::choose(&sketch.kernel, &[]).pop()?;
+        Some(chosen.column.map(|it| it.length == sketch.poly("m")))
+    };
+    assert_eq!(column("k*n+i", "j*n+i"), Some(Some(true)));
+    assert_eq!(column("i", "i"), Some(None));
+    assert_eq!(column("k*n+i", "j*n+i+1"), None);
+}
+
+#[test]
+fn sweeps_are_joined_unless_the_second_needs_a_later_step_of_the_first() {
+    let joined = |read: &str| {
+        let first = "par i n\n  local t m\n  seq k m\n    write t k\n    write a k";
+        sweeps::choose(&Sketch::new(&format!("{first}\n  seq j m\n    read t j\n    read a {read}")).kernel, &[])
+    };
+    assert_eq!(joined("j-1"), Some([LoopId(1), LoopId(2)]));
+    assert_eq!(joined("j+1"), None);
+}
+
+#[test]
+fn longer_loops_are_unrolled_for_a_private_array() {
+    let unrolled = |array: &str| {
+        let text = format!("par i n\n  local t 40\n  write t 0\n  seq k 40\n    read {array} k");
+        unroll::choose(&Sketch::new(&text).kernel, &[])
+    };
+    assert_eq!(unrolled("t"), [LoopId(1)]);
+    assert_eq!(unrolled("a"), []);
+}
+
+#[test]
+fn only_a_window_that_slides_is_specialised() {
+    let radii = |read: &str| {
+        let sketch = Sketch::new(&format!("par i n\n  seq k 2*r+1\n    read a {read}\n  write b i"));
+        specialise::choose(&sketch.kernel, &[]).iter().map(|each| each[0].1).collect::<Vec<i64>>()
+    };
+    assert_eq!(radii("i+k-r"), [1, 2, 3, 4]);
+    assert_eq!(radii("k*n+i"), [0; 0]);
+}
+
+#[test]
+fn nests_get_launches_of_their_own_unless_one_gang_is_asked_for() {
+    let mut kernel = Sketch::new("par i n\n  write a i\npar j n\n  read a n-j\n  write b j").kernel;
+    assert_eq!(phases::choose(&kernel, &[]), Some(vec![0, 1]));
+    kernel.has_one_gang = Some(true);
+    assert_eq!(phases::choose(&kernel, &[]), None);
+}
+
+#[test]
+fn a_recurrence_is_transposed_if_each_lane_has_a_row() {
+    let along = plain("par i n\n  seq k m\n    read a i*m+k\n    read b i*m+k-1\n    write b i*m+k");
+    assert_eq!((along.chunks[0].transposed.len(), along.chunks[0].carried.len()), (2, 1));
+    let across = plain("par i n\n  seq k m\n    read a k*n+i\n    write b k*n+i");
+    assert_eq!((across.chunks[0].transposed.len(), across.chunks[0].ahead.len()), (0, 1));
+}
+
+#[test]
+fn an_inner_loop_gets_the_lanes_if_it_walks_memory_or_the_outer_one_is_short() {
+    let rows = plain("par i n\n  par j m\n    read a i*m+j\n  write b i");
+    assert_eq!(rows.groups[1].levels, Levels::VECTOR);
+    let columns = gpu::versions(&Sketch::new("par i n\n  par j m\n    read a j*n+i\n  write b i").kernel, &[]);
+    assert!(matches!(columns[0].guard[..], [Condition::Starves(_)]) && columns[0].schedule.groups.len() == 2);
+    assert_eq!(columns[1].schedule.groups.len(), 1);
+}
