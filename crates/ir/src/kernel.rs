@@ -55,6 +55,11 @@ pub struct Stream {
     pub factors: Option<[usize; 2]>,
 }
 
+impl Stream {
+    /// A shorter loop does not repay the barriers of staging.
+    pub const FEWEST_STEPS: i64 = 16;
+}
+
 #[derive(Clone, Debug)]
 pub struct StreamLoad {
     pub name: String,

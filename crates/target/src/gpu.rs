@@ -76,8 +76,6 @@ pub const MOST_TILE_INSTRUCTIONS: u32 = 16_000;
 pub const MOST_CHUNK_REGISTERS: u32 = 96;
 pub const MOST_CHUNK_INSTRUCTIONS: u32 = 2_000;
 
-/// A shorter inner loop does not repay the barriers of staging.
-pub const FEWEST_STAGED_STEPS: i64 = 16;
 /// The rows, columns and steps of the product that a warp's matrix instruction adds up.
 pub const MATRIX_SHAPE: [u32; 3] = [16, 8, 4];
 /// A table gets one element of padding after this many, so that its rows start in different banks.

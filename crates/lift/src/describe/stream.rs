@@ -14,7 +14,6 @@ use gangway_ir as ir;
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Kernel, StreamLoad};
 use gangway_llvm::{Cfg, Opcode, Type, Value};
-use gangway_target::gpu::FEWEST_STAGED_STEPS;
 use std::collections::HashSet;
 
 struct Finder<'a> {
@@ -50,7 +49,8 @@ pub fn find(
     let root = nest.loops.first().filter(|_| plan.single_nest && plan.loops[0].body.lockstep)?.shape;
     let code = &plan.code;
     code.loop_ids().filter(|&id| code.children(id).next().is_none()).find_map(|id| {
-        let shape = table.loops[id.0].filter(|_| code.constant_trips(id).is_none_or(|it| it >= FEWEST_STAGED_STEPS))?;
+        let shape = table.loops[id.0]
+            .filter(|_| code.constant_trips(id).is_none_or(|it| it >= gangway_ir::Stream::FEWEST_STEPS))?;
         let around: Vec<usize> =
             code.nest.chain(code.parent(id)).into_iter().filter_map(|it| plan.parallel(it)).collect();
         let (parent, own) = (*around.last()?, plan.parallel(id));

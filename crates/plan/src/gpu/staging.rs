@@ -6,7 +6,7 @@ use super::levels;
 use crate::Optimisation;
 use crate::nesting::Nesting;
 use gangway_ir::{Block, Condition, Group, Layout, Levels, Row, Schedule, Staging, Stream, Version};
-use gangway_target::gpu::{FEWEST_STAGED_STEPS, SECTOR_BYTES, WIDE_BLOCK, WIDEST_ACCESS, may_have_matrix_units};
+use gangway_target::gpu::{SECTOR_BYTES, WIDE_BLOCK, WIDEST_ACCESS, may_have_matrix_units};
 
 /// Of each of two buffers.
 const BUFFER_BYTES: u32 = 17 << 10;
@@ -75,7 +75,7 @@ impl Stager<'_> {
         let is_short = staging.multiplies || width * code.instructions(self.stream.id) <= MOST_INSTRUCTIONS;
         (is_short && width * self.stream.carried_bytes <= CARRIED_BYTES).then_some(())?;
         // A tile that is whole also shows that iterations share what is staged.
-        let mut guard = vec![Condition::NotNegative(code.trips(self.stream.id)? - FEWEST_STAGED_STEPS)];
+        let mut guard = vec![Condition::NotNegative(code.trips(self.stream.id)? - Stream::FEWEST_STEPS)];
         for &position in &staging.tiled {
             let trips = code.trips(self.nesting.at(group.loops[position]).id)?;
             guard.push(Condition::NotNegative(trips - i64::from(staging.side(&group, position))));

@@ -55,7 +55,9 @@ impl Sketch {
         let id = kernel.code.nest.add_loop(open.last().copied(), counter, Some(trips));
         kernel.code.symbols[counter.0 as usize] = Origin::Counter(id);
         kernel.code.loops.push(LoopFacts { instructions: 20, ..LoopFacts::default() });
-        if kind != "seq" {
+        if kind == "seq" {
+            kernel.loops.iter_mut().for_each(|each| each.body.has_sequential_loop |= open.contains(&each.id));
+        } else {
             let mut each =
                 Loop { id, parent: open.iter().rev().find_map(|&it| kernel.parallel(it)), ..Loop::default() };
             (each.gpu.vector, each.gpu.depth, each.body.lockstep) = (kind == "vec", 1, true);
