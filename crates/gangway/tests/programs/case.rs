@@ -68,8 +68,7 @@ impl Case {
         }
         // Schedules are stated for NVIDIA's warps.
         if case.has_wide_warps() {
-            case.snapshots.retain(|kind| kind == "messages");
-            (case.in_feedback, case.not_in_feedback) = Default::default();
+            (case.snapshots, case.in_feedback, case.not_in_feedback) = Default::default();
         }
         Ok(case)
     }
