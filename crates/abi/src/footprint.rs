@@ -11,8 +11,6 @@ pub struct Footprint {
     pub parameter: u64,
     /// The item of the construct that gave it.
     pub item: u64,
-    /// The offset of the first byte that may be touched, and how many bytes from there; a negative count is unknown.
-    pub touched: [i64; 2],
     /// If not empty, the kernel writes all of this block, and does nothing else through the pointer. The first
     /// footprint of a kernel that only copies has the block that is read instead.
     pub block: Block,

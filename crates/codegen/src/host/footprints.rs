@@ -22,14 +22,10 @@ impl Built<'_> {
         if !self.is_whole {
             return [Value::null(), Value::i64(0), Value::null()];
         }
-        let mut computed = |values: Option<&[Value]>, unknown: &[i64]| -> Vec<Value> {
-            let known = values.and_then(|values| values.iter().map(|&value| exact.value(value)).collect());
-            known.unwrap_or_else(|| unknown.iter().copied().map(Value::i64).collect())
-        };
         let fields = |each: &Footprint| {
             let place = vec![Value::i64(self.layout.offset(each.input)), Value::i64(each.item as i64)];
-            let touched = computed(each.touched.as_ref().map(|ends| &ends[..]), &[0, -1]);
-            [place, touched, computed(each.block.as_deref(), &[0; size_of::<Block>() / 8])].concat()
+            let block = each.block.as_ref().and_then(|block| block.iter().map(|&value| exact.value(value)).collect());
+            [place, block.unwrap_or_else(|| vec![Value::i64(0); size_of::<Block>() / 8])].concat()
         };
         let words: Vec<Value> = self.kernel.footprints.iter().flat_map(fields).collect();
         let exchange = if self.kernel.only_copies { self.exchange_record(records, region) } else { Value::null() };

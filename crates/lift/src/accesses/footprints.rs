@@ -1,7 +1,6 @@
 //! Describing what a kernel does through each of its pointers, in values that follow from its inputs.
 
 use super::alias::Aliases;
-use super::bounds::section;
 use super::emit::Emitter;
 use super::nest::Accesses;
 use super::region::Region;
@@ -16,7 +15,7 @@ use crate::code::recompute::Source;
 use crate::code::reduction::ACCUMULATOR;
 use gangway_abi::footprint::BLOCK_RANK;
 use gangway_llvm::{Builder, Type, Value};
-use gangway_plan::analysis::{Base, Expr, Poly, bounds};
+use gangway_plan::analysis::{Expr, Poly};
 
 /// What a kernel touches outside its own storage and constants; `None` unless all of that is behind its inputs.
 pub fn direct_touches(unit: &Unit, body: &Body) -> Option<Vec<Touch>> {
@@ -53,28 +52,20 @@ pub fn footprint(
     let own: Vec<Touch> = touched.iter().copied().filter(|touch| roots_of(touch.address).iter().any(is_it)).collect();
     let calls = body.used_inputs().into_iter().filter(|&(index, _)| index == input);
     calls.flat_map(|(_, call)| Uses::of(call).escapes).all(|user| user.calls(ACCUMULATOR)).then_some(())?;
-    let mut footprint = Footprint { input, item, touched: None, block: None };
-    let is_result = |touch: &Touch| {
-        touch.instruction.calls(ACCUMULATOR)
-            && is_it(&touch.address)
-            && touch.instruction.operand(1).as_int() == Some(1)
-    };
-    if own.iter().all(is_result) {
-        footprint.touched = Some([0, 1].map(Value::i64));
-        return Some(footprint);
-    }
+    let mut footprint = Footprint { input, item, block: None };
     let is_uniform = own.iter().all(|touch| {
         !touch.instruction.is_atomic()
             && if reads_block { touch.instruction.is_load() } else { touch.instruction.is_store() }
     });
+    if !is_uniform || own.is_empty() {
+        return Some(footprint);
+    }
     let hoister = Hoister::for_body(unit.module, body);
     let region = Region::new(Aliases { unit, body: Some(body) }, &hoister, Scope::reached(body.function.entry(), &[]));
     let accesses = Accesses::new(&region, own);
     if matches!(&accesses.bases[..], [base] if is_it(base)) {
         let (symbolic, at) = (&accesses.symbolic, Builder::before(body.function.entry().terminator()));
-        footprint.touched =
-            bounds(&symbolic.nest, Base(0)).and_then(|found| section(symbolic, &found, 1, &at, &source));
-        footprint.block = is_uniform.then(|| block(symbolic, &at)).flatten();
+        footprint.block = block(symbolic, &at);
     }
     Some(footprint)
 }

@@ -156,7 +156,6 @@ pub struct Kernel {
 pub struct Footprint {
     pub input: usize,
     pub item: usize,
-    pub touched: Option<[Value; 2]>,
     pub block: Option<Vec<Value>>,
 }
 
