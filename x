@@ -142,9 +142,9 @@ run_tests() {
 lint() {
     setup "${lint_packages[@]}"
     shellcheck "$root/x" "$root/.ci/run" "$root"/crates/gangway/tests/*/*.sh
-    flake8 --max-line-length 120 --extend-ignore E203 "$root/bench/bench.py" "$root/bench/cliffs" \
+    flake8 --max-line-length 120 --extend-ignore E203 "$root"/bench/*.py "$root/bench/cliffs" \
         "$root/tests/mutants.py"
-    mypy --strict --cache-dir "$target/mypy" "$root/bench/bench.py" "$root/bench/cliffs" "$root/tests/mutants.py"
+    mypy --strict --cache-dir "$target/mypy" "$root"/bench/*.py "$root/bench/cliffs" "$root/tests/mutants.py"
     run_cargo fmt --all --check
     run_cargo clippy --workspace --all-targets -- -D warnings
 }

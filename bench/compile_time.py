@@ -21,7 +21,8 @@ def pointers_in_a_loop(count: int) -> tuple[str, str]:
     pairs = range(count // 2)
     parameters = "".join(f", double *f{k}, double *g{k}" for k in pairs)
     body = "".join(f"g{k}[i] = 0.5 * f{k}[i] + {k};\n" for k in pairs)
-    return ".c", f"void collide(int n{parameters}) {{\n#pragma acc kernels\nfor (int i = 0; i < n; i++) {{\n{body}}}}}\n"
+    loop = f"#pragma acc kernels\nfor (int i = 0; i < n; i++) {{\n{body}}}\n"
+    return ".c", f"void collide(int n{parameters}) {{\n{loop}}}\n"
 
 
 def variables_in_a_declare(count: int) -> tuple[str, str]:
@@ -78,7 +79,8 @@ def print_growth(options: argparse.Namespace, folder: Path) -> None:
             ours, host = compare(source, options, folder)
             extra.append(ours - host)
         name = shape.__name__.replace("_", " ")
-        print(f"{name:38}{size:6}{extra[0]:8.2f}{GROWTH * size:6}{extra[1]:8.2f}{extra[1] / extra[0]:8.1f}", flush=True)
+        small, large = extra
+        print(f"{name:38}{size:6}{small:8.2f}{GROWTH * size:6}{large:8.2f}{large / small:8.1f}", flush=True)
 
 
 def print_files(options: argparse.Namespace, folder: Path) -> None:
