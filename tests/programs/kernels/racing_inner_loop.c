@@ -1,7 +1,7 @@
 // An inner loop that is declared parallel, names no level and is certain to race runs in order.
 // unchecked: it races
-// expect: warning line=17 word=order
-// info: 15, Loop is parallelizable
+// expect: warning line=18 word=order
+// info: 16, Loop is parallelizable
 enum { N = 150 };
 static double a[N][N], b[N][N], product[N][N];
 

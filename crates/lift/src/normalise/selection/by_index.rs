@@ -2,6 +2,7 @@
 
 use crate::accesses::region::Region;
 use crate::code::counted::CountedLoop;
+use crate::code::slope::dependents;
 use gangway_llvm::{Builder, Opcode, Value};
 
 /// Gives each such position a running value beside it, which makes it a selection like any other.
@@ -17,6 +18,8 @@ fn add_key(region: &Region, shape: CountedLoop, position: Value) -> Option<()> {
     let sides = [test.operand(0), test.operand(1)];
     let [best, candidate] =
         [sides, [sides[1], sides[0]]].into_iter().find(|&[one, other]| one != other && swap.turns(one, other))?;
+    // A plain maximum compares its own running value, and reads nothing through it.
+    dependents(&region.scope, [position]).iter().any(|each| each.is_load()).then_some(())?;
     (region.loop_around(test.block()) == Some(0) && region.is_certain(&[test.block()], Some(0))).then_some(())?;
 
     let (before, first) = (shape.before(), position.incoming_from(shape.preheader())?);
@@ -25,7 +28,7 @@ fn add_key(region: &Region, shape: CountedLoop, position: Value) -> Option<()> {
     let key = Builder::before(shape.header.first_non_phi()).phi(best.ty(), &[(start, shape.preheader())]);
     let arms = if kept_arm == 2 { [candidate, key] } else { [key, candidate] };
     key.add_incoming(Builder::after(next).select(test, arms[0], arms[1]), shape.latch());
-    best.replace_all_uses(key);
+    test.replace_operand(best, key);
     Some(())
 }
 
