@@ -101,7 +101,8 @@ fn walks_better<L: InnerLoops>(loops: &L, each: L::Loop) -> bool {
     let mends = |near: &Steps, far: &Steps| {
         near.iter().zip(far).filter(|(near, far)| near.is_some_and(|step| step > 0) && far.is_none()).count()
     };
-    mends(&own, &outer) > mends(&outer, &own)
+    // A transposition strides either way, but needs both its loops to be tiled.
+    mends(&own, &outer) >= mends(&outer, &own).max(1)
 }
 
 #[cfg(test)]
