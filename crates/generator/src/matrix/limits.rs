@@ -1,8 +1,14 @@
 //! The limits, all stated in the manual, for which a valid cell may be refused.
 
-use super::cell::Cell;
+use super::cell::{Access, Cell, Clause, Language, Type};
 
 /// Whether `message` gives a limit that the cell really meets.
-pub fn explains(_cell: &Cell, _message: &str) -> bool {
-    false
+pub fn explains(cell: &Cell, message: &str) -> bool {
+    let is_private_member = cell.storage.is_component() && cell.clause.makes_copies();
+    let limits = [
+        (is_private_member && (cell.language, cell.access) == (Language::Cxx, Access::Lambda), "captures `this`"),
+        // `enter data` of a vector leaves its elements behind, and `default(present)` forbids the construct to map them.
+        ((cell.ty, cell.clause) == (Type::Vector, Clause::Update), "[:]` is not present"),
+    ];
+    limits.iter().any(|&(is_met, words)| is_met && message.contains(words))
 }

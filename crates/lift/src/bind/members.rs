@@ -8,7 +8,7 @@ use crate::code::shape::{Member, Shape, Ty};
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
-use gangway_front::table::DefaultData;
+use gangway_front::table::{Construct, DefaultData};
 use gangway_llvm::{Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,12 +35,15 @@ impl Binder<'_> {
             pointer.variable.as_ref().filter(|it| !self.unit.is_fortran() && !self.has_clause(it.address))?;
         let (Shape::Pointer(ty), Origin::Held(_)) = (variable.ty.shape(), pointer.origin) else { return None };
         used_members(self.unit.module, call, &Uses::of(call), ty)?;
-        let items = self.unit.table.constructs.iter().flat_map(|construct| &construct.items);
-        let rests: Vec<&str> = items
-            .filter(|item| item.variable == variable.name)
-            .filter_map(|item| item.text.strip_prefix(&variable.name))
-            .collect();
-        let only_members = !rests.is_empty() && rests.iter().all(|rest| rest.starts_with("->"));
+        let constructs = &self.unit.table.constructs;
+        let names_only_members = |constructs: &[Construct]| {
+            let items = constructs.iter().flat_map(|it| &it.items).filter(|item| item.variable == variable.name);
+            let rests: Vec<&str> = items.filter_map(|item| item.text.strip_prefix(&variable.name)).collect();
+            !rests.is_empty() && rests.iter().all(|rest| rest.starts_with("->"))
+        };
+        // Elsewhere in the file, the name may be another variable's.
+        let own = std::slice::from_ref(&constructs[self.directive.construct]);
+        let only_members = names_only_members(own) || names_only_members(constructs);
         let structure = Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty };
         let is_implicit = only_members && self.default.is_none_or(|default| default == DefaultData::CopyScalars);
         is_implicit.then(|| Pointer {
@@ -52,10 +55,11 @@ impl Binder<'_> {
 
     /// Makes them lead to device data, where that data is present. A vector's extent is known, so it is mapped.
     pub(super) fn map_members(&mut self, overview: &Overview, pointer: &Pointer, call: Value) {
-        let Some(variable) = pointer.variable.as_ref().filter(|variable| variable.address == pointer.host) else {
+        let Some(variable) = &pointer.variable.as_ref().and_then(|variable| structure_at(variable, pointer)) else {
             return;
         };
-        if self.may_be_unmapped(pointer.host) || self.visible.actions.get(&pointer.host) == Some(&Action::DevicePtr) {
+        let named = pointer.origin.address();
+        if self.may_be_unmapped(named) || self.is_device_address(named) {
             return;
         }
         let is_exposed = is_given_to_routine(&Uses::of(call));
@@ -100,7 +104,7 @@ impl Binder<'_> {
             };
             let if_present = (Action::NoCreate, flag::IMPLICIT);
             let is_programs_to_map =
-                vector.is_unseen && (self.default.is_some() || self.action_on(pointer.host) == Some(Action::Present));
+                vector.is_unseen && (self.default.is_some() || self.action_on(named) == Some(Action::Present));
             let is_used = (vector.reads || vector.writes) && !is_programs_to_map;
             let kind = implicit_clause(usage, self.default).filter(|_| is_used);
             self.add_member(format!("{name}[:]"), kind.unwrap_or(if_present), handle, base, bytes);
@@ -148,6 +152,17 @@ impl Binder<'_> {
     fn add_member(&mut self, text: String, (action, flags): (Action, u32), handle: Value, base: Value, bytes: Value) {
         let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
         self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, result: None });
+    }
+}
+
+/// The variable itself, or what it points to if that holds a vector, and so was made on the host.
+fn structure_at(variable: &Variable, pointer: &Pointer) -> Option<Variable> {
+    match variable.ty.shape() {
+        _ if variable.address == pointer.host => Some(variable.clone()),
+        Shape::Pointer(ty) if pointer.origin == Origin::Held(variable.address) && !vectors_in(ty, "", 0).is_empty() => {
+            Some(Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty })
+        }
+        _ => None,
     }
 }
 

@@ -412,6 +412,16 @@ impl Privatiser<'_> {
             Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that")
         };
         let bytes = bytes.as_int().filter(|_| starts_there).ok_or_else(|| refusal("is a section of a member"))?;
+        let is_captured = |user: Value| {
+            user.is_store()
+                && user.operand(0) == root
+                && scope.holds(user)
+                && !self.variables.witnesses.contains_key(&user.operand(1))
+        };
+        let is_this = self.variables.at(module, root).is_some_and(|variable| variable.name == "this");
+        if is_this && root.users().into_iter().any(is_captured) {
+            return Err(refusal("is a member, and a lambda in the construct captures `this`"));
+        }
         let mut moves = Vec::new();
         for user in scope.instructions().into_iter().filter(|&each| constant_offset(module, each).0 == each) {
             for operand in user.operands().filter(|operand| operand.ty().is_pointer()) {

@@ -1,0 +1,37 @@
+// Vectors and members that a construct reaches through a pointer to their owner.
+#include <cstdio>
+#include <vector>
+
+constexpr int n = 100;
+struct Mesh {
+    std::vector<double> u = std::vector<double>(n, 1);
+};
+struct Grid {
+    double *v;
+};
+
+static void add_through_alias(std::vector<double> &v) {
+    std::vector<double> *p = &v;
+    #pragma acc parallel loop copy(v)
+    for (int i = 0; i < n; i++) (*p)[i] = v[i] + i;
+}
+
+static void scale(Mesh *g) {
+    #pragma acc parallel loop copyin(g[0:1])
+    for (int i = 0; i < n; i++) g->u[i] *= 2;
+}
+
+static void shift(Grid *g) {
+    #pragma acc parallel loop copy(g->v[0:n])
+    for (int i = 0; i < n; i++) g->v[i] += 3;
+}
+
+int main() {
+    Mesh mesh;
+    Grid grid{mesh.u.data()};
+    add_through_alias(mesh.u);
+    scale(&mesh);
+    shift(&grid);
+    for (int i = 0; i < n; i++)
+        if (mesh.u[i] != 2 * (1 + i) + 3) return std::printf("wrong at %d\n", i), 1;
+}
