@@ -26,7 +26,25 @@ static void shift(Grid *g) {
     for (int i = 0; i < n; i++) g->v[i] += 3;
 }
 
+static void negate(double *x) {
+    #pragma acc parallel loop deviceptr(x)
+    for (int i = 0; i < n; i++) x[i] = -x[i];
+}
+
+struct Table {
+    double entries[n] = {4};
+    void flip() {
+        #pragma acc data copy(entries)
+        #pragma acc host_data use_device(entries)
+        negate(entries);
+    }
+};
+
 int main() {
+    Table table;
+    table.flip();
+    if (table.entries[0] != -4) return std::puts("the table is wrong"), 1;
+
     Mesh mesh;
     Grid grid{mesh.u.data()};
     add_through_alias(mesh.u);

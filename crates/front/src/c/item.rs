@@ -48,7 +48,8 @@ impl Writer<'_> {
                 variable.text.contains("->") || variable.text.contains("][") || variable.text.contains(['(', '.']);
             let guard = if reads_memory && matches!(item.role, Role::Data(..)) { &guard[..] } else { "" };
             let mut markers = self.item_markers(&section, &format!("{id}, {index}"), &item.text);
-            let is_copied = matches!(item.role, Role::Private | Role::FirstPrivate) && section.ranges.is_empty();
+            let is_copied = matches!(item.role, Role::Private | Role::FirstPrivate | Role::LastPrivate)
+                && section.ranges.is_empty();
             if is_copied && self.source.language == Language::Cxx {
                 let copies = item.role == Role::FirstPrivate;
                 let life = format!("::__gw_life<__typeof__(*::__gw_class_of(__gw_witness)), {copies}>");

@@ -125,8 +125,10 @@ impl Run<'_> {
     /// Leaves out the cells that errors name. Where they name none, halves the batch.
     fn narrow(&mut self, cells: &[Cell], source: &Source, built: &std::process::Output) -> io::Result<()> {
         let messages = String::from_utf8_lossy(&built.stderr);
-        let errors =
-            messages.lines().filter_map(|line| source.cell_of(line)).filter(|(_, rest)| rest.starts_with("error"));
+        let errors = messages
+            .lines()
+            .filter_map(|line| source.cell_of(line))
+            .filter(|(_, rest)| rest.starts_with("error") && !rest.contains("internal error"));
         let named: BTreeMap<usize, &str> = errors.rev().collect();
         let mut refuse = |cell, message: &str, names_line| {
             (self.report)(Finding { cell, stage: "build".to_owned(), message: message.to_owned(), names_line });

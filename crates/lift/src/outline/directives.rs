@@ -270,33 +270,30 @@ fn use_device_addresses(
             });
         }
     }
-    for index in (0..directive.clauses.len()).filter(|index| !named.values().any(|named| named == index)) {
-        use_device_member(unit, variables, &scope, &at, begin, &mut directive.clauses[index]);
+    // A member of `this` has a plain name too.
+    let is_variable = |address: Value| unit.is_fortran() || variables.at(module, address).is_some();
+    let is_done = |index: &usize| named.iter().any(|(&address, named)| named == index && is_variable(address));
+    for index in (0..directive.clauses.len()).filter(|index| !is_done(index)) {
+        use_device_member(unit, variables, &scope, begin, &mut directive.clauses[index]);
     }
 }
 
 /// For `use_device(s.p)` or `use_device(g%u)`: the scope reads a copy of the member that holds the device address.
-fn use_device_member(
-    unit: &Unit,
-    variables: &Variables,
-    scope: &markers::Scope,
-    at: &Builder,
-    begin: Value,
-    clause: &mut Clause,
-) {
+fn use_device_member(unit: &Unit, variables: &Variables, scope: &markers::Scope, begin: Value, clause: &mut Clause) {
     let module = unit.module;
     let member = clause.handle.unwrap_or_else(|| match variables.data_origin(module, clause.base) {
         Origin::Direct(address) if unit.is_fortran() => address,
         _ => clause.base,
     });
     let path = variables.path(module, member);
-    for user in scope.instructions() {
+    for user in scope.instructions().into_iter().filter(|each| !each.is_phi()) {
         for operand in user
             .operands()
             .filter(|operand| operand.ty().is_pointer() && variables.path(module, *operand) == path)
             .collect::<Vec<_>>()
         {
-            let device = device_address(module, at, begin, clause, clause.base);
+            // The clause's own address may have been worked out under a test of the parent.
+            let here = Builder::before(user);
             let replacement = match clause.handle {
                 Some(_) => {
                     let bytes = if crate::code::memory::is_block_copy(user) {
@@ -304,13 +301,14 @@ fn use_device_member(
                     } else {
                         8
                     };
-                    let here = Builder::before(user);
                     let mut words = references::handle_words(module, &here, operand, bytes);
-                    words[0] = device;
+                    words[0] = device_address(module, &here, begin, clause, words[0]);
                     (user.is_load() || crate::code::memory::is_block_copy(user))
                         .then(|| references::local_of_words(&here, &words))
                 }
-                _ => Some(device).filter(|_| operand.is_gep() || user.is_call()),
+                _ => {
+                    (operand.is_gep() || user.is_call()).then(|| device_address(module, &here, begin, clause, operand))
+                }
             };
             replacement.inspect(|&replacement| user.replace_operand(operand, replacement));
         }
