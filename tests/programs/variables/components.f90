@@ -44,4 +44,16 @@ program components
     end do
   end do
   if (any(r /= [((2 * j + 1, i = 1, 50), j = 1, 4)])) error stop 'temporaries'
+  call spell(6, 'abcdef')
+contains
+  ! A copy of a string is as long as the original.
+  subroutine spell(length, word)
+    integer :: length, k
+    character(length) :: word
+    !$acc parallel loop firstprivate(word)
+    do k = 1, length
+      r(k) = iachar(word(k:k))
+    end do
+    if (r(length) /= iachar('f')) error stop 'string'
+  end subroutine
 end program

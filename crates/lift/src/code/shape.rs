@@ -132,7 +132,7 @@ impl Ty {
 
     /// For a string whose length is no constant, the variable that holds it and the bytes of a character.
     pub fn string_length(self) -> Option<(DebugNode, i64)> {
-        const ASCII: u32 = 0x11;
+        const ASCII: u32 = 0x12;
         let facts = self.layers().pop().filter(|facts| facts.tag == tag::STRING)?;
         Some((facts.count_variable?, if facts.encoding == ASCII { 1 } else { 4 }))
     }
