@@ -8,7 +8,7 @@ program components
   end type
   type solver
     integer :: steps
-    real(8) :: work(8)
+    real(8), allocatable :: work(:)
     real(8), allocatable :: factor
     character(:), allocatable :: label
   end type
@@ -20,7 +20,7 @@ program components
   type(pair) :: pairs(4)
   integer :: r(n), i, j
   allocate (s%factor, t%factor, source=1d0)
-  s%work = 1
+  allocate (s%work(8), source=1d0)
   s%label = 'abcdef'
 
   !$acc parallel loop private(s%work, s%factor)

@@ -233,10 +233,18 @@ impl Nest {
         at.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
         let shared = at.offset(pointer, low);
         at.copy_bytes(private, shared, bytes, 1);
+        let has_calls = stores.iter().any(|&(change, ..)| change.is_call() && written_address(change).is_none());
+        let initial = (is_wanted_after && has_calls).then(|| storage(&ahead, bytes));
+        if let Some(initial) = initial {
+            at.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[initial]);
+            at.copy_bytes(initial, private, bytes, 1);
+        }
         for (change, pointer, own, always_runs) in stores.into_iter().filter(|_| is_wanted_after) {
             let at = Builder::after(change);
             let Some(address) = written_address(change) else {
-                change.is_call().then(|| at.copy_bytes(shared, private, bytes, 1));
+                initial
+                    .filter(|_| change.is_call())
+                    .inspect(|&initial| copy_changes(&at, shared, private, initial, bytes));
                 continue;
             };
             // What every iteration sets has a value afterwards only if there is just one.
@@ -277,6 +285,14 @@ fn writers(change: Value, pointer: Value) -> Vec<Value> {
     }
     let descriptor = base_of(change.operand(1));
     Uses::of(descriptor).escapes.into_iter().filter(|&call| call.is_call() && !only_reads(call, descriptor)).collect()
+}
+
+/// Hands on only the bytes that a call has changed, since other iterations may have set the rest.
+fn copy_changes(at: &Builder, shared: Value, private: Value, initial: Value, bytes: Value) {
+    at.for_range(Value::i64(0), bytes, Value::i64(1), |index| {
+        let [now, before] = [private, initial].map(|each| at.load(Type::i8(), at.offset(each, index)));
+        at.when(at.ne(now, before), || _ = at.store(now, at.offset(shared, index)));
+    });
 }
 
 fn may_overlap(module: &Module, read: Value, write: Value) -> bool {

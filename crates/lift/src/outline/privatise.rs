@@ -411,7 +411,12 @@ impl Privatiser<'_> {
             let message = format!("`{}` {reason}, so it cannot have private copies", source.text);
             Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that")
         };
-        let bytes = bytes.as_int().filter(|_| starts_there).ok_or_else(|| refusal("is a section of a member"))?;
+        // Flang may describe any other component once, for statements both inside and outside the scope.
+        let reason = match self.unit.is_fortran() {
+            true => "is neither a number nor a whole allocatable of a plain variable",
+            false => "is a section of a member",
+        };
+        let bytes = bytes.as_int().filter(|_| starts_there).ok_or_else(|| refusal(reason))?;
         let is_captured = |user: Value| {
             user.is_store()
                 && user.operand(0) == root

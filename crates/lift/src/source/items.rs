@@ -82,9 +82,8 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let origin = variables.handle_origin(module, whole);
     let at = Builder::before(place);
     let named_in_full = calls.len() == 1 && matches!(origin, Origin::Direct(_));
-    let is_copied_member = source.text.contains('%') && !matches!(source.role, table::Role::Data(..));
     let fixed = named_in_full.then(|| named_type(unit, variables, source, origin.address())).flatten();
-    let fixed = fixed.filter(|ty| is_copied_member || matches!(ty.shape(), Shape::Number(..)));
+    let fixed = fixed.filter(|ty| matches!(ty.shape(), Shape::Number(..)));
     let ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin, source.text.contains('%')));
     if let Some(bytes) = fixed.and_then(Ty::bytes) {
         return Item {
