@@ -114,6 +114,20 @@ define i32 @gw.warp_slot() alwaysinline {
   ret i32 -1
 }
 
+; Each lane runs alone.
+define i64 @gw.active_lanes(i64 %own) alwaysinline {
+  ret i64 %own
+}
+
+define i64 @gw.match(i64 %own, i64 %value) alwaysinline {
+  ret i64 %own
+}
+
+define i64 @gw.ballot(i64 %own, i1 %condition) alwaysinline {
+  %result = select i1 %condition, i64 %own, i64 0
+  ret i64 %result
+}
+
 define void @gw.fence() alwaysinline {
   fence seq_cst
   ret void

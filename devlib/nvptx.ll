@@ -89,6 +89,26 @@ define i32 @gw.warp_slot() alwaysinline {
   ret i32 %slot
 }
 
+define i64 @gw.active_lanes(i64 %own) alwaysinline convergent {
+  %active = call i32 @llvm.nvvm.activemask()
+  %mask = zext i32 %active to i64
+  ret i64 %mask
+}
+
+define i64 @gw.match(i64 %mask, i64 %value) alwaysinline convergent {
+  %active = trunc i64 %mask to i32
+  %same = call i32 @llvm.nvvm.match.any.sync.i64(i32 %active, i64 %value)
+  %result = zext i32 %same to i64
+  ret i64 %result
+}
+
+define i64 @gw.ballot(i64 %mask, i1 %condition) alwaysinline convergent {
+  %active = trunc i64 %mask to i32
+  %holding = call i32 @llvm.nvvm.vote.ballot.sync(i32 %active, i1 %condition)
+  %result = zext i32 %holding to i64
+  ret i64 %result
+}
+
 define void @gw.fence() alwaysinline {
   fence syncscope("device") acq_rel
   ret void

@@ -75,14 +75,29 @@ pub struct Schedule {
     pub block: Block,
     /// Each gang keeps a table of its own for [`Kernel::tallies`].
     pub tallies: bool,
+    /// The lanes of a warp that add to the same element of a tally make one addition.
+    pub combines: bool,
     /// Each gang queues its [`Kernel::appends`], and takes all their places at once.
     pub queues: bool,
     pub tables: Vec<Table>,
     pub chunks: Vec<Chunking>,
+    /// `None` leaves their number to the assembler.
+    pub registers: Option<Registers>,
     pub vector_maths: bool,
     /// The loops of [`crate::Body::has_search`] are unrolled.
     pub unrolls_searches: bool,
     pub shares_divisions: bool,
+}
+
+/// What a thread's registers hold, which says how many it can spare so that more threads fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Registers {
+    /// The loads that the schedule keeps in flight.
+    Needed,
+    /// The values of straight code.
+    Straight,
+    /// Much that a sequential loop only keeps for later.
+    Looping,
 }
 
 /// The threads in a gang on a GPU.

@@ -17,6 +17,16 @@ pub const ROUTINE_ATTRIBUTE: &str = "gw-routine";
 pub const CHECKED_ATTRIBUTE: &str = "gw-checked";
 /// The divisions of a function with this attribute may be compiled together, with the same results.
 pub const DIVISION_ATTRIBUTE: &str = "gw-divide";
+/// A kernel with this attribute may be given fewer registers than it would like. The value is one of [`registers`].
+pub const REGISTERS_ATTRIBUTE: &str = "gw-registers";
+
+/// What a kernel's registers hold: loads in flight, the values of straight code, or much that a loop keeps for later.
+pub mod registers {
+    pub const NEEDED: &str = "needed";
+    pub const STRAIGHT: &str = "straight";
+    pub const LOOPING: &str = "looping";
+}
+
 /// A global in this section has one uninitialised copy for each block.
 pub const SHARED_SECTION: &str = "gw.shared";
 
@@ -41,6 +51,12 @@ pub const MULTIPLY_MATRICES: &str = "gw.multiply_matrices";
 /// `ptr (i64 bytes, i32 site)` and `void (ptr, i32 site)`: storage for a team. `site` tells a routine's arrays apart.
 pub const BORROW: &str = "__gw_borrow";
 pub const GIVE_BACK: &str = "__gw_give_back";
+/// `i64 (i64 own)`: a mask of lanes that make this very call at once. It has at least the caller's `own` bit.
+pub const ACTIVE_LANES: &str = "gw.active_lanes";
+/// `i64 (i64 active, i64 value)` and `i64 (i64 active, i1 condition)`: those of such lanes that have the same value,
+/// and those for which the condition holds.
+pub const MATCH: &str = "gw.match";
+pub const BALLOT: &str = "gw.ballot";
 /// `void ()`: orders this thread's memory accesses for the whole device.
 pub const FENCE: &str = "gw.fence";
 /// As the entry points of [`gangway_abi::check`], in code for the emulator alone.

@@ -149,6 +149,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     let others = [
         (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
         (schedule.queues, "Each gang queues what it appends to a list, and takes all the places at once"),
+        (schedule.combines, "Lanes that add to the same element make one atomic addition"),
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
         (report.is_specialised, "Versions with unrolled inner loops are taken for windows of the usual widths"),
         (schedule.shares_divisions, "Divisions share reciprocals and tests of range, and round as usual"),

@@ -74,6 +74,8 @@ optimisations! {
     Tally = "tally",
     /// Queueing a gang's appends to a list, so that it takes all their places at once.
     Append = "append",
+    /// Giving a thread fewer registers, where that lets more threads run and spills little.
+    Registers = "registers",
     /// Keeping data on the device between regions until the host needs it.
     Residency = "residency",
     /// Leaving out the copy of an iterate-and-copy loop, by letting its two arrays change places.

@@ -6,6 +6,7 @@
 mod accesses;
 mod calls;
 mod chunks;
+mod combining;
 mod device_module;
 mod loops;
 mod matrix;
@@ -28,7 +29,7 @@ use crate::tally::Table;
 pub use calls::SequentialCopies;
 pub use device_module::{DeviceCode, HostGlobal};
 use gangway_directives::{Diagnostic, Level, Span};
-use gangway_ir::{Group, Layout, Levels, Schedule};
+use gangway_ir::{Group, Layout, Levels, Registers, Schedule};
 use gangway_lift::Unit;
 use gangway_lift::code::effects::has_effect;
 use gangway_lift::code::markers::{Fragment, Scope};
@@ -37,6 +38,7 @@ use gangway_lift::code::memory::{base_of, written_address};
 use gangway_lift::code::model::UNCHANGING;
 use gangway_lift::code::recompute::Recomputer;
 use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator};
+use gangway_link::neutral;
 use gangway_llvm::{Block, Builder, Module, Value};
 use gangway_target::gpu::{MOST_WORKERS, QUEUE_BYTES, TALLY_BYTES};
 use std::collections::HashMap;
@@ -103,6 +105,12 @@ pub fn lower(
     let tables = if schedule.tallies { start_tallies(module, instance, &prologue) } else { Vec::new() };
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops[0] == index);
     let summed = tables::start(module, instance, &prologue, schedule);
+    instance
+        .nest
+        .tallies
+        .iter()
+        .filter(|_| schedule.combines)
+        .for_each(|each| combining::combine(module, &instance.nest, schedule, &each.updates));
     let queue = schedule.queues.then(|| queue::Queue::start(module, instance)).flatten();
     let is_whole_warp = prologue.freeze(Value::bool(false));
     let transposed_bytes = schedule.chunks.iter().map(|each| chunks::tile_bytes(&plan.code, each)).max().unwrap_or(0);
@@ -186,6 +194,16 @@ pub fn lower(
         }
     }
     queue.inspect(|queue| queue.clear(module, &prologue));
+    schedule.registers.inspect(|&each| {
+        instance.function.set_property(
+            neutral::REGISTERS_ATTRIBUTE,
+            match each {
+                Registers::Needed => neutral::registers::NEEDED,
+                Registers::Straight => neutral::registers::STRAIGHT,
+                Registers::Looping => neutral::registers::LOOPING,
+            },
+        )
+    });
     let calls_routines = plan.calls.is_some() || plan.loops.iter().any(|each| each.calls.is_some());
     let max_workers = if placed.limits_workers || calls_routines { MOST_WORKERS } else { 0 };
     Ok(Lowered { scratch: placed.finish(module), max_workers, reduces: !results.is_empty() || !tables.is_empty() })

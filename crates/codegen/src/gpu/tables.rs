@@ -2,6 +2,7 @@
 //!
 //! The lanes of a warp add to its table atomically. They run in step, so their order is the same in every run.
 
+use super::combining;
 use super::team::Team;
 use crate::instance::Instance;
 use gangway_directives::ReductionOp;
@@ -34,9 +35,9 @@ pub fn start(
         let updates = additions(of_loop[table.reduction].private)?;
         let (own, whole) = (of_loop.remove(table.reduction), of_gang.remove(position));
         let leaf = whole.recipe.leaves[0];
+        let updates: Vec<Value> = updates.into_iter().map(|update| make_atomic(update, leaf)).collect();
         // The order of integers' additions does not show, so they need no copy where it would not be close at hand.
         if leaf.ty.is_int() && table.shared_bytes.is_none() {
-            updates.into_iter().for_each(|update| make_atomic(update, leaf, |_, address| address));
             [own, whole].iter().for_each(Accumulator::dissolve);
             return None;
         }
@@ -54,10 +55,15 @@ pub fn start(
         prologue.load(leaf.ty, first);
         let warp = prologue.udiv(Team::Gang.threads(module, prologue).0, Value::i64(gpu::warp().into()));
         let of_warp = prologue.offset(first, prologue.mul(warp, bytes));
-        let slot = |at: &Builder, address: Value| {
-            at.offset(of_warp, padded(module, at, leaf, offset_in(module, at, address, own.private)))
-        };
-        updates.into_iter().for_each(|update| make_atomic(update, leaf, slot));
+        // An addition of reals in shared memory is tried again for each lane that got there first.
+        if leaf.ty.is_float() {
+            combining::combine(module, &instance.nest, schedule, &updates);
+        }
+        for update in updates {
+            let at = Builder::before(update);
+            let offset = offset_in(module, &at, update.operand(0), own.private);
+            update.set_operand(0, at.offset(of_warp, padded(module, &at, leaf, offset)));
+        }
         own.dissolve();
         Some((WarpTables { first, bytes, leaf }, whole))
     };
@@ -85,12 +91,13 @@ fn add_op(leaf: Leaf) -> AtomicOp {
     if leaf.ty.is_float() { AtomicOp::LLVMAtomicRMWBinOpFAdd } else { AtomicOp::LLVMAtomicRMWBinOpAdd }
 }
 
-fn make_atomic(Addition { load, sum, store }: Addition, leaf: Leaf, slot: impl Fn(&Builder, Value) -> Value) {
+fn make_atomic(Addition { load, sum, store }: Addition, leaf: Leaf) -> Value {
     let at = Builder::before(store);
     sum.drop_poison_flags();
-    at.atomic(add_op(leaf), slot(&at, load.operand(0)), sum);
-    store.erase();
+    let update = at.atomic(add_op(leaf), load.operand(0), sum);
     load.replace_and_erase(leaf.identity(&at, ReductionOp::Add));
+    store.erase();
+    update
 }
 
 impl WarpTables {

@@ -4,7 +4,7 @@ use crate::Instance;
 use crate::guards::evaluate_in_place;
 use gangway_ir::Poly;
 use gangway_lift::code::counted::{CountedLoop, Induction};
-use gangway_lift::code::effects::has_effect;
+use gangway_lift::code::effects::{has_effect, is_hint};
 use gangway_lift::code::hoist::Hoister;
 use gangway_lift::code::markers::{Scope, erase_unreachable};
 use gangway_lift::code::memory::{Uses, or_zeros};
@@ -53,7 +53,11 @@ pub fn merge(hoister: &Hoister, instance: &mut Instance, columns: &Columns) -> O
         let users = || uses.reads.iter().chain(&uses.writes).chain(&uses.escapes);
         uses.are_plain() || scopes.iter().any(|scope| users().all(|&user| scope.holds(user)))
     };
-    let has_effects = region.instructions().into_iter().any(|each| is_once(each) && has_effect(each));
+    let reads_unseen = |each: Value| {
+        each.is_call() && each.may_read() && !is_hint(each) && each.arguments().iter().any(|it| it.ty().is_pointer())
+    };
+    let has_effects =
+        region.instructions().into_iter().any(|each| is_once(each) && (has_effect(each) || reads_unseen(each)));
     (!has_effects && instance.function.instructions().into_iter().filter(|each| each.is_alloca()).all(is_followed))
         .then_some(())?;
 

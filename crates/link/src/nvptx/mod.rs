@@ -3,6 +3,7 @@
 mod atomics;
 mod maths;
 mod ptxas;
+mod registers;
 
 use crate::prepare::shared_globals;
 use crate::source::internal;
@@ -60,7 +61,10 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
     wanted.sort_unstable();
     wanted.dedup();
     let wanted = if wanted.is_empty() { vec![DEFAULT_CUBIN] } else { wanted };
-    let cubins = ptxas::assemble(&ptx, &wanted, settings)?;
+    let kind = |kernel: Function| Some((kernel.name(), kernel.property(neutral::REGISTERS_ATTRIBUTE)?));
+    let kinds =
+        graph::kernels(&module).into_iter().filter(|_| settings.max_registers.is_none()).filter_map(kind).collect();
+    let (ptx, cubins) = ptxas::assemble(ptx, &kinds, &wanted, settings)?;
     Ok(Compiled { ptx, cubins, stack_margin })
 }
 

@@ -1,6 +1,6 @@
 //! Removes what the host compiler assumed about the processor and about there being one thread.
 
-use crate::graph;
+use crate::{graph, neutral};
 use gangway_llvm::{Function, Module, Position};
 
 const HOST_PROPERTIES: &[&str] = &[
@@ -43,7 +43,7 @@ pub fn make_portable(module: &Module) {
         function.add_attribute(Position::Function, "nounwind", 0);
         function.value().set_section("");
     }
-    for name in graph::WAITS {
+    for name in graph::WAITS.into_iter().chain([neutral::ACTIVE_LANES, neutral::MATCH, neutral::BALLOT]) {
         module.function(name).into_iter().for_each(expect_other_lanes);
     }
     graph::synchronising(module).into_iter().for_each(expect_other_lanes);

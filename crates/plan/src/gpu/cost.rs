@@ -69,6 +69,20 @@ impl Model<'_> {
         self.spread.iter().copied().filter(move |(group, _)| holds(group))
     }
 
+    /// Whether each lane runs this loop over a row that starts where the last one ended. Their lengths then have no
+    /// bound, and a warp stays until its longest is done.
+    fn is_uneven(&self, id: LoopId) -> bool {
+        let (kernel, code) = (self.kernel, &self.kernel.code);
+        let Some(outer) = kernel.parallel(id).and_then(|index| kernel.loops[index].parent) else { return false };
+        let is_packed = |each: Reference| {
+            each.stride(id) == Stride::Constant(each.access.bytes.into())
+                && each.stride(kernel.loops[outer].id) == Stride::Irregular
+        };
+        self.spread.iter().all(|(group, _)| kernel.loops[group.loops[0]].id != id)
+            && code.trips(id).is_none_or(|trips| !code.is_known_at_launch(trips))
+            && code.references_in(id).any(is_packed)
+    }
+
     /// How often a warp runs the code of a loop, over all warps.
     fn passes(&self, within: Option<LoopId>) -> f64 {
         let iterations: f64 =
@@ -77,15 +91,11 @@ impl Model<'_> {
             let items = items(self.kernel, group);
             if group.levels.has_gangs() { 1.0 / lanes } else { (items / lanes).ceil() / items }
         };
-        // A warp stays in a loop until its longest lane is done.
-        let is_uneven = |&id: &LoopId| {
-            let is_shared = self.spread.iter().any(|(group, _)| self.kernel.loops[group.loops[0]].id == id);
-            !is_shared
-                && self.kernel.parallel(id).is_some()
-                && trips(self.kernel, id) == USUAL_RAGGED_TRIPS
-                && self.kernel.code.constant_trips(id).is_none()
+        let waiting = if self.kernel.code.nest.chain(within).into_iter().any(|id| self.is_uneven(id)) {
+            RAGGED_WAITING
+        } else {
+            1.0
         };
-        let waiting = if self.kernel.code.nest.chain(within).iter().any(is_uneven) { RAGGED_WAITING } else { 1.0 };
         waiting * iterations * self.around(within).map(share).product::<f64>()
     }
 

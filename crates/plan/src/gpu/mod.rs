@@ -14,7 +14,7 @@ mod tiles;
 
 use crate::Optimisation;
 use crate::nesting::Nesting;
-use gangway_ir::{Block, Condition, Group, Kernel, Poly, Schedule, Version};
+use gangway_ir::{Block, Condition, Group, Kernel, Layout, Poly, Registers, Schedule, Stride, Version};
 use gangway_target::gpu::{BLOCK, BUSY_THREADS, TALLY_BLOCK, TALLY_BYTES, USUAL_MULTIPROCESSORS, WIDE_BLOCK};
 use levels::InnerLoops;
 
@@ -113,6 +113,7 @@ fn finish(nesting: Nesting, schedule: Schedule) -> Schedule {
     let is_grid = outer.is_some_and(|group| group.is_grid(kernel) && group.width() < 8);
     // Shared memory has no room for a queue beside tables or tiles.
     let is_sparing = nesting.is_relaxed
+        && (0..kernel.loops.len()).all(|index| !kernel.loops[index].checked && !nesting.is_sequential(index))
         && kernel.tallies.is_empty()
         && kernel.loops[0].summed_arrays.is_empty()
         && matches!(schedule.block, Block::Usually(_));
@@ -122,15 +123,35 @@ fn finish(nesting: Nesting, schedule: Schedule) -> Schedule {
             fixed => fixed,
         },
         queues: kernel.appends && is_sparing && nesting.allows(Optimisation::Append),
+        registers: nesting.allows(Optimisation::Registers).then(|| registers(kernel, &schedule)),
         unrolls_searches: nesting.allows(Optimisation::Unroll),
         shares_divisions: nesting.allows(Optimisation::Divide),
         ..schedule
     }
 }
 
+fn registers(kernel: &Kernel, schedule: &Schedule) -> Registers {
+    let is_tuned = !schedule.chunks.is_empty() || schedule.groups.iter().any(|group| group.width() > 1);
+    let is_looping = kernel.loops.iter().any(|each| each.body.has_sequential_loop || each.calls.is_some());
+    match (is_tuned, is_looping) {
+        (true, _) => Registers::Needed,
+        (false, false) => Registers::Straight,
+        (false, true) => Registers::Looping,
+    }
+}
+
+/// Whether the lanes scatter additions, so that several may well hit one element.
+fn combines(nesting: Nesting, schedule: &Schedule) -> bool {
+    let Some(group) = schedule.groups.iter().find(|group| group.levels.has_lanes()) else { return false };
+    let lanes = nesting.at(group.loops[group.lanes()]).id;
+    let mut updates = nesting.kernel.code.references_in(lanes).filter(|each| each.facts.is_atomic);
+    nesting.may_tally() && updates.any(|each| matches!(each.stride(lanes), Stride::Irregular | Stride::Constant(0)))
+}
+
 /// Tables in shared memory pay only if the arrays fit, which a launch may have to test.
 fn with_tables(nesting: Nesting, mut version: Version) -> Vec<Version> {
     let (kernel, mut fitting) = (nesting.kernel, version.clone());
+    let is_wide = version.schedule.groups.iter().any(|group| matches!(group.layout, Layout::Wide(_)));
     let mut room: Vec<Poly> = tables::choose(nesting, &mut fitting.schedule, true);
     if nesting.may_tally() && fitting.schedule.tables.is_empty() && matches!(version.schedule.block, Block::Usually(_))
     {
@@ -138,11 +159,20 @@ fn with_tables(nesting: Nesting, mut version: Version) -> Vec<Version> {
         room.extend(kernel.tally_bytes.as_ref().map(|bytes| -bytes + TALLY_BYTES as i64));
     }
     tables::choose(nesting, &mut version.schedule, false);
+    if combines(nesting, &version.schedule) {
+        version.schedule.combines = true;
+        version.schedule.chunks.clear();
+        for group in &mut version.schedule.groups {
+            (group.jam, group.layout) = (vec![1; group.jam.len()], Layout::Interleaved);
+        }
+    }
+    // Without its tables, the version that is widened for them would be the plain one.
+    let is_redundant = version.schedule.combines && !version.guard.is_empty() && is_wide;
     if room.iter().any(|each| each.as_constant().map_or(!kernel.code.is_known_at_launch(each), |spare| spare < 0)) {
-        return vec![version];
+        return if is_redundant { Vec::new() } else { vec![version] };
     }
     room.retain(|each| each.as_constant().is_none());
     let always_fits = room.is_empty();
     fitting.guard.extend(room.into_iter().map(Condition::NotNegative));
-    if always_fits { vec![fitting] } else { vec![fitting, version] }
+    if always_fits || is_redundant { vec![fitting] } else { vec![fitting, version] }
 }

@@ -2,7 +2,7 @@
 
 use crate::Optimisation;
 use crate::nesting::Nesting;
-use gangway_ir::{Block, Poly, Schedule, SummedArray, Table};
+use gangway_ir::{Block, Poly, Schedule, Storage, SummedArray, Table};
 use gangway_target::gpu::{self, BLOCK, MOST_REGISTER_ARRAY_BYTES, SHARED_BUDGET, TABLE_PADDING_PERIOD, WIDE_BLOCK};
 
 fn padded(bytes: u64) -> u64 {
@@ -22,6 +22,8 @@ pub fn choose(nesting: Nesting, schedule: &mut Schedule, in_shared_memory: bool)
     if arrays.is_empty() {
         return Vec::new();
     }
+    let accumulates = |id| nesting.kernel.code.references_in(id).any(|each| each.array.storage == Storage::Accumulator);
+    schedule.chunks.retain(|each| !accumulates(each.id));
     let fixed: u64 = arrays.iter().filter_map(|array| constant(array)).map(padded).sum();
     let open = arrays.iter().filter(|array| constant(array).is_none()).count() as u64;
     let budget =
