@@ -42,7 +42,7 @@ program concurrent_sharing
   total = 0
   most = 0
   is_negative = .false.
-  do concurrent (i = 1:n)
+  do concurrent (i = 1:n) reduce(+:total) reduce(max:most)
     d = x(:, i) - 1
     preset(1 + mod(i, 1)) = i
     word = achar(65 + mod(i, 26))

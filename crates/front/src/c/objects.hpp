@@ -29,7 +29,7 @@ template <class T, bool copies> struct __gw_life {
  };
  static void make(T *to, const T *from, __typeof__(sizeof 0) bytes) {
   if (bytes == sizeof(T)) __gw_steps<T, how>::start(to, from);
-  else for (; bytes; bytes -= sizeof(T)) __gw_steps<T, how>::start(to++, from++);
+  else for (__typeof__(bytes) i = 0; i < bytes / sizeof(T); i++) __gw_steps<T, how>::start(to + i, from + i);
  }
  static void destroy(T *objects, const T *, __typeof__(sizeof 0) bytes) {
   if (bytes == sizeof(T)) __gw_ending<T, must_destroy != 0>::end(objects);

@@ -17,7 +17,7 @@ use crate::source::references;
 use crate::source::variables::Variables;
 use gangway_front::marker;
 use gangway_front::table::Kind;
-use gangway_llvm::{Block, Builder, Cfg, Function, IntPredicate, Module, NaturalLoop, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, IDLE_LOAD, IntPredicate, Module, NaturalLoop, Type, Value};
 use std::collections::{BTreeMap, HashSet};
 
 /// The scalars whose values must leave the construct. One that it accumulates into is taken for a reduction later.
@@ -232,7 +232,8 @@ impl Nest {
         at.move_before(self.scope.blocks[0].first_non_phi());
         at.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
         let shared = at.offset(pointer, low);
-        at.copy_bytes(private, shared, bytes, 1);
+        // An iteration uses none of it that another sets.
+        at.copy_bytes(private, shared, bytes, 1).set_note(IDLE_LOAD, "");
         let has_calls = stores.iter().any(|&(change, ..)| change.is_call() && written_address(change).is_none());
         let initial = (is_wanted_after && has_calls).then(|| storage(&ahead, bytes));
         if let Some(initial) = initial {
