@@ -173,6 +173,6 @@ mod tests {
 
     #[test]
     fn a_missing_line_leaves_the_message() {
-        assert_eq!(rendered("", 7, "x"), "a.c:7: error: bad\n  = help: mend it\n");
+        assert_eq!(rendered("", 7, "x"), "a.c:7: error: bad\n = help: mend it\n");
     }
 }

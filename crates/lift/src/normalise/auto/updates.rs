@@ -46,17 +46,13 @@ impl Update {
         self.store.operand(1)
     }
 
+    /// For integers.
     pub fn make_atomic(&self) {
         let (at, sum) = (Builder::before(self.store), self.sum);
         let other = sum.operand(usize::from(sum.operand(0) == self.load));
-        let term = match sum.opcode() {
-            Some(Opcode::LLVMSub) => at.sub(sum.ty().zero(), other),
-            Some(Opcode::LLVMFSub) => at.negate(other),
-            Some(Opcode::LLVMCall) => at.fmul(sum.operand(0), sum.operand(1)),
-            _ => other,
-        };
-        let op = if sum.ty().is_float() { AtomicOp::LLVMAtomicRMWBinOpFAdd } else { AtomicOp::LLVMAtomicRMWBinOpAdd };
-        at.atomic(op, self.address(), term).set_metadata("tbaa", self.store.metadata("tbaa"));
+        let term = if sum.is(Opcode::LLVMSub) { at.sub(sum.ty().zero(), other) } else { other };
+        at.atomic(AtomicOp::LLVMAtomicRMWBinOpAdd, self.address(), term)
+            .set_metadata("tbaa", self.store.metadata("tbaa"));
         [self.store, sum, self.load].into_iter().for_each(Value::erase);
     }
 }
@@ -75,7 +71,9 @@ pub fn allow_scatters(accesses: &mut Accesses) -> Vec<Update> {
             && region.is_invariant(accesses.bases[base.0 as usize])
             && touches.iter().any(|touch| from_data.contains(&touch.address));
         let updates = if storage::commute(&touches) { Some(Vec::new()) } else { Update::all_of(&touches) };
-        if let Some(updates) = updates.filter(|_| is_scattered) {
+        // Atomic sums of reals would round differently in each run.
+        let is_exact = |all: &Vec<Update>| all.iter().all(|each| each.sum.ty().is_int());
+        if let Some(updates) = updates.filter(|all| is_scattered && is_exact(all)) {
             accesses.commuting.push(base);
             all.extend(updates);
         }
