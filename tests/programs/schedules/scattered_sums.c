@@ -48,4 +48,9 @@ int main(void)
     for (int p = 0; p < N; p++)
         for (int f = 0; f < features; f++) sums[cell[p] % KINDS * features + f] -= cell[(p + f) % N];
     for (int k = 0; k < KINDS * features; k++) assert(sums[k] == 0);
+
+    // No table serves a maximum, so each lane has a copy in scratch memory.
+    #pragma acc parallel loop reduction(max:sums[0:features])
+    for (int p = 0; p < N; p++) sums[p % features] = p > sums[p % features] ? p : sums[p % features];
+    for (int p = N - features; p < N; p++) assert(sums[p % features] == p);
 }

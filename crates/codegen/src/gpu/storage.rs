@@ -82,7 +82,9 @@ pub fn place(
             _ => None,
         };
         let fits_stack = sharer == Team::Lane && bytes.is_some_and(|bytes| bytes <= MAX_LOCAL_BYTES);
-        let interleaved = (sharer == Team::Lane).then(|| element_bytes(module, &uses)).flatten();
+        // A gang's results have uses that are still to be written.
+        let is_complete = owners.get(&local) != Some(&teams.outermost);
+        let interleaved = (sharer == Team::Lane && is_complete).then(|| element_bytes(module, &uses)).flatten();
         let in_scratch = || placed.in_scratch(module, prologue, sharer, size, interleaved);
         let address = address.or_else(|| (has_scratch && !fits_stack).then(in_scratch)?);
         if address.is_some() && interleaved.is_some() {
