@@ -49,6 +49,18 @@ int main(void)
         for (int f = 0; f < features; f++) sums[cell[p] % KINDS * features + f] -= cell[(p + f) % N];
     for (int k = 0; k < KINDS * features; k++) assert(sums[k] == 0);
 
+    #pragma acc parallel loop gang copyin(cell) reduction(+:sums[0:KINDS])
+    for (int row = 0; row < 50; row++) {
+        sums[row % KINDS] += 1000;
+        #pragma acc loop vector reduction(+:sums[0:KINDS])
+        for (int p = 0; p < 2 * row; p++) sums[cell[p] % KINDS] += row;
+    }
+    for (int row = 0; row < 50; row++) {
+        sums[row % KINDS] -= 1000;
+        for (int p = 0; p < 2 * row; p++) sums[cell[p] % KINDS] -= row;
+    }
+    for (int k = 0; k < KINDS; k++) assert(sums[k] == 0);
+
     // No table serves a maximum, so each lane has a copy in scratch memory.
     #pragma acc parallel loop reduction(max:sums[0:features])
     for (int p = 0; p < N; p++) sums[p % features] = p > sums[p % features] ? p : sums[p % features];

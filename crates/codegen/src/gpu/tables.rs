@@ -7,7 +7,7 @@ use super::team::Team;
 use crate::instance::Instance;
 use gangway_directives::ReductionOp;
 use gangway_ir::{Schedule, Table};
-use gangway_lift::code::memory::storage;
+use gangway_lift::code::memory::{base_of, storage};
 use gangway_lift::code::reduction::{Accumulator, Leaf};
 use gangway_lift::describe::{Addition, additions};
 use gangway_llvm::{AtomicOp, Builder, Module, Type, Value};
@@ -34,6 +34,11 @@ pub fn start(
         let position = of_gang.iter().position(|each| each.private == of_loop[table.reduction].target())?;
         let updates = additions(of_loop[table.reduction].private)?;
         let (own, whole) = (of_loop.remove(table.reduction), of_gang.remove(position));
+        // Inner loops add to the table too, so they need no copies.
+        for inner in &mut instance.nest.loops[1..] {
+            let copies = inner.accumulators.extract_if(.., |each| base_of(each.target()) == own.private);
+            copies.for_each(|each| each.dissolve());
+        }
         let leaf = whole.recipe.leaves[0];
         let updates: Vec<Value> = updates.into_iter().map(|update| make_atomic(update, leaf)).collect();
         // The order of integers' additions does not show, so they need no copy where it would not be close at hand.
