@@ -37,7 +37,7 @@ pub const ITEM: &str = "__gw_mark_item";
 /// its declared extent.
 pub const RANGE: &str = "__gw_mark_range";
 
-/// C++: `(id, index, make, destroy)`, after the [`ITEM`] of a `private` or `firstprivate` item with no range. Both
+/// C++: `(id, index, make, destroy)`, after the [`ITEM`] of a `private`, `firstprivate` or `lastprivate` item with no range. Both
 /// are `void (void *copies, const void *originals, size_t bytes)`, or null where the bytes are all that there is.
 pub const OBJECT: &str = "__gw_mark_object";
 

@@ -70,4 +70,9 @@ int main() {
         out[i] = scratch.size() + weighted.weight + start[1] + start[2];
     }
     for (int i = 0; i < n; i++) assert(r[i] == i + 7);
+
+    weighted.weight = 9;
+    #pragma omp target teams distribute parallel for lastprivate(weighted)
+    for (int i = 0; i < n; i++) weighted.value = i * weighted.weight;
+    assert(weighted.value == 2 * (n - 1));
 }

@@ -127,10 +127,12 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
             }
         };
         let holder = Holder { marks, scope: &code.scope(), at: &start, life: &life };
+        let steps = index.and_then(|index| marks.objects.get(&index));
+        let has_destructor = steps.is_some_and(|call| call.operand(3).as_function().is_some());
         if matches!(source.role, Role::Private | Role::FirstPrivate) {
             is_born(privatiser.copy(&holder, *index, source, item)?.0);
             continue;
-        } else if source.role == Role::LastPrivate && item.ty.holds_library_pointer() {
+        } else if source.role == Role::LastPrivate && (has_destructor || item.ty.holds_library_pointer()) {
             let message = format!("`{}` owns storage, so it cannot be `lastprivate`", source.text);
             return Err(Diagnostic::error(source.span.clone(), message).with_help("copy what is needed to an array"));
         }
