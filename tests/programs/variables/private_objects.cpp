@@ -21,6 +21,17 @@ struct Workspace {
     std::vector<double> row;
     explicit Workspace(int width) : width(width), row(width, 1) {}
 };
+struct Owner {
+    double before;
+    struct { int tag = 3, row[48]; } member;
+    void last(int n, double *out) {
+        #pragma omp target teams distribute parallel for lastprivate(member) map(from: out[0:n])
+        for (int i = 0; i < n; i++) {
+            for (int k = 0; k < n; k++) member.row[k] = i + k;
+            out[i] = member.row[i % 5] + member.tag;
+        }
+    }
+};
 
 template <class T> void scaled(int n, std::vector<double> &r) {
     T item, items[3];
@@ -75,4 +86,9 @@ int main() {
     #pragma omp target teams distribute parallel for lastprivate(weighted)
     for (int i = 0; i < n; i++) weighted.value = i * weighted.weight;
     assert(weighted.value == 2 * (n - 1));
+
+    Owner owner;
+    owner.last(48, out);
+    assert(owner.member.row[1] == 48);
+    for (int i = 0; i < 48; i++) assert(r[i] == i + i % 5 + 3);
 }

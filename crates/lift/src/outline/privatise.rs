@@ -449,7 +449,9 @@ impl Privatiser<'_> {
             return Err(refusal("is not written in the same way in the construct"));
         }
         for (user, operand, offset) in moves {
-            user.replace_operand(operand, Builder::after(private).offset_by(private, offset));
+            // An address taken outside the region would make the copy a variable of the host.
+            let at = if user.is(Opcode::LLVMPHI) { Builder::after(private) } else { Builder::before(user) };
+            user.replace_operand(operand, at.offset_by(private, offset));
         }
         Ok(())
     }
