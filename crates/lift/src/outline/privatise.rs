@@ -19,7 +19,7 @@ use gangway_directives::{Diagnostic, Dialect, ReductionOp};
 use gangway_front::marker;
 use gangway_front::table::{self, Kind, LoopMode, Meaning, Role};
 use gangway_ir as ir;
-use gangway_llvm::{Block, Builder, Cfg, NaturalLoop, Opcode, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, NaturalLoop, Opcode, Type, Value};
 use std::collections::HashMap;
 
 const SMALL_ARRAY_BYTES: u64 = 512;
@@ -344,6 +344,12 @@ impl Privatiser<'_> {
         if scope.blocks.is_empty() {
             return Ok(());
         }
+        let mut callees = scope.instructions().into_iter().filter(|each| each.is_call()).filter_map(Value::callee);
+        if address.is_constant() && callees.any(|callee| is_lambda_using(unit, callee, address)) {
+            let message = format!("`{}` cannot have private copies: a lambda would use the original", source.text);
+            let help = "use a local variable, which the lambda captures";
+            return Err(Diagnostic::error(source.span.clone(), message).with_help(help));
+        }
         let references = references::collect(unit, self.variables, scope);
         let is_element = !unit.is_fortran() && matches!(item.extent, Extent::Bytes(_)) && source.text.ends_with(']');
         let before_first = if first.is_gep() && first.operand(0) == item.base {
@@ -455,6 +461,15 @@ impl Privatiser<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether `function` is a lambda that uses `global`. A lambda captures no global or static variable.
+fn is_lambda_using(unit: &Unit, function: Function, global: Value) -> bool {
+    let uses =
+        |each: &Value| each.operands().any(|it| it.is_constant() && constant_offset(unit.module, it).0 == global);
+    function.name().starts_with("_ZZ")
+        && function.source_name().is_some_and(|name| name.starts_with("operator()"))
+        && function.instructions().iter().any(uses)
 }
 
 /// An instruction that only keeps a place.
