@@ -43,6 +43,20 @@ static void smooth(int n, int levels, long *a, int offload)
     }
 }
 
+// The array's one subscripted access is not its only one.
+static void fill_through_pointer(void)
+{
+    int seen[40];
+    #pragma acc parallel loop copyout(seen)
+    for (int i = 0; i < 40; i++) {
+        int row[40], *p = row;
+        do *p = 2 * i;
+        while (++p != row + 40);
+        seen[i] = row[i];
+    }
+    for (int i = 0; i < 40; i++) assert(seen[i] == 2 * i);
+}
+
 int main(void)
 {
     static long got[12000], want[12000];
@@ -54,6 +68,7 @@ int main(void)
         for (int b = 0; b < 3; b++) smear(9, 100, pitch, want + b * 4000);
         assert(!memcmp(got, want, sizeof got));
     }
+    fill_through_pointer();
     smooth(300, 40, want, 0), smooth(300, 40, got, 1);
     assert(!memcmp(got, want, sizeof got));
 }

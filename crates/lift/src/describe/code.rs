@@ -150,7 +150,7 @@ impl<'a> Describer<'a> {
         let (base, offset) = self.polynomials.address(address);
         let index = bases.iter().position(|(known, _)| *known == base).unwrap_or_else(|| {
             let (name, storage) = (self.aliases.name(address).unwrap_or_default(), self.storage(base));
-            let plain_bytes = (base.is_alloca() && Uses::of(base).are_plain())
+            let plain_bytes = (base.is_alloca() && self.is_described(base))
                 .then(|| self.polynomials.number(base.operand(0)) * module.size_of(base.allocated_type()) as i64);
             self.code.arrays.push(Array { name, symbol: self.polynomials.symbol(base), storage, plain_bytes });
             bases.push((base, Vec::new()));
@@ -179,6 +179,13 @@ impl<'a> Describer<'a> {
             is_repeatable: within.is_some_and(|id| self.is_repeatable(address, id, &mut HashMap::new())),
         });
         self.table.accesses.push(instruction);
+    }
+
+    /// Whether each access to a local has that as its base. One through a pointer that a loop moves may not.
+    fn is_described(&mut self, local: Value) -> bool {
+        let uses = Uses::of(local);
+        let mut addresses = uses.reads.iter().chain(&uses.writes).filter_map(|each| each.accessed());
+        uses.are_plain() && addresses.all(|(address, _)| self.polynomials.address(address).0 == local)
     }
 
     fn storage(&self, base: Value) -> Storage {
