@@ -4,10 +4,10 @@
 // info: Loop is sequential: `seen` is written
 // info: Loop is sequential: `twice` is written
 enum { N = 3000, BINS = 50 };
-static double pool[2][N + BINS];
+static long pool[2][N + BINS];
 static int key[N];
 
-static void add(double *bins, const double *weight, int on_device)
+static void add(long *bins, const long *weight, int on_device)
 {
     if (!on_device) {
         for (int i = 0; i < N; i++) bins[key[i]] += weight[i], bins[key[i] / 2] -= 2 * weight[i];
