@@ -63,7 +63,7 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
         {
             errors.push(error);
         } else {
-            suspects.report(unit, &lifted.directives[first..]);
+            suspects.report(unit, function, &lifted.directives[first..]);
             instrument::describe_directives(unit, function, &variables, &lifted.directives[first..]);
         }
     }

@@ -24,6 +24,7 @@ struct Assigned {
     variable: Variable,
     span: Span,
     is_read_there: bool,
+    is_local: bool,
 }
 
 /// What can be seen of one function only before its constructs are cut out.
@@ -96,7 +97,8 @@ impl Suspects {
                 if *kind != Compute::Kernels && holders.iter().all(|holder| role(holder).is_none()) {
                     let is_read_there = address.users().iter().any(|user| inside.contains(user) && !user.is_store());
                     let span = span_of(store, &construct.span);
-                    suspects.assigned.push(Assigned { construct: marks.construct, variable, span, is_read_there });
+                    let (construct, is_local) = (marks.construct, address.is_instruction());
+                    suspects.assigned.push(Assigned { construct, variable, span, is_read_there, is_local });
                 }
             }
         }
@@ -104,7 +106,10 @@ impl Suspects {
     }
 
     /// The directives are the function's, lifted.
-    pub fn report(&self, unit: &Unit, directives: &[Directive]) {
+    pub fn report(mut self, unit: &Unit, function: Function, directives: &[Directive]) {
+        // A local that only constructs use has gone with them.
+        let left: HashSet<Value> = function.instructions().into_iter().collect();
+        self.assigned.retain(|each| !each.is_local || left.contains(&each.variable.address));
         // The loads that hand a scalar to a construct which needs the host's value.
         let mut handed = HashSet::new();
         for (directive, kernel) in directives.iter().filter_map(|each| Some((each, each.work.as_ref()?))) {

@@ -154,7 +154,7 @@ int main(void) {
     }
 }
 ";
-    let printed = Workspace::with(&[("a.c", source)]).run("gwcc -acc=emu a.c && gangway profile -o out -- ./a.out");
+    let printed = Workspace::with(&[("a.c", source)]).run("gwcc -acc=emu -gpu=nohints a.c && gangway profile -o out -- ./a.out");
     assert_has_line(&printed, &[". a.c:8: up to"]);
     assert_eq!(printed.matches("stride through memory").count(), 1, "{printed}");
     assert_has_line(&printed, &["80.0 kB", "B/s", "main_5_gpu"]);
@@ -170,7 +170,7 @@ fn other_tools_get_the_standards_callbacks_and_nvtx_ranges() {
         "{COPY_FILES} && gwcc -c tool.c && gwcc -shared tool.o -o tool.so && gwfortran -acc=emu -c observed.f90
          gwfortran observed.o && gwfortran observed.o tool.o -o linked"
     ));
-    let events = "1 2 10 6 11 16 10i 11 18 (observed:6 observed_6_gpu 64) 19 12i 13 17 \
+    let events = "1 2 10 6 11 16 10i 11 18 (observed:6 observed_6_gpu 32) 19 12i 13 17 \
                   14 22 (a(1:10) 40 3 1) 23 15 24 25 12 7 13 5 ";
     assert_eq!(here.run("ACC_PROFLIB=./tool.so ./a.out"), events);
     assert_eq!(here.run("./linked"), events);

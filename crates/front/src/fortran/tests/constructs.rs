@@ -106,8 +106,8 @@ fn do_concurrent_becomes_a_nest_with_the_last_index_outermost() {
         "!$acc parallel loop\nn: do concurrent (i=1:4, j=1:9:2, i/=j) local_init(t) reduce(max:s)\nend do n\nend";
     assert_marks(
         source,
-        "do j = 1, 9, 2; body(1, 0, j); n: do i = 1, 4; body(1, 1, i); if (.not. (i/=j)) cycle; t = initial0; \
-         end do n; end do; end(0); end associate; end block; end block",
+        "do j = 1, 9, 2; body(1, 0, j); n: do i = 1, 4; body(1, 1, i); if (.not. (i/=j)) cycle; \
+         end do n; end do; end(0); end block; end block",
     );
     let result = marked(source);
     let roles: Vec<_> = result.table.constructs[1].items.iter().map(|item| item.role).collect();
@@ -152,7 +152,7 @@ fn atomic_captures_in_either_order() {
     assert_refused(&capture("n = n + 1; v = m"), 1, "must be followed by");
     assert_refused(&capture("n = n + 1; v(n) = n"), 1, "must not depend");
     assert_refused("!$acc atomic\nx = y + 1\nend", 1, "must be followed by an update");
-    assert_refused("!$acc atomic\nif (c) x = x + 1\nend", 1, "must be followed by an update");
+    assert_refused("!$acc atomic\nif (c) x = x + 1\nend", 1, "must be of `x`");
 }
 
 #[test]

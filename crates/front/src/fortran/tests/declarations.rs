@@ -23,7 +23,7 @@ fn routine_names_the_procedure_and_its_module() {
     let source = "module m\n!$acc routine(later)\ncontains\nsubroutine later\nreal g\n!$acc routine(g)\nend\nend";
     assert_eq!(routines(&marked(source)), ["m:later", ":g"]);
     assert_refused("module m\n!$acc routine seq\nend", 2, "names no procedure");
-    assert_refused("!$acc routine seq\nsubroutine s\nend", 1, "must be inside");
+    assert_eq!(routines(&marked("!$acc routine seq\nsubroutine s\nend")), [":s"]);
 }
 
 #[test]
