@@ -35,9 +35,19 @@ pub fn seal(module: &Module, fragment: Fragment) -> bool {
     for choice in scope.blocks.iter().flat_map(|block| block.phis()).filter(is_shared) {
         refill_optional(module, choice, &scope, &Builder::after(exit.first_non_phi()));
     }
-    refill_shared_descriptors(&scope, &Builder::after(exit.first_non_phi()));
-    let at = Builder::after(exit.first_non_phi());
-    let mut again = Recomputer::new(&at, |value| source(value, &scope));
+    // A descriptor may be made from another, which is then needed after the fragment too.
+    let start = || Builder::after(exit.first_non_phi());
+    refill_shared_descriptors(&scope, &start());
+    while recompute_shared_values(&scope, &start()) {
+        if !refill_shared_descriptors(&scope, &start()) {
+            return true;
+        }
+    }
+    false
+}
+
+fn recompute_shared_values(scope: &Scope, at: &Builder) -> bool {
+    let mut again = Recomputer::new(at, |value| source(value, scope));
     let escaping: Vec<Value> = scope
         .instructions()
         .into_iter()
@@ -50,7 +60,9 @@ pub fn seal(module: &Module, fragment: Fragment) -> bool {
 }
 
 /// Flang fills the descriptor of an argument once, and passes it to every later call that has that argument.
-fn refill_shared_descriptors(scope: &Scope, at: &Builder) {
+/// False if there is none.
+fn refill_shared_descriptors(scope: &Scope, at: &Builder) -> bool {
+    let mut has_refilled = false;
     for writer in scope.instructions() {
         let is_descriptor = |address: &Value| address.is_alloca() && descriptor_type(*address).is_some();
         let Some(descriptor) = written_address(writer).filter(is_descriptor) else { continue };
@@ -59,8 +71,10 @@ fn refill_shared_descriptors(scope: &Scope, at: &Builder) {
             let later = at.local(descriptor.allocated_type());
             at.copy(writer).replace_operand(descriptor, later);
             descriptor.replace_uses_if(later, |user| !scope.holds(user));
+            has_refilled = true;
         }
     }
+    has_refilled
 }
 
 /// Likewise for an optional argument, whose descriptor is filled under a test. `choice` is its address, or null.
