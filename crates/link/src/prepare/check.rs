@@ -162,6 +162,10 @@ fn missing_routine(function: Function, call: Value) -> Diagnostic {
         return Diagnostic::error(span, "an OpenMP directive in a function that device code calls is not supported")
             .with_help("move the directive into the text of the `target` construct");
     }
+    if name.starts_with("__gw_") {
+        return Diagnostic::error(span, "this directive is for the host, but device code reaches it")
+            .with_help("move it to a procedure that only the host calls, or put it under a test of `acc_on_device`");
+    }
     if name.starts_with("omp_") {
         return Diagnostic::error(span, format!("'{name}' is not supported in device code"));
     }
