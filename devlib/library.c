@@ -11,3 +11,4 @@
 #include "fortran_scalars.c"
 #include "fortran_output.c"
 #include "team_storage.c"
+#include "faults.c"

@@ -136,6 +136,8 @@ int __pgi_blockidx(int axis);
 int __pgi_threadidx(int axis);
 
 #ifdef __cplusplus
+/* Libraries written for nvc++ print in device code with no other header. */
+int (printf)(const char *__restrict, ...);
 }
 
 #include <gangway_atomics.h>

@@ -18,6 +18,8 @@ pub struct Settings {
     pub fast_math: bool,
     pub fma: bool,
     pub safe_pointers: bool,
+    /// [`crate::instrument::traps`] bits.
+    pub traps: u8,
     pub disabled: Vec<Optimisation>,
 }
 

@@ -7,6 +7,7 @@ mod pipeline;
 mod residency;
 
 pub use gangway_codegen::Settings;
+pub use gangway_codegen::instrument::traps;
 use gangway_codegen::{gpu, host};
 use gangway_directives::{Diagnostic, InternalError, Severity, Span};
 use gangway_front::table::Table;
@@ -65,6 +66,9 @@ pub fn compile(
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);
     let passes = Passes::new(&module, announce);
+    if settings.traps != 0 {
+        traps::note_operations(&module);
+    }
     let mut lifted = lifting::lift(&passes, &unit)?;
     let put_off_work = || residency::put_off_work(&unit, &mut lifted, settings.savings());
     passes.apply("residency", (None, &file), put_off_work).map_err(|error| vec![error])?;
@@ -120,6 +124,9 @@ pub fn compile(
     }
     if settings.is_checked() {
         gangway_codegen::instrument::instrument_host(&unit);
+    }
+    if settings.traps != 0 {
+        [&module].into_iter().chain(&device).for_each(|each| traps::test_results(each, settings.traps));
     }
     module.global("llvm.global.annotations").into_iter().for_each(|annotations| annotations.erase_global());
     if !settings.debug {

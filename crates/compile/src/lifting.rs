@@ -89,7 +89,8 @@ fn routine(
     }
     // A routine's variables are on the device already.
     inner.retain(|marks| {
-        is_device_construct(kind(marks)) || directive.is_some() && matches!(kind(marks), Kind::Declare | Kind::Data { .. })
+        is_device_construct(kind(marks))
+            || directive.is_some() && matches!(kind(marks), Kind::Declare | Kind::Data { .. })
     });
     let first_loop = inner.first().map(|marks| &unit.table.constructs[marks.construct].span);
     let Some(span) = directive.map(|routine| &routine.span).or(first_loop) else { return Ok(None) };

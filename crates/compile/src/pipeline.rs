@@ -25,7 +25,7 @@ use gangway_lift::normalise::selection;
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
 use gangway_lift::outline::openmp::Threads;
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
-use gangway_lift::outline::{extract, inline};
+use gangway_lift::outline::{extract, inline, overflow};
 use gangway_lift::source::declarations::name_locals;
 use gangway_lift::source::objects::{Object, assignments};
 use gangway_lift::source::references;
@@ -121,6 +121,7 @@ impl<'a> Job<'a> {
         passes.run("inline", here, || {
             inline::callees(unit, span, || fragment.scope()).map(|()| fragment.forbid_unwinding())
         })?;
+        passes.apply("overflow", here, || overflow::remove_tests(&fragment.scope()))?;
         // After inlining, which shows the parts of a private object that are used.
         passes.run("objects", here, || {
             let owned = |object: &Object| -> Vec<_> {

@@ -223,6 +223,9 @@ impl<'a> Host<'a> {
         if self.source.language != Language::Fortran && !options.fuses_on_host() {
             command.arg("-ffp-contract=off");
         }
+        if self.source.language != Language::Fortran && options.checks_bounds {
+            command.args(["-fsanitize=array-bounds", "-fno-sanitize-recover=array-bounds"]);
+        }
         match self.source.language {
             Language::C => command.arg("-fno-math-errno").args(OLD_C).args(&flags.c).args(&flags.c_and_cxx),
             Language::Cxx => {

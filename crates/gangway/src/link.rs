@@ -57,6 +57,7 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     if symbols.defined.contains(PROFILING_HOOK) {
         command.arg(format!("-Wl,--export-dynamic-symbol={PROFILING_HOOK}"));
     }
+    command.args(shims::faults(&symbols)?);
     let nvtx = shims::nvtx(&symbols)?;
     let is_replaced =
         |input: &&Input| nvtx.is_some() && matches!(input, Input::Library(name) if NVTX_LIBRARIES.contains(&&**name));

@@ -10,7 +10,7 @@ use crate::flags::{Dump, Goal};
 use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
-use crate::{cache, crash, dependencies, fortran, host_messages, report, shims, tools};
+use crate::{bounds, cache, crash, dependencies, fortran, host_messages, report, shims, tools};
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_compile::Compiled;
 use gangway_directives::Language;
@@ -58,7 +58,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     }
 
     let text = adaptation.text().unwrap_or(&marked.text);
-    let bitcode = adaptation.explain(session, compile_marked(session, &host, &job.rewritten_file(), text))?;
+    let bitcode = adaptation.explain(session, compile_marked(session, job, &host, text))?;
     if options.goal == Goal::SyntaxCheck {
         return Ok(());
     }
@@ -78,12 +78,19 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
 }
 
 /// Gives the bitcode.
-fn compile_marked(session: &Session, host: &Host, file: &Path, text: &[u8]) -> Result<Vec<u8>> {
-    write(file, text)?;
-    let mut command = host.compile_marked(file);
+fn compile_marked(session: &Session, job: &Job, host: &Host, text: &[u8]) -> Result<Vec<u8>> {
+    write(&job.rewritten_file(), text)?;
+    let mut command = with_checks(session, job, host.compile_marked(&job.rewritten_file()))?;
     let output = session.runner.attempt(&mut command)?;
     eprint!("{}", host_messages::retell(&String::from_utf8_lossy(&output.stderr)));
     tools::check(&command, output.status).map(|()| output.stdout)
+}
+
+/// Adds `-Mbounds` to a complete command that reads Fortran.
+fn with_checks(session: &Session, job: &Job, command: Command) -> Result<Command> {
+    let is_checked = session.options.checks_bounds && job.source.language == Language::Fortran;
+    let makes_code = session.options.goal > Goal::SyntaxCheck;
+    if is_checked && makes_code { bounds::checking(session, job.folder, command) } else { Ok(command) }
 }
 
 /// `-E`, `-M` and `-MM`.
@@ -158,10 +165,10 @@ fn compile_without_directives(
     if job.source.language != Language::Fortran {
         command.args(dependencies::clang_flags(options, job.rule_target));
     }
-    if options.is_checked() && options.goal >= Goal::Object && !job.source.is_assembly {
-        // The file may still read and write data that other files have mapped.
+    if (options.is_checked() || options.traps != 0) && options.goal >= Goal::Object && !job.source.is_assembly {
+        // The file may still read and write data that other files have mapped, or make a NaN.
         host.ask_for_raw_ir(&mut command);
-        let bitcode = session.runner.output(&mut command)?;
+        let bitcode = session.runner.output(&mut with_checks(session, job, command)?)?;
         let bitcode = adaptation.edit(bitcode)?;
         let table = gangway_front::table::Table { language: job.source.language, ..Default::default() };
         let settings = codegen_settings(session, job.source, &bitcode);
@@ -169,8 +176,10 @@ fn compile_without_directives(
             session.reporter.check(gangway_compile::compile(&bitcode, &table, &settings, crash::working_on))?;
         return emit(session, job, compiled, &settings.unit_key, output);
     }
-    if adaptation.edits_bitcode() && options.goal > Goal::SyntaxCheck {
-        let bitcode = session.runner.output(command.args(NO_FLANG_PASSES).args(["-c", "-emit-llvm", "-o", "-"]))?;
+    let is_edited = adaptation.edits_bitcode() && options.goal > Goal::SyntaxCheck;
+    if is_edited {
+        command.args(NO_FLANG_PASSES).args(["-c", "-emit-llvm", "-o", "-"]);
+        let bitcode = session.runner.output(&mut with_checks(session, job, command)?)?;
         let file = job.folder.join("repaired.bc");
         write(&file, &adaptation.edit(bitcode)?)?;
         command = host.compile_instead(&file, true);
@@ -180,7 +189,7 @@ fn compile_without_directives(
         Goal::Assembly => command.args(["-S", "-o"]).arg(output),
         _ => command.args(["-c", "-o"]).arg(output),
     };
-    session.runner.run(&mut command)
+    session.runner.run(&mut if is_edited { command } else { with_checks(session, job, command)? })
 }
 
 fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()> {
@@ -206,6 +215,7 @@ fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_c
         fast_math: options.gpu.fast_math,
         fma: !options.gpu.no_fma,
         safe_pointers: options.safe_pointers,
+        traps: options.traps,
         disabled: options.gpu.disabled.clone(),
     }
 }

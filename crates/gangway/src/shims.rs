@@ -18,6 +18,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &str)] = &files!(
     "api_only.c",
+    "faults.c",
     "heap.h",
     "heap.c",
     "heap_new.c",
@@ -89,4 +90,10 @@ pub fn nvtx(program: &Symbols) -> Result<Option<Vec<PathBuf>>> {
         return Ok(None);
     }
     missing.first().map(|_| compile("nvtx.c", &[], ())).into_iter().collect::<Result<_>>().map(Some)
+}
+
+/// What reports the faults that `-Mbounds` and `-Ktrap` find on the host, so that the link needs neither flag.
+pub fn faults(program: &Symbols) -> Result<Option<PathBuf>> {
+    let is_report = |name: &String| name.starts_with("__gw_fault_") || name == "__ubsan_handle_out_of_bounds_abort";
+    program.undefined.iter().any(is_report).then(|| compile("faults.c", &[], ())).transpose()
 }

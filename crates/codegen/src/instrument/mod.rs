@@ -8,6 +8,7 @@ mod describe;
 mod host;
 mod misuse;
 mod roots;
+pub mod traps;
 
 use gangway_abi::option::{AUTOCOMPARE, SANITIZE};
 use gangway_lift::Unit;

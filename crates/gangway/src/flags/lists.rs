@@ -3,7 +3,7 @@
 use super::{Dump, Options, Use, refusal, unknown};
 use anyhow::{Context, Result, bail, ensure};
 use gangway_abi::{device, option};
-use gangway_compile::Optimisation;
+use gangway_compile::{Optimisation, traps};
 
 /// The oldest GPUs that kernels run on: they rely on independent thread scheduling.
 const OLDEST_ARCHITECTURE: u32 = 70;
@@ -194,6 +194,28 @@ pub(super) fn offload(options: &mut Options, used: &Use) -> Result<()> {
 pub(super) fn standard_parallelism(options: &mut Options, used: &Use) -> Result<()> {
     options.directives.do_concurrent = true;
     items(used).try_for_each(|word| name_device(options, word))
+}
+
+pub(super) fn checks(options: &mut Options, used: &Use) {
+    for word in items(used) {
+        match word {
+            "bounds" | "all" => options.checks_bounds = true,
+            _ => options.ignored.push(format!("-fcheck={word}")),
+        }
+    }
+}
+
+pub(super) fn traps(options: &mut Options, used: &Use) {
+    for word in items(used) {
+        match word {
+            "fp" => options.traps |= traps::INVALID | traps::DIVISION_BY_ZERO | traps::OVERFLOW,
+            "inv" | "invalid" => options.traps |= traps::INVALID,
+            "divz" | "zero" => options.traps |= traps::DIVISION_BY_ZERO,
+            "ovf" | "overflow" => options.traps |= traps::OVERFLOW,
+            "none" => options.traps = 0,
+            _ => options.ignored.push(format!("{}={word}", used.name)),
+        }
+    }
 }
 
 pub(super) fn dumps(options: &mut Options, used: &Use) -> Result<()> {

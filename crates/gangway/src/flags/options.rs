@@ -151,6 +151,10 @@ pub struct Options {
     pub debug: bool,
     pub processor: Option<String>,
     pub safe_pointers: bool,
+    /// `-Mbounds`
+    pub checks_bounds: bool,
+    /// [`gangway_compile::traps`] bits.
+    pub traps: u8,
     pub no_restrict_keyword: bool,
     pub cxx_standard: Option<String>,
     pub gnu_extensions: bool,
@@ -191,12 +195,17 @@ impl Options {
     pub(super) fn prepare_checks(&mut self) -> Result<()> {
         let compares = self.runtime_options & option::AUTOCOMPARE != 0;
         ensure!(!(compares && self.is_checked()), "`-fsanitize=acc` and `-gpu=autocompare` need separate builds");
-        if compares || self.is_checked() {
-            self.gpu.disabled = Optimisation::ALL.into();
-        }
         if self.is_checked() {
             self.directives.openacc |= !self.honours_directives();
             self.named_devices = device::EMU;
+        }
+        // Production builds ask for traps too, expecting them to cost nothing.
+        if self.traps != 0 && self.devices() & device::EMU == 0 {
+            self.traps = 0;
+            self.ignored.push("-Ktrap (without -acc=emu)".into());
+        }
+        if compares || self.is_checked() || self.traps != 0 {
+            self.gpu.disabled = Optimisation::ALL.into();
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! The programs as users and their build systems meet them.
 
 mod build_systems;
+mod checks;
 mod compilers;
 mod generated;
 mod gfortran;

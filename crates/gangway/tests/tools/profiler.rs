@@ -154,7 +154,8 @@ int main(void) {
     }
 }
 ";
-    let printed = Workspace::with(&[("a.c", source)]).run("gwcc -acc=emu -gpu=nohints a.c && gangway profile -o out -- ./a.out");
+    let printed =
+        Workspace::with(&[("a.c", source)]).run("gwcc -acc=emu -gpu=nohints a.c && gangway profile -o out -- ./a.out");
     assert_has_line(&printed, &[". a.c:8: up to"]);
     assert_eq!(printed.matches("stride through memory").count(), 1, "{printed}");
     assert_has_line(&printed, &["80.0 kB", "B/s", "main_5_gpu"]);

@@ -77,8 +77,9 @@ pub fn touches(module: &Module, instruction: Value) -> Option<Vec<Touch>> {
         return Some(vec![Touch { instruction, address, bytes: 1, count, write: true }]);
     }
     // These end the program because of a fault in it.
-    let stops =
-        || ["llvm.trap", "__assert_fail", "_FortranAReportFatalUserError"].iter().any(|it| instruction.calls(it));
+    const STOPS: [&str; 5] =
+        ["llvm.trap", "__assert_fail", "_FortranAReportFatalUserError", "__gw_fault_", "__ubsan_handle_"];
+    let stops = || STOPS.iter().any(|it| instruction.calls(it));
     match accesses(module, instruction) {
         Some(all) => (instruction.is_call() || !instruction.is_volatile()).then_some(all),
         None if is_marker(instruction) => instruction.calls(gangway_front::marker::BODY).then(Vec::new),

@@ -6,4 +6,5 @@ pub mod directives;
 pub mod extract;
 pub mod inline;
 pub mod openmp;
+pub mod overflow;
 pub mod privatise;

@@ -32,6 +32,10 @@ fn reason_to_stop(name: &str) -> Option<String> {
         "_ZSt9terminatev" => "device code called std::terminate",
         "__cxa_pure_virtual" => "device code called a pure virtual function",
         "llvm.trap" | "llvm.debugtrap" | "llvm.ubsantrap" => "device code trapped",
+        _ if let Some(check) = name.strip_prefix("__ubsan_handle_") => {
+            let check = check.trim_end_matches("_abort").trim_end_matches("_v1").replace('_', " ");
+            return Some(format!("undefined behaviour in device code: {check}"));
+        }
         _ => {
             let base_name = gangway_llvm::demangled_base_name(name).filter(|_| name.starts_with("_ZSt"))?;
             return Some(format!("device code threw an exception ({})", base_name.strip_prefix("__throw_")?));
