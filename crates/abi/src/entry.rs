@@ -36,6 +36,14 @@ pub const LAUNCH: &str = "__gw_launch";
 /// versions of a kernel; 0 for a CPU.
 pub const GPU_TRAITS: &str = "__gw_gpu_traits";
 
+/// `u64 (Scope *, const Operand *, u64 count)`: whether it is certain that none of these [`crate::kernel::Operand`]s
+/// that is written leads to the same data as another. 0 for a CPU.
+pub const DISTINCT: &str = "__gw_distinct";
+
+/// `void (Scope *, void *device, i64 reach[2])`: narrows a range of offsets from an item's device address to the data
+/// that is present there.
+pub const NARROW: &str = "__gw_narrow";
+
 /// `void *(Scope *, u64 bytes)`: device memory that lasts until [`RELEASE`] or the end of the construct.
 pub const TEMPORARY: &str = "__gw_temporary";
 /// `void (Scope *, void *device)`: gives a temporary back, in queue order.

@@ -223,3 +223,10 @@ pub mod access {
     pub const WRITE: u32 = 2;
     pub const ATOMIC: u32 = 4;
 }
+
+/// A pointer that a kernel is given.
+#[repr(C)]
+pub struct Operand {
+    pub device: usize,
+    pub is_written: u64,
+}

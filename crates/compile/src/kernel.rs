@@ -1,32 +1,41 @@
 //! The passes of one kernel or routine, in their order.
 
+mod assumptions;
 mod columns;
+mod routines;
 
 use crate::Settings;
+use crate::passes::Passes;
 use gangway_codegen::host::{Built, CpuForm, GpuForm, GpuVersion, Guard};
 use gangway_codegen::transform::{self, split};
-use gangway_codegen::{Instance, checks, gpu, likely, multicore, parameters, vector_maths};
+use gangway_codegen::{Instance, checks, gpu, multicore, parameters, vector_maths};
 use gangway_directives::{Diagnostic, Span};
 use gangway_ir::{Condition, Poly, Schedule};
-use gangway_lift::code::model::{Body, Directive, Input, Kernel, Routine, Work};
+use gangway_lift::code::model::{Body, Directive, Input, Kernel, Work};
 use gangway_lift::{Unit, describe};
 use gangway_llvm::{Function, Value};
 use gangway_plan::Optimisation;
 use gangway_plan::feedback::{Report, Reports};
+pub use routines::Inlinable;
 use std::rc::Rc;
 use {gangway_ir as ir, gangway_plan as plan};
 
 /// A loop's length may follow from the variable of a loop around it, and is a constant only once that is unrolled.
 const UNROLLING_ROUNDS: usize = 3;
 
+/// With the report of the best.
+type Versions = Result<(Vec<GpuVersion>, Report), Diagnostic>;
+
 /// What the kernels of a file share.
 pub struct Compiler<'a> {
     pub unit: &'a Unit<'a>,
+    pub passes: &'a Passes<'a>,
     pub settings: &'a Settings,
     /// The optimisations that a flag, or the lack of one, rules out.
     pub disabled: Vec<Optimisation>,
     pub device: gpu::DeviceCode,
     pub sequential: gpu::SequentialCopies,
+    pub inlinable: Inlinable,
 }
 
 /// One kernel on its way through the passes.
@@ -47,23 +56,6 @@ impl<'u> Compiler<'u> {
         let name = region.function.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
         let span = Span::new(region.span.file.clone(), line);
         Job { compiler: self, inputs, split_inputs, name, span, is_automatic, sources: Vec::new() }
-    }
-
-    /// A routine has one version for each kind of device, and the CPU's is the function itself.
-    pub fn routine(&mut self, routine: &Routine) -> Result<Reports, Diagnostic> {
-        let mut job = self.job(&routine.plan, routine.plan.span.line, &[], false);
-        let mut own = Instance::of(routine.function, &routine.nest, &routine.plan.kernels[0]);
-        job.describe(&mut own);
-        let mut reports = Reports::default();
-        if job.compiler.settings.has_gpu() {
-            let (function, report) = job.gpu_routine(&own)?;
-            job.compiler.device.routines.insert(routine.function, function);
-            reports.gpu = Some(report);
-        }
-        let (kernel, plain) = (own.plan.clone(), job.for_cpu(&own));
-        multicore::lower(job.compiler.unit.module, &mut own, &plain, &job.span)?;
-        reports.cpu = self.settings.has_multicore().then(|| Report { kernel, plain, ..Report::default() });
-        Ok(reports)
     }
 
     /// Gives what to launch for a kernel, in order.
@@ -102,6 +94,8 @@ impl Job<'_, '_> {
     fn describe(&self, instance: &mut Instance) {
         let body = self.body(instance.function);
         instance.table = describe::describe(self.compiler.unit, &body, &mut instance.plan, &mut instance.nest);
+        self.compiler.passes.show("rewrites", &format_args!("{:?}", instance.function.value()));
+        self.compiler.passes.show("kernels", &instance.plan);
     }
 
     fn simplify(&self, instance: &mut Instance) {
@@ -179,65 +173,32 @@ impl Job<'_, '_> {
         schedule
     }
 
-    /// The best first. Each assumption narrows those before it: likely inputs, then a window's width.
-    fn gpu_versions(&mut self, general: &Rc<Instance>) -> Result<(Vec<GpuVersion>, Report), Diagnostic> {
-        // A branch inside one kernel would cost the usual case the other's registers.
-        let has_likely_inputs =
-            !self.compiler.settings.is_checked() && !likely::reads(general.function, &self.inputs).is_empty();
-        let (mut usual, mut guards) = (Rc::clone(general), Vec::new());
-        if has_likely_inputs {
-            let mut copy = general.copy("gw.source");
-            likely::assume(copy.function, &self.inputs);
-            self.describe(&mut copy);
-            (usual, guards) = (self.keep(copy), vec![Guard::Likely(general.function)]);
-        }
-        let (mut versions, mut merged_lines) = (Vec::new(), Vec::new());
-        if let Some((merged, columns)) = self.merge_columns(&usual) {
-            merged_lines = columns.loops.iter().map(|&index| usual.plan.loops[index].line).collect();
-            let apart =
-                columns.guard.iter().map(|each| Guard::Holds(Rc::clone(&usual), Condition::NotNegative(each.clone())));
-            let (merged, guards) = (self.keep(merged), Vec::from_iter(guards.iter().cloned().chain(apart)));
-            match columns.guard.is_empty() {
-                true => usual = merged,
-                false => versions = self.schedules(&merged, &guards)?,
-            }
-        } else if self.can_compact(&usual) {
-            let mut copy = usual.copy("gw.source");
-            self.compact(&mut copy);
-            usual = self.keep(copy);
-        }
-        let unspecialised = versions.len();
+    /// The best first. `guards` test what `usual` assumes.
+    fn tuned_versions(&mut self, usual: &Rc<Instance>, guards: &[Guard]) -> Versions {
+        let mut versions = Vec::new();
         for assumption in plan::specialise::choose(&usual.plan, &self.compiler.disabled) {
             let mut copy = usual.copy("gw.source");
             assumption.iter().for_each(|&(symbol, value)| transform::assume(&copy, symbol, value));
             self.simplify(&mut copy);
             self.unroll(&mut copy);
             let equals = |&(symbol, value)| {
-                Guard::Holds(Rc::clone(&usual), Condition::Zero(Poly::symbol(symbol) - Poly::constant(value)))
+                Guard::Holds(Rc::clone(usual), Condition::Zero(Poly::symbol(symbol) - Poly::constant(value)))
             };
             let (special, guards) = (self.keep(copy), guards.iter().cloned().chain(assumption.iter().map(equals)));
             versions.extend(self.schedules(&special, &Vec::from_iter(guards))?);
         }
-        let mut report = Report {
-            kernel: usual.plan.clone(),
-            is_specialised: versions.len() > unspecialised,
-            merged_lines,
-            ..Report::default()
-        };
+        let mut report =
+            Report { kernel: usual.plan.clone(), is_specialised: !versions.is_empty(), ..Report::default() };
         let split = plan::gpu::split::choose(&usual.plan, &self.compiler.disabled)
-            .filter(|it| split::layout(&usual, it).is_some());
+            .filter(|it| split::layout(usual, it).is_some());
         if let Some(split) = split {
             report.split = Some(usual.plan.loops[split.inner].line);
-            versions.push(self.split(&usual, split, &guards)?);
+            versions.push(self.split(usual, split, guards)?);
         }
-        let own = self.schedules(&usual, &guards)?;
+        let own = self.schedules(usual, guards)?;
         report.others = own.iter().map(|version| version.forms[0].schedule.clone()).collect();
         report.plain = report.others.pop().unwrap_or_default();
         versions.extend(own);
-        if has_likely_inputs {
-            let form = self.gpu_form(general, plan::gpu::simplest(&general.plan, &self.compiler.disabled))?;
-            versions.push(GpuVersion { guards: Vec::new(), forms: vec![form] });
-        }
         Ok((versions, report))
     }
 
@@ -275,19 +236,11 @@ impl Job<'_, '_> {
         })
     }
 
-    /// A lowered copy of a routine.
-    fn routine_form(&self, mut copy: Instance) -> Result<(Function, Report), Diagnostic> {
-        let version = plan::gpu::versions(&copy.plan, &self.compiler.disabled).pop().unwrap_or_default();
-        let report =
-            Report { kernel: copy.plan.clone(), plain: self.for_gpu(&copy, version.schedule), ..Report::default() };
-        self.lower_for_gpu(&mut copy, &report.plain)?;
-        Ok((copy.function, report))
-    }
-
     fn gpu_form(&self, source: &Rc<Instance>, schedule: Schedule) -> Result<GpuForm, Diagnostic> {
         let mut copy =
             source.copy(&self.compiler.device.kernel_name(self.compiler.unit.module, &self.name, source.plan.line));
         let schedule = self.for_gpu(source, schedule);
+        self.compiler.passes.show("schedules", &format_args!("{}: {schedule}", copy.function.name()));
         let lowered = self.lower_for_gpu(&mut copy, &schedule)?;
         Ok(GpuForm { source: Rc::clone(source), schedule, function: copy.function, lowered })
     }

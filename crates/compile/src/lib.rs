@@ -11,13 +11,12 @@ pub use gangway_codegen::instrument::traps;
 use gangway_codegen::{gpu, host};
 use gangway_directives::{Diagnostic, InternalError, Severity, Span};
 use gangway_front::table::Table;
-use gangway_ir::Region;
 use gangway_lift::Unit;
 use gangway_lift::code::model::{Directive, Work};
 use gangway_llvm::{Module, Output, TargetMachine};
 pub use gangway_plan::Optimisation;
 use gangway_plan::feedback::{self, Reports};
-use kernel::Compiler;
+use kernel::{Compiler, Inlinable};
 use passes::Passes;
 
 pub struct Compiled {
@@ -74,12 +73,15 @@ pub fn compile(
     passes.apply("residency", (None, &file), put_off_work).map_err(|error| vec![error])?;
 
     let records = host::Records::new(&module, settings);
+    let gpu_routines = if settings.has_gpu() { &lifted.routines[..] } else { &[] };
     let mut compiler = Compiler {
         unit: &unit,
+        passes: &passes,
         settings,
         disabled: ruled_out(settings),
         device: gpu::DeviceCode::default(),
-        sequential: gpu::SequentialCopies::of(if settings.has_gpu() { &lifted.routines } else { &[] }),
+        sequential: gpu::SequentialCopies::of(gpu_routines),
+        inlinable: Inlinable::of(gpu_routines),
     };
     let (mut regions, mut errors) = (Vec::new(), Vec::new());
     let routines = lifted
@@ -115,6 +117,7 @@ pub fn compile(
     if !errors.is_empty() {
         return Err(errors);
     }
+    compiler.inlinable.erase();
     announce(&settings.file);
     passes.report_times();
     let feedback = feedback::render(table.language, &regions);
@@ -137,11 +140,8 @@ pub fn compile(
         .chain(&device)
         .try_for_each(|each| passes::verify(each, &settings.file))
         .map_err(|error| vec![error])?;
-    let dump = |each: &dyn Fn(&Region, &[Reports]) -> String| {
-        regions.iter().map(|(plan, schedules)| each(plan, schedules)).collect()
-    };
-    let (trees, plan) =
-        (dump(&|plan, _| format!("{plan:?}\n")), dump(&|plan, schedules| format!("{}: {schedules:?}\n", plan.span)));
+    let trees = regions.iter().map(|(region, _)| region.to_string()).collect();
+    let plan = regions.iter().flat_map(|(_, reports)| reports).map(Reports::to_string).collect();
     let mut warnings = unit.warnings.take();
     warnings.retain(|each| each.severity == Severity::Warning);
     warnings.dedup();
@@ -162,9 +162,10 @@ fn ruled_out(settings: &Settings) -> Vec<Optimisation> {
     // Whoever forbids fusing wants results to the last bit.
     disabled.extend([VectorMaths, Matrix].into_iter().filter(|_| !settings.fma));
     // The checker must see the loops and the accesses that the source has.
-    let reshaping = [Hints, Phases, Columns, Compact, Append, Specialise, Split, Ahead, Unroll, Widen, Stage];
+    let reshaping =
+        [Hints, Phases, Inline, Distinct, Columns, Compact, Append, Specialise, Split, Ahead, Unroll, Widen, Stage];
     disabled.extend(reshaping.into_iter().filter(|_| settings.is_checked()));
-    disabled.extend([Specialise, Unroll].into_iter().filter(|_| settings.host_level() == 0));
+    disabled.extend([Specialise, Unroll, Distinct].into_iter().filter(|_| settings.host_level() == 0));
     disabled
 }
 

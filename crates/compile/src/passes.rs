@@ -3,6 +3,7 @@
 use gangway_directives::{Diagnostic, InternalError, Span};
 use gangway_llvm::{Function, Module};
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::time::{Duration, Instant};
 
 pub struct Passes<'a> {
@@ -59,6 +60,13 @@ impl<'a> Passes<'a> {
         pass: impl FnOnce() -> T,
     ) -> Result<T, Diagnostic> {
         self.run(name, place, || Ok(pass()))
+    }
+
+    /// Prints what is not LLVM's code, if `name` asks for it.
+    pub fn show(&self, name: &str, text: &dyn Display) {
+        if self.asks_for(name) {
+            eprintln!("{text}");
+        }
     }
 
     pub fn report_times(&self) {

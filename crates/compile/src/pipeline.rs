@@ -5,21 +5,21 @@
 use crate::passes::Passes;
 use gangway_codegen::transform::fuse::fuse;
 use gangway_codegen::transform::kernels::{self, Part};
-use gangway_directives::{Diagnostic, Dialect, Span};
+use gangway_directives::{Diagnostic, Dialect, Level, Span};
 use gangway_front::table::{Compute, Meaning};
 use gangway_ir as ir;
 use gangway_ir::Note;
 use gangway_lift::Unit;
 use gangway_lift::accesses::alias::Aliases;
 use gangway_lift::bind::Binder;
-use gangway_lift::code::hoist::Hoister;
+use gangway_lift::code::hoist::{self, Hoister};
 use gangway_lift::code::lifetimes;
-use gangway_lift::code::markers::{Fragment, Marks};
+use gangway_lift::code::markers::{Fragment, Marks, Scope};
 use gangway_lift::code::model::{Body, Directive, Kernel, Nest, Work};
 use gangway_lift::describe::fusion::Neighbours;
 use gangway_lift::describe::nesting;
 use gangway_lift::describe::survey::survey;
-use gangway_lift::flang::{array_syntax, concurrent, intrinsic_calls, saved_values};
+use gangway_lift::flang::{array_syntax, concurrent, dummy_types, intrinsic_calls, saved_values};
 use gangway_lift::normalise::loops::{self, Context, Finder, Forest};
 use gangway_lift::normalise::selection;
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
@@ -185,6 +185,10 @@ impl<'a> Job<'a> {
         {
             promote()?;
         }
+        dummy_types::merge_where_shared(function);
+        if binder.is_none() {
+            hoist::read_arguments_once(unit.module, function);
+        }
         assignments::note_own_variables(unit.module, function);
         // OpenMP's loops are dealt out by their trip counts, which are only known now.
         passes.run("deal", here, || threads.share_work(unit, body, span))?;
@@ -208,11 +212,15 @@ impl<'a> Job<'a> {
             if context == Context::Parallel && !self.is_openmp && unit.unmarked_loops {
                 finder.allow_unmarked_loops();
             }
+            binder.expect_arguments(body);
             finder.claim_for_region(binder.directive.construct);
             passes.run("data-clauses", here, || {
                 binder.settle_scalars(body, &finder);
                 binder.settle_pointers(body)
             })?;
+        }
+        if binder.is_none() && unit.unmarked_loops && unit.routines.level(body.function) < Some(Level::Gang) {
+            finder.choose_beside_marked(&Scope::reached(body.function.entry(), &[]), None);
         }
         let (hoister, inputs) = (Hoister::for_body(unit.module, body), binder.is_some().then_some(&*body));
         passes.run("loops", here, || {

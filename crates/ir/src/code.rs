@@ -5,7 +5,7 @@
 
 use crate::nest::{Access, AccessId, Base, LoopId, Nest};
 use crate::{Poly, Symbol};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, Default)]
 pub struct Code {
@@ -18,6 +18,8 @@ pub struct Code {
     pub arrays: Vec<Array>,
     /// By [`Symbol`].
     pub symbols: Vec<Origin>,
+    /// What a clamped or wrapped subscript is, away from the edges. Only for estimates.
+    pub interior: BTreeMap<Symbol, Poly>,
     /// The pairs of arrays, the lesser first, that share no byte.
     pub apart: BTreeSet<(Base, Base)>,
 }
@@ -205,6 +207,15 @@ impl Code {
 
     pub fn varies(&self, poly: &Poly, along: LoopId) -> bool {
         poly.symbols().any(|symbol| self.symbol_varies(symbol, along))
+    }
+
+    /// Its value away from the edges.
+    pub fn usual(&self, poly: &Poly) -> Poly {
+        let replace = |poly: Poly, symbol: Symbol| match self.interior.get(&symbol) {
+            Some(inner) => poly.substitute(symbol, &self.usual(inner)),
+            None => poly,
+        };
+        poly.symbols().fold(poly.clone(), replace)
     }
 
     /// Whether the host can work it out.

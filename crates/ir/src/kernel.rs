@@ -25,6 +25,8 @@ pub struct Kernel {
     pub vector_length: Option<i64>,
     /// The user gave `num_gangs`, and whether that is the constant 1.
     pub has_one_gang: Option<bool>,
+    /// Its loops stand for OpenMP's teams and threads, so their nesting must stay as it is.
+    pub has_teams: bool,
     /// It may ask which gang or thread it is.
     pub sees_threads: bool,
     pub reductions: Vec<Reduction>,

@@ -5,6 +5,7 @@ mod kernel;
 pub mod library;
 pub mod nest;
 pub mod poly;
+mod print;
 mod region;
 mod schedule;
 

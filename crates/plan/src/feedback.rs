@@ -17,6 +17,8 @@ pub struct Report {
     pub others: Vec<Schedule>,
     /// It has versions for the usual widths of a window.
     pub is_specialised: bool,
+    /// These are the versions for pointers that lead to different arrays.
+    pub assumes_distinct: bool,
     /// The lines of the vector loops that a version makes one.
     pub merged_lines: Vec<u32>,
     /// The line of a loop that a version cuts into parts.
@@ -28,6 +30,17 @@ pub struct Report {
 pub struct Reports {
     pub gpu: Option<Report>,
     pub cpu: Option<Report>,
+}
+
+impl std::fmt::Display for Reports {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (device, report) in [("GPU", &self.gpu), ("CPU", &self.cpu)] {
+            let Some(Report { kernel, plain, others, .. }) = report else { continue };
+            write!(out, "{device} {kernel}")?;
+            others.iter().chain([plain]).try_for_each(|schedule| writeln!(out, "  => {schedule}"))?;
+        }
+        Ok(())
+    }
 }
 
 /// `regions` pairs each region with the reports of its kernels.
@@ -148,6 +161,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     let shares_inner = report.others.iter().any(|other| other.groups.len() > schedule.groups.len());
     let others = [
         (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
+        (report.assumes_distinct, "This holds if its pointers lead to different arrays, which each launch tests"),
         (schedule.queues, "Each gang queues what it appends to a list, and takes all the places at once"),
         (schedule.combines, "Lanes that add to the same element make one atomic addition"),
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),

@@ -32,6 +32,10 @@ optimisations! {
     Hints = "hints",
     /// Giving each nest of a `parallel` construct a launch of its own.
     Phases = "phases",
+    /// Inlining a file's own `worker` and `vector` routines.
+    Inline = "inline",
+    /// Versions for pointers that turn out to lead to different arrays.
+    Distinct = "distinct",
     /// Making one loop of the vector loops in which each lane keeps to its own elements.
     Columns = "columns",
     /// Leaving each iteration only the elements of a private array that it uses.

@@ -14,6 +14,8 @@ pub struct Independent {
     pub trips: Vec<Option<i64>>,
     /// Those of the parallel loops around it.
     pub outer_trips: Vec<Option<i64>>,
+    /// It could only have the lanes of one gang.
+    pub in_team: bool,
     /// Any loop is around it. Only asked if its own count is a constant.
     pub repeats: bool,
     /// It reduces, and what it reads lies side by side in neighbouring iterations of the parallel loop around it.
@@ -35,7 +37,7 @@ fn is_short(trips: &Option<i64>) -> bool {
 pub fn loss(each: &Independent) -> Option<Loss> {
     let is_wide = each.outer_trips.iter().any(|trips| trips.is_none_or(|trips| trips >= WIDE_LOOP));
     let is_launched_often = each.trips.len() == 1 && each.outer_trips.is_empty() && each.repeats;
-    if each.trips.iter().all(is_short) && (is_wide || is_launched_often) {
+    if each.trips.iter().all(is_short) && (is_wide || is_launched_often || each.in_team && each.trips.len() == 1) {
         return Some(Loss::TooShort);
     }
     (is_wide && each.reduces_across_rows).then_some(Loss::WorseLanes)

@@ -11,12 +11,12 @@ pub type Assumption = Vec<(Symbol, i64)>;
 const WIDTHS: [i64; 4] = [3, 5, 7, 9];
 const REACHES: [i64; 4] = [1, 2, 3, 4];
 /// More instructions than this, once the window is unrolled, are not worth a version.
-const MOST_INSTRUCTIONS: i64 = 2_400;
+const MOST_INSTRUCTIONS: i64 = 8_000;
 
 pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Assumption> {
     let code = &kernel.code;
     let is_allowed = ![Optimisation::Specialise, Optimisation::Unroll].iter().any(|each| disabled.contains(each));
-    if !is_allowed || !kernel.single_nest || !kernel.loops[0].body.lockstep {
+    if !is_allowed || !kernel.single_nest || kernel.loops[0].body.irregular {
         return Vec::new();
     }
     let is_outer = |index: usize| {
@@ -46,6 +46,10 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Assumption> {
     (0..WIDTHS.len()).filter_map(assumption).collect()
 }
 
+pub(crate) fn is_window(kernel: &Kernel, id: LoopId) -> bool {
+    directions(kernel, id, &|_| true) > 0
+}
+
 /// In how many directions, of two, a loop moves a load along the elements that a parallel loop around it moves along.
 fn directions(kernel: &Kernel, id: LoopId, is_outer: &dyn Fn(usize) -> bool) -> usize {
     let code = &kernel.code;
@@ -53,8 +57,10 @@ fn directions(kernel: &Kernel, id: LoopId, is_outer: &dyn Fn(usize) -> bool) -> 
         code.nest.chain(code.parent(id)).into_iter().filter(|&it| kernel.parallel(it).is_some_and(is_outer)).collect();
     let moves = |sign: i64| {
         code.references_in(id).filter(|each| each.is_common() && !each.access.write).any(|each| {
-            let step = each.step(id).filter(|step| !step.is_zero()).map(|step| step * sign);
-            step.is_some() && around.iter().any(|&outer| each.step(outer) == step)
+            let address = code.usual(&each.address());
+            let step = |along: LoopId| address.slope(code.counter(along));
+            let own = step(id).filter(|step| !step.is_zero()).map(|step| step * sign);
+            own.is_some() && around.iter().any(|&outer| step(outer) == own)
         })
     };
     [1, -1].into_iter().filter(|&sign| moves(sign)).count()

@@ -1,7 +1,7 @@
 //! Which loops are replaced by copies of their bodies. Their subscripts then are constants, so private arrays become
 //! registers, tables fold away, and the loop around them is straight code that can be jammed or vectorised.
 
-use crate::{Optimisation, gpu};
+use crate::{Optimisation, gpu, specialise};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Code, Kernel, Origin, Poly, Storage};
 
@@ -9,6 +9,8 @@ use gangway_ir::{Code, Kernel, Origin, Poly, Storage};
 const LIMITS: (i64, i64) = (16, 2_400);
 /// Likewise for a loop whose variable picks elements of a private array or of a table.
 const PRIVATE_LIMITS: (i64, i64) = (64, 8_000);
+/// And for one whose neighbouring iterations of a parallel loop then share their loads.
+const WINDOW_LIMITS: (i64, i64) = (16, 8_000);
 /// A parallel loop up to this long is unrolled even if few threads are left.
 pub(crate) const LONGEST_DEMOTED: i64 = 32;
 
@@ -25,7 +27,11 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<LoopId> {
         let is_free = |index: usize| sequential.contains(&index) && kernel.loops[index].parent.is_some();
         let inner: Option<i64> = code.children(id).map(|child| sizes[child.0]).sum();
         let Some((trips, inner)) = most_trips(code, id).zip(inner) else { continue };
-        let (most_trips, most_instructions) = if picks_private(code, id) { PRIVATE_LIMITS } else { LIMITS };
+        let (most_trips, most_instructions) = match picks_private(code, id) {
+            true => PRIVATE_LIMITS,
+            false if specialise::is_window(kernel, id) => WINDOW_LIMITS,
+            false => LIMITS,
+        };
         let size = trips.min(most_trips) * (inner + i64::from(code.loops[id.0].instructions));
         let fits = trips <= most_trips && size <= most_instructions;
         sizes[id.0] = (fits && !code.loops[id.0].has_pragma && kernel.parallel(id).is_none_or(is_free)).then_some(size);

@@ -9,7 +9,7 @@ use crate::registry::{self, records};
 use crate::scope::Scope;
 use crate::{context, ending, rows, select};
 use gangway_abi::data::Item;
-use gangway_abi::kernel::{Gang, Header, Kernel, Launch};
+use gangway_abi::kernel::{Gang, Header, Kernel, Launch, Operand};
 use gangway_abi::rows::RowSet;
 use gangway_abi::{ABSENT, Site, Unit, device};
 
@@ -66,6 +66,21 @@ unsafe extern "C" fn __gw_launch(scope: &mut Scope, kernel: &'static Kernel, par
 #[unsafe(no_mangle)]
 extern "C" fn __gw_gpu_traits(scope: &Scope) -> u64 {
     scope.gpu_traits()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __gw_distinct(scope: &mut Scope, operands: *const Operand, count: u64) -> u64 {
+    // SAFETY: compiled code passes its own array.
+    let operands = unsafe { records(operands, count) };
+    guard(scope.origin(), || scope.are_distinct(operands)).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_narrow(scope: &mut Scope, device: usize, reach: &mut [i64; 2]) {
+    if let Some(data) = guard(scope.origin(), || scope.data_at(device)) {
+        let [low, high] = [data.start, data.end].map(|end| end.wrapping_sub(device) as i64);
+        *reach = reach.map(|end| end.clamp(low, high));
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -8,9 +8,10 @@ use crate::events::{self, Phase, What};
 use crate::{context, deferred, registry, select, shape};
 use gangway_abi::data::{Action, Item, flag};
 use gangway_abi::entry::mode;
-use gangway_abi::kernel::{Header, Kernel, Launch};
+use gangway_abi::kernel::{Header, Kernel, Launch, Operand};
 use gangway_abi::option;
 use std::cell::Cell;
+use std::ops::Range;
 
 pub struct Scope {
     work: Work,
@@ -187,6 +188,19 @@ impl Scope {
 
     pub fn gpu_traits(&self) -> u64 {
         self.work.device().traits()
+    }
+
+    pub fn are_distinct(&mut self, operands: &[Operand]) -> Result<bool> {
+        let pieces = &self.construct.pieces;
+        Ok(!pieces.is_empty() && self.work.with_table_as_is(|mapper| Ok(mapper.are_distinct(pieces, operands)))?)
+    }
+
+    /// The device memory that a kernel may reach from one of the construct's addresses, if that is known.
+    pub fn data_at(&mut self, device: usize) -> Result<Option<Range<usize>>> {
+        match &self.construct.pieces[..] {
+            [] => Ok(None),
+            pieces => self.work.with_table_as_is(|mapper| Ok(mapper.data_at(pieces, device))),
+        }
     }
 
     pub fn temporary(&mut self, bytes: usize) -> Result<usize> {

@@ -18,7 +18,8 @@ pub struct Queue {
 
 impl Queue {
     pub fn start(module: &Module, instance: &Instance) -> Option<Self> {
-        let Append { count, within, end, needs } = find_append(module, instance.function, &instance.nest)?;
+        let Append { count, within, end, needs } =
+            find_append(module, instance.function, &instance.nest, &instance.table, &instance.plan.code)?;
         let (inputs, queued): (Vec<Value>, Vec<Value>) = needs.into_iter().partition(|&each| is_closed(each));
         let size = |value: &Value| module.size_of(value.ty()).next_multiple_of(4);
         let room = QUEUE_BYTES / queued.iter().map(size).sum::<u64>().max(4);

@@ -10,9 +10,10 @@ use crate::{Instance, closed, likely, multicore};
 use gangway_abi::kernel::{Launch, flag, traits};
 use gangway_abi::{ABSENT, entry};
 use gangway_ir::{Block, Region, Schedule};
-use gangway_lift::code::model::{Input, Kernel};
+use gangway_lift::code::model::{Input, Kernel, input_index};
 use gangway_lift::code::recompute::Recomputer;
 use gangway_llvm::{Builder, Function, Module, Type, Value};
+use std::collections::BTreeSet;
 use std::mem::offset_of;
 use std::rc::Rc;
 
@@ -124,6 +125,7 @@ impl Built<'_> {
         let traits = self.traits(module, at, scope, in_order);
         let mut inputs = self.inputs.clone();
         inputs[self.split_inputs.multiprocessors].value = traits.multiprocessors;
+        self.narrow_tallies(module, at, scope, &mut inputs);
         let lend = |input: &Input, bytes: u64| {
             at.call_named(module, entry::LEND, Type::ptr(), &[scope, input.value, Value::i64(bytes as i64)])
         };
@@ -152,11 +154,33 @@ impl Built<'_> {
         }
     }
 
+    /// Only the runtime knows the size of an array that is just said to be present.
+    fn narrow_tallies(&self, module: &Module, at: &Builder, scope: Value, inputs: &mut [Input]) {
+        let tallies = self.gpu.iter().flat_map(|version| &version.forms[0].source.nest.tallies);
+        let arrays = tallies.filter(|it| !it.is_bounded).filter_map(|it| input_index(it.array));
+        for array in BTreeSet::from_iter(arrays) {
+            let Some(ends) = inputs[array].reach else { continue };
+            let reach = list(at, &ends.map(|end| inputs[end].value));
+            at.call_named(module, entry::NARROW, Type::void(), &[scope, inputs[array].value, reach]);
+            for (end, offset) in ends.into_iter().zip([0, 8]) {
+                inputs[end].value = at.load(Type::i64(), at.offset_by(reach, offset));
+            }
+        }
+    }
+
     fn traits(&self, module: &Module, at: &Builder, scope: Value, in_order: Value) -> Traits {
         let (zero, ask) = (Value::i64(0), || at.call_named(module, entry::GPU_TRAITS, Type::i64(), &[scope]));
         let bits = if self.gpu.iter().any(GpuVersion::needs_traits) { at.select(in_order, zero, ask()) } else { zero };
         let part = |mask: u64| at.and(bits, Value::i64(mask as i64));
+        let are_distinct = self.gpu.iter().flat_map(|version| &version.guards).find_map(|guard| {
+            let Guard::Distinct(arrays) = guard else { return None };
+            let fields = |(&index, &written): (&usize, &bool)| [self.inputs[index].value, Value::i64(written.into())];
+            let (words, count) = (Vec::from_iter(arrays.iter().flat_map(fields)), Value::i64(arrays.len() as i64));
+            Some(at.is_nonzero(at.call_named(module, entry::DISTINCT, Type::i64(), &[scope, list(at, &words), count])))
+        });
         Traits {
+            in_order,
+            are_distinct: are_distinct.unwrap_or(Value::bool(false)),
             multiprocessors: part(traits::MULTIPROCESSORS),
             has_matrix_units: at.is_nonzero(part(traits::MATRIX_UNITS)),
         }

@@ -6,6 +6,7 @@ use gangway_ir::{Condition, Poly, Schedule};
 use gangway_lift::code::model::Input;
 use gangway_llvm::{Builder, Function, Value};
 use gangway_plan::gpu::split::Split;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 /// A lowered copy of `source`, whose inputs are not yet bound.
@@ -20,6 +21,10 @@ pub struct GpuForm {
 pub enum Guard {
     /// The inputs of this function have their likely values.
     Likely(Function),
+    /// The run-time tests of the kernel's loops have passed.
+    Independent,
+    /// None of these inputs that is written, as its flag says, leads to the same array as another.
+    Distinct(BTreeMap<usize, bool>),
     /// A condition on the symbols of this instance.
     Holds(Rc<Instance>, Condition),
     /// This instance's loop is worth cutting into parts.
@@ -32,17 +37,21 @@ pub struct GpuVersion {
     pub forms: Vec<GpuForm>,
 }
 
-/// What the runtime says of the device. Both are zero on a CPU, and where the kernel must run in order.
+/// What is found out once for each launch.
 #[derive(Clone, Copy)]
 pub struct Traits {
+    /// Both are zero on a CPU, and where the kernel must run in order.
     pub multiprocessors: Value,
     pub has_matrix_units: Value,
+    pub in_order: Value,
+    /// The answer to the kernel's [`Guard::Distinct`].
+    pub are_distinct: Value,
 }
 
 impl GpuVersion {
     pub fn needs_traits(&self) -> bool {
         self.guards.iter().any(|guard| match guard {
-            Guard::Likely(_) => false,
+            Guard::Likely(_) | Guard::Independent | Guard::Distinct(_) => false,
             Guard::Holds(_, condition) => {
                 matches!(condition, Condition::Fills(_) | Condition::Starves(_) | Condition::MatrixUnits)
             }
@@ -55,6 +64,8 @@ impl GpuVersion {
         let mut test = |guard: &Guard| -> Option<Value> {
             let (instance, condition) = match guard {
                 Guard::Likely(function) => return Some(likely::hold(at, *function, inputs)),
+                Guard::Independent => return Some(at.not(traits.in_order)),
+                Guard::Distinct(_) => return Some(traits.are_distinct),
                 Guard::Holds(instance, condition) => (instance, condition),
                 Guard::Splits(instance, split) => {
                     let mut value = |poly: &Poly| guards::evaluate(at, &instance.table, poly, &mut exact);

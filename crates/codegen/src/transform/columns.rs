@@ -7,26 +7,10 @@ use gangway_lift::code::counted::{CountedLoop, Induction};
 use gangway_lift::code::effects::{has_effect, is_hint};
 use gangway_lift::code::hoist::Hoister;
 use gangway_lift::code::markers::{Scope, erase_unreachable};
-use gangway_lift::code::memory::{Uses, or_zeros};
-use gangway_llvm::{Block, Builder, Function, Module, Position, Type, Value};
+use gangway_lift::code::memory::Uses;
+use gangway_llvm::{Block, Builder, Function, Position, Type, Value};
 use gangway_plan::gpu::columns::Columns;
-
-/// Reads a routine's integer arguments at its start, so that all its loops have the same bounds.
-pub fn read_arguments_once(module: &Module, function: Function) {
-    for (index, parameter) in function.parameters().into_iter().enumerate() {
-        let loads = parameter.users();
-        let is_alike =
-            |load: &Value| load.is_load() && !load.is_atomic() && load.ty().is_int() && load.ty() == loads[0].ty();
-        if !loads.is_empty()
-            && loads.iter().all(is_alike)
-            && function.has_attribute(Position::Parameter(index), "noalias")
-        {
-            let at = Builder::before(function.entry().first_non_phi());
-            let value = at.load(loads[0].ty(), or_zeros(module, &at, parameter)).aligned(loads[0].alignment());
-            loads.into_iter().for_each(|load| load.replace_and_erase(value));
-        }
-    }
-}
+use std::collections::BTreeSet;
 
 /// The first instruction of the code that the new loop is put around, and the first after it.
 fn bounds(instance: &Instance, parent: Option<CountedLoop>) -> Option<[Value; 2]> {
@@ -80,15 +64,16 @@ pub fn merge(hoister: &Hoister, instance: &mut Instance, columns: &Columns) -> O
         latch.jump_to(exit);
         Block::erase_all(&[header]);
     }
-    for &index in columns.loops[1..].iter().rev() {
-        instance.plan.remove_loop(index);
-        instance.nest.loops.remove(index);
-    }
     let (kept, is_root) = (columns.loops[0], columns.parent.is_none() && instance.plan.routine.is_none());
     instance.nest.loops[kept].shape = new;
     let plan = &mut instance.plan;
     (plan.loops[kept].perfectly_nested, plan.loops[kept].rectangular) = (root.is_some(), root.is_some());
     plan.loops[kept].writes_gang_storage = false;
+    plan.loops[kept].gpu.vector = columns.loops.iter().any(|&index| plan.loops[index].gpu.vector);
+    for &index in BTreeSet::from_iter(columns.loops[1..].iter().chain(&columns.between)).into_iter().rev() {
+        plan.remove_loop(index);
+        instance.nest.loops.remove(index);
+    }
     plan.single_nest |= is_root && plan.is_quiet;
     Some(())
 }

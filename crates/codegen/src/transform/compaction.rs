@@ -1,7 +1,7 @@
 //! Replacing a private array by the column, or the one element, that an iteration uses.
 
-use crate::Instance;
-use crate::guards::evaluate_in_place;
+use crate::guards::{evaluate_in_place, try_evaluate};
+use crate::{Instance, closed};
 use gangway_lift::code::hoist::Hoister;
 use gangway_lift::code::markers::Scope;
 use gangway_lift::code::memory::storage;
@@ -19,9 +19,17 @@ pub fn compact(hoister: &Hoister, instance: &Instance, compaction: &Compaction) 
         references.iter().for_each(|each| redirect(table.accesses[each.id.0], new));
         return Some(());
     };
-    let first = if column.start.is_zero() { Value::i64(0) } else { first_row(hoister, table, column)? };
     let at = Builder::before(old);
-    let new = storage(&at, at.mul(evaluate_in_place(&at, table, &column.length), element));
+    let length = match &column.length {
+        Some(length) => evaluate_in_place(&at, table, length),
+        None => {
+            let pitch = try_evaluate(&at, table, &column.pitch, &mut closed::on_device(&at))?;
+            let bytes = evaluate_in_place(&at, table, references[0].array.plain_bytes.as_ref()?);
+            at.div_ceil(bytes, at.smax(pitch, Value::i64(1)))
+        }
+    };
+    let first = if column.start.is_zero() { Value::i64(0) } else { first_row(hoister, table, column)? };
+    let new = storage(&at, at.mul(length, element));
     new.set_name(&old.name());
     for (id, row) in &column.rows {
         let at = Builder::before(table.accesses[id.0]);

@@ -5,6 +5,7 @@ mod alias_scopes;
 pub mod columns;
 mod compaction;
 pub mod fuse;
+pub mod inline;
 pub mod kernels;
 mod simplify;
 pub mod split;
@@ -12,22 +13,46 @@ mod sweeps;
 mod temporaries;
 mod unroll;
 
-use crate::Instance;
+use crate::{Instance, closed};
 pub use alias_scopes::mark_arrays_apart;
 pub use compaction::compact;
 use gangway_ir::Symbol;
 use gangway_lift::code::markers::erase_unreachable;
 use gangway_lift::code::model::{input_calls, input_index};
-use gangway_llvm::Value;
+use gangway_llvm::{Builder, Value};
 pub use simplify::simplify;
 pub use sweeps::join_sweeps;
 pub use unroll::unroll;
 
 /// Gives a symbol that follows from the kernel's inputs a constant value.
 pub fn assume(instance: &Instance, symbol: Symbol, value: i64) {
+    replace(instance, symbol, instance.table.symbol(symbol).ty().constant(value));
+}
+
+/// Gives such symbols the value of one of them.
+pub fn assume_equal(instance: &Instance, symbols: &[Symbol]) {
+    let (at, table) = (Builder::before(instance.function.entry().first_non_phi()), &instance.table);
+    let Some(&kept) = symbols.iter().min_by_key(|&&each| table.symbol(each).ty().bits()) else { return };
+    let value = closed::on_device(&at).value(table.symbol(kept)).expect("the symbol follows from the inputs");
+    for &symbol in symbols {
+        replace(instance, symbol, at.sext(value, table.symbol(symbol).ty()));
+    }
+}
+
+fn replace(instance: &Instance, symbol: Symbol, value: Value) {
     let known = instance.table.symbol(symbol);
     let twins = input_calls(instance.function).into_iter().filter(|&(index, _)| input_index(known) == Some(index));
-    twins.map(|(_, call)| call).chain([known]).for_each(|each| each.replace_all_uses(each.ty().constant(value)));
+    // The new value may be computed from the old.
+    let needed = dependencies(value);
+    for each in twins.map(|(_, call)| call).chain([known]) {
+        each.replace_uses_if(value, |user| each != value && !needed.contains(&user));
+    }
+}
+
+/// An instruction with all those that it is computed from.
+fn dependencies(value: Value) -> Vec<Value> {
+    let operands = value.is_instruction().then(|| value.operands()).into_iter().flatten();
+    operands.flat_map(dependencies).chain([value]).collect()
 }
 
 /// Leaves a kernel with one of its nests.

@@ -15,19 +15,30 @@ const PASSES: &str =
     "instsimplify,simplifycfg,sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg,loop-simplify";
 
 /// The calls are found again by the numbers that they are given.
-struct Pins<'a> {
+pub(super) struct Pins<'a> {
     module: &'a Module,
     count: i64,
 }
 
-struct PinnedLoop {
+/// The numbers of the calls that hold a nest, in the order of its parts.
+pub(super) struct PinnedNest {
+    own: Vec<i64>,
+    tallies: Vec<[i64; 3]>,
+    pub loops: Vec<PinnedLoop>,
+}
+
+pub(super) struct PinnedLoop {
     test: i64,
     /// With whether each induction cannot wrap.
     steps: Vec<(i64, bool)>,
     accumulators: Vec<i64>,
 }
 
-impl Pins<'_> {
+impl<'a> Pins<'a> {
+    pub fn new(module: &'a Module) -> Self {
+        Self { module, count: 0 }
+    }
+
     fn add(&mut self, at: &Builder, result: Type, values: &[Value]) -> (i64, Value) {
         let function = self.module.declare(&format!("{PIN}{result:?}"), Type::variadic_function(result, &[]));
         ["convergent", "noduplicate", "nounwind"]
@@ -54,33 +65,37 @@ impl Pins<'_> {
         branch.set_operand(0, call);
         PinnedLoop { test, steps, accumulators }
     }
+
+    pub fn hold_nest(&mut self, Instance { function, nest, .. }: &Instance) -> PinnedNest {
+        let mut keep = |value: Value| {
+            let at = match value.is_instruction() {
+                true => Builder::after(value),
+                false => Builder::before(function.entry().terminator()),
+            };
+            self.hold(&at, &[value])
+        };
+        let own = nest.accumulators.iter().map(|each| keep(each.private)).collect();
+        let tallies = nest.tallies.iter().map(|it| [it.array, it.reach[0], it.reach[1]].map(&mut keep)).collect();
+        let accumulators: Vec<Vec<i64>> =
+            nest.loops.iter().map(|each| each.accumulators.iter().map(|it| keep(it.private)).collect()).collect();
+        let loops = nest.loops.iter().zip(accumulators).map(|(each, own)| self.hold_loop(each.shape, own)).collect();
+        PinnedNest { own, tallies, loops }
+    }
 }
 
 /// Leaves the kernel as it is if one of its parallel loops turns out never to run or to repeat.
 pub fn simplify(unit: &Unit, instance: &mut Instance) {
-    let mut trial = instance.copy_without_table(&instance.function.name());
-    let succeeded = run_pinned(unit, &mut trial).is_some();
-    if succeeded {
+    let (mut trial, mut pins) = (instance.copy_without_table(&instance.function.name()), Pins::new(unit.module));
+    let pinned = pins.hold_nest(&trial);
+    if run_pinned(unit, &mut trial, pins, pinned).is_some() {
         std::mem::swap(instance, &mut trial);
     }
     trial.erase();
 }
 
-fn run_pinned(unit: &Unit, instance: &mut Instance) -> Option<()> {
-    let (mut pins, function, nest) = (Pins { module: unit.module, count: 0 }, instance.function, &mut instance.nest);
-    let mut keep = |value: Value| {
-        let at =
-            if value.is_instruction() { Builder::after(value) } else { Builder::before(function.entry().terminator()) };
-        pins.hold(&at, &[value])
-    };
-    let own: Vec<i64> = nest.accumulators.iter().map(|each| keep(each.private)).collect();
-    let tallies: Vec<[i64; 3]> =
-        nest.tallies.iter().map(|it| [it.array, it.reach[0], it.reach[1]].map(&mut keep)).collect();
-    let accumulators: Vec<Vec<i64>> =
-        nest.loops.iter().map(|each| each.accumulators.iter().map(|it| keep(it.private)).collect()).collect();
-    let loops: Vec<PinnedLoop> =
-        nest.loops.iter().zip(accumulators).map(|(each, own)| pins.hold_loop(each.shape, own)).collect();
-
+/// Gives `None`, and leaves the instance unfit for use, if its loops cannot be put back in normal form.
+pub(super) fn run_pinned(unit: &Unit, instance: &mut Instance, pins: Pins, pinned: PinnedNest) -> Option<()> {
+    let (function, nest, PinnedNest { own, tallies, loops }) = (instance.function, &mut instance.nest, pinned);
     unit.machine.run_function_passes(function, PASSES).ok()?;
 
     let calls: Vec<Value> = function.instructions().into_iter().filter(|each| each.calls(PIN)).collect();

@@ -21,7 +21,9 @@ pub fn join_sweeps([first, second]: [CountedLoop; 2]) -> Option<()> {
     let is_hidden = |each: Value| each.is_call() && each.arguments().iter().any(|it| it.ty().is_pointer());
     let is_possible = way.last() == Some(&second.preheader())
         && behind.iter().all(|each| !each.may_read() && !each.may_write())
-        && ahead.iter().all(|&each| !has_effect(each) && !each.is_phi() && !is_hidden(each))
+        && ahead.iter().all(|&each| {
+            (!has_effect(each) || each.is_store() && !each.is_atomic()) && !each.is_phi() && !is_hidden(each)
+        })
         && results.iter().flat_map(|each| each.users()).all(|user| !later.holds(user))
         && !first.scope().instructions().into_iter().chain(later.instructions()).any(is_hidden);
     is_possible.then_some(())?;

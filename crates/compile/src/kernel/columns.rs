@@ -1,32 +1,75 @@
 //! The passes that leave each lane of a GPU with a column of its own, and with no more private storage than it uses.
 
-use super::Job;
+use super::{Job, Versions};
 use gangway_codegen::Instance;
+use gangway_codegen::host::Guard;
 use gangway_codegen::transform::{self, columns};
-use gangway_directives::Diagnostic;
+use gangway_ir::{Condition, Poly, Symbol};
 use gangway_lift::code::hoist::Hoister;
-use gangway_llvm::Function;
 use gangway_plan::feedback::Report;
 use gangway_plan::gpu::columns::Columns;
 use gangway_plan::gpu::{self as plan, compaction, sweeps};
+use std::rc::Rc;
 
 impl Job<'_, '_> {
-    fn hoister(&self, instance: &Instance) -> Hoister<'_> {
+    pub(super) fn hoister(&self, instance: &Instance) -> Hoister<'_> {
         Hoister::for_body(self.compiler.unit.module, &self.body(instance.function))
     }
 
-    pub(super) fn can_compact(&self, instance: &Instance) -> bool {
+    /// Those with merged columns, and then any for rows that are too short for that.
+    pub(super) fn versions_by_columns(&mut self, usual: Rc<Instance>, guards: &[Guard]) -> Versions {
+        let holds = |source: &Rc<Instance>, condition| Guard::Holds(Rc::clone(source), condition);
+        let (alike, equalities) = self.with_equal_lengths(&usual);
+        let Some((merged, columns)) = self.merge_columns(&alike) else {
+            let compacted = self.compacted(usual);
+            return self.tuned_versions(&compacted, guards);
+        };
+        let merged_lines = columns.loops.iter().map(|&index| alike.plan.loops[index].line).collect();
+        let equal = equalities.iter().flat_map(|class| class.windows(2));
+        let equal = equal.map(|pair| holds(&usual, Condition::Zero(Poly::from(pair[0]) - pair[1])));
+        let apart = columns.guard.into_iter().map(|each| holds(&alike, Condition::NotNegative(each)));
+        let (merged, tests) = (self.keep(merged), Vec::from_iter(equal.chain(apart)));
+        let (mut versions, report) = self.tuned_versions(&merged, &[guards, &tests].concat())?;
+        if !tests.is_empty() {
+            versions.extend(self.schedules(&usual, guards)?);
+        }
+        Ok((versions, Report { merged_lines, ..report }))
+    }
+
+    /// With the sets of symbols that it takes to be equal.
+    fn with_equal_lengths(&mut self, source: &Rc<Instance>) -> (Rc<Instance>, Vec<Vec<Symbol>>) {
+        let equalities = plan::columns::likely_equal(&source.plan, &self.compiler.disabled);
+        if equalities.is_empty() {
+            return (Rc::clone(source), equalities);
+        }
+        let mut copy = source.copy("gw.source");
+        equalities.iter().for_each(|class| transform::assume_equal(&copy, class));
+        self.simplify(&mut copy);
+        (self.keep(copy), equalities)
+    }
+
+    fn compacted(&mut self, source: Rc<Instance>) -> Rc<Instance> {
+        if !self.can_compact(&source) {
+            return source;
+        }
+        let mut copy = source.copy("gw.source");
+        self.compact(&mut copy, false);
+        self.keep(copy)
+    }
+
+    fn can_compact(&self, instance: &Instance) -> bool {
         let (kernel, disabled) = (&instance.plan, &self.compiler.disabled);
-        !compaction::choose(kernel, disabled).is_empty() || sweeps::choose(kernel, disabled).is_some()
+        !compaction::choose(kernel, disabled, false).is_empty() || !sweeps::choose(kernel, disabled).is_empty()
     }
 
     /// Each step leaves fewer loops or smaller arrays.
-    pub(super) fn compact(&self, instance: &mut Instance) {
+    pub(super) fn compact(&self, instance: &mut Instance, is_merged: bool) {
         loop {
             let (hoister, disabled) = (self.hoister(instance), &self.compiler.disabled);
-            let arrays = compaction::choose(&instance.plan, disabled);
+            let arrays = compaction::choose(&instance.plan, disabled, is_merged);
             let join = || {
-                transform::join_sweeps(sweeps::choose(&instance.plan, disabled)?.map(|id| instance.table.counted(id)))
+                let pairs = sweeps::choose(&instance.plan, disabled).into_iter();
+                pairs.map(|pair| pair.map(|id| instance.table.counted(id))).find_map(transform::join_sweeps)
             };
             if arrays.iter().filter_map(|each| transform::compact(&hoister, instance, each)).count() == 0
                 && join().is_none()
@@ -46,30 +89,7 @@ impl Job<'_, '_> {
             return None;
         }
         self.simplify(&mut copy);
-        self.compact(&mut copy);
+        self.compact(&mut copy, true);
         Some((copy, chosen))
-    }
-
-    /// What a GPU runs for a routine. No launch chooses among its versions, so it does that itself.
-    pub(super) fn gpu_routine(&mut self, own: &Instance) -> Result<(Function, Report), Diagnostic> {
-        let mut general = own.copy("gw.routine");
-        self.unroll(&mut general);
-        let mut entry = general.copy("gw.routine");
-        columns::read_arguments_once(self.compiler.unit.module, entry.function);
-        self.simplify(&mut entry);
-        let merged = self.merge_columns(&entry);
-        self.compact(&mut general);
-        let (general, report) = self.routine_form(general)?;
-        if let Some((merged, chosen)) = merged {
-            let (merged, own_report) = self.routine_form(merged)?;
-            if columns::dispatch(&self.hoister(&entry), &entry, &chosen.guard, [merged, general]).is_some() {
-                let merged_lines = chosen.loops.iter().map(|&index| entry.plan.loops[index].line).collect();
-                self.compiler.device.alternatives.extend([merged, general]);
-                return Ok((entry.function, Report { merged_lines, ..own_report }));
-            }
-            merged.value().erase_global();
-        }
-        entry.erase();
-        Ok((general, report))
     }
 }

@@ -2,13 +2,15 @@
 
 use super::{Binder, Pointer};
 use crate::accesses::bounds::{self, Inferred};
-use crate::code::memory::base_of;
+use crate::code::memory::{base_of, or_zeros};
 use crate::code::model::{Body, Clause, Extent, Input, Owner, Ownership};
 use crate::source::items;
 use crate::source::variables::{Origin, sole_store};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_llvm::{Cfg, Value};
+
+const EVERYWHERE: i64 = 1 << 62;
 
 impl Pointer {
     pub(super) fn owner(&self) -> Option<Owner> {
@@ -40,7 +42,7 @@ impl Binder<'_> {
     }
 
     /// Notes how far the data of an input reaches, where a clause of the construct or of one around it says so.
-    pub(super) fn note_reach(&self, body: &mut Body, index: usize, pointer: &Pointer) {
+    pub(super) fn note_reach(&self, body: &mut Body, index: usize, pointer: &Pointer, is_tally: bool) {
         let address = pointer.origin.address();
         let is_sized = |clause: &&Clause| match clause.extent {
             Extent::Bytes(_) | Extent::Members { .. } => {
@@ -55,15 +57,29 @@ impl Binder<'_> {
             Some(clause) => self.span(clause.base, &clause.extent),
             None => self.visible.sections.contains_key(&address).then(|| self.visible_reach(pointer.host)).flatten(),
         };
-        if let Some(reach) = reach {
+        // A launch narrows what nothing here bounds.
+        let of_tally = || self.described_reach(pointer).unwrap_or([-EVERYWHERE, EVERYWHERE].map(Value::i64));
+        if let Some(reach) = reach.or_else(|| is_tally.then(of_tally)) {
             body.inputs[index].reach = Some([0, 1].map(|end| body.inputs.len() + end));
             body.inputs.extend(reach.map(Input::of));
         }
     }
 
+    /// That of a whole Fortran array.
+    fn described_reach(&self, pointer: &Pointer) -> Option<[Value; 2]> {
+        let (at, ty) = (self.before_entry(), pointer.variable.as_ref().filter(|_| self.unit.is_fortran())?.ty);
+        let (low, bytes) = match self.extent_of(pointer) {
+            (base, Some(Extent::Bytes(bytes))) => (at.distance(base, pointer.host), bytes),
+            (_, Some(Extent::Descriptor(descriptor))) if ty.rank() > 0 => {
+                items::described_span(&at, pointer.host, or_zeros(self.unit.module, &at, descriptor), ty.rank())
+            }
+            _ => return None,
+        };
+        Some([low, at.add(low, bytes)])
+    }
+
     /// Pointers may have been swapped since the data construct began, so its sections are told apart at run time.
     fn visible_reach(&self, host: Value) -> Option<[Value; 2]> {
-        const EVERYWHERE: i64 = 1 << 62;
         let at = self.before_entry();
         let in_order = self.directive.begin.block().function().instructions();
         let mut sections: Vec<&(Value, Extent)> = self.visible.sections.values().collect();

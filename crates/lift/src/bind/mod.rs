@@ -24,9 +24,9 @@ use crate::source::liveness::is_read_after;
 use crate::source::references::{self, Reference};
 use crate::source::variables::{Origin, Variable, Variables};
 use gangway_abi::data::Action;
-use gangway_directives::{Diagnostic, Dialect};
+use gangway_directives::{Diagnostic, Dialect, Level};
 use gangway_front::table::{Compute, DefaultData};
-use gangway_llvm::{Builder, Cfg, Type, Value};
+use gangway_llvm::{Builder, Cfg, Opcode, Type, Value};
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
@@ -255,6 +255,19 @@ impl<'a> Binder<'a> {
 
     pub fn describe(&self, value: Value) -> Input {
         self.known.get(&value).cloned().unwrap_or_else(|| Input::of(value))
+    }
+
+    /// Any scalar argument might be absent. One that a parallel routine is given is taken to be there, so that it can be a
+    /// value once that routine is inlined.
+    pub fn expect_arguments(&self, body: &mut Body) {
+        let is_parallel = |user: Value| user.callee().and_then(|it| self.unit.routines.level(it)) > Some(Level::Seq);
+        for (index, call) in body.used_inputs().into_iter().filter(|(_, call)| call.ty() == Type::i1()) {
+            let mut choices =
+                call.users().into_iter().filter(|it| it.is(Opcode::LLVMSelect) && it.operand(2).is_zero());
+            if choices.any(|choice| choice.operand(1).is_alloca() && choice.users().into_iter().any(is_parallel)) {
+                body.inputs[index].likely = Some(1);
+            }
+        }
     }
 
     pub fn forget_locals(&mut self, body: &Body) {

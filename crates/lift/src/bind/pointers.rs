@@ -3,7 +3,7 @@
 use super::usage::{Overview, assigns_pointers, stays_within, used_members};
 use super::{Binder, Pointer};
 use crate::accesses::bounds::Inferred;
-use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
+use crate::code::memory::{Uses, alloca_bytes, constant_offset, is_block_copy, or_zeros};
 use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::ACCUMULATOR;
 use crate::code::shape::{Shape, Ty};
@@ -12,7 +12,7 @@ use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Severity};
 use gangway_front::table::{Compute, DefaultData};
-use gangway_llvm::{Type, Value};
+use gangway_llvm::{Module, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::HashSet;
 
@@ -35,6 +35,10 @@ impl Binder<'_> {
             let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();
             for (index, call) in waiting {
                 let Some(pointer) = self.pointers.remove(&body.inputs[index].value) else { continue };
+                if let Some(table) = constant_table(self.unit.module, &pointer) {
+                    call.replace_and_erase(table);
+                    continue;
+                }
                 let pointer = self.as_structure(&pointer, call).unwrap_or(pointer);
                 if !self.open_closure(body, &pointer, call) && !self.open_record(body, &pointer, call) {
                     let is_global = matches!(pointer.origin, Origin::Direct(address) if address.is_constant());
@@ -42,8 +46,9 @@ impl Binder<'_> {
                         || written.contains(&pointer.origin)
                         || is_global && overview.may_use_globals;
                     body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
-                    if self.kind == Compute::Kernels || Uses::of(call).writes.iter().any(|write| write.is_atomic()) {
-                        self.note_reach(body, index, &pointer);
+                    let is_tally = Uses::of(call).writes.iter().any(|write| write.is_atomic());
+                    if self.kind == Compute::Kernels || is_tally {
+                        self.note_reach(body, index, &pointer, is_tally);
                     }
                     if self.unit.is_fortran() {
                         self.map_components(&pointer, call);
@@ -295,4 +300,15 @@ impl Binder<'_> {
         crate::code::hoist::sweep(body.function);
         true
     }
+}
+
+/// The constant from which a `const` local array is filled, whose values can then be folded into the code.
+fn constant_table(module: &Module, pointer: &Pointer) -> Option<Value> {
+    let variable = pointer.variable.as_ref().filter(|it| it.ty.is_const() && it.address == pointer.host)?;
+    let bytes = alloca_bytes(module, Some(variable.address).filter(|address| address.is_alloca())?)?;
+    let [fill] = Uses::of(variable.address).writes[..] else { return None };
+    let is_whole = is_block_copy(fill) && fill.operand(2).as_int() == Some(bytes as i64);
+    let is_numbers =
+        matches!(variable.ty.shape(), Shape::Array { element, .. } if matches!(element.shape(), Shape::Number(..)));
+    (is_whole && is_numbers).then(|| fill.operand(1)).filter(|it| it.is_global_variable() && it.is_known_constant())
 }

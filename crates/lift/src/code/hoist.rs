@@ -1,9 +1,9 @@
 //! Moving computations into and out of loops, and dropping those that nothing needs.
 
 use super::markers::Scope;
-use super::memory::{Uses, constant_offset};
+use super::memory::{Uses, constant_offset, or_zeros};
 use super::model::{Body, input_index};
-use gangway_llvm::{Builder, Function, Metadata, Module, Opcode, Value};
+use gangway_llvm::{Builder, Function, Metadata, Module, Opcode, Position, Value};
 use std::collections::HashSet;
 
 pub struct Hoister<'a> {
@@ -130,4 +130,21 @@ fn sweep_among(instructions: Vec<Value>, kept: impl IntoIterator<Item = Value>) 
         pending.extend(user.operands().filter(|operand| unneeded.remove(operand)));
     }
     instructions.into_iter().filter(|each| unneeded.contains(each)).for_each(Value::erase);
+}
+
+/// Reads a routine's integer arguments at its start, so that all its loops have the same bounds.
+pub fn read_arguments_once(module: &Module, function: Function) {
+    for (index, parameter) in function.parameters().into_iter().enumerate() {
+        let loads = parameter.users();
+        let is_alike =
+            |load: &Value| load.is_load() && !load.is_atomic() && load.ty().is_int() && load.ty() == loads[0].ty();
+        if !loads.is_empty()
+            && loads.iter().all(is_alike)
+            && function.has_attribute(Position::Parameter(index), "noalias")
+        {
+            let at = Builder::before(function.entry().first_non_phi());
+            let value = at.load(loads[0].ty(), or_zeros(module, &at, parameter)).aligned(loads[0].alignment());
+            loads.into_iter().for_each(|load| load.replace_and_erase(value));
+        }
+    }
 }

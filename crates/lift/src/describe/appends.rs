@@ -1,9 +1,12 @@
 //! Iterations that end by taking the next place in a list, and storing something there.
 
+use super::SideTable;
 use crate::code::counted::CountedLoop;
 use crate::code::effects::has_effect;
 use crate::code::memory::{Uses, base_of, constant_offset, is_private};
 use crate::code::model::{Nest, UNCHANGING, input_index};
+use gangway_ir::Code;
+use gangway_ir::nest::Base;
 use gangway_llvm::{AtomicOp, Block, Cfg, Function, Module, Value};
 
 pub struct Append {
@@ -17,7 +20,7 @@ pub struct Append {
 }
 
 /// The kernel's one append, if nothing else in it uses the length.
-pub fn find_append(module: &Module, function: Function, nest: &Nest) -> Option<Append> {
+pub fn find_append(module: &Module, function: Function, nest: &Nest, table: &SideTable, code: &Code) -> Option<Append> {
     let counts = |each: &Value| {
         each.atomic_op() == Some(AtomicOp::LLVMAtomicRMWBinOpAdd)
             && each.operand(1).as_int() == Some(1)
@@ -31,7 +34,7 @@ pub fn find_append(module: &Module, function: Function, nest: &Nest) -> Option<A
     let (uses, cfg) = (Uses::of(base_of(count.operand(0))), Cfg::new(function));
     let is_alone = uses.writes == [count] && uses.reads.iter().all(|&each| each == count) && uses.escapes.is_empty();
     let natural = cfg.loops().into_iter().rfind(|each| each.blocks.contains(&count.block()))?;
-    let within = nest.loops.iter().map(|each| each.shape).find(|shape| shape.header == natural.header)?;
+    let within = table.loops.iter().flatten().copied().find(|shape| shape.header == natural.header)?;
 
     let next = count.block().successors().into_iter().filter(|&block| block != within.header);
     let later: Vec<Block> = next.flat_map(|block| Cfg::reachable(block, |it| it == within.header)).collect();
@@ -53,6 +56,14 @@ pub fn find_append(module: &Module, function: Function, nest: &Nest) -> Option<A
     let has_loop = cfg.loops().iter().any(|each| own.contains(&each.header));
     (is_alone && is_last && !has_loop && rest.iter().all(only_stores) && rest.iter().chain([&count]).all(stays_here))
         .then_some(())?;
+
+    // A later iteration of a sequential loop might look at the list.
+    let is_parallel = nest.loops.iter().any(|each| each.shape == within);
+    let (stores, others): (Vec<_>, Vec<_>) =
+        code.references().partition(|each| each.access.write && rest.contains(&table.accesses[each.id.0]));
+    let is_unseen = |list: Base| others.iter().all(|each| !code.may_overlap(list, each.access.base));
+    let is_known = code.loops.iter().all(|each| !each.has_unknown_effects);
+    (is_parallel || is_known && stores.iter().all(|each| is_unseen(each.access.base))).then_some(())?;
 
     let mut needs = Vec::new();
     for operand in rest.iter().filter(|each| !is_step(each)).flat_map(|each| each.operands()) {

@@ -11,7 +11,7 @@ use crate::code::model::{Body, Nest, UNCHANGING, input_index};
 use crate::code::reduction::ACCUMULATOR;
 use crate::code::slope::Slopes;
 use gangway_ir::nest::{Access, Base, LoopId};
-use gangway_ir::{AccessFacts, Array, Code, LoopFacts, Origin, Storage, Stride};
+use gangway_ir::{AccessFacts, Array, Code, LoopFacts, Origin, Storage, Stride, Symbol};
 use gangway_llvm::{Block, Cfg, NaturalLoop, Opcode, Value};
 use std::collections::HashMap;
 
@@ -39,6 +39,17 @@ fn is_unchanging(load: Value) -> bool {
 
 fn is_arithmetic(value: Value) -> bool {
     !value.is_phi() && !value.is_alloca() && (is_division(value) || value.is_speculatable() && !value.may_read())
+}
+
+/// The one operand that varies, of a remainder, a maximum, a minimum or a choice of one.
+fn unclamped(value: Value, varies: &mut dyn FnMut(Value) -> bool) -> Option<Value> {
+    let parts = match value.opcode().filter(|_| value.ty().is_int())? {
+        Opcode::LLVMSRem | Opcode::LLVMURem => vec![value.operand(0), value.operand(1)],
+        Opcode::LLVMSelect => vec![value.operand(1), value.operand(2)],
+        Opcode::LLVMCall if value.calls("llvm.smax") || value.calls("llvm.smin") => value.arguments(),
+        _ => return None,
+    };
+    <[Value; 1]>::try_from(Vec::from_iter(parts.into_iter().filter(|&part| varies(part)))).ok().map(|[part]| part)
 }
 
 /// About how many instructions one stands for.
@@ -136,6 +147,7 @@ impl<'a> Describer<'a> {
             facts.has_unknown_effects |= !instructions.iter().all(is_described);
         }
         self.find_arrays_apart(&bases);
+        self.find_interiors();
         self.table.symbols = self.polynomials.symbols.clone();
         self.code.symbols = self.table.symbols.clone().into_iter().map(|value| self.origin(value)).collect();
         for (id, each) in self.code.loop_ids().zip(&self.code.nest.loops) {
@@ -220,6 +232,18 @@ impl<'a> Describer<'a> {
         };
         known.insert(value, answer);
         answer
+    }
+
+    fn find_interiors(&mut self) {
+        let mut index = 0;
+        while let Some(&value) = self.polynomials.symbols.get(index) {
+            let mut varies = |part: Value| matches!(self.origin(part), Origin::Computed(loops) if !loops.is_empty());
+            if let Some(inner) = unclamped(value, &mut varies) {
+                let usual = self.polynomials.number(inner);
+                self.code.interior.insert(Symbol(index as u32), usual);
+            }
+            index += 1;
+        }
     }
 
     fn find_arrays_apart(&mut self, bases: &[(Value, Vec<Touch>)]) {

@@ -72,7 +72,7 @@ pub fn describe(unit: &Unit, body: &Body, plan: &mut Kernel, nest: &mut Nest) ->
     plan.tally_bytes = sizes.map(|[low, high]| high - low).reduce(|sum, bytes| sum + bytes);
     let (code, mut table) = describer.finish();
     plan.code = code;
-    plan.appends = find_append(unit.module, body.function, nest).is_some();
+    plan.appends = find_append(unit.module, body.function, nest, &table, &plan.code).is_some();
     body::describe(unit.module, body, &table, plan, nest);
     (plan.stream, nest.stream) = stream::find(aliases, body, &hoister, plan, nest, &mut table).unzip();
     table

@@ -9,7 +9,7 @@ use crate::code::model::{Nest, ParallelLoop};
 use crate::code::names::source_name;
 use crate::code::reduction::ACCUMULATOR;
 use crate::code::routines::{highest_named, level_name};
-use crate::normalise::loops::{Forest, Found};
+use crate::normalise::loops::Forest;
 use crate::{Unit, span_of};
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_front::table::{Kind, LoopClauses, LoopMode};
@@ -49,14 +49,6 @@ pub fn describe(
         kernel.loops.push(described);
     }
     describer.add_calls(function, &mut kernel, span)?;
-    let roots = kernel.children(None);
-    let is_inside = |each: Value| roots.iter().any(|&root| describer.scopes[root].holds(each));
-    kernel.is_quiet = function.instructions().into_iter().all(|each| is_inside(each) || !has_effect(each));
-    let repeats = |root: usize| {
-        let header = forest.loops[root].shape.header;
-        Cfg::new(function).loops().iter().any(|each| each.header != header && each.blocks.contains(&header))
-    };
-    kernel.single_nest = matches!(roots[..], [root] if kernel.is_quiet && !repeats(root));
     let loops = forest.loops.iter().map(|found| ParallelLoop {
         shape: found.shape,
         accumulators: found.accumulators.clone(),
@@ -65,12 +57,30 @@ pub fn describe(
         read_once: Vec::new(),
     });
     let loops = loops.collect();
-    Ok((kernel, Nest { loops, accumulators: forest.accumulators.clone(), ..Nest::default() }))
+    let nest = Nest { loops, accumulators: forest.accumulators.clone(), ..Nest::default() };
+    describe_surroundings(function, &mut kernel, &nest);
+    Ok((kernel, nest))
+}
+
+/// Says what the code outside each parallel loop does.
+pub fn describe_surroundings(function: Function, kernel: &mut ir::Kernel, nest: &Nest) {
+    for (each, parallel) in kernel.loops.iter_mut().zip(&nest.loops) {
+        each.writes_gang_storage = writes_outer_storage(function, &parallel.shape.scope());
+    }
+    let roots: Vec<CountedLoop> = kernel.children(None).into_iter().map(|root| nest.loops[root].shape).collect();
+    let scopes: Vec<Scope> = roots.iter().map(|root| root.scope()).collect();
+    let is_inside = |each: Value| scopes.iter().any(|scope| scope.holds(each));
+    kernel.is_quiet = function.instructions().into_iter().all(|each| is_inside(each) || !has_effect(each));
+    let repeats = |header: Block| {
+        Cfg::new(function).loops().iter().any(|each| each.header != header && each.blocks.contains(&header))
+    };
+    kernel.single_nest =
+        kernel.routine.is_none() && matches!(roots[..], [root] if kernel.is_quiet && !repeats(root.header));
 }
 
 impl Describer<'_> {
     fn describe_loop(&self, index: usize) -> ir::Loop {
-        let (found, scope) = (&self.forest.loops[index], &self.scopes[index]);
+        let found = &self.forest.loops[index];
         let clauses = found.directive.and_then(|(construct, _)| match &self.unit.table.constructs[construct].kind {
             Kind::Loop(clauses) => Some((clauses.gpu.clone(), clauses.cpu.clone())),
             _ => None,
@@ -83,7 +93,6 @@ impl Describer<'_> {
             gpu,
             cpu,
             depth_in_directive: found.directive.map_or(0, |(_, depth)| depth),
-            writes_gang_storage: writes_outer_storage(found, scope),
             checked: found.in_order.is_some(),
             reductions: found.accumulators.iter().map(|each| each.recipe.plan.clone()).collect(),
             ..Default::default()
@@ -161,9 +170,9 @@ impl Describer<'_> {
 }
 
 /// Whether the loop may write a local that is also used outside it, or one of the construct's own.
-fn writes_outer_storage(found: &Found, scope: &Scope) -> bool {
+fn writes_outer_storage(function: Function, scope: &Scope) -> bool {
     let is_made = |each: &Value| each.is_alloca() || ["malloc", "_Znwm", "_Znam"].iter().any(|name| each.calls(name));
-    let locals = found.shape.header.function().instructions().into_iter().filter(is_made);
+    let locals = function.instructions().into_iter().filter(is_made);
     let follows_pointer = |write: Value| {
         written_address(write).is_some_and(|address| roots_of(address).into_iter().any(|root| root.is_load()))
     };

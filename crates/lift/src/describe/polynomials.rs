@@ -62,8 +62,9 @@ impl<'a> Polynomials<'a> {
                 _ => return self.number(count),
             };
             let margin = (self.number(test.operand(1)) - self.number(test.operand(0))) * sign + slack;
-            if margin == self.number(count.operand(1)) {
-                return self.trips(count.operand(1));
+            let chosen = self.trips(count.operand(1));
+            if margin == chosen || margin == self.number(count.operand(1)) {
+                return chosen;
             }
         }
         self.number(count)

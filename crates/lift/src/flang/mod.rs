@@ -4,6 +4,7 @@ pub mod array_syntax;
 pub mod concurrent;
 pub mod countdowns;
 pub mod do_variables;
+pub mod dummy_types;
 pub mod intrinsic_calls;
 pub mod intrinsic_steps;
 pub mod saved_values;

@@ -5,12 +5,13 @@ use super::state;
 use crate::Unit;
 use crate::code::counted::{self, CountedLoop, Uncounted};
 use crate::code::hoist::{Hoister, sweep};
+use crate::code::markers::Scope;
 use crate::code::memory::{Uses, base_of, is_block_copy};
 use crate::code::model::Body;
 use crate::code::reduction::{ACCUMULATOR, Accumulator};
 use crate::outline::privatise::Clauses;
 use gangway_abi::option;
-use gangway_directives::{Diagnostic, Span};
+use gangway_directives::{Diagnostic, Level, Span};
 use gangway_front::marker;
 use gangway_front::table::{Kind, Loop, LoopClauses, LoopMode};
 use gangway_ir::Note;
@@ -179,9 +180,20 @@ impl<'a> Finder<'a> {
             let directive = self.directive(self.forest.loops[index].shape.header);
             directive.is_some_and(|(clauses, _)| clauses.gpu.vector || !clauses.gpu.tile.is_empty())
         };
-        let is_taken = std::iter::successors(Some(newest), |&index| self.forest.loops[index].parent).any(has_lanes)
-            || self.marked.keys().any(|&inner| inner != header && scope.has(inner) && self.may_be_parallel(inner));
-        if self.unmarked.is_some() && !is_taken {
+        let around = || std::iter::successors(Some(newest), |&index| self.forest.loops[index].parent);
+        let leaves_no_gangs = |index: usize| {
+            self.directive(self.forest.loops[index].shape.header).is_some_and(|(it, _)| {
+                [&it.gpu, &it.cpu].iter().all(|each| each.gang.unwrap_or(1) == 1 && each.mode != Some(LoopMode::Seq))
+            })
+        };
+        if self.unmarked.is_none() || around().any(has_lanes) {
+            return;
+        }
+        if self.has_lanes_inside(&scope, Some(header)) {
+            if around().all(leaves_no_gangs) {
+                self.choose_beside_marked(&scope, Some(header));
+            }
+        } else if body.is_some() {
             let analysis = LoopAnalysis {
                 has_directive: false,
                 is_unmarked: true,
@@ -191,6 +203,29 @@ impl<'a> Finder<'a> {
             self.obstacles.extend(obstacles);
             self.unmarked.get_or_insert_default().extend(chosen);
         }
+    }
+
+    fn has_lanes_inside(&self, scope: &Scope, own: Option<Block>) -> bool {
+        let is_parallel_call =
+            |each: Value| each.callee().and_then(|it| self.unit.routines.level(it)).is_some_and(|it| it > Level::Seq);
+        self.marked.keys().any(|&inner| Some(inner) != own && scope.has(inner) && self.may_be_parallel(inner))
+            || scope.instructions().into_iter().any(is_parallel_call)
+    }
+
+    /// Where a team of lanes waits for its vector loops, any other loop would be left to one of them. Array syntax
+    /// makes many such loops.
+    pub fn choose_beside_marked(&mut self, scope: &Scope, own: Option<Block>) {
+        let mut loops = Cfg::new(self.function).loops();
+        loops.retain(|each| Some(each.header) != own && scope.has(each.header));
+        let is_marked = |each: &NaturalLoop| self.marked.contains_key(&each.header);
+        let taken: Vec<_> = loops.iter().filter(|each| is_marked(each) && self.may_be_parallel(each.header)).collect();
+        let is_free = |each: &&NaturalLoop| {
+            !is_marked(each)
+                && !taken.iter().any(|outer| outer.blocks.contains(&each.header))
+                && !self.has_lanes_inside(&Scope::of(each.blocks.iter().copied().collect()), None)
+        };
+        let chosen: Vec<Block> = loops.iter().filter(is_free).map(|each| each.header).collect();
+        self.unmarked.get_or_insert_default().extend(chosen);
     }
 
     fn directive(&self, header: Block) -> Option<(&'a Loop, &'a Span)> {

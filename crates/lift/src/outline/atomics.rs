@@ -75,6 +75,7 @@ fn lower_directly(scope: &Scope, target: Value, accesses: &[Value], bytes: u32) 
     let start = Builder::before(scope.blocks[0].first_non_phi()).freeze(Type::i1().undef());
     move_up(scope, operand, start);
     let old = Builder::after(start).atomic(op, target, operand).aligned(bytes);
+    old.set_metadata("tbaa", store.metadata("tbaa"));
     before.into_iter().for_each(|load| load.replace_and_erase(old));
     after.into_iter().for_each(|load| load.replace_and_erase(new));
     store.erase();

@@ -1,10 +1,11 @@
 //! Inlining what device code calls, so that its accesses and variables can be seen.
 
 use crate::code::markers::{self, Scope};
+use crate::flang::dummy_types;
 use crate::{Unit, span_of};
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_llvm::{Function, Position, Value};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 const MAX_CALLEE_INSTRUCTIONS: usize = 4_000;
 const MAX_ADDED_INSTRUCTIONS: usize = 40_000;
@@ -13,7 +14,7 @@ const MAX_DEPTH: usize = 32;
 /// Inlines the calls in a scope, and the calls that this brings in. `scope` gives it as it is now.
 pub fn callees(unit: &Unit, span: &Span, scope: impl Fn() -> Scope) -> Result<(), Diagnostic> {
     let mut budget = MAX_ADDED_INSTRUCTIONS;
-    let mut kept = HashSet::new();
+    let (mut kept, mut counts) = (HashSet::new(), HashMap::<String, usize>::new());
     for _ in 0..MAX_DEPTH {
         let current = scope();
         let mut changed = false;
@@ -26,8 +27,10 @@ pub fn callees(unit: &Unit, span: &Span, scope: impl Fn() -> Scope) -> Result<()
             unit.routines.bind(unit, call).map_err(|message| Diagnostic::error(span_of(call, span), message))?;
             let size =
                 call.callee().and_then(|callee| inlinable_size(unit, call, callee)).filter(|&size| size <= budget);
+            let name = call.callee().map(Function::name).unwrap_or_default();
             match size {
                 Some(size) if call.inline() => {
+                    *counts.entry(name).or_default() += 1;
                     budget -= size;
                     changed = true;
                 }
@@ -38,14 +41,20 @@ pub fn callees(unit: &Unit, span: &Span, scope: impl Fn() -> Scope) -> Result<()
             break;
         }
     }
-    for instruction in scope().instructions() {
-        // What `restrict` said held for one call, and threads now run many at once.
+    let instructions = scope().instructions();
+    dummy_types::merge(&instructions, |procedure| counts.get(procedure).is_some_and(|&count| count > 1));
+    forget_restrictions(instructions);
+    Ok(())
+}
+
+/// What `restrict` said held for one call, and threads now run many at once.
+pub fn forget_restrictions(instructions: Vec<Value>) {
+    for instruction in instructions {
         ["alias.scope", "noalias"].into_iter().for_each(|kind| instruction.set_metadata(kind, None));
         if instruction.calls("llvm.experimental.noalias") {
             instruction.erase();
         }
     }
-    Ok(())
 }
 
 fn inlinable_size(unit: &Unit, call: Value, callee: Function) -> Option<usize> {

@@ -76,7 +76,7 @@ impl Threads {
             return self.is_unsized.then(|| use_all_gangs(plan))?;
         }
         phases::unpin(body);
-        plan.single_nest = false;
+        (plan.single_nest, plan.has_teams) = (false, true);
         for (each, place) in plan.loops.iter_mut().zip(places) {
             let over_teams = place.and_then(|(construct, depth)| Some(*self.spread.get(&construct)? && depth == 0));
             if let Some(over_teams) = over_teams {

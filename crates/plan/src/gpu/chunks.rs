@@ -21,6 +21,9 @@ const MOST_HAZARDS: usize = 48;
 /// With this much arithmetic for each load, other warps keep the GPU busy while one waits.
 const INSTRUCTIONS_HIDING_A_LOAD: u32 = 60;
 
+/// A longer chunk that only loads ahead needs so many registers that fewer loads are in flight, not more.
+const MOST_INSTRUCTIONS_AHEAD: u32 = 512;
+
 /// Whether an access may touch what a store wrote in the same chunk.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Meeting {
@@ -141,7 +144,8 @@ impl Chunker<'_> {
             plan.ahead.iter().map(|id| (self.code.reference(*id).address(), bytes(id))).collect();
         let registers = distinct.values().sum::<u32>().div_ceil(REGISTER_BYTES).max(1);
         let wanted = plan.transposed.first().map_or(most_steps, |id| (LINE_BYTES / bytes(id)).min(gpu::warp()));
-        let room = (MOST_CHUNK_REGISTERS / registers).min(MOST_CHUNK_INSTRUCTIONS / self.code.instructions(self.id));
+        let most = if plan.transposed.is_empty() { MOST_INSTRUCTIONS_AHEAD } else { MOST_CHUNK_INSTRUCTIONS };
+        let room = (MOST_CHUNK_REGISTERS / registers).min(most / self.code.instructions(self.id));
         plan.steps = 1 << wanted.min(room).checked_ilog2()?;
         if plan.transposed.first().is_some_and(|id| plan.steps * bytes(id) < SECTOR_BYTES) {
             return self.plan(None, most_steps);

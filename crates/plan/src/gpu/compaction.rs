@@ -16,9 +16,10 @@ pub struct Compaction {
 pub struct Column {
     /// The loop whose iterations have one each.
     pub owner: LoopId,
-    /// The bytes from one of its elements to the next, and how many there are.
+    /// The bytes from one of its elements to the next, and how many there are; `None` for as many as the array has
+    /// room for.
     pub pitch: Poly,
-    pub length: Poly,
+    pub length: Option<Poly>,
     /// Each access is at `start` plus this many pitches, which count from the column's own start if that is zero.
     pub start: Poly,
     pub rows: Vec<(AccessId, Poly)>,
@@ -59,9 +60,10 @@ pub(super) fn rows(code: &Code, offsets: &[Poly], moving: &[LoopId]) -> Vec<Rows
     pitches.into_iter().filter_map(split).collect()
 }
 
-pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Compaction> {
+/// `is_merged` says that the guard of [`super::columns`] holds, which makes pitches positive.
+pub fn choose(kernel: &Kernel, disabled: &[Optimisation], is_merged: bool) -> Vec<Compaction> {
     let arrays = kernel.code.bases().filter(|_| !disabled.contains(&Optimisation::Compact));
-    arrays.filter_map(|array| compact(kernel, array)).collect()
+    arrays.filter_map(|array| compact(kernel, array, is_merged)).collect()
 }
 
 /// Whether each iteration of a loop uses one element, which it writes first.
@@ -71,7 +73,7 @@ pub(super) fn is_scalar_in(code: &Code, within: LoopId, references: &[Reference]
     is_set && references.iter().all(|each| (&each.access.offset, each.access.bytes) == (&first.offset, first.bytes))
 }
 
-fn compact(kernel: &Kernel, array: Base) -> Option<Compaction> {
+fn compact(kernel: &Kernel, array: Base, is_merged: bool) -> Option<Compaction> {
     let (code, references) = (&kernel.code, kernel.code.references_to(array));
     let (element, described) = (references[0].access.bytes, references[0].array);
     let Storage::Private { within: Some(within), .. } = described.storage else { return None };
@@ -93,14 +95,14 @@ fn compact(kernel: &Kernel, array: Base) -> Option<Compaction> {
     let fitting = |Rows { pitch, start, rows }: Rows| {
         let Some(pitch) = pitch else { return Some(Compaction { array, column: None }) };
         // A pitch that divides the size is not zero.
-        let length =
-            bytes.divide_exactly(&pitch).filter(|_| pitch.as_constant().is_none_or(|it| it > element.into()))?;
+        let length = bytes.divide_exactly(&pitch);
+        ((length.is_some() || is_merged) && pitch.as_constant().is_none_or(|it| it > element.into())).then_some(())?;
         pitch.divide_exactly(&Poly::constant(element.into()))?;
         // Constant subscripts let the column be registers.
         let constants: Option<Vec<i64>> = rows.iter().map(Poly::as_constant).collect();
         let range = constants.and_then(|all| all.iter().copied().min().zip(all.iter().copied().max()));
         let (start, length, least) =
-            range.map_or((start, length, 0), |(low, high)| (0.into(), (high - low + 1).into(), low));
+            range.map_or((start, length, 0), |(low, high)| (0.into(), Some((high - low + 1).into()), low));
         let rows = references.iter().zip(rows).map(|(each, row)| (each.id, row - least)).collect();
         Some(Compaction { array, column: Some(Column { owner, pitch, length, start, rows }) })
     };

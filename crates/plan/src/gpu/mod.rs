@@ -4,6 +4,8 @@ mod chunks;
 pub mod columns;
 pub mod compaction;
 mod cost;
+pub mod distinct;
+pub mod inline;
 mod jam;
 mod levels;
 pub mod split;

@@ -1,11 +1,15 @@
-//! Neighbouring sequential loops that are joined, so that the private array between them can be one value.
+//! Neighbouring sequential loops that are joined, so that what one leaves for the other is still in registers.
 
 use super::compaction::is_scalar_in;
 use crate::Optimisation;
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Code, Kernel, Poly, Reference};
 
-pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Option<[LoopId; 2]> {
+/// Beyond this, joining costs more registers than it saves loads.
+const MOST_JOINED_INSTRUCTIONS: u32 = 600;
+
+/// Joining one pair leaves the others out of date.
+pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<[LoopId; 2]> {
     let code = &kernel.code;
     let is_plain = |id: LoopId| {
         let mut inside = code.loop_ids().filter(|&each| code.is_within(Some(each), id));
@@ -14,11 +18,11 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Option<[LoopId; 2]>
     let pair = |first: LoopId| {
         let second = code.children(code.parent(first)?).find(|&each| each > first)?;
         let are_alike = code.trips(first)? == code.trips(second)? && is_plain(first) && is_plain(second);
-        (are_alike && passes_array(code, [first, second]) && keeps_order(code, [first, second]))
-            .then_some([first, second])
+        let loops = [first, second];
+        (are_alike && (passes_array(code, loops) || rereads(code, loops)) && keeps_order(code, loops)).then_some(loops)
     };
     let is_allowed = ![Optimisation::Fuse, Optimisation::Compact].iter().any(|each| disabled.contains(each));
-    code.loop_ids().filter(|_| is_allowed).find_map(pair)
+    code.loop_ids().filter(|_| is_allowed).filter_map(pair).collect()
 }
 
 /// How far an access of the second loop is beyond one of the first, in the same iteration.
@@ -27,6 +31,18 @@ fn gap(code: &Code, [first, second]: [LoopId; 2], early: &Reference, late: &Refe
         .as_constant()
 }
 
+/// Whether the second of two small loops reads what the first has just had.
+fn rereads(code: &Code, loops: [LoopId; 2]) -> bool {
+    let is_reread = |early: Reference| {
+        let mut reads =
+            code.references_in(loops[1]).filter(|it| !it.access.write && it.access.base == early.access.base);
+        code.varies(&early.address(), loops[0]) && reads.any(|late| gap(code, loops, &early, &late) == Some(0))
+    };
+    loops.map(|id| code.instructions(id)).iter().sum::<u32>() <= MOST_JOINED_INSTRUCTIONS
+        && code.references_in(loops[0]).any(is_reread)
+}
+
+/// Whether a private array would then be one value.
 fn passes_array(code: &Code, loops: [LoopId; 2]) -> bool {
     code.bases().filter(|array| code.arrays[array.0 as usize].plain_bytes.is_some()).any(|array| {
         let (early, late): (Vec<Reference>, Vec<Reference>) =

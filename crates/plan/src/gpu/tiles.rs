@@ -14,6 +14,7 @@ use gangway_target::gpu::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 
 const SIDES: [u32; 4] = [1, 2, 4, 8];
 /// The results that a thread may hold, in registers.
@@ -23,6 +24,18 @@ const SETUP_INSTRUCTIONS: f64 = 60.0;
 /// The share of the cycles that a tile must save, for its registers to be worth it.
 const LEAST_GAIN: f64 = 0.12;
 const WIDEST: i64 = WIDEST_ACCESS as i64;
+
+/// A tile of a window with more loads than this cannot hold them all.
+const LARGE_WINDOW: usize = 180;
+
+/// How a tile's loads fit a thread's registers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Never,
+    /// Each from its first use to its last.
+    InTurn,
+    AtOnce,
+}
 
 struct Tiler<'a> {
     nesting: Nesting<'a>,
@@ -98,9 +111,13 @@ impl<'a> Tiler<'a> {
                 .collect();
         }
         let costs = candidates.into_iter().filter(|jam| self.leaves_threads(jam));
-        let costs = costs.filter_map(|jam| Some((self.cycles(&jam, wide).filter(|(_, fits)| *fits)?.0, jam)));
-        let (least, jam) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (least < self.cycles(&self.group.jam, &[])?.0 * (1.0 - LEAST_GAIN)).then_some(jam)
+        let costs: Vec<_> = costs.filter_map(|jam| Some((self.cycles(&jam, wide)?, jam))).collect();
+        let usual = self.cycles(&self.group.jam, &[])?.0;
+        // Loading as it goes is for windows that are too large to hold.
+        let needed = if self.references.len() > LARGE_WINDOW { Fit::InTurn } else { Fit::AtOnce };
+        let fitting = costs.into_iter().filter(|((_, fit), _)| *fit >= needed);
+        let ((least, _), jam) = fitting.min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+        (least < usual * (1.0 - LEAST_GAIN)).then_some(jam)
     }
 
     /// Whether a gang has at least two warps' worth of tiles. That must be certain for a loop inside a gang.
@@ -128,18 +145,19 @@ impl<'a> Tiler<'a> {
     }
 
     /// The cycles that a warp takes for one iteration in each lane, and whether a thread has the registers.
-    fn cycles(&self, jam: &[u32], wide: &[(AccessId, u32)]) -> Option<(f64, bool)> {
+    fn cycles(&self, jam: &[u32], wide: &[(AccessId, u32)]) -> Option<(f64, Fit)> {
         let (width, warp) = (jam.iter().product::<u32>(), f64::from(gpu::warp()));
         let adjacent = if wide.is_empty() { 1 } else { jam[self.group.lanes()] };
         let largest = self.references.iter().map(|each| each.access.bytes).max()?;
         if width * self.code.instructions(self.loops[0]) > MOST_TILE_INSTRUCTIONS.max(width * 120) {
-            return Some((f64::INFINITY, false));
+            return Some((f64::INFINITY, Fit::Never));
         }
         // For each request, the bytes that it loads into a thread and the bytes between neighbouring threads.
         let mut requests: BTreeMap<(bool, i64), (u32, u32)> = BTreeMap::new();
         let mut rows: BTreeMap<(bool, i64), u32> = BTreeMap::new();
-        for each in &self.references {
-            let (address, bytes) = (each.address(), each.access.bytes);
+        let mut uses: BTreeMap<(bool, i64), Range<usize>> = BTreeMap::new();
+        for (position, each) in self.references.iter().enumerate() {
+            let (address, bytes) = (self.code.usual(&each.address()), each.access.bytes);
             let residue = wide.iter().find(|(id, _)| *id == each.id).map(|&(_, residue)| i64::from(residue));
             let gap = match each.stride(self.lanes()) {
                 Stride::Constant(step) => {
@@ -161,6 +179,7 @@ impl<'a> Tiler<'a> {
                     None => (at, bytes),
                 };
                 requests.insert((each.access.write, start), (if each.access.write { 0 } else { size }, gap));
+                uses.entry((each.access.write, start)).or_insert(position..position).end = position + 1;
                 rows.extend((each.is_common() && gap > 0).then_some(((each.access.write, at), gap)));
             }
         }
@@ -181,8 +200,15 @@ impl<'a> Tiler<'a> {
         let is_held = |gap: u32| gap > 0 && self.group.levels.has_gangs();
         let loaded: f64 =
             requests.values().map(|&(bytes, gap)| f64::from(bytes) * if is_held(gap) { 1.0 } else { 0.2 }).sum();
-        let fits = loaded / f64::from(REGISTER_BYTES) <= MOST_TILE_REGISTERS[usize::from(!wide.is_empty())]
-            && width * largest.div_ceil(REGISTER_BYTES) <= MOST_RESULTS;
+        let live = |position: usize| -> u32 {
+            uses.iter().filter(|(_, span)| span.contains(&position)).map(|(key, _)| requests[key].0).sum()
+        };
+        let room = MOST_TILE_REGISTERS[usize::from(!wide.is_empty())] * f64::from(REGISTER_BYTES);
+        let fits = match width * largest.div_ceil(REGISTER_BYTES) <= MOST_RESULTS {
+            true if loaded <= room => Fit::AtOnce,
+            true if (0..self.references.len()).all(|position| f64::from(live(position)) <= room / 2.0) => Fit::InTurn,
+            _ => Fit::Never,
+        };
         Some((memory + (first_level + second_level + issue) / f64::from(width), fits))
     }
 

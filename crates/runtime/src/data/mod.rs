@@ -19,6 +19,7 @@ mod managed;
 mod messages;
 mod piece;
 mod present;
+mod reach;
 mod resident;
 mod retarget;
 mod routines;

@@ -157,7 +157,7 @@ impl<'a> LoopAnalysis<'a> {
             .partition(|touch| !touch.instruction.is_atomic() && storage::is_overwritten(&region, touch, &shared));
         let (contested, totals) = self.contested(&region, &others);
         let mut accesses = Accesses::new(&region, contested.clone());
-        let may_scatter = self.around.is_empty();
+        let may_scatter = self.around.is_empty() && !self.is_unmarked;
         let scattered = if may_scatter { updates::allow_scatters(&mut accesses) } else { Vec::new() };
         let mut test = self.test(&mut accesses, shape);
 
@@ -298,6 +298,7 @@ impl<'a> LoopAnalysis<'a> {
         };
         let described = Independent {
             trips: [shape.trips().as_int()].into_iter().chain(inner).collect(),
+            in_team: self.is_unmarked,
             outer_trips: self.around.iter().map(|outer| outer.shape.trips().as_int()).collect(),
             repeats: shape.trips().is_constant()
                 && Cfg::new(shape.header.function())
