@@ -17,11 +17,11 @@ use gangway_lift::code::lifetimes;
 use gangway_lift::code::markers::{Fragment, Marks, Scope};
 use gangway_lift::code::model::{Body, Directive, Kernel, Nest, Work};
 use gangway_lift::describe::fusion::Neighbours;
-use gangway_lift::describe::nesting;
 use gangway_lift::describe::survey::survey;
+use gangway_lift::describe::{mark_unchanging_loads, nesting};
 use gangway_lift::flang::{array_syntax, concurrent, dummy_types, intrinsic_calls, saved_values};
 use gangway_lift::normalise::loops::{self, Context, Finder, Forest};
-use gangway_lift::normalise::selection;
+use gangway_lift::normalise::{limits, selection};
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
 use gangway_lift::outline::openmp::Threads;
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
@@ -259,6 +259,10 @@ impl<'a> Job<'a> {
             plans.push(passes.run("describe", (Some(function), span), || {
                 let places: Vec<_> = forest.loops.iter().map(|found| found.directive).collect();
                 let hoister = Hoister::for_body(unit.module, &kernel.body);
+                if binder.is_some() && !is_kernels && forest.loops.len() > 1 {
+                    mark_unchanging_loads(unit, &kernel.body);
+                    limits::read_ahead(unit, &hoister, &forest);
+                }
                 let (mut plan, nest) = nesting::describe(unit, function, &hoister, forest, span)?;
                 kernel.nest = nest;
                 if is_kernels {

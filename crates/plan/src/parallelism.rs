@@ -103,8 +103,10 @@ fn walks_better<L: InnerLoops>(loops: &L, each: L::Loop) -> bool {
     let mends = |near: &Steps, far: &Steps| {
         near.iter().zip(far).filter(|(near, far)| near.is_some_and(|step| step > 0) && far.is_none()).count()
     };
+    // Neighbouring outer iterations tend to gather from the same places, and inner ones do not.
+    let gathers = own.iter().zip(&outer).filter(|(own, outer)| own.is_none() && outer.is_none()).count();
     // A transposition strides either way, but needs both its loops to be tiled.
-    mends(&own, &outer) >= mends(&outer, &own).max(1)
+    mends(&own, &outer) >= mends(&outer, &own).max(gathers).max(1)
 }
 
 #[cfg(test)]

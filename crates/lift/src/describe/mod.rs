@@ -26,7 +26,7 @@ pub use polynomials::Polynomials;
 use std::collections::HashMap;
 pub use stream::Product;
 pub use sums::{Addition, additions};
-use unchanging::mark_unchanging_loads;
+pub use unchanging::mark_unchanging_loads;
 
 /// What the ids of a [`gangway_ir::Code`] stand for.
 #[derive(Clone, Default)]

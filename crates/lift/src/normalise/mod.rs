@@ -1,6 +1,7 @@
 //! Finding the parallel loops, and removing all that one iteration would hand to the next.
 
 pub mod auto;
+pub mod limits;
 pub mod loops;
 pub mod selection;
 pub mod state;

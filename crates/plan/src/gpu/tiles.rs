@@ -44,6 +44,7 @@ struct Tiler<'a> {
     /// By position in the group.
     loops: Vec<LoopId>,
     references: Vec<Reference<'a>>,
+    has_inner_loop: bool,
 }
 
 /// Gives a group a better jam, if its iterations share loads.
@@ -58,7 +59,8 @@ pub fn improve(nesting: Nesting, group: &mut Group) {
 pub fn wide(nesting: Nesting, plain: &Schedule) -> Option<Version> {
     let [group] = &plain.groups[..] else { return None };
     let is_open = group.levels.has_gangs() && nesting.allows(Optimisation::Widen) && plain.chunks.is_empty();
-    let tiler = Tiler::new(nesting, group).filter(|_| is_open && group.layout != Layout::Patches)?;
+    let tiler =
+        Tiler::new(nesting, group).filter(|it| is_open && !it.has_inner_loop && group.layout != Layout::Patches)?;
     let (widening, mut guard) = tiler.widening()?;
     let bytes = widening.anchor.1;
     // Four loads of a wider element keep the memory busy as it is, unless tallies leave room for few threads.
@@ -80,14 +82,20 @@ impl<'a> Tiler<'a> {
     fn new(nesting: Nesting<'a>, group: &'a Group) -> Option<Self> {
         let (code, last) = (&nesting.kernel.code, nesting.at(group.last()));
         let is_free = |&index: &usize| nesting.may_jam(index) && !nesting.at(index).checked;
-        let is_plain = group.loops.iter().all(is_free) && code.children(last.id).next().is_none();
+        // With inner loops, only the innermost counts.
+        let hot = code
+            .loop_ids()
+            .filter(|&id| code.is_within(Some(id), last.id))
+            .max_by_key(|&id| code.nest.chain(Some(id)).len())?;
+        let is_open = hot == last.id || group.width() == 1 && nesting.children(group.last()).is_empty();
+        let is_plain = group.loops.iter().all(is_free) && is_open;
         let is_shared = |each: &Reference| match each.array.storage {
             Storage::Private { within, .. } => !code.is_within(within, nesting.at(group.loops[0]).id),
             storage => storage != Storage::Accumulator,
         };
         let loops = group.loops.iter().map(|&index| nesting.at(index).id).collect();
-        let references = code.references_in(last.id).filter(is_shared).collect();
-        is_plain.then_some(Self { nesting, code, group, loops, references })
+        let references = code.references_in(hot).filter(is_shared).collect();
+        is_plain.then_some(Self { nesting, code, group, loops, references, has_inner_loop: hot != last.id })
     }
 
     fn lanes(&self) -> LoopId {
@@ -194,7 +202,14 @@ impl<'a> Tiler<'a> {
         let issue = (SETUP_INSTRUCTIONS + (requests.len() + 2 * rows.len()) as f64) / INSTRUCTIONS_PER_CYCLE;
         let moving =
             self.references.iter().filter(|each| each.is_common() && each.stride(self.lanes()) != Stride::Constant(0));
-        let arrays: BTreeSet<_> = moving.map(|each| (each.access.base, each.access.write, each.access.bytes)).collect();
+        // What an inner loop reads again and again comes from a cache.
+        let is_reread = |each: &&Reference| {
+            self.has_inner_loop && self.loops.iter().any(|&id| each.stride(id) == Stride::Constant(0))
+        };
+        let arrays: BTreeSet<_> = moving
+            .filter(|each| !is_reread(each))
+            .map(|each| (each.access.base, each.access.write, each.access.bytes))
+            .collect();
         let memory: f64 = arrays.iter().map(|&(.., bytes)| warp * f64::from(bytes) / MEMORY_BYTES_PER_CYCLE).sum();
         // What all lanes share, or a gang has close at hand, is loaded when it is needed.
         let is_held = |gap: u32| gap > 0 && self.group.levels.has_gangs();
