@@ -82,9 +82,8 @@ pub mod flag {
     pub const EXACT: u32 = 1 << 21;
     /// With [`COMPONENTS`]: only a routine could follow them, so those of a present structure are the program's to map.
     pub const UNSEEN: u32 = 1 << 22;
-    /// The item is a structure of [`super::Item::bytes`]. Its shape is one [`super::Dimension`], which gives in bytes
-    /// the members that the construct uses. If any of the structure is present, only those count.
-    pub const MEMBERS: u32 = 1 << 23;
+    /// The construct surely touches the first and the last byte of [`super::Item::used`].
+    pub const USES_ENDS: u32 = 1 << 23;
     /// OpenMP's rules: `exit data` lowers the count of an enclosing construct too, and the data of a declared
     /// allocatable is on the device only once it is mapped.
     pub const OPENMP: u32 = 1 << 24;
@@ -133,6 +132,10 @@ pub struct Item {
     pub rank: u64,
     /// The size of the object at `base`, when there is no shape.
     pub bytes: u64,
+    /// Where known, the part of an implicit clause's data that the construct uses. If only some of the data is present,
+    /// this part stands for it.
+    pub used: *mut u8,
+    pub used_bytes: u64,
     /// Set by the runtime on entry to a construct: the device address that corresponds to `base`.
     pub device: *mut u8,
 }

@@ -97,7 +97,23 @@ impl<'a> Job<'a> {
             (fragment.entry.function(), unit.is_fortran() && self.context == Context::Kernels);
         let here = (Some(function), span);
 
-        // First, so that no later pass takes a private variable for the host's.
+        let own_references = |variables: &Variables| -> HashSet<Value> {
+            references::collect(unit, variables, &fragment.scope()).iter().map(|each| each.value).collect()
+        };
+        // A callee that names a private global must get the copy, as it gets the serial loop's values.
+        let mut named_here = None;
+        passes.run("inline-for-globals", here, || {
+            let constructs = inner.iter().chain(construct.as_ref().map(|construct| construct.site.marks));
+            let globals = inline::private_globals(unit, variables, constructs).into_iter();
+            let users: HashSet<_> = globals.flat_map(|it| inline::functions_using(it, |user| user != function)).collect();
+            if fragment.scope().instructions().iter().filter_map(|it| it.callee()).any(|it| users.contains(&it)) {
+                named_here = construct.is_some().then(|| own_references(variables));
+                inline::chosen_callees(unit, span, || fragment.scope(), |callee| users.contains(&callee))?;
+                fragment.forbid_unwinding();
+            }
+            Ok(())
+        })?;
+        // Ahead of all others, so that none takes a private variable for the host's.
         let clauses = passes.run("privatise", here, || {
             let region = construct.as_ref().map(|construct| (construct.directive.begin, fragment));
             let mut privatiser = Privatiser { unit, variables, clauses: Clauses::default(), region };
@@ -106,18 +122,13 @@ impl<'a> Job<'a> {
             Ok(privatiser.clauses)
         })?;
         // Before inlining, after which a callee's variables would look like the construct's own.
-        let mut named_here = HashSet::new();
-        if construct.is_some() {
-            passes.run("name", here, || {
-                name_locals(unit, variables, &fragment.scope());
-                if is_array_syntax_parallel {
-                    saved_values::give_places(unit, variables, &fragment.scope());
-                }
-                named_here
-                    .extend(references::collect(unit, variables, &fragment.scope()).iter().map(|each| each.value));
-                Ok(())
-            })?;
-        }
+        let named_here = passes.apply("name", here, || {
+            name_locals(unit, variables, &fragment.scope());
+            if is_array_syntax_parallel {
+                saved_values::give_places(unit, variables, &fragment.scope());
+            }
+            named_here.or_else(|| construct.is_some().then(|| own_references(variables))).unwrap_or_default()
+        })?;
         passes.run("inline", here, || {
             inline::callees(unit, span, || fragment.scope()).map(|()| fragment.forbid_unwinding())
         })?;

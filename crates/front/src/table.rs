@@ -16,6 +16,10 @@ pub struct Table {
     pub declared: Vec<Name>,
     /// Fortran's associate names under which no directive stands. Debug info shows them as variables of their own.
     pub unseen_names: HashSet<String>,
+    /// The lines of each `associate` construct, outer ones first.
+    pub associate_lines: Vec<std::ops::RangeInclusive<u32>>,
+    /// Fortran's dummy arrays whose last extent is written as `1`, which old programs use for `*`.
+    pub open_ended: HashSet<String>,
 }
 
 /// A procedure or global as the source names it; in lower case for Fortran.

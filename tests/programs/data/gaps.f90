@@ -31,6 +31,18 @@ program main
   !$acc end data
   if (q(2, 4) /= 8 .or. q(2, 11) /= 6) error stop 5
 
+  !$acc enter data copyin(q(1, :))
+  !$acc parallel loop copy(q(3, :))
+  do i = 0, 11
+    q(3, i) = i
+  end do
+  !$acc parallel loop
+  do i = 1, 10
+    q(2, i) = q(1, i) + q(3, i)
+  end do
+  !$acc exit data delete(q(1, :))
+  if (q(2, 4) /= 10) error stop 6
+
   cells = cell(1, 2)
   heat => cells(2:11)%heat
   do step = 1, 3

@@ -40,6 +40,12 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 40; i++) a[i] += 1;
     assert(a[2] == 5 && a[12] == 25 && a[39] == 79);
 
+    #pragma acc enter data copyin(a[0:10])
+    #pragma acc parallel loop
+    for (int i = 0; i < 10; i++) a[i + 20] = a[i];
+    #pragma acc exit data delete(a[0:10])
+    assert(a[22] == 5);
+
     struct state *through = &s;
     #pragma acc parallel loop copy(through->weights[0:30])
     for (int i = 0; i < 30; i++) through->weights[i] += through->steps;

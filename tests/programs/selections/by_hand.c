@@ -1,5 +1,4 @@
 // A maximum or minimum with its position is the serial program's, ties and NaNs included, in each spelling.
-// unchecked: under the checker a reduction clause covers only the variables that it names
 // info: Generating implicit reduction(max:best,at)
 // info: Generating implicit reduction(min:best,
 // info: collapse(2)

@@ -1,5 +1,4 @@
 // The same under OpenMP, through a vector's data, and in a routine.
-// unchecked: under the checker a reduction clause covers only the variables that it names
 // flags: -mp=gpu
 #include <cmath>
 #include <vector>

@@ -22,11 +22,7 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
     start.zero_bytes(list, Value::i64(bytes as i64), 8);
     for (index, clause) in directive.clauses.iter().enumerate() {
         let spelling = if unit.is_fortran() { flag::FORTRAN } else { 0 };
-        let described = match clause.extent {
-            Extent::Descriptor(_) => flag::DESCRIPTOR_SHAPE,
-            Extent::Members { .. } => flag::MEMBERS,
-            _ => 0,
-        };
+        let described = if matches!(clause.extent, Extent::Descriptor(_)) { flag::DESCRIPTOR_SHAPE } else { 0 };
         start.store(
             records.clause(clause, clause.flags | spelling | described),
             field(&start, list, index, offset_of!(Item, clause)),
@@ -35,14 +31,13 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
         let set = |offset: usize, value: Value| _ = at.store(value, field(&at, list, index, offset));
         set(offset_of!(Item, base), clause.base);
         clause.handle.into_iter().for_each(|handle| set(offset_of!(Item, handle), handle));
+        if let Some([used, bytes]) = clause.used {
+            set(offset_of!(Item, used), used);
+            set(offset_of!(Item, used_bytes), bytes);
+        }
         match &clause.extent {
             Extent::Bytes(bytes) => set(offset_of!(Item, bytes), *bytes),
             Extent::Descriptor(descriptor) => set(offset_of!(Item, shape), *descriptor),
-            Extent::Members { bytes, used } => {
-                let dimension = [used.start, used.end - used.start, 1, 0].map(Value::i64);
-                set(offset_of!(Item, bytes), *bytes);
-                set(offset_of!(Item, shape), records.record("gw.members", &dimension));
-            }
             Extent::Ranges(ranges) => {
                 let dimensions = at.local(Type::i64().array(4 * ranges.len() as u64));
                 for (&value, offset) in ranges.iter().flatten().zip((0..).step_by(8)) {

@@ -62,6 +62,14 @@ impl Symbols {
         self.public.get(name).copied().unwrap_or(!self.private_by_default)
     }
 
+    /// The dummy arrays whose last extent is written as `1`.
+    pub fn open_ended(&self) -> impl Iterator<Item = String> {
+        let is_open = |(name, bounds): &(&String, &String)| {
+            self.declared.get(*name).is_some_and(|it| it.dummy) && text::split(bounds, b',').last() == Some(&"1")
+        };
+        self.bounds.iter().filter(is_open).map(|(name, _)| name.clone())
+    }
+
     pub fn read(&mut self, code: &str) {
         const ATTRIBUTES: [&str; 9] =
             ["dimension", "optional", "allocatable", "pointer", "target", "save", "external", "public", "private"];

@@ -3,18 +3,15 @@
 //! A section is inferred only if the construct touches its first and last element for certain, so a copy never
 //! reaches memory that the program does not own.
 
-use super::alias::Aliases;
 use super::emit::{Emitter, smin};
 use super::nest::Accesses;
 use super::region::Region;
 use super::symbolic::{Meaning, Symbolic};
-use crate::Unit;
 use crate::code::effects::{Touch, touches};
-use crate::code::hoist::Hoister;
-use crate::code::markers::Scope;
 use crate::code::memory::{Uses, roots_of};
 use crate::code::model::{Body, Extent, Input};
 use crate::code::recompute::Source;
+use crate::code::reduction::ACCUMULATOR;
 use crate::code::shape::{Shape, Ty};
 use crate::source::variables::Variable;
 use gangway_abi::data::Action;
@@ -28,42 +25,66 @@ pub struct Inferred {
     pub extent: Extent,
 }
 
-/// `pointer` is the body's input for `variable`. The section is computed at `at`, on the host, from the inputs for
-/// which `is_current` says that the host has the value that the construct will see.
-pub fn infer(
-    unit: &Unit,
-    body: &Body,
-    (pointer, variable): (Value, &Variable),
-    at: &Builder,
-    is_current: &dyn Fn(&Input) -> bool,
-) -> Option<Inferred> {
-    let (element, rank) = element_of(variable.ty)?;
-    let uses = Uses::of(pointer);
-    // What a pointer in the data points to would stay behind.
-    let follows_pointers = uses.reads.iter().any(|read| read.ty().is_pointer());
-    if !uses.escapes.is_empty() || uses.merged || follows_pointers {
-        return None;
-    }
-    let all: Option<Vec<Vec<Touch>>> =
-        uses.reads.iter().chain(&uses.writes).map(|&each| touches(unit.module, each)).collect();
-    let own: Vec<Touch> = all?.into_iter().flatten().filter(|touch| roots_of(touch.address) == [pointer]).collect();
-    let hoister = Hoister::for_body(unit.module, body);
-    let region = Region::new(Aliases { unit, body: Some(body) }, &hoister, Scope::reached(body.function.entry(), &[]));
-    let mut accesses = Accesses::new(&region, own);
-    if !bounds(&accesses.symbolic.nest, Base(0))?.exact {
-        super::guards::narrow(&mut accesses);
-    }
-    let symbolic = &accesses.symbolic;
-    let found = bounds(&symbolic.nest, Base(0)).filter(|found| found.exact && accesses.bases == [pointer])?;
+/// Works out at `at`, on the host, what a construct touches behind its pointers.
+pub struct Ranges<'a> {
+    /// All of the body.
+    pub region: &'a Region<'a>,
+    pub body: &'a Body,
+    pub at: &'a Builder,
+    /// Whether the host has the value that the construct will see.
+    pub is_current: &'a dyn Fn(&Input) -> bool,
+    /// The size of an element of each accumulator, by its key.
+    pub reduced_bytes: &'a [i64],
+}
 
-    let source = |value: Value| match body.input_of(value) {
-        Some(input) if !is_current(input) => Source::Unavailable,
-        Some(input) if value.ty().is_pointer() => input.object.map_or(Source::Unavailable, Source::Ready),
-        Some(input) => Source::Ready(input.value),
-        None if value.is_instruction() => Source::Repeated,
-        None => Source::Ready(value),
-    };
-    let [first, count] = section(symbolic, &found, element, at, &source)?;
+impl<'a> Ranges<'a> {
+    /// All accesses through a pointer, if all can be seen.
+    pub fn touches(&self, pointer: Value) -> Option<Vec<Touch>> {
+        let (uses, mut all) = (Uses::of(pointer), Vec::new());
+        (!uses.merged).then_some(())?;
+        for &access in uses.reads.iter().chain(&uses.writes) {
+            all.extend(touches(self.region.aliases.unit.module, access)?);
+        }
+        for instruction in uses.escapes {
+            let key = instruction.calls(ACCUMULATOR).then(|| instruction.operand(2).as_int())??;
+            let size = Value::i64(*self.reduced_bytes.get(key as usize)?);
+            let (address, count) = (instruction.operand(0), Builder::before(instruction).mul(instruction.operand(1), size));
+            all.extend([false, true].map(|write| Touch { instruction, address, bytes: 1, count, write }));
+        }
+        all.retain(|touch| roots_of(touch.address) == [pointer]);
+        Some(all)
+    }
+
+    /// The bounds of some accesses through a pointer, if their first and last bytes are touched for certain.
+    pub fn exact(&self, pointer: Value, touches: Vec<Touch>) -> Option<(Accesses<'a>, Bounds)> {
+        let mut accesses = Accesses::new(self.region, touches);
+        if !bounds(&accesses.symbolic.nest, Base(0))?.exact {
+            super::guards::narrow(&mut accesses);
+        }
+        let found = bounds(&accesses.symbolic.nest, Base(0)).filter(|it| it.exact && accesses.bases == [pointer])?;
+        Some((accesses, found))
+    }
+
+    /// As [`section`].
+    pub fn section(&self, accesses: &Accesses, found: &Bounds, element: i64) -> Option<[Value; 2]> {
+        let source = |value: Value| match self.body.input_of(value) {
+            Some(input) if !(self.is_current)(input) => Source::Unavailable,
+            Some(input) if value.ty().is_pointer() => input.object.map_or(Source::Unavailable, Source::Ready),
+            Some(input) => Source::Ready(input.value),
+            None if value.is_instruction() => Source::Repeated,
+            None => Source::Ready(value),
+        };
+        section(&accesses.symbolic, found, element, self.at, &source)
+    }
+}
+
+/// `pointer` is the body's value for `variable`.
+pub fn infer(ranges: &Ranges, pointer: Value, variable: &Variable) -> Option<Inferred> {
+    let (unit, body, (element, rank)) = (ranges.region.aliases.unit, ranges.body, element_of(variable.ty)?);
+    // What a pointer in the data points to would stay behind.
+    let own = ranges.touches(pointer).filter(|own| !own.iter().any(|it| it.instruction.is_load() && it.instruction.ty().is_pointer()))?;
+    let (accesses, found) = ranges.exact(pointer, own)?;
+    let (symbolic, [first, count]) = (&accesses.symbolic, ranges.section(&accesses, &found, element)?);
     let extent = Extent::Ranges(vec![[first, count, Value::i64(element), Value::i64(0)]]);
     // An element that is written in part must bring its other parts along.
     let is_whole = |expr: &Expr| in_elements(expr, element, None).is_some();

@@ -1,11 +1,15 @@
 //! What variables and clauses say of the data behind a construct's pointers.
 
 use super::{Binder, Pointer};
-use crate::accesses::bounds::{self, Inferred};
+use crate::accesses::alias::Aliases;
+use crate::accesses::bounds::{self, Inferred, Ranges};
+use crate::accesses::region::Region;
+use crate::code::hoist::Hoister;
+use crate::code::markers::Scope;
 use crate::code::memory::{base_of, or_zeros};
 use crate::code::model::{Body, Clause, Extent, Input, Owner, Ownership};
 use crate::source::items;
-use crate::source::variables::{Origin, sole_store};
+use crate::source::variables::{Origin, Variable, sole_store};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_llvm::{Cfg, Value};
@@ -30,22 +34,29 @@ impl Pointer {
 
 impl Binder<'_> {
     /// The section that the construct touches behind a pointer of unknown extent. OpenMP maps nothing for one.
-    pub(super) fn infer_bounds(&self, body: &Body, pointer: &Pointer, call: Value) -> Option<Inferred> {
-        let is_open_acc = self.dialect() != Dialect::OpenMp;
-        let variable = pointer.variable.as_ref().filter(|_| is_open_acc)?;
+    pub(super) fn infer_bounds(&self, body: &Body, variable: &Variable, call: Value) -> Option<Inferred> {
+        (self.dialect() != Dialect::OpenMp).then_some(())?;
+        self.with_ranges(body, |ranges| bounds::infer(ranges, call, variable))
+    }
+
+    /// Lends what works out, on entry, the bytes that the construct touches.
+    pub(super) fn with_ranges<T>(&self, body: &Body, work: impl FnOnce(&Ranges) -> T) -> T {
         let is_current = |input: &Input| {
             let scalar = self.scalars.iter().find(|scalar| scalar.value == input.value);
             let address = scalar.map(|scalar| scalar.variable.address).or(input.object);
             address.and_then(|address| self.visible.actions.get(&address)).is_none_or(|&it| it == Action::CopyIn)
         };
-        bounds::infer(self.unit, body, (call, variable), &self.before_entry(), &is_current)
+        let (hoister, aliases) = (Hoister::for_body(self.unit.module, body), Aliases { unit: self.unit, body: Some(body) });
+        let region = Region::new(aliases, &hoister, Scope::reached(body.function.entry(), &[]));
+        let (at, reduced_bytes) = (&self.before_entry(), &self.reduced_bytes[..]);
+        work(&Ranges { region: &region, body, at, is_current: &is_current, reduced_bytes })
     }
 
     /// Notes how far the data of an input reaches, where a clause of the construct or of one around it says so.
     pub(super) fn note_reach(&self, body: &mut Body, index: usize, pointer: &Pointer, is_tally: bool) {
         let address = pointer.origin.address();
         let is_sized = |clause: &&Clause| match clause.extent {
-            Extent::Bytes(_) | Extent::Members { .. } => {
+            Extent::Bytes(_) => {
                 clause.base == pointer.host
                     && clause.flags & flag::BARE_POINTER == 0
                     && clause.action != Action::Translate
@@ -111,7 +122,7 @@ impl Binder<'_> {
             other => other.clone(),
         };
         let parts = match extent {
-            Extent::Bytes(bytes) | Extent::Members { bytes, .. } => std::slice::from_ref(bytes),
+            Extent::Bytes(bytes) => std::slice::from_ref(bytes),
             Extent::Ranges(ranges) => ranges.as_flattened(),
             Extent::Descriptor(_) => return None,
         };

@@ -1,9 +1,13 @@
 //! The pointers that a kernel reads from a C or C++ structure.
 
+use super::overlaps::Reached;
 use super::usage::{Overview, is_given_to_routine, used_members};
 use super::{Binder, Pointer};
 use crate::code::memory::{Uses, constant_offset, or_zeros, written_address};
-use crate::code::model::{Clause, Extent};
+use crate::accesses::bounds::Inferred;
+use crate::code::model::{Body, Clause, Extent};
+use crate::code::reduction::ACCUMULATOR;
+use crate::source::containers::Container;
 use crate::code::shape::{Member, Shape, Ty};
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
@@ -54,7 +58,7 @@ impl Binder<'_> {
     }
 
     /// Makes them lead to device data, where that data is present. A vector's extent is known, so it is mapped.
-    pub(super) fn map_members(&mut self, overview: &Overview, pointer: &Pointer, call: Value) {
+    pub(super) fn map_members(&mut self, body: &Body, overview: &Overview, pointer: &Pointer, call: Value) {
         let Some(variable) = &pointer.variable.as_ref().and_then(|variable| structure_at(variable, pointer)) else {
             return;
         };
@@ -67,10 +71,14 @@ impl Binder<'_> {
         for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
             let Some((path, _)) = variable.ty.handle_at(offset, ".") else { continue };
             let text = format!("{}{path}", variable.name);
+            if !self.exposed.is_empty() {
+                let (host, name) = (self.member(pointer, offset).1, text.split("._M_").next().unwrap_or(&text).to_owned());
+                self.reached.push(Reached { inside: read, host, name, clause: None });
+            }
             let mut candidates = VECTOR_POINTERS.into_iter().zip((0..).step_by(8));
             let Some(key) = candidates.find_map(|(end, at)| Some((offset - at, text.strip_suffix(end)?.to_owned())))
             else {
-                plain.entry(offset).or_insert((text, false)).1 |= is_exposed || Uses::of(read).may_be_written();
+                plain.entry(offset).or_insert((text, Vec::new())).1.push(read);
                 continue;
             };
             let (vector, uses) = (vectors.entry(key).or_default(), Uses::of(read));
@@ -88,10 +96,24 @@ impl Binder<'_> {
                 vector.reads = true;
             }
         }
-        for (offset, (text, is_written)) in plain {
+        for (offset, (text, reads)) in plain {
             let (handle, base) = self.member(pointer, offset);
-            let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT | if is_written { flag::WRITTEN } else { 0 });
-            self.add_member(text, kind, handle, base, Value::i64(0));
+            let written = is_exposed || reads.iter().any(|&read| Uses::of(read).may_be_written());
+            let effects = if written { flag::WRITTEN } else { 0 };
+            if let Some((container, start)) = Container::with_data_at(variable.ty, offset) {
+                let at = self.before_entry();
+                let (_, bytes) = container.read(&at, or_zeros(self.unit.module, &at, self.member(pointer, start).0));
+                let may_be_unused = !reads.iter().any(|&read| overview.surely_follows(&Uses::of(read)));
+                let usage = Usage { extent_known: true, written, may_be_unused, scalar: container.is_string(), ..Usage::default() };
+                let text = format!("{}[:]", text.split("._M_").next().unwrap_or(&text));
+                implicit_clause(usage, self.default).inspect(|&kind| self.add_member(text, kind, handle, base, bytes));
+            } else if let Some(Inferred { text, action, extent }) = self.reduced_section(body, variable, (offset, &text), &reads) {
+                let kind = (action, flag::IMPLICIT | flag::INFERRED | flag::EXACT | effects);
+                self.directive.clauses.push(Clause { handle: Some(handle), ..Clause::implicit(text, kind, base, extent) });
+            } else {
+                let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT | effects);
+                self.add_member(text, kind, handle, base, Value::i64(0));
+            }
         }
         for ((start, name), vector) in vectors {
             let [(handle, base), (_, end)] = [start, start + 8].map(|offset| self.member(pointer, offset));
@@ -113,6 +135,13 @@ impl Binder<'_> {
                 self.add_member(format!("{name}[:]"), if_present, self.member(pointer, offset).0, base, bytes);
             }
         }
+    }
+
+    /// The section behind a pointer member that a loop reduces into.
+    fn reduced_section(&self, body: &Body, holder: &Variable, (offset, name): (i64, &str), reads: &[Value]) -> Option<Inferred> {
+        let (&[read], (_, ty)) = (reads, holder.ty.handle_at(offset, ".")?) else { return None };
+        (self.default.is_none() && Uses::of(read).escapes.iter().any(|user| user.calls(ACCUMULATOR))).then_some(())?;
+        self.infer_bounds(body, &Variable { address: read, name: name.to_owned(), ty }, read)
     }
 
     /// Lets the pointer members that a construct assigns come back with host addresses, if it copies them implicitly.
@@ -151,7 +180,7 @@ impl Binder<'_> {
 
     fn add_member(&mut self, text: String, (action, flags): (Action, u32), handle: Value, base: Value, bytes: Value) {
         let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
-        self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, result: None });
+        self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, used: None, result: None });
     }
 }
 

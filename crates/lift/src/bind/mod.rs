@@ -6,6 +6,7 @@ mod aliases;
 mod components;
 mod handles;
 mod members;
+mod overlaps;
 mod pointers;
 mod records;
 mod scalars;
@@ -64,6 +65,12 @@ pub struct Binder<'a> {
     known: HashMap<Value, Input>,
     loads: Vec<Value>,
     used: HashSet<Value>,
+    /// The size of an element of each accumulator, by its key.
+    reduced_bytes: Vec<i64>,
+    /// The data that the construct reaches through addresses.
+    reached: Vec<overlaps::Reached>,
+    /// The scalars that go in by value, although code elsewhere may have pointers to them.
+    exposed: Vec<overlaps::Exposed>,
     /// Of the host function, once the construct is cut out of it.
     cfg: OnceCell<Cfg>,
     /// See [`crate::flang::concurrent::prepare`].
@@ -93,6 +100,9 @@ impl<'a> Binder<'a> {
             known,
             loads: Vec::new(),
             used,
+            reduced_bytes: Vec::new(),
+            reached: Vec::new(),
+            exposed: Vec::new(),
             cfg: OnceCell::new(),
             concurrent: Vec::new(),
         }
@@ -129,6 +139,9 @@ impl<'a> Binder<'a> {
         };
         let live: Vec<bool> = found.iter().map(is_live).collect();
         let shared = if self.kind == Compute::Kernels { self.shared_scalars(&scope, &found) } else { HashSet::new() };
+        if self.kind == Compute::Kernels && !self.unit.is_fortran() {
+            self.exposed = self.exposed_scalars(&scope, &found, &shared);
+        }
         let inside = Builder::before(fragment.entry.first_non_phi());
         let mut returned = Vec::new();
         for (reference, live) in found.iter().zip(live) {
@@ -194,7 +207,11 @@ impl<'a> Binder<'a> {
             return true;
         }
         // A component is no scalar variable, though `associate` gives it a name. Only a read by that name may be private.
-        let is_component = |line: u32| line > self.directive.plan.span.line || users.iter().any(|user| !user.is_load());
+        let is_around = |line: &u32| {
+            let own = self.unit.table.associate_lines.iter().rfind(|lines| lines.contains(line));
+            own.is_some_and(|lines| lines.contains(&self.directive.plan.span.line))
+        };
+        let is_component = |lines: &[u32]| !lines.iter().any(is_around) || users.iter().any(|user| !user.is_load());
         if self.kind != Compute::Kernels && self.variables.associated_from(address).is_some_and(is_component) {
             return true;
         }

@@ -1,5 +1,6 @@
 //! Giving each address that a construct uses a clause, and with it a device address.
 
+use super::overlaps::Reached;
 use super::usage::{Overview, assigns_pointers, stays_within, used_members};
 use super::{Binder, Pointer};
 use crate::accesses::bounds::Inferred;
@@ -27,6 +28,7 @@ impl Binder<'_> {
             waiting.sort_by_key(|&(index, _)| index);
             if waiting.is_empty() {
                 self.check_default_none(body);
+                self.settle_overlaps(body);
                 return Ok(());
             }
             self.localise_temporaries(body, &waiting);
@@ -46,6 +48,9 @@ impl Binder<'_> {
                         || written.contains(&pointer.origin)
                         || is_global && overview.may_use_globals;
                     body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
+                    let name = pointer.variable.as_ref().map_or("a pointer", |variable| &variable.name).to_owned();
+                    let clause = self.named.get(&pointer.origin.address()).copied();
+                    self.reached.push(Reached { inside: call, host: pointer.host, name, clause });
                     let is_tally = Uses::of(call).writes.iter().any(|write| write.is_atomic());
                     if self.kind == Compute::Kernels || is_tally {
                         self.note_reach(body, index, &pointer, is_tally);
@@ -53,7 +58,7 @@ impl Binder<'_> {
                     if self.unit.is_fortran() {
                         self.map_components(&pointer, call);
                     } else {
-                        self.map_members(&overview, &pointer, call);
+                        self.map_members(body, &overview, &pointer, call);
                     }
                     self.follow_assigned_members(&pointer, call);
                 }
@@ -127,18 +132,17 @@ impl Binder<'_> {
             && !has_section
             && visible.is_none_or(|action| matches!(action, Action::Copy | Action::CopyIn | Action::CopyOut))
             && self.is_declared_with_one(pointer, call, &uses);
-        if is_undersized {
-            match self.infer_clause(body, overview, (pointer, call), effects) {
-                Some(device) => return Ok(device),
-                None if visible.is_none() => self.warn_of_one_element(pointer),
-                None => {}
-            }
+        if let Some(device) = is_undersized.then(|| self.infer_clause(body, overview, (pointer, call), effects)).flatten() {
+            return Ok(device);
         }
+        let is_open_ended = |variable: &Variable| self.unit.table.open_ended.contains(&variable.name);
+        let lacks_extent = is_undersized && visible.is_none() && pointer.variable.as_ref().is_some_and(is_open_ended);
         // A clause on a bare pointer may be about the pointer itself, so its target is looked up on its own.
         if let Some(index) = stated {
             let clause = &mut self.directive.clauses[index];
             if clause.flags & flag::BARE_POINTER == 0 && clause.action != Action::Attach {
                 clause.flags |= if clause.action == Action::FirstPrivate { 0 } else { effects };
+                clause.used = None;
                 return Ok(self.device_address(index, pointer.host));
             }
         }
@@ -151,11 +155,12 @@ impl Binder<'_> {
         {
             return Err(self.needs_clause(name));
         }
-        let (base, mut extent) = self.extent_of(pointer);
+        let (base, extent) = self.extent_of(pointer);
+        let extent = extent.filter(|_| !lacks_extent);
         let held = if let (Shape::Pointer(target), true) = (ty.shape(), self.unit.is_fortran()) { target } else { ty };
         let usage = Usage {
             visible,
-            scalar: matches!(held.shape(), Shape::Number(..)),
+            scalar: matches!(held.shape(), Shape::Number(..)) || held.is_string(),
             extent_known: extent.is_some(),
             written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),
@@ -169,12 +174,11 @@ impl Binder<'_> {
         if let Some(device) = is_unshaped.then(|| self.infer_clause(body, overview, (pointer, call), flags)).flatten() {
             return Ok(device);
         }
-        if let (Some(Extent::Bytes(bytes)), true) = (&extent, base == pointer.host)
-            && let Some((used, are_several)) = used_members(self.unit.module, call, &uses, ty)
-        {
-            flags |= bit(are_several, flag::EXACT);
-            extent = Some(Extent::Members { bytes: *bytes, used });
-        }
+        let is_whole = matches!(extent, Some(Extent::Bytes(_))) && base == pointer.host;
+        let members = is_whole.then(|| used_members(self.unit.module, call, &uses, ty)).flatten();
+        flags |= bit(members.as_ref().is_some_and(|&(_, are_several)| are_several), flag::EXACT);
+        let used = members
+            .map(|(used, _)| [self.before_entry().offset_by(base, used.start), Value::i64(used.end - used.start)]);
         let text = match name {
             _ if self.unit.is_fortran() => name.to_owned() + &ty.whole_subscripts(),
             "this" => "this[0:1]".to_owned(),
@@ -182,7 +186,7 @@ impl Binder<'_> {
         };
         let index = self.directive.clauses.len();
         let extent = extent.unwrap_or(Extent::Bytes(Value::i64(0)));
-        self.directive.clauses.push(Clause::implicit(text, (action, flags), base, extent));
+        self.directive.clauses.push(Clause { used, ..Clause::implicit(text, (action, flags), base, extent) });
         if stated.is_none() && pointer.variable.is_some() && action != Action::Translate {
             self.named.insert(address, index);
         }
@@ -197,7 +201,7 @@ impl Binder<'_> {
         (pointer, call): (&Pointer, Value),
         flags: u32,
     ) -> Option<Value> {
-        let Inferred { text, mut action, extent } = self.infer_bounds(body, pointer, call)?;
+        let Inferred { text, mut action, extent } = self.infer_bounds(body, pointer.variable.as_ref()?, call)?;
         // A routine may read the same data as a global.
         if action == Action::CopyOut && overview.may_use_globals {
             action = Action::Copy;
@@ -216,18 +220,6 @@ impl Binder<'_> {
                 && ranges.last().is_some_and(|last| last.count == Some(1))
                 && !stays_within(self.unit.module, call, uses, element.bytes().unwrap_or(0) as i64)
         })
-    }
-
-    fn warn_of_one_element(&self, pointer: &Pointer) {
-        let Some(Variable { name, .. }) = pointer.variable.as_ref().filter(|it| it.ty.ranges().len() == 1) else {
-            return;
-        };
-        let message = format!("`{name}` is declared with one element, so only that one is copied to the device");
-        let warning = Diagnostic::warning(self.directive.plan.span.clone(), message);
-        self.unit
-            .warnings
-            .borrow_mut()
-            .push(warning.with_help(format!("if it has more, add a clause such as `copy({name}(1:n))`")));
     }
 
     /// The start of the data that a pointer belongs to, and how much there is, where that is known.

@@ -15,6 +15,7 @@ impl Binder<'_> {
     pub fn settle_selections(&mut self, body: &mut Body, mut clauses: Clauses) -> Result<Clauses, Diagnostic> {
         let (unit, construct) = (self.unit, self.directive.construct);
         let span = &unit.table.constructs[construct].span;
+        self.reduced_bytes = clauses.recipes.iter().map(|(_, recipe)| recipe.element_bytes).collect();
         match self.kind {
             Compute::Parallel => {
                 selection::release(unit, body.function, Some((body, self)), &clauses, span)?;

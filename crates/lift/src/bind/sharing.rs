@@ -7,7 +7,6 @@ use crate::code::memory::{Uses, base_of, constant_offset, is_target_access, root
 use crate::code::shape::Shape;
 use crate::source::references::Reference;
 use crate::source::variables::{Origin, sole_assignment};
-use gangway_abi::entry::REFUSE;
 use gangway_llvm::{Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -94,62 +93,7 @@ impl Binder<'_> {
                 }
             }
         }
-        if !self.unit.is_fortran() {
-            self.refuse_aliases(scope, found, &shared);
-        }
         shared
-    }
-
-    /// Stops the program where a caller in another file has given a scalar that goes in by value a second name.
-    /// Keeping every such scalar in memory would leave most loops over references sequential.
-    fn refuse_aliases(&self, scope: &Scope, found: &[Reference], shared: &HashSet<Value>) {
-        let (module, at) = (self.unit.module, self.before_entry());
-        // Each with the size of its number, whether it is written, and whether it is a pointer to it.
-        let single_number = |reference: &Reference| {
-            let variable = reference.variable.clone().filter(|variable| variable.address == reference.value)?;
-            let address = variable.address;
-            let is_followed = |read: &Value| {
-                scope.holds(*read) && read.users().iter().any(|user| user.accessed().is_some_and(|it| it.0 == *read))
-            };
-            match variable.ty.shape() {
-                Shape::Number(_, bytes) if !address.is_alloca() => {
-                    Some((variable, bytes, writes(scope, address), false))
-                }
-                Shape::Pointer(target) if Uses::of(address).reads.iter().any(is_followed) => {
-                    Some((variable, target.bytes()?, writes_target(scope, address), true))
-                }
-                _ => None,
-            }
-        };
-        let names: Vec<_> = found.iter().filter_map(single_number).collect();
-        let mut reason = Value::null();
-        for (index, (scalar, bytes, is_written, is_pointer)) in names.iter().enumerate() {
-            if *is_pointer || shared.contains(&scalar.address) {
-                continue;
-            }
-            for (position, (other, size, writes, is_pointer)) in names.iter().enumerate() {
-                let is_tested_already = position <= index && !is_pointer && !shared.contains(&other.address);
-                let may_be_same = *is_pointer || !scalar.address.is_constant() || !other.address.is_constant();
-                if !is_tested_already && may_be_same && size == bytes && (*is_written || *writes) {
-                    let address = if *is_pointer { at.load(Type::ptr(), other.address) } else { other.address };
-                    let text = format!(
-                        "`{}` and `{}{}` are one variable here, which this `kernels` construct writes; use one name for it",
-                        scalar.name,
-                        if *is_pointer { "*" } else { "" },
-                        other.name
-                    );
-                    reason = at.select(at.eq(scalar.address, address), module.add_string(&text), reason);
-                }
-            }
-        }
-        if !reason.is_zero() {
-            at.call_named(
-                module,
-                REFUSE,
-                Type::void(),
-                &[module.add_string(&self.directive.plan.span.to_string()), reason],
-            );
-        }
     }
 
     fn is_scalar(&self, reference: &Reference) -> bool {
@@ -170,6 +114,11 @@ impl Binder<'_> {
             let step =
                 root.offset_terms(module).map_or(Some(0), |terms| terms.scaled.is_empty().then_some(terms.constant));
             (root, offset) = (root.operand(0), offset.zip(step).map(|(sum, step)| sum + step));
+        }
+        // What `get<0>(pair)` or `array[k]` returns is somewhere in its first argument.
+        let holder = root.callee().filter(|callee| !callee.is_declaration()).and_then(|_| root.arguments().first().copied());
+        if let Some(holder) = holder.filter(|holder| holder.ty().is_pointer()) {
+            return (self.place(&Reference { value: holder, ..reference.clone() }).0, ANYWHERE);
         }
         let bytes = reference.variable.as_ref().and_then(|variable| variable.ty.bytes());
         let object =
@@ -250,7 +199,7 @@ impl Binder<'_> {
     }
 }
 
-fn writes(scope: &Scope, address: Value) -> bool {
+pub(super) fn writes(scope: &Scope, address: Value) -> bool {
     let uses = Uses::of(address);
     uses.writes.iter().chain(&uses.escapes).any(|&each| scope.holds(each))
 }

@@ -163,3 +163,7 @@ pub fn or_zeros(module: &Module, at: &Builder, address: Value) -> Value {
         .unwrap_or_else(|| module.add_constant("gw.zeros", Type::i64().array(52).zero()).aligned(16));
     at.select(at.is_nonzero(address), address, zeros)
 }
+
+pub fn is_or_zeros(value: Value) -> bool {
+    value.is(Opcode::LLVMSelect) && value.operand(2).is_global_variable() && value.operand(2).name() == "gw.zeros"
+}

@@ -42,6 +42,8 @@ pub struct Clause {
     pub base: Value,
     pub handle: Option<Value>,
     pub extent: Extent,
+    /// The [`gangway_abi::data::Item::used`] address and size.
+    pub used: Option<[Value; 2]>,
     /// Placeholders after `begin` for the item's `base` and `device` fields, once something needs them.
     pub result: Option<(Value, Value)>,
 }
@@ -49,7 +51,7 @@ pub struct Clause {
 impl Clause {
     /// One that the compiler adds, whose values hold where the construct begins.
     pub fn implicit(text: String, (action, flags): (Action, u32), base: Value, extent: Extent) -> Self {
-        Self { text, action, flags, place: None, base, handle: None, extent, result: None }
+        Self { text, action, flags, place: None, base, handle: None, extent, used: None, result: None }
     }
 
     /// Whether it copies a C pointer itself out.
@@ -64,11 +66,6 @@ pub enum Extent {
     /// The fields of each [`gangway_abi::data::Dimension`].
     Ranges(Vec<[Value; 4]>),
     Descriptor(Value),
-    /// A structure, and the bytes of it that a construct uses.
-    Members {
-        bytes: Value,
-        used: std::ops::Range<i64>,
-    },
 }
 
 pub enum Work {

@@ -126,6 +126,10 @@ impl Ty {
         self.layers().last().is_some_and(|facts| facts.is_allocatable || facts.is_pointer || facts.tag == tag::POINTER)
     }
 
+    pub fn is_string(self) -> bool {
+        self.layers().last().is_some_and(|facts| facts.tag == tag::STRING)
+    }
+
     pub fn is_c_ptr(self) -> bool {
         self.name() == "__builtin_c_ptr"
     }

@@ -41,7 +41,7 @@ pub fn scalar_results(unit: &Unit, variables: &Variables, code: Fragment, end: V
 }
 
 /// The tests for equality that hold wherever an instruction runs.
-fn equality_guards(cfg: &Cfg, instruction: Value) -> impl Iterator<Item = Value> {
+pub fn equality_guards(cfg: &Cfg, instruction: Value) -> impl Iterator<Item = Value> {
     cfg.order.iter().filter_map(move |&block| {
         let test = block.terminator().branch_condition()?;
         let side = match test.int_predicate()? {

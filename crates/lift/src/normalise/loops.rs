@@ -423,6 +423,8 @@ impl<'a> Finder<'a> {
         let span = Span::new(self.span.file.clone(), line);
         let names_gangs = |(each, _): (&Loop, _)| each.gpu.gang.is_some() && !each.gpu.worker && !each.gpu.vector;
         let by_gangs = self.context == Context::Parallel && self.directive(shape.header).is_some_and(names_gangs);
+        let around = parent.map(|index| self.forest.loops[index].shape.header);
+        super::locals::share_lasting_arrays(shape, around, body.is_none());
         let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, by_gangs, &span);
         self.forest.loops.push(Found { shape, parent, line, directive, accumulators, in_order, tests_rows: false });
     }

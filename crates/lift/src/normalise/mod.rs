@@ -2,6 +2,7 @@
 
 pub mod auto;
 pub mod limits;
+mod locals;
 pub mod loops;
 pub mod selection;
 pub mod state;

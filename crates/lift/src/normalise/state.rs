@@ -123,7 +123,7 @@ pub fn settle(
     }
     accumulators.extend(body.into_iter().flat_map(|body| mapped_reductions(module, shape, body)));
     if let Some(body) = body {
-        copy_passed_scalars(unit, shape, body);
+        super::locals::copy_passed_scalars(unit, shape, body);
     }
     sweep_scope(&shape.scope());
     crate::normalise::selection::pack_all(module, shape, |phi| name_of(shape, phi, body));
@@ -156,31 +156,6 @@ pub fn settle(
         sweep(function);
     }
     accumulators
-}
-
-/// A scalar that came by value and is passed to a routine by reference cannot live in a register. It is private to
-/// each iteration all the same.
-fn copy_passed_scalars(unit: &Unit, shape: CountedLoop, body: &Body) {
-    let scope = shape.scope();
-    for local in body.function.entry().instructions().into_iter().filter(|each| each.is_alloca()) {
-        let (uses, ty) = (Uses::of(local), local.allocated_type());
-        let is_set_outside = |write: &Value| write.is_store() && !scope.holds(*write);
-        let came_by_value = |write: &Value| is_set_outside(write) && body.input_of(write.operand(0)).is_some();
-        let is_scalar = (ty.is_int() || ty.is_float()) && local.operand(0).as_int() == Some(1);
-        let is_outer = uses
-            .writes
-            .iter()
-            .any(|write| if unit.is_fortran() { is_set_outside(write) } else { came_by_value(write) });
-        let is_passed = uses.escapes.iter().any(|&user| scope.holds(user) && user.is_call() && !user.calls("gw."));
-        let is_target =
-            uses.escapes.iter().any(|user| user.calls("gw.")) || uses.writes.iter().any(|write| write.is_atomic());
-        if is_scalar && is_outer && is_passed && !is_target {
-            let at = shape.at_start();
-            let copy = at.local(ty);
-            scope.replace_uses(local, copy);
-            at.store(at.load(ty, local), copy);
-        }
-    }
 }
 
 /// Whether the loop updates an enclosing accumulator that it has no copy of.

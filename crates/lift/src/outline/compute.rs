@@ -8,6 +8,7 @@ use crate::Unit;
 use crate::code::markers::{self, Fragment, Marks};
 use crate::code::memory::Uses;
 use crate::code::model::{Clause, Directive, Extent};
+use crate::code::names::name_local;
 use crate::code::routines::check_levels;
 use crate::code::shape::Shape;
 use crate::flang::do_variables;
@@ -15,7 +16,7 @@ use crate::source::declarations::mark_declarations;
 use crate::source::items;
 use crate::source::liveness::is_loaded_after;
 use crate::source::objects::Life;
-use crate::source::variables::Variables;
+use crate::source::variables::{Origin, Variables};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Level};
 use gangway_front::table::{Compute, DefaultData, Kind, Role};
@@ -122,10 +123,14 @@ fn reduction_clauses(
     for marks in holders {
         for (&index, calls) in &marks.items {
             let source = &unit.table.constructs[marks.construct].items[index];
-            if !matches!(source.role, Role::Reduction(_)) || !names_variable(source) {
+            if !matches!(source.role, Role::Reduction(_)) {
                 continue;
             }
             let item = items::read(unit, variables, source, calls)?;
+            // Other members go with their structure.
+            if !names_variable(source) && matches!(item.origin, Origin::Direct(_)) {
+                continue;
+            }
             let address = item.origin.address();
             if matches!(item.ty.shape(), Shape::Number(..)) {
                 scalars.push(address);
@@ -166,7 +171,12 @@ fn own_clauses(
             Role::Private if privatiser.is_only_read(&code.scope(), &item) => {
                 _ = by_value.insert(item.origin.address())
             }
-            Role::Private => drop(privatiser.copy(&holder, Some(index), source, &item)?),
+            Role::Private => {
+                let (private, _) = privatiser.copy(&holder, Some(index), source, &item)?;
+                if matches!(item.ty.shape(), Shape::Array { .. }) {
+                    name_local(private, &source.variable);
+                }
+            }
             Role::Reduction(op) => privatiser.reduction(&holder, (source, op), &item, None)?,
             Role::FirstPrivate if item.bare_pointer || is_number && !privatiser.is_member(source, &item) => {
                 _ = by_value.insert(item.origin.address())

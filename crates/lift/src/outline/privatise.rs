@@ -8,6 +8,7 @@ use crate::code::markers::{self, Fragment, Marks, Scope};
 use crate::code::memory::{Uses, constant_offset, storage};
 use crate::code::model::Extent;
 use crate::code::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
+use crate::code::routines;
 use crate::code::shape::Shape;
 use crate::code::slope::dependents;
 use crate::flang::do_variables;
@@ -262,6 +263,10 @@ impl Privatiser<'_> {
         let element = reduction::element_type(item.ty);
         let leaves = reduction::leaves(element, 0)
             .filter(|leaves| !item.bare_pointer && leaves.iter().all(|leaf| leaf.accepts(op)));
+        if item.ty.0.is_none() && !names_variable(source) {
+            let message = format!("`{}` is no whole component of a plain variable, so it cannot be reduced", source.text);
+            return Err(Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that"));
+        }
         let Some((leaves, element_bytes)) = leaves.zip(element.bytes()) else {
             let spelling = op.spelling(self.unit.table.language);
             return Err(Diagnostic::error(
@@ -344,13 +349,12 @@ impl Privatiser<'_> {
         if scope.blocks.is_empty() {
             return Ok(());
         }
-        let mut callees = scope.instructions().into_iter().filter(|each| each.is_call()).filter_map(Value::callee);
-        if address.is_constant() && callees.any(|callee| is_lambda_using(unit, callee, address)) {
-            let message = format!("`{}` cannot have private copies: a lambda would use the original", source.text);
-            let help = "use a local variable, which the lambda captures";
-            return Err(Diagnostic::error(source.span.clone(), message).with_help(help));
+        if let Some(callee) = call_reaching_original(scope, address) {
+            let (text, name) = (&source.text, routines::names(callee, unit.table.language).1);
+            let message = format!("`{text}` cannot have private copies: `{name}` is not inlined, and uses the original");
+            return Err(Diagnostic::error(source.span.clone(), message).with_help("pass it as an argument"));
         }
-        let references = references::collect(unit, self.variables, scope);
+        let mut references = references::collect(unit, self.variables, scope);
         let is_element = !unit.is_fortran() && matches!(item.extent, Extent::Bytes(_)) && source.text.ends_with(']');
         let before_first = if first.is_gep() && first.operand(0) == item.base {
             at.sub(Value::i64(0), at.sext(first.operand(1), Type::i64()))
@@ -359,18 +363,42 @@ impl Privatiser<'_> {
         };
         let Some(variable) = self.variables.at(unit.module, address).filter(|_| names_variable(source) && !is_element)
         else {
-            if unit.is_fortran() || !matches!((item.origin, &item.extent), (Origin::Held(_), Extent::Ranges(_))) {
-                return self.redirect_member(scope, source, item, (first, bytes), private);
-            }
-            // A section of a pointer member: the scope reads a pointer of its own.
+            let is_held = matches!(item.origin, Origin::Held(_))
+                && (unit.is_fortran() || matches!(item.extent, Extent::Ranges(_)));
+            let member = Variable { address, name: String::new(), ty: item.ty };
+            let Some(handle_bytes) = references::handle_bytes(unit, &member).filter(|_| is_held) else {
+                self.redirect_member(scope, source, item, (first, bytes), private)?;
+                // Flang may describe a component once, for statements both inside and outside the scope.
+                let (root, start) = constant_offset(unit.module, address);
+                let is_inside = |reference: &&Reference| {
+                    let (holder, offset) = constant_offset(unit.module, reference.origin.address());
+                    matches!(reference.origin, Origin::Direct(_))
+                        && holder == root
+                        && bytes.as_int().is_some_and(|bytes| (start..start + bytes).contains(&offset))
+                };
+                for reference in references.iter().filter(|it| it.is_descriptor()).filter(is_inside) {
+                    let moved = |old| at.offset(private, at.distance(old, first));
+                    references::rebind(unit, self.variables, scope, at, reference, moved);
+                }
+                return Ok(());
+            };
+            // What a member points to: the scope reads a pointer or descriptor of its own.
             self.variables.declarations.insert(private, at.freeze(Type::i1().undef()));
-            let handle = references::local_of_words(&Builder::before(life.start), &[at.offset(private, before_first)]);
-            return self.redirect_member(scope, source, item, (address, Value::i64(8)), handle);
+            let mut words = references::load_words(at, address, handle_bytes);
+            words[0] = at.offset(private, before_first);
+            let handle = references::local_of_words(&Builder::before(life.start), &words);
+            let member = Item { origin: if unit.is_fortran() { Origin::Direct(address) } else { item.origin }, ..item.clone() };
+            return self.redirect_member(scope, source, &member, (address, Value::i64(handle_bytes as i64)), handle);
         };
         self.variables.declarations.insert(private, at.freeze(Type::i1().undef()));
         if first == address {
             scope.replace_uses(address, private);
             self.variables.add(Variable { address: private, ..variable.clone() });
+        }
+        // The scope may use only copies of the variable's descriptor, which inner clauses must trace to a variable.
+        let handle_bytes = references::handle_bytes(unit, &variable).filter(|_| unit.is_fortran());
+        if handle_bytes.is_some() && references.iter().all(|reference| reference.value != address) {
+            references.push(Reference { value: address, variable: Some(variable.clone()), origin: item.origin, handle_bytes });
         }
         let own = |reference: &&Reference| reference.origin.address() == variable.address && reference.value != first;
         let (start, mut handle, mut copies) = (at.offset(private, before_first), None, Vec::new());
@@ -417,9 +445,8 @@ impl Privatiser<'_> {
             let message = format!("`{}` {reason}, so it cannot have private copies", source.text);
             Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that")
         };
-        // Flang may describe any other component once, for statements both inside and outside the scope.
         let reason = match self.unit.is_fortran() {
-            true => "is neither a number nor a whole allocatable of a plain variable",
+            true => "is not a number, an array of numbers or an allocatable in a plain variable",
             false => "is a section of a member",
         };
         let bytes = bytes.as_int().filter(|_| starts_there).ok_or_else(|| refusal(reason))?;
@@ -463,13 +490,15 @@ impl Privatiser<'_> {
     }
 }
 
-/// Whether `function` is a lambda that uses `global`. A lambda captures no global or static variable.
-fn is_lambda_using(unit: &Unit, function: Function, global: Value) -> bool {
-    let uses =
-        |each: &Value| each.operands().any(|it| it.is_constant() && constant_offset(unit.module, it).0 == global);
-    function.name().starts_with("_ZZ")
-        && function.source_name().is_some_and(|name| name.starts_with("operator()"))
-        && function.instructions().iter().any(uses)
+/// A callee that leads to a lambda or an internal procedure which names a global. Those look as if they captured it.
+fn call_reaching_original(scope: &Scope, address: Value) -> Option<Function> {
+    let is_nested = |function: Function| {
+        let is_lambda = || function.source_name().is_some_and(|name| name.starts_with("operator()"));
+        function != scope.blocks[0].function()
+            && (function.name().starts_with("_ZZ") && is_lambda() || function.name().starts_with("_QFP"))
+    };
+    let users = address.is_global_variable().then(|| super::inline::functions_using(address, is_nested))?;
+    scope.instructions().into_iter().filter_map(Value::callee).find(|callee| users.contains(callee))
 }
 
 /// An instruction that only keeps a place.

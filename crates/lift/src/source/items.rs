@@ -30,6 +30,14 @@ pub fn read(unit: &Unit, variables: &Variables, source: &table::Item, calls: &[V
     item.ok_or_else(|| Diagnostic::error(source.span.clone(), format!("cannot find the storage of `{}`", source.text)))
 }
 
+/// The address of an item's variable, with no change to the code.
+pub fn address(unit: &Unit, variables: &Variables, calls: &[Value]) -> Option<Value> {
+    match unit.is_fortran() {
+        true => Some(variables.handle_origin(unit.module, calls[0].operand(2)).address()),
+        false => Some(witness_store(calls[0])?.operand(0)),
+    }
+}
+
 /// The store of a C item's address into the witness of its first marker.
 pub fn witness_store(call: Value) -> Option<Value> {
     let witness = call.operand(2);
@@ -83,8 +91,16 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let at = Builder::before(place);
     let named_in_full = calls.len() == 1 && matches!(origin, Origin::Direct(_));
     let fixed = named_in_full.then(|| named_type(unit, variables, source, origin.address())).flatten();
-    let fixed = fixed.filter(|ty| matches!(ty.shape(), Shape::Number(..)));
-    let ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin, source.text.contains('%')));
+    let is_copied_component = source.text.contains('%') && !matches!(source.role, table::Role::Data(..));
+    let fixed = fixed.filter(|ty| match ty.shape() {
+        Shape::Number(..) => true,
+        Shape::Array { .. } => is_copied_component && !ty.holds_pointer(),
+        _ => false,
+    });
+    let mut ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin, source.text.contains('%')));
+    if ty.0.is_none() && is_copied_component && matches!(origin, Origin::Held(_)) {
+        ty = named_type(unit, variables, source, origin.address()).unwrap_or(ty);
+    }
     if let Some(bytes) = fixed.and_then(Ty::bytes) {
         return Item {
             origin,
@@ -161,7 +177,7 @@ impl Item {
             flags |= flag::DESCRIPTOR_HANDLE;
         }
         let (base, extent) = (self.base, self.extent.clone());
-        Clause { text: text.to_owned(), action, flags, place: Some(self.place), base, handle, extent, result: None }
+        Clause { text: text.to_owned(), action, flags, place: Some(self.place), base, handle, extent, used: None, result: None }
     }
 }
 
@@ -170,7 +186,7 @@ pub fn span(unit: &Unit, at: &Builder, base: Value, extent: &Extent) -> Option<(
     let (zero, one) = (Value::i64(0), Value::i64(1));
     let reach = |bytes: Value, count: Value, stride: Value| at.add(bytes, at.mul(at.sub(count, one), stride));
     match extent {
-        Extent::Bytes(bytes) | Extent::Members { bytes, .. } => Some((zero, *bytes)),
+        Extent::Bytes(bytes) => Some((zero, *bytes)),
         Extent::Ranges(ranges) if ranges.iter().any(|range| !range[3].is_zero()) => None,
         Extent::Ranges(ranges) => {
             let start = ranges.iter().fold(zero, |start, &[lower, _, stride, _]| at.add(start, at.mul(lower, stride)));

@@ -3,7 +3,7 @@
 use super::variables::Variables;
 use crate::Unit;
 use crate::code::markers::is_marker;
-use crate::code::memory::{is_lifetime_marker, is_target_access};
+use crate::code::memory::{Uses, is_lifetime_marker, is_target_access};
 use gangway_llvm::{Block, Cfg, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -28,7 +28,7 @@ pub fn is_read_after(unit: &Unit, variables: &Variables, address: Value, end: Va
             return true;
         }
     }
-    reaches_read(&uses, end)
+    reaches_read(&uses, end.block())
 }
 
 /// Whether the function's own statements read a variable after `end` before they set it again.
@@ -40,19 +40,28 @@ pub fn is_loaded_after(variables: &Variables, address: Value, end: Value) -> boo
             uses.entry(user.block()).or_default().push((user, user.is_load()));
         }
     }
-    reaches_read(&uses, end)
+    reaches_read(&uses, end.block())
 }
 
-fn reaches_read(uses: &HashMap<Block, Vec<(Value, bool)>>, end: Value) -> bool {
+/// Whether a scalar with these uses may be read from the start of a block on, before it is set again.
+pub fn is_read_from(uses: &Uses, start: Block) -> bool {
+    let mut by_block: HashMap<Block, Vec<(Value, bool)>> = HashMap::new();
+    for &user in uses.reads.iter().chain(&uses.escapes).chain(&uses.writes) {
+        by_block.entry(user.block()).or_default().push((user, !user.is_store()));
+    }
+    reaches_read(&by_block, start)
+}
+
+fn reaches_read(uses: &HashMap<Block, Vec<(Value, bool)>>, start: Block) -> bool {
     let first_use = |block: Block| {
         let candidates = uses.get(&block)?.iter().copied();
         candidates
             .reduce(|first, other| if other.0.comes_before(first.0) { other } else { first })
             .map(|(_, reads)| reads)
     };
-    let visited: HashSet<Block> = Cfg::reachable(end.block(), |block| uses.contains_key(&block)).into_iter().collect();
+    let visited: HashSet<Block> = Cfg::reachable(start, |block| uses.contains_key(&block)).into_iter().collect();
     let frontier = || visited.iter().flat_map(|block| block.successors());
-    first_use(end.block()).unwrap_or_else(|| frontier().any(|block| first_use(block) == Some(true)))
+    first_use(start).unwrap_or_else(|| frontier().any(|block| first_use(block) == Some(true)))
 }
 
 /// Whether an address goes into the descriptor of a Fortran pointer.

@@ -6,6 +6,7 @@
 pub mod assignments;
 pub mod steps;
 
+use super::containers::Container;
 use super::ownership::{Allocation, Layout, Part};
 use super::references::load_words;
 use super::variables::Variables;
@@ -97,7 +98,7 @@ impl Maker<'_> {
                     Part::Default(value) => self.give_default(&start, start.offset_by(object.private, offset), *value),
                     Part::Elements(count, element) => self.fixed_elements(offset, Value::i64(*count), element),
                     Part::Allocation(allocation) => self.fixed_allocation(offset, allocation),
-                    Part::Vector => self.fixed_vector(offset),
+                    Part::Container(container) => self.fixed_container(offset, *container),
                     Part::NoProcedure => self.clear(&start, start.offset_by(object.private, offset)),
                     Part::Final(_) => {}
                 }
@@ -170,17 +171,17 @@ impl Maker<'_> {
         });
     }
 
-    fn fixed_vector(&mut self, offset: i64) {
+    fn fixed_container(&mut self, offset: i64, container: Container) {
         let (object, (reader, original)) = (self.object, self.reader());
-        let [first, end] = [0, 8].map(|each| reader.load(Type::ptr(), reader.offset_by(original, offset + each)));
-        let (bytes, start) = (reader.distance(end, first), Builder::before(object.life.start));
-        let data = if self.may_change(offset, 24, &[]) {
-            self.at_ends(|at| self.free(at, at.load(Type::ptr(), at.offset_by(object.private, offset))));
+        let (first, bytes) = container.read(&reader, reader.offset_by(original, offset));
+        let start = Builder::before(object.life.start);
+        let data = if self.may_change(offset, container.own_bytes(), &[]) {
+            self.at_ends(|at| self.free(at, container.allocation(at, at.offset_by(object.private, offset))));
             self.allocate(&start, start.is_nonzero(bytes), bytes)
         } else {
             self.room(bytes)
         };
-        store_vector(&start, start.offset_by(object.private, offset), data, bytes);
+        container.write(&start, start.offset_by(object.private, offset), data, bytes);
         self.fill(&start, data, first, bytes);
     }
 
@@ -287,10 +288,9 @@ impl Maker<'_> {
                 }
                 Part::NoProcedure => self.clear(at, to),
                 Part::Final(_) => {}
-                Part::Vector => {
-                    let [first, end] = [0, 8].map(|each| at.load(Type::ptr(), at.offset_by(from, each)));
-                    let bytes = at.distance(end, first);
-                    store_vector(at, to, duplicate(at.is_nonzero(bytes), first, bytes), bytes);
+                Part::Container(container) => {
+                    let (first, bytes) = container.read(at, from);
+                    container.write(at, to, duplicate(at.is_nonzero(bytes), first, bytes), bytes);
                 }
             }
         });
@@ -306,7 +306,7 @@ impl Maker<'_> {
                 Part::Default(_) | Part::NoProcedure | Part::Final(_) => return,
                 Part::Elements(count, element) => return self.free_elements(at, address, Value::i64(*count), element),
                 Part::Allocation(allocation) => self.free_contents(at, address, allocation),
-                Part::Vector => {}
+                Part::Container(container) => return self.free(at, container.allocation(at, address)),
             }
             self.free(at, at.load(Type::ptr(), address));
         });
@@ -342,11 +342,6 @@ fn for_each_part(at: &Builder, count: Value, layout: &Layout, visit: impl Fn(&dy
 fn store_words(at: &Builder, to: Value, data: Option<Value>, words: &[Value]) {
     let words = std::iter::once(data.unwrap_or(Value::null())).chain(words[1..].iter().copied());
     words.zip((0..).step_by(8)).for_each(|(word, offset)| _ = at.store(word, at.offset_by(to, offset)));
-}
-
-fn store_vector(at: &Builder, to: Value, data: Value, bytes: Value) {
-    let end = at.offset(data, bytes);
-    store_words(at, to, Some(data), &[data, end, end]);
 }
 
 /// Keeps an assignment that reallocates its left side from freeing `room`, and the descriptor out of memory.

@@ -1,5 +1,6 @@
 //! What a type has beyond its bytes: default values, and storage that it owns.
 
+use super::containers::Container;
 use crate::code::shape::{Shape, Ty};
 use gangway_llvm::{Function, Module, Opcode, Value};
 
@@ -18,8 +19,7 @@ pub enum Part {
     NoProcedure,
     Elements(i64, Layout),
     Allocation(Allocation),
-    /// A `std::vector` of plain elements: the addresses of their start, their end and the end of their storage.
-    Vector,
+    Container(Container),
     /// The final procedure for a scalar, if it takes no descriptor.
     Final(Option<Function>),
 }
@@ -45,7 +45,7 @@ impl Layout {
         self.parts.iter().any(|(_, part)| match part {
             Part::Default(_) | Part::NoProcedure | Part::Final(_) => false,
             Part::Elements(_, element) => element.owns_storage(),
-            Part::Allocation(_) | Part::Vector => true,
+            Part::Allocation(_) | Part::Container(_) => true,
         })
     }
 
@@ -59,33 +59,33 @@ impl Layout {
             Part::Elements(_, element) | Part::Allocation(Allocation { element, .. }) => {
                 element.final_calls().filter(Vec::is_empty)
             }
-            Part::Default(_) | Part::NoProcedure | Part::Vector => Some(Vec::new()),
+            Part::Default(_) | Part::NoProcedure | Part::Container(_) => Some(Vec::new()),
         };
         Some(self.parts.iter().map(of_part).collect::<Option<Vec<_>>>()?.concat())
     }
 
-    pub fn is_vector(&self) -> bool {
-        self.bytes == 24 && matches!(self.parts[..], [(0, Part::Vector)])
+    pub fn is_container(&self) -> bool {
+        matches!(self.parts[..], [(0, Part::Container(container))] if container.own_bytes() == self.bytes)
     }
 
-    /// Of a C++ type.
-    pub fn of_class(ty: Ty) -> Result<Self, Refusal> {
+    /// Of a C++ type. A string that starts with no value is left to its constructor.
+    pub fn of_class(ty: Ty, copies_values: bool) -> Result<Self, Refusal> {
         let mut parts = Vec::new();
         match ty.shape() {
-            _ if let Some(element) = vector_element(ty) => {
+            _ if let Some((container, element)) = Container::of(ty) => {
                 if element.holds_library_pointer() {
                     return Err("holds a vector of objects that have storage of their own");
                 }
-                parts.push((0, Part::Vector));
+                parts.extend((copies_values || !container.is_string()).then_some((0, Part::Container(container))));
             }
             Shape::Record { members, .. } => {
                 for member in members {
-                    let inner = Self::of_class(member.ty)?.parts.into_iter();
+                    let inner = Self::of_class(member.ty, copies_values)?.parts.into_iter();
                     parts.extend(inner.map(|(offset, part)| (member.offset + offset, part)));
                 }
             }
             Shape::Array { element, .. } => {
-                let (element, bytes) = (Self::of_class(element)?, ty.bytes().unwrap_or(0) as i64);
+                let (element, bytes) = (Self::of_class(element, copies_values)?, ty.bytes().unwrap_or(0) as i64);
                 parts.extend(element.owns_storage().then(|| (0, Part::Elements(bytes / element.bytes, element))));
             }
             _ => {}
@@ -113,12 +113,6 @@ impl Layout {
     pub fn of_description(description: Value) -> Result<Self, Refusal> {
         described(description, &mut Vec::new())
     }
-}
-
-fn vector_element(ty: Ty) -> Option<Ty> {
-    let (path, start) = ty.handle_at(0, ".").filter(|_| ty.name().starts_with("vector<"))?;
-    let Shape::Pointer(element) = start.shape() else { return None };
-    (path == "._M_impl._M_start").then_some(element)
 }
 
 /// The fields of a type's description and of a component's, as in Flang's module `__fortran_type_info`.

@@ -3,10 +3,13 @@
 use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
-use crate::code::memory::{alloca_bytes, base_of, is_null_test, or_zeros, written_address};
+use crate::code::memory::{alloca_bytes, base_of, is_null_test, is_or_zeros, or_zeros, written_address};
 use crate::code::shape::{Shape, Ty, descriptor};
 use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
+
+/// On a tuple of host-associated variables, which no call shows once the procedures are inlined.
+const HOST_ASSOCIATION: &str = "gw.host_association";
 
 /// A pointer from outside that a scope uses.
 #[derive(Clone, Debug)]
@@ -187,6 +190,7 @@ impl Collector<'_> {
     fn replay(&mut self, tuple: Value) -> Value {
         let at = Builder::before(self.start);
         let copy = at.local(tuple.allocated_type());
+        copy.set_note(HOST_ASSOCIATION, "");
         self.replaced.insert(tuple, copy);
         let writers = crate::code::memory::Uses::of(tuple).writes;
         for writer in writers.into_iter().filter(|&writer| written_address(writer).map(base_of) == Some(tuple)) {
@@ -206,7 +210,7 @@ fn is_host_association(alloca: Value) -> bool {
             .zip(call.is_call().then(|| call.arguments().iter().position(|&each| each == alloca)).flatten());
         position.is_some_and(|(callee, index)| callee.has_attribute(Position::Parameter(index), "nest"))
     };
-    alloca.users().into_iter().any(passes_it)
+    alloca.note(HOST_ASSOCIATION).is_some() || alloca.users().into_iter().any(passes_it)
 }
 
 /// The words of the pointer or descriptor at `handle`, the data's address first.
@@ -235,6 +239,9 @@ pub fn substitute(unit: &Unit, scope: &Scope, at: &Builder, original: Value, cop
     let may_be_absent = unit.is_fortran() && !base_of(original).is_alloca() && !original.is_constant();
     if may_be_absent {
         let users: HashSet<Value> = original.users().into_iter().filter(|&user| scope.holds(user)).collect();
+        // The copy of an absent argument holds zeros already.
+        let (guards, users): (Vec<Value>, Vec<Value>) = users.into_iter().partition(|&user| is_or_zeros(user));
+        guards.into_iter().for_each(|guard| scope.replace_uses(guard, copy));
         let passes_on = |user: &Value| {
             is_null_test(*user)
                 || user.is_phi()

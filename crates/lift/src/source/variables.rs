@@ -48,8 +48,8 @@ pub struct Variables {
     pub handle_copies: HashMap<Value, Value>,
     /// By their globals.
     thread_locals: HashMap<Value, Value>,
-    /// The line of the `associate` that names each of these addresses. Flang uses them outside its block too.
-    associations: HashMap<Value, u32>,
+    /// The lines of the `associate`s that name each of these addresses. Flang uses them outside its block too.
+    associations: HashMap<Value, Vec<u32>>,
     /// Loads that Lift added and no kernel needs.
     pub idle_loads: HashSet<Value>,
 }
@@ -122,7 +122,7 @@ impl Variables {
                 let mark = Builder::before(record.place).freeze(Type::i1().undef());
                 variables.declarations.insert(record.value, mark);
             } else if unit.is_fortran() && record.value.is_gep() && record.value.indexed_type().is_struct() {
-                variables.associations.entry(record.value).or_insert(record.place.line());
+                variables.associations.entry(record.value).or_default().push(record.place.line());
             }
         }
         // Addresses first: giving references theirs erases loads.
@@ -261,9 +261,9 @@ impl Variables {
         }
     }
 
-    /// The line from which `associate` gives a component the name of a variable.
-    pub fn associated_from(&self, address: Value) -> Option<u32> {
-        self.associations.get(&address).copied()
+    /// The lines from which `associate` gives a component the name of a variable.
+    pub fn associated_from(&self, address: Value) -> Option<&[u32]> {
+        self.associations.get(&address).map(Vec::as_slice)
     }
 
     /// The variable whose address is exactly this.

@@ -120,7 +120,7 @@ impl Mapper<'_> {
         }
         for piece in pieces.iter_mut().filter(|piece| piece.counted.is_none() && piece.is_looked_up()) {
             if absent.is_empty() || !self.count(piece, counter) {
-                self.accept_absence(piece, counter, is_lent(piece))?;
+                self.accept_absence(piece, counter, is_compute, is_lent(piece))?;
                 self.lodge(piece)?;
                 continue;
             }
@@ -135,13 +135,20 @@ impl Mapper<'_> {
         pieces.iter_mut().try_for_each(|piece| self.link(piece))
     }
 
-    /// Of a structure that is present in part, only the members that the construct uses matter.
+    /// Of data that is present in part, only what the construct uses matters.
     fn narrow(&self, piece: &mut Piece) -> bool {
-        let narrows = !piece.used.is_empty() && self.table().overlapping(piece.section.range()).next().is_some();
-        if narrows {
-            piece.section = Section::contiguous(piece.used.start, piece.used.len());
+        let used = piece.used.clone();
+        let is_part = !used.is_empty() && piece.section.covers(&Section::contiguous(used.start, used.len()));
+        if !is_part || self.table().overlapping(piece.section.range()).next().is_none() {
+            return false;
         }
-        narrows
+        piece.section = Section::contiguous(used.start, used.len());
+        if piece.has(flag::USES_ENDS) {
+            let is_in_gap = |at: usize| self.table().at(at).is_some_and(|it| it.omits(&Section::contiguous(at, 1)));
+            piece.flags |= flag::EXACT;
+            piece.is_gathered = is_in_gap(used.start) || is_in_gap(used.end - 1);
+        }
+        true
     }
 
     /// Whether this piece alone has just made its mapping, and left it with no value and no pointer in or out.
@@ -199,7 +206,7 @@ impl Mapper<'_> {
             true => self.find(piece).map(Mapping::range),
             false => Some(piece.section.range()),
         };
-        range.is_some_and(|range| self.count_in(range, piece, counter))
+        !piece.is_gathered && range.is_some_and(|range| self.count_in(range, piece, counter))
     }
 
     fn count_in(&mut self, range: Range<usize>, piece: &mut Piece, counter: Counter) -> bool {
@@ -313,7 +320,7 @@ impl Mapper<'_> {
     }
 
     /// Deals with a piece that no mapping holds all of.
-    fn accept_absence(&mut self, piece: &mut Piece, counter: Counter, is_lent: bool) -> Result {
+    fn accept_absence(&mut self, piece: &mut Piece, counter: Counter, is_compute: bool, is_lent: bool) -> Result {
         let parts: Vec<_> = self.table().overlapping(piece.section.range()).take(2).map(Mapping::range).collect();
         let may_use_part = piece.has(flag::IMPLICIT) || matches!(piece.action, Action::NoCreate | Action::UseDevice);
         let is_among_gaps =
@@ -332,7 +339,7 @@ impl Mapper<'_> {
                 is_expected || piece.has(flag::IF_PRESENT)
             }
             _ if piece.creates() && parts.iter().any(is_among_gaps) => {
-                piece.is_gathered = piece.has(flag::IMPLICIT) && self.lies_in_gaps(piece);
+                piece.is_gathered = is_compute && (piece.has(flag::IMPLICIT) || self.lies_in_gaps(piece));
                 piece.is_gathered
             }
             [part] if may_use_part && !piece.has(flag::EXACT) => {

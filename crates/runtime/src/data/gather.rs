@@ -28,7 +28,7 @@ impl Mapper<'_> {
             temporaries.push(allocation);
             let (device, offset) = (self.work.settled_device()?, (allocation + skew).wrapping_sub(range.start));
             self.work.in_flight = true;
-            for (part, source) in self.parts(&range) {
+            for (part, source) in self.parts(&range, pieces) {
                 device.copy(part.start.wrapping_add(offset), source, part.len(), queue)?;
             }
             for rest in self.between_parts(&range, pieces) {
@@ -55,8 +55,9 @@ impl Mapper<'_> {
         for Gathered { range, offset, .. } in construct.gathered.drain(..).filter(|each| each.is_written) {
             let (device, queue) = (self.work.settled_device()?, self.work.queue);
             self.work.in_flight = true;
-            for (part, target) in self.parts(&range) {
-                self.write_off(part.end)?;
+            let ends: Vec<usize> = self.table().overlapping(range.clone()).map(|part| part.end).collect();
+            ends.into_iter().try_for_each(|end| self.write_off(end))?;
+            for (part, target) in self.parts(&range, &construct.pieces) {
                 device.copy(target, part.start.wrapping_add(offset), part.len(), queue)?;
             }
             for rest in self.between_parts(&range, &construct.pieces) {
@@ -88,24 +89,47 @@ impl Mapper<'_> {
         ranges
     }
 
-    /// The mappings in a range and their device addresses. They now count as used on this queue.
-    fn parts(&mut self, range: &Range<usize>) -> Vec<(Range<usize>, usize)> {
-        let parts: Vec<_> = self.table().overlapping(range.clone()).map(|part| (part.range(), part.device)).collect();
+    /// As [`Self::present_runs`]. Their mappings now count as used on this queue.
+    fn parts(&mut self, range: &Range<usize>, pieces: &[Piece]) -> Vec<(Range<usize>, usize)> {
+        let parts = self.present_runs(range, pieces);
         for (part, _) in &parts {
             self.environment.table.at_mut(part.start).into_iter().for_each(|it| it.queues |= self.work.queue.bit());
         }
         parts
     }
 
+    /// The bytes of a range that are on the device, with their addresses there. A mapping with gaps counts as one run
+    /// if each piece lies wholly in those, and so has transfers of its own.
+    fn present_runs(&self, range: &Range<usize>, pieces: &[Piece]) -> Vec<(Range<usize>, usize)> {
+        let mut own = pieces.iter().filter(|piece| piece.is_gathered && range.contains(&piece.section.start));
+        let (sees_gaps, mut runs) = (own.any(|piece| !self.lies_in_gaps(piece)), Vec::new());
+        for part in self.table().overlapping(range.clone()) {
+            let Some(sections) = part.sections.as_ref().filter(|all| sees_gaps && !all.is_empty()) else {
+                runs.push((part.range(), part.device));
+                continue;
+            };
+            let mut add = |span: Span| {
+                runs.extend(span.each_row().map(|row| (row.host_range(), part.translate(row.host))));
+                Ok(())
+            };
+            sections.iter().for_each(|section| _ = section.for_each_span(0, &mut add));
+        }
+        runs
+    }
+
     /// The bytes that the host has, which leaves out the pointers that must lead to device data.
     fn between_parts(&self, range: &Range<usize>, pieces: &[Piece]) -> Vec<Range<usize>> {
         let handles = pieces.iter().filter(|piece| self.is_loose_in(piece, range));
         let mut taken: Vec<Range<usize>> = handles.map(|piece| piece.handle..piece.handle + POINTER_BYTES).collect();
-        taken.extend(self.table().overlapping(range.clone()).map(|part| part.range()));
+        taken.extend(self.present_runs(range, pieces).into_iter().map(|(run, _)| run));
         taken.push(range.end..range.end);
         taken.sort_by_key(|each| each.start);
         let mut next = range.start;
-        let before = taken.into_iter().map(|each| std::mem::replace(&mut next, each.end)..each.start);
+        let before = taken.into_iter().map(|each| {
+            let rest = next..each.start;
+            next = next.max(each.end);
+            rest
+        });
         before.filter(|rest| !rest.is_empty()).collect()
     }
 

@@ -41,7 +41,10 @@ pub fn absent_data_note() -> String {
 }
 
 fn some_section(piece: &Piece) -> String {
-    format!("{}{}", piece.name(), if piece.has(flag::FORTRAN) { "(1:n)" } else { "[0:n]" })
+    match piece.name() {
+        name if !piece.has(flag::FORTRAN) => format!("{name}[0:n]"),
+        name => name.strip_suffix(":)").map_or_else(|| format!("{name}(1:n)"), |start| format!("{start}1:n)")),
+    }
 }
 
 fn extent(range: Range<usize>) -> String {

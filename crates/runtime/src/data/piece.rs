@@ -28,7 +28,7 @@ pub struct Piece {
     pub holds_rows: bool,
     /// For [`flag::COMPONENTS`], until the piece is replaced by them, within the call that made it.
     pub path: &'static [Dimension],
-    /// Under [`flag::MEMBERS`], the bytes of the structure that the construct uses.
+    /// See [`Item::used`].
     pub used: Range<usize>,
     /// The index of the item that is waiting for `device`; none for a row.
     pub item: Option<usize>,
@@ -76,6 +76,7 @@ impl Piece {
                 device: base,
                 handle: item.handle as usize,
                 item: Some(index),
+                used: item.used as usize..(item.used as usize).saturating_add(item.used_bytes as usize),
                 ..Self::new(clause.action, clause.flags, Section::EMPTY)
             };
             // SAFETY: an inferred section has one dimension.
@@ -95,11 +96,6 @@ impl Piece {
                 // SAFETY: the flag says that the shape is a descriptor.
                 let section = unsafe { Descriptor::at(item.shape as usize) }.section();
                 piece.section = section.ok_or_else(|| piece.too_large())?;
-            } else if piece.has(flag::MEMBERS) {
-                // SAFETY: the flag says that the shape is one dimension.
-                let Dimension { lower, count, .. } = unsafe { *item.shape.cast() };
-                piece.used = base + lower as usize..base + (lower + count) as usize;
-                piece.section = Section::contiguous(base, item.bytes as usize);
             } else if item.shape.is_null() || item.rank == 0 {
                 piece.section = Section::contiguous(base, item.bytes as usize);
             } else {

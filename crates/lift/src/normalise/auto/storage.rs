@@ -7,6 +7,7 @@ use crate::code::effects::Touch;
 use crate::code::hoist;
 use crate::code::markers::Scope;
 use crate::code::memory::{Uses, alloca_bytes, base_of, is_lifetime_marker};
+use crate::code::names::local_name;
 use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Recipe};
 use crate::normalise::state::{self, Carried};
@@ -28,7 +29,7 @@ pub fn is_private(region: &Region, local: Value) -> bool {
         && accesses().all(|user| scope.holds(user))
         && (scope.holds(local)
             || markers.iter().any(|&marker| marker.calls("llvm.lifetime.start") && scope.holds(marker))
-            || markers.is_empty() && unit.is_fortran()
+            || markers.is_empty() && unit.is_fortran() && local_name(local).is_none()
             || uses.writes.iter().any(fills_first))
 }
 

@@ -64,13 +64,11 @@ pub fn release(
     clauses: &Clauses,
     span: &Span,
 ) -> Result<(), Diagnostic> {
-    // The checker is there to show that the position is shared.
-    let is_checked = unit.options & gangway_abi::option::SANITIZE != 0;
     // Simplifying may replace what was found, so the search starts again after each.
     let mut tried = HashSet::new();
     let body = construct.map(|(body, _)| body);
     while let Some(held) =
-        all_held(function, body, clauses).into_iter().find(|each| !is_checked && tried.insert(each.root))
+        all_held(function, body, clauses).into_iter().find(|each| tried.insert(each.root))
     {
         let (trial, copies) = function.duplicate("gw.trial");
         let is_free = held.map(|value| copies[&value]).free().is_some();

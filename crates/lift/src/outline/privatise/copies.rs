@@ -86,7 +86,7 @@ impl Privatiser<'_> {
         let [make, destroy] = [2, 3].map(|step| steps.and_then(|call| call.operand(step).as_function()));
         if let Some(make) = make {
             start.call(make, &[private, first, bytes]);
-        } else if copies_values || !unit.is_fortran() && layout.owns_storage() && !layout.is_vector() {
+        } else if copies_values || !unit.is_fortran() && layout.owns_storage() && !layout.is_container() {
             start.copy_bytes(private, first, bytes, 1);
         }
         for (destroy, &end) in destroy.iter().flat_map(|destroy| holder.life.ends.iter().map(move |end| (destroy, end)))
@@ -119,7 +119,7 @@ impl Privatiser<'_> {
         let layout = match unit.table.language {
             Language::Fortran => Layout::of_derived_type(unit.module, element, marked),
             // OpenMP says that a private object is constructed, and so a vector is empty.
-            Language::Cxx if copies_values || dialect != Dialect::OpenMp => Layout::of_class(element),
+            Language::Cxx if copies_values || dialect != Dialect::OpenMp => Layout::of_class(element, copies_values),
             _ => Ok(Layout::default()),
         };
         layout.map_err(|reason| {

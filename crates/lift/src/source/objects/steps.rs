@@ -48,7 +48,7 @@ impl Steps<'_> {
             Part::NoProcedure => _ = at.store(Value::null(), place(first)),
             Part::Elements(count, element) => self.initialise(place(first), Value::i64(*count), element),
             Part::Allocation(allocation) => store_words(at, place(first), None, &allocation.unallocated),
-            Part::Vector | Part::Final(_) => {}
+            Part::Container(_) | Part::Final(_) => {}
         });
     }
 

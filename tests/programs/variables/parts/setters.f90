@@ -1,0 +1,5 @@
+subroutine add_to(total, amount)
+  !$acc routine seq
+  integer :: total, amount
+  total = total + amount
+end subroutine
