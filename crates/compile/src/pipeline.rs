@@ -100,16 +100,16 @@ impl<'a> Job<'a> {
         let own_references = |variables: &Variables| -> HashSet<Value> {
             references::collect(unit, variables, &fragment.scope()).iter().map(|each| each.value).collect()
         };
-        // A callee that names a private global must get the copy, as it gets the serial loop's values.
+        // A callee that names a private variable must get the copy, as it gets the serial loop's values.
         let mut named_here = None;
-        passes.run("inline-for-globals", here, || {
+        passes.run("inline-sharers", here, || {
             let constructs = inner.iter().chain(construct.as_ref().map(|construct| construct.site.marks));
-            let globals = inline::private_globals(unit, variables, constructs).into_iter();
-            let users: HashSet<_> = globals.flat_map(|it| inline::functions_using(it, |user| user != function)).collect();
-            if fragment.scope().instructions().iter().filter_map(|it| it.callee()).any(|it| users.contains(&it)) {
+            let sharers = inline::sharers(unit, variables, &fragment.scope(), constructs);
+            if !sharers.is_empty() {
                 named_here = construct.is_some().then(|| own_references(variables));
-                inline::chosen_callees(unit, span, || fragment.scope(), |callee| users.contains(&callee))?;
+                inline::chosen_callees(unit, span, || fragment.scope(), |callee| sharers.contains(&callee))?;
                 fragment.forbid_unwinding();
+                references::see_through_host_association(unit.module, &fragment.scope());
             }
             Ok(())
         })?;

@@ -9,6 +9,8 @@ pub struct Usage {
     /// The action of a clause on an enclosing construct or a `declare`.
     pub visible: Option<Action>,
     pub scalar: bool,
+    /// A string, or a structure that leads to other data. Programs that place their arrays often leave these out.
+    pub is_incidental: bool,
     pub extent_known: bool,
     pub written: bool,
     /// The only use is to receive a reduction's result.
@@ -23,7 +25,7 @@ pub fn implicit_clause(usage: Usage, default: Option<DefaultData>) -> Option<(Ac
         Some(Action::DevicePtr) => return None,
         Some(Action::NoCreate) => return Some((Action::Translate, flag::IMPLICIT | flag::IF_PRESENT)),
         _ if !usage.extent_known => Action::Translate,
-        None if default == Some(DefaultData::Present) && !usage.scalar => Action::Present,
+        None if default == Some(DefaultData::Present) && !usage.scalar && !usage.is_incidental => Action::Present,
         _ if usage.written => Action::Copy,
         _ => Action::CopyIn,
     };

@@ -1,4 +1,5 @@
 // A maximum or minimum with its position is the serial program's, ties and NaNs included, in each spelling.
+// unchecked: the checker reports a position beside a maximum, which is not standard
 // info: Generating implicit reduction(max:best,at)
 // info: Generating implicit reduction(min:best,
 // info: collapse(2)

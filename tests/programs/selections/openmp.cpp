@@ -1,4 +1,5 @@
 // The same under OpenMP, through a vector's data, and in a routine.
+// unchecked: the checker reports a position beside a maximum, which is not standard
 // flags: -mp=gpu
 #include <cmath>
 #include <vector>

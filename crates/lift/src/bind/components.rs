@@ -83,6 +83,14 @@ fn is_only_passed_on(read: Value) -> bool {
     temporary.is_some_and(|uses| uses.escapes.is_empty() && uses.reads.iter().all(goes_on))
 }
 
+/// Whether Flang's library may get a structure to assign, with its components.
+fn is_given_to_assignment(uses: &Uses) -> bool {
+    let describes_structure =
+        |user: &&Value| user.is(Opcode::LLVMInsertValue) && user.ty().fields().iter().skip(1).any(|it| it.is_pointer());
+    let body = uses.escapes.iter().find(describes_structure).map(|user| user.block().function().instructions());
+    body.into_iter().flatten().any(|each| each.calls("_FortranAAssign"))
+}
+
 impl Binder<'_> {
     /// `call` is the pointer's value inside the construct.
     pub(super) fn map_components(&mut self, pointer: &Pointer, call: Value) {
@@ -123,7 +131,8 @@ impl Binder<'_> {
     ) {
         let (Shape::Record { .. }, Some(bytes)) = (element.shape(), element.bytes()) else { return };
         let is_openmp = self.dialect() == Dialect::OpenMp;
-        let is_exposed = is_exposed || pointers.iter().any(|&pointer| is_given_to_routine(&Uses::of(pointer)));
+        let is_given = |uses: Uses| is_given_to_routine(&uses) || is_given_to_assignment(&uses);
+        let is_exposed = is_exposed || pointers.iter().map(|&pointer| Uses::of(pointer)).any(is_given);
         let mut handles = handle_reads(self.unit.module, pointers, bytes as i64);
         if is_exposed && parent.steps.len() < MOST_UNSEEN_STEPS {
             descriptor_offsets(element).into_iter().for_each(|offset| _ = handles.entry(offset).or_default());
@@ -148,10 +157,10 @@ impl Binder<'_> {
     }
 }
 
-/// Where a type has allocatable arrays. In an array of structures, the first one stands for all.
+/// Where a type has allocatable or pointer arrays. In an array of structures, the first one stands for all.
 fn descriptor_offsets(ty: Ty) -> Vec<i64> {
     match ty.shape() {
-        Shape::Descriptor { .. } if ty.is_allocatable_array() => vec![0],
+        Shape::Descriptor { rank: 1.., .. } => vec![0],
         Shape::Array { element, .. } => descriptor_offsets(element),
         Shape::Record { members, .. } => {
             let within =

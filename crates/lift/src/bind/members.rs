@@ -3,7 +3,7 @@
 use super::overlaps::Reached;
 use super::usage::{Overview, is_given_to_routine, used_members};
 use super::{Binder, Pointer};
-use crate::code::memory::{Uses, constant_offset, or_zeros, written_address};
+use crate::code::memory::{Uses, constant_offset, or_zeros, roots_of, written_address};
 use crate::accesses::bounds::Inferred;
 use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::ACCUMULATOR;
@@ -13,7 +13,7 @@ use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_front::table::{Construct, DefaultData};
-use gangway_llvm::{Opcode, Type, Value};
+use gangway_llvm::{Builder, Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -104,7 +104,7 @@ impl Binder<'_> {
                 let at = self.before_entry();
                 let (_, bytes) = container.read(&at, or_zeros(self.unit.module, &at, self.member(pointer, start).0));
                 let may_be_unused = !reads.iter().any(|&read| overview.surely_follows(&Uses::of(read)));
-                let usage = Usage { extent_known: true, written, may_be_unused, scalar: container.is_string(), ..Usage::default() };
+                let usage = Usage { extent_known: true, written, may_be_unused, is_incidental: container.is_string(), ..Usage::default() };
                 let text = format!("{}[:]", text.split("._M_").next().unwrap_or(&text));
                 implicit_clause(usage, self.default).inspect(|&kind| self.add_member(text, kind, handle, base, bytes));
             } else if let Some(Inferred { text, action, extent }) = self.reduced_section(body, variable, (offset, &text), &reads) {
@@ -116,7 +116,10 @@ impl Binder<'_> {
             }
         }
         for ((start, name), vector) in vectors {
-            let [(handle, base), (_, end)] = [start, start + 8].map(|offset| self.member(pointer, offset));
+            // Code that asks for the capacity may append.
+            let last = if vector.pointers.contains(&(start + 16)) { start + 16 } else { start + 8 };
+            let [(handle, base), (_, end)] = [start, last].map(|offset| self.member(pointer, offset));
+            self.forbid_reallocation(call, start, &name);
             let bytes = self.before_entry().distance(end, base);
             let usage = Usage {
                 extent_known: true,
@@ -134,6 +137,23 @@ impl Binder<'_> {
             for offset in vector.pointers.into_iter().filter(|&offset| offset != start) {
                 self.add_member(format!("{name}[:]"), if_present, self.member(pointer, offset).0, base, bytes);
             }
+        }
+    }
+
+    /// Stops the program where a vector would get storage from the device's heap, which the host could not use.
+    fn forbid_reallocation(&self, structure: Value, start: i64, name: &str) {
+        let module = self.unit.module;
+        let reallocates = |store: &Value| {
+            store.is_store()
+                && constant_offset(module, store.operand(1)) == (structure, start)
+                && roots_of(store.operand(0)).iter().any(|root| root.calls("_Znwm"))
+        };
+        for store in Uses::of(structure).writes.into_iter().filter(reallocates) {
+            let span = &self.directive.plan.span;
+            let texts = [&format!("a compute construct cannot give `{name}` more than its capacity"), &*span.file, ""];
+            let [reason, file, function] = texts.map(|text| module.add_string(text));
+            let arguments = [reason, file, Value::i32(span.line as i32), function];
+            Builder::before(store).call_named(module, "__assert_fail", Type::void(), &arguments);
         }
     }
 

@@ -6,7 +6,7 @@ use super::{Binder, Pointer};
 use crate::accesses::bounds::Inferred;
 use crate::code::memory::{Uses, alloca_bytes, constant_offset, is_block_copy, or_zeros};
 use crate::code::model::{Body, Clause, Extent};
-use crate::code::reduction::ACCUMULATOR;
+use crate::code::reduction::{ACCUMULATOR, element_type};
 use crate::code::shape::{Shape, Ty};
 use crate::outline::directives::device_address;
 use crate::source::variables::{Origin, Variable};
@@ -160,7 +160,8 @@ impl Binder<'_> {
         let held = if let (Shape::Pointer(target), true) = (ty.shape(), self.unit.is_fortran()) { target } else { ty };
         let usage = Usage {
             visible,
-            scalar: matches!(held.shape(), Shape::Number(..)) || held.is_string(),
+            scalar: matches!(held.shape(), Shape::Number(..)),
+            is_incidental: held.is_string() || element_type(held).holds_pointer() && matches!(element_type(held).shape(), Shape::Record { .. }),
             extent_known: extent.is_some(),
             written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),

@@ -6,7 +6,7 @@ use crate::code::markers::{Scope, is_marker};
 use crate::code::memory::{Uses, base_of, constant_offset, is_target_access, roots_of};
 use crate::code::shape::Shape;
 use crate::source::references::Reference;
-use crate::source::variables::{Origin, sole_assignment};
+use crate::source::variables::{Origin, sole_assignment, sole_store};
 use gangway_llvm::{Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -114,6 +114,13 @@ impl Binder<'_> {
             let step =
                 root.offset_terms(module).map_or(Some(0), |terms| terms.scaled.is_empty().then_some(terms.constant));
             (root, offset) = (root.operand(0), offset.zip(step).map(|(sum, step)| sum + step));
+        }
+        // The object of a structured binding is reached through a reference with no name.
+        if let Some(store) = root.is_load().then(|| sole_store(root.operand(0))).flatten()
+            && self.variables.at(module, root.operand(0)).is_none()
+            && !self.unit.is_fortran()
+        {
+            return (self.place(&Reference { value: store.operand(0), ..reference.clone() }).0, ANYWHERE);
         }
         // What `get<0>(pair)` or `array[k]` returns is somewhere in its first argument.
         let holder = root.callee().filter(|callee| !callee.is_declaration()).and_then(|_| root.arguments().first().copied());

@@ -17,12 +17,13 @@ use crate::source::references;
 use crate::source::variables::Variables;
 use gangway_front::marker;
 use gangway_front::table::Kind;
-use gangway_llvm::{Block, Builder, Cfg, Function, IDLE_LOAD, IntPredicate, Module, NaturalLoop, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, IDLE_LOAD, IntPredicate, Module, NaturalLoop, Opcode, Type, Value};
 use std::collections::{BTreeMap, HashSet};
 
 /// The scalars whose values must leave the construct. One that it accumulates into is taken for a reduction later.
 pub fn scalar_results(unit: &Unit, variables: &Variables, code: Fragment, end: Value) -> Vec<Value> {
     let (scope, cfg) = (code.scope(), Cfg::between(code.entry, code.exit));
+    let loops = cfg.loops();
     let is_result = |&address: &Value| {
         let uses = Uses::of(address);
         let inside = |users: &[Value]| users.iter().copied().filter(|&it| scope.holds(it)).collect::<Vec<_>>();
@@ -31,8 +32,14 @@ pub fn scalar_results(unit: &Unit, variables: &Variables, code: Fragment, end: V
         let is_rare = |&write: &Value| {
             write.is_store() && write.operand(0).is_constant() || equality_guards(&cfg, write).next().is_some()
         };
+        // A maximum is found more easily in a register.
+        let is_compared = |read: &Value| read.users().iter().any(|it| it.is(Opcode::LLVMICmp) || it.is(Opcode::LLVMFCmp));
+        let is_conditional = |write: &Value| {
+            innermost(&loops, write.block()).is_some_and(|it| !it.latches.iter().all(|&end| cfg.dominates(write.block(), end)))
+        };
+        let may_be_rare = || writes.iter().all(is_conditional) && !reads.iter().any(is_compared);
         !writes.is_empty()
-            && (reads.iter().all(is_set_first) || writes.iter().all(is_rare))
+            && (reads.iter().all(is_set_first) || writes.iter().all(is_rare) || may_be_rare())
             && is_read_after(unit, variables, address, end)
     };
     let named = references::collect(unit, variables, &scope).into_iter().filter_map(|each| each.variable);

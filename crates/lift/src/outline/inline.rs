@@ -20,8 +20,31 @@ pub fn callees(unit: &Unit, span: &Span, scope: impl Fn() -> Scope) -> Result<()
     chosen_callees(unit, span, scope, |_| true)
 }
 
-/// The globals that these constructs give private copies, loop variables included.
-pub fn private_globals<'a>(
+/// The functions that can reach the private variables of a scope's constructs without being given them: internal
+/// procedures, and those that name a global. There are none unless the scope calls one.
+pub fn sharers<'a>(
+    unit: &Unit,
+    variables: &Variables,
+    scope: &Scope,
+    constructs: impl Iterator<Item = &'a Marks>,
+) -> HashSet<Function> {
+    let callees: Vec<Function> = scope.instructions().into_iter().filter_map(Value::callee).collect();
+    let has_host = |callee: &Function| {
+        callee.parameters().len().checked_sub(1).is_some_and(|last| callee.has_attribute(Position::Parameter(last), "nest"))
+    };
+    let (own, mut found) = (scope.blocks[0].function(), HashSet::new());
+    if callees.iter().any(has_host) {
+        found.extend(unit.module.functions().into_iter().filter(has_host));
+    }
+    if callees.iter().any(|callee| !callee.is_declaration()) {
+        let globals = private_globals(unit, variables, constructs).into_iter();
+        found.extend(globals.flat_map(|global| functions_using(global, |user| user != own)));
+    }
+    if callees.iter().any(|callee| found.contains(callee)) { found } else { HashSet::new() }
+}
+
+/// Loop variables included.
+fn private_globals<'a>(
     unit: &Unit,
     variables: &Variables,
     constructs: impl Iterator<Item = &'a Marks>,

@@ -133,12 +133,18 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
 fn named_type(unit: &Unit, variables: &Variables, source: &table::Item, address: Value) -> Option<Ty> {
     let component = |ty: Ty, name: &str| {
         let ty = if let Shape::Pointer(target) = ty.shape() { target } else { ty };
-        let Shape::Record { members, .. } = ty.shape() else { return None };
-        members.into_iter().find(|member| member.name.eq_ignore_ascii_case(name.trim())).map(|member| member.ty)
+        component_of(ty, name.trim())
     };
-    let holder = || variables.at(unit.module, variables.path(unit.module, address).0);
-    let variable = variables.at(unit.module, address).or_else(holder)?;
-    source.text.split('%').skip(1).try_fold(variable.ty, component)
+    let within = |address: Value| source.text.split('%').skip(1).try_fold(variables.at(unit.module, address)?.ty, component);
+    // The address itself may have an associate name.
+    within(address).or_else(|| within(variables.path(unit.module, address).0))
+}
+
+/// An inherited component is one of the first.
+fn component_of(ty: Ty, name: &str) -> Option<Ty> {
+    let Shape::Record { members, .. } = ty.shape() else { return None };
+    let own = members.iter().find(|member| member.name.eq_ignore_ascii_case(name));
+    own.map(|member| member.ty).or_else(|| component_of(members.first()?.ty, name))
 }
 
 /// The type of a variable, or of a component that has a descriptor.

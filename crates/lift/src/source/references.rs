@@ -3,7 +3,7 @@
 use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
-use crate::code::memory::{alloca_bytes, base_of, is_null_test, is_or_zeros, or_zeros, written_address};
+use crate::code::memory::{Uses, alloca_bytes, base_of, constant_offset, is_null_test, is_or_zeros, or_zeros, written_address};
 use crate::code::shape::{Shape, Ty, descriptor};
 use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
@@ -126,8 +126,8 @@ impl Collector<'_> {
             return value;
         }
         if let Some(variable) = self.variables.global_holding(module, value).filter(|_| value.ty().is_pointer()) {
-            let offset = crate::code::memory::constant_offset(module, value).1
-                - crate::code::memory::constant_offset(module, variable.address).1;
+            let offset = constant_offset(module, value).1
+                - constant_offset(module, variable.address).1;
             let start = self.bring_in(variable.address);
             // Through a stand-in, or the builder would fold the address back into a constant.
             let stand_in = at.freeze(Value::null());
@@ -192,7 +192,7 @@ impl Collector<'_> {
         let copy = at.local(tuple.allocated_type());
         copy.set_note(HOST_ASSOCIATION, "");
         self.replaced.insert(tuple, copy);
-        let writers = crate::code::memory::Uses::of(tuple).writes;
+        let writers = Uses::of(tuple).writes;
         for writer in writers.into_iter().filter(|&writer| written_address(writer).map(base_of) == Some(tuple)) {
             let operands: HashMap<Value, Value> =
                 writer.operands().map(|operand| (operand, self.bring_in(operand))).collect();
@@ -211,6 +211,18 @@ fn is_host_association(alloca: Value) -> bool {
         position.is_some_and(|(callee, index)| callee.has_attribute(Position::Parameter(index), "nest"))
     };
     alloca.note(HOST_ASSOCIATION).is_some() || alloca.users().into_iter().any(passes_it)
+}
+
+/// Lets inlined internal procedures use their host's variables directly.
+pub fn see_through_host_association(module: &Module, scope: &Scope) {
+    for load in scope.instructions().into_iter().filter(|each| each.is_load() && each.ty().is_pointer()) {
+        let place = constant_offset(module, load.operand(0));
+        if place.0.is_alloca() && place.0.note(HOST_ASSOCIATION).is_some() {
+            let fills = |write: &Value| write.is_store() && constant_offset(module, write.operand(1)) == place;
+            let address = Uses::of(place.0).writes.into_iter().find(fills).map(|store| store.operand(0));
+            address.filter(|it| it.ty().is_pointer()).inspect(|&address| load.replace_and_erase(address));
+        }
+    }
 }
 
 /// The words of the pointer or descriptor at `handle`, the data's address first.

@@ -258,15 +258,21 @@ impl Checker {
         }
         let here = update.facts();
         let name = here.name.split_once(':').map_or("", |(_, name)| name);
-        let headline =
-            format!("race: the iterations of a parallel loop all update `{name}`, which is in no `reduction` clause");
-        let note = format!("Gangway supplies the clause in {}, but the standard does not", agent(points::of_origin()));
-        Fault(Check::Reduction, name, update).report(
-            &here,
-            headline,
-            &[note],
-            &format!("add `reduction({})` to the loop", here.name),
-        )
+        let place = agent(points::of_origin());
+        let (rest, note, help) = match name.split_once(',') {
+            Some((key, position)) => (
+                format!("`{position}`, which no `reduction` clause can keep with `{key}`"),
+                format!("Gangway reduces them together in {place}, but the standard does not"),
+                format!("reduce `{key}` alone, and find its position in a second loop"),
+            ),
+            None => (
+                format!("`{name}`, which is in no `reduction` clause"),
+                format!("Gangway supplies the clause in {place}, but the standard does not"),
+                format!("add `reduction({})` to the loop", here.name),
+            ),
+        };
+        let headline = format!("race: the iterations of a parallel loop all update {rest}");
+        Fault(Check::Reduction, name, update).report(&here, headline, &[note], &help)
     }
 
     pub(super) fn report_queue(&self, index: usize, access: &Access, conflict: &Conflict, work: Pending) {

@@ -29,7 +29,7 @@ pub fn is_private(region: &Region, local: Value) -> bool {
         && accesses().all(|user| scope.holds(user))
         && (scope.holds(local)
             || markers.iter().any(|&marker| marker.calls("llvm.lifetime.start") && scope.holds(marker))
-            || markers.is_empty() && unit.is_fortran() && local_name(local).is_none()
+            || markers.is_empty() && unit.is_fortran() && local_name(local).is_none() && local.operand(0).is_constant()
             || uses.writes.iter().any(fills_first))
 }
 
