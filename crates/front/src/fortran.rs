@@ -102,7 +102,8 @@ pub fn mark(
     }
     let Builder { mut table, warnings, .. } = walk.builder;
     table.unseen_names = unseen_names(&statements, &places);
-    let associates = statements.iter().zip(&places).filter(|(_, it)| matches!(it.syntax, Some(syntax::Syntax::Associate(_))));
+    let associates =
+        statements.iter().zip(&places).filter(|(_, it)| matches!(it.syntax, Some(syntax::Syntax::Associate(_))));
     table.associate_lines =
         associates.filter_map(|(first, place)| Some(first.span.line..=statements[place.close?].span.line)).collect();
     table.open_ended = names.scopes.iter().flat_map(|scope| scope.symbols.open_ended()).collect();

@@ -48,7 +48,8 @@ impl<'a> Ranges<'a> {
         for instruction in uses.escapes {
             let key = instruction.calls(ACCUMULATOR).then(|| instruction.operand(2).as_int())??;
             let size = Value::i64(*self.reduced_bytes.get(key as usize)?);
-            let (address, count) = (instruction.operand(0), Builder::before(instruction).mul(instruction.operand(1), size));
+            let (address, count) =
+                (instruction.operand(0), Builder::before(instruction).mul(instruction.operand(1), size));
             all.extend([false, true].map(|write| Touch { instruction, address, bytes: 1, count, write }));
         }
         all.retain(|touch| roots_of(touch.address) == [pointer]);
@@ -82,7 +83,9 @@ impl<'a> Ranges<'a> {
 pub fn infer(ranges: &Ranges, pointer: Value, variable: &Variable) -> Option<Inferred> {
     let (unit, body, (element, rank)) = (ranges.region.aliases.unit, ranges.body, element_of(variable.ty)?);
     // What a pointer in the data points to would stay behind.
-    let own = ranges.touches(pointer).filter(|own| !own.iter().any(|it| it.instruction.is_load() && it.instruction.ty().is_pointer()))?;
+    let own = ranges
+        .touches(pointer)
+        .filter(|own| !own.iter().any(|it| it.instruction.is_load() && it.instruction.ty().is_pointer()))?;
     let (accesses, found) = ranges.exact(pointer, own)?;
     let (symbolic, [first, count]) = (&accesses.symbolic, ranges.section(&accesses, &found, element)?);
     let extent = Extent::Ranges(vec![[first, count, Value::i64(element), Value::i64(0)]]);

@@ -46,7 +46,8 @@ impl Binder<'_> {
             let address = scalar.map(|scalar| scalar.variable.address).or(input.object);
             address.and_then(|address| self.visible.actions.get(&address)).is_none_or(|&it| it == Action::CopyIn)
         };
-        let (hoister, aliases) = (Hoister::for_body(self.unit.module, body), Aliases { unit: self.unit, body: Some(body) });
+        let (hoister, aliases) =
+            (Hoister::for_body(self.unit.module, body), Aliases { unit: self.unit, body: Some(body) });
         let region = Region::new(aliases, &hoister, Scope::reached(body.function.entry(), &[]));
         let (at, reduced_bytes) = (&self.before_entry(), &self.reduced_bytes[..]);
         work(&Ranges { region: &region, body, at, is_current: &is_current, reduced_bytes })

@@ -3,12 +3,12 @@
 use super::overlaps::Reached;
 use super::usage::{Overview, is_given_to_routine, used_members};
 use super::{Binder, Pointer};
-use crate::code::memory::{Uses, constant_offset, or_zeros, roots_of, written_address};
 use crate::accesses::bounds::Inferred;
+use crate::code::memory::{Uses, constant_offset, or_zeros, roots_of, written_address};
 use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::ACCUMULATOR;
-use crate::source::containers::Container;
 use crate::code::shape::{Member, Shape, Ty};
+use crate::source::containers::Container;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
@@ -72,7 +72,8 @@ impl Binder<'_> {
             let Some((path, _)) = variable.ty.handle_at(offset, ".") else { continue };
             let text = format!("{}{path}", variable.name);
             if !self.exposed.is_empty() {
-                let (host, name) = (self.member(pointer, offset).1, text.split("._M_").next().unwrap_or(&text).to_owned());
+                let (host, name) =
+                    (self.member(pointer, offset).1, text.split("._M_").next().unwrap_or(&text).to_owned());
                 self.reached.push(Reached { inside: read, host, name, clause: None });
             }
             let mut candidates = VECTOR_POINTERS.into_iter().zip((0..).step_by(8));
@@ -104,12 +105,22 @@ impl Binder<'_> {
                 let at = self.before_entry();
                 let (_, bytes) = container.read(&at, or_zeros(self.unit.module, &at, self.member(pointer, start).0));
                 let may_be_unused = !reads.iter().any(|&read| overview.surely_follows(&Uses::of(read)));
-                let usage = Usage { extent_known: true, written, may_be_unused, is_incidental: container.is_string(), ..Usage::default() };
+                let usage = Usage {
+                    extent_known: true,
+                    written,
+                    may_be_unused,
+                    is_incidental: container.is_string(),
+                    ..Usage::default()
+                };
                 let text = format!("{}[:]", text.split("._M_").next().unwrap_or(&text));
                 implicit_clause(usage, self.default).inspect(|&kind| self.add_member(text, kind, handle, base, bytes));
-            } else if let Some(Inferred { text, action, extent }) = self.reduced_section(body, variable, (offset, &text), &reads) {
+            } else if let Some(Inferred { text, action, extent }) =
+                self.reduced_section(body, variable, (offset, &text), &reads)
+            {
                 let kind = (action, flag::IMPLICIT | flag::INFERRED | flag::EXACT | effects);
-                self.directive.clauses.push(Clause { handle: Some(handle), ..Clause::implicit(text, kind, base, extent) });
+                self.directive
+                    .clauses
+                    .push(Clause { handle: Some(handle), ..Clause::implicit(text, kind, base, extent) });
             } else {
                 let kind = (Action::Attach, flag::IMPLICIT | flag::IF_PRESENT | effects);
                 self.add_member(text, kind, handle, base, Value::i64(0));
@@ -158,7 +169,13 @@ impl Binder<'_> {
     }
 
     /// The section behind a pointer member that a loop reduces into.
-    fn reduced_section(&self, body: &Body, holder: &Variable, (offset, name): (i64, &str), reads: &[Value]) -> Option<Inferred> {
+    fn reduced_section(
+        &self,
+        body: &Body,
+        holder: &Variable,
+        (offset, name): (i64, &str),
+        reads: &[Value],
+    ) -> Option<Inferred> {
         let (&[read], (_, ty)) = (reads, holder.ty.handle_at(offset, ".")?) else { return None };
         (self.default.is_none() && Uses::of(read).escapes.iter().any(|user| user.calls(ACCUMULATOR))).then_some(())?;
         self.infer_bounds(body, &Variable { address: read, name: name.to_owned(), ty }, read)
@@ -200,7 +217,17 @@ impl Binder<'_> {
 
     fn add_member(&mut self, text: String, (action, flags): (Action, u32), handle: Value, base: Value, bytes: Value) {
         let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
-        self.directive.clauses.push(Clause { text, action, flags, place: None, base, handle, extent, used: None, result: None });
+        self.directive.clauses.push(Clause {
+            text,
+            action,
+            flags,
+            place: None,
+            base,
+            handle,
+            extent,
+            used: None,
+            result: None,
+        });
     }
 }
 

@@ -53,15 +53,21 @@ impl Binder<'_> {
             };
             let is_own = address.is_alloca() || address.is_global_variable() && address.is_local_to_file();
             let is_exposed = !is_own || Uses::of(address).escapes.iter().any(lets_out);
-            (is_exposed && !shared.contains(&address))
-                .then(|| Exposed { variable, bytes, is_written: writes(scope, address) })
+            (is_exposed && !shared.contains(&address)).then(|| Exposed {
+                variable,
+                bytes,
+                is_written: writes(scope, address),
+            })
         };
         found.iter().filter_map(exposed).collect()
     }
 
     pub(super) fn settle_overlaps(&mut self, body: &Body) {
         let mut sharers: HashMap<usize, Vec<&Reached>> = HashMap::new();
-        self.reached.iter().filter_map(|it| Some((it.clause?, it))).for_each(|(index, it)| sharers.entry(index).or_default().push(it));
+        self.reached
+            .iter()
+            .filter_map(|it| Some((it.clause?, it)))
+            .for_each(|(index, it)| sharers.entry(index).or_default().push(it));
         let is_open = |&index: &usize| {
             let clause = &self.directive.clauses[index];
             clause.flags & (flag::IMPLICIT | flag::RESULT) == flag::IMPLICIT
@@ -71,9 +77,14 @@ impl Binder<'_> {
                 && sharers[&index].len() == 1
         };
         // OpenMP says that the part which is present is all that is mapped, and so does a clause around the construct.
-        let mut arrays: Vec<&Reached> = self.reached.iter().filter(|it| it.clause.as_ref().is_some_and(is_open)).collect();
-        let stated: HashSet<usize> =
-            self.named.iter().filter(|(address, _)| self.visible.actions.contains_key(address)).map(|(_, &it)| it).collect();
+        let mut arrays: Vec<&Reached> =
+            self.reached.iter().filter(|it| it.clause.as_ref().is_some_and(is_open)).collect();
+        let stated: HashSet<usize> = self
+            .named
+            .iter()
+            .filter(|(address, _)| self.visible.actions.contains_key(address))
+            .map(|(_, &it)| it)
+            .collect();
         arrays.retain(|it| {
             let is_scalar = body.input_of(it.inside).is_some_and(|input| input.object.is_some());
             self.dialect() != Dialect::OpenMp && !is_scalar && it.clause.is_some_and(|index| !stated.contains(&index))
@@ -128,11 +139,14 @@ impl Binder<'_> {
                     touched(ranges, data, all.map(|touch| Touch { write: true, ..touch }).collect(), true)
                 };
                 let address = scalar.variable.address;
-                let is_same = match scalar.may_be_element().then(|| *spans.entry(scalar.is_written).or_insert_with(span)) {
-                    Some(Some([first, bytes])) => at.compare(IntPredicate::LLVMIntULT, at.distance(address, first), bytes),
-                    Some(None) if places.iter().all(|&(place, _)| place != data.inside) => continue,
-                    _ => at.eq(address, data.host),
-                };
+                let is_same =
+                    match scalar.may_be_element().then(|| *spans.entry(scalar.is_written).or_insert_with(span)) {
+                        Some(Some([first, bytes])) => {
+                            at.compare(IntPredicate::LLVMIntULT, at.distance(address, first), bytes)
+                        }
+                        Some(None) if places.iter().all(|&(place, _)| place != data.inside) => continue,
+                        _ => at.eq(address, data.host),
+                    };
                 refuse_if(is_same, scalar, format!("is among the data of `{}`", data.name));
             }
         }

@@ -132,7 +132,9 @@ impl Binder<'_> {
             && !has_section
             && visible.is_none_or(|action| matches!(action, Action::Copy | Action::CopyIn | Action::CopyOut))
             && self.is_declared_with_one(pointer, call, &uses);
-        if let Some(device) = is_undersized.then(|| self.infer_clause(body, overview, (pointer, call), effects)).flatten() {
+        if let Some(device) =
+            is_undersized.then(|| self.infer_clause(body, overview, (pointer, call), effects)).flatten()
+        {
             return Ok(device);
         }
         let is_open_ended = |variable: &Variable| self.unit.table.open_ended.contains(&variable.name);
@@ -161,7 +163,8 @@ impl Binder<'_> {
         let usage = Usage {
             visible,
             scalar: matches!(held.shape(), Shape::Number(..)),
-            is_incidental: held.is_string() || element_type(held).holds_pointer() && matches!(element_type(held).shape(), Shape::Record { .. }),
+            is_incidental: held.is_string()
+                || element_type(held).holds_pointer() && matches!(element_type(held).shape(), Shape::Record { .. }),
             extent_known: extent.is_some(),
             written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),

@@ -177,7 +177,12 @@ impl Binder<'_> {
         let clauses = &mut self.directive.clauses;
         let index = *self.named.entry(host).or_insert_with(|| {
             let extent = Extent::Bytes(Value::i64(module.stored_size_of(scalar.value.ty()) as i64));
-            clauses.push(Clause::implicit(scalar.variable.name.clone(), (Action::NoCreate, flag::IMPLICIT), host, extent));
+            clauses.push(Clause::implicit(
+                scalar.variable.name.clone(),
+                (Action::NoCreate, flag::IMPLICIT),
+                host,
+                extent,
+            ));
             clauses.len() - 1
         });
         let device = device_address(module, &at, self.directive.begin, &mut clauses[index], host);

@@ -123,7 +123,8 @@ impl Binder<'_> {
             return (self.place(&Reference { value: store.operand(0), ..reference.clone() }).0, ANYWHERE);
         }
         // What `get<0>(pair)` or `array[k]` returns is somewhere in its first argument.
-        let holder = root.callee().filter(|callee| !callee.is_declaration()).and_then(|_| root.arguments().first().copied());
+        let holder =
+            root.callee().filter(|callee| !callee.is_declaration()).and_then(|_| root.arguments().first().copied());
         if let Some(holder) = holder.filter(|holder| holder.ty().is_pointer()) {
             return (self.place(&Reference { value: holder, ..reference.clone() }).0, ANYWHERE);
         }

@@ -33,9 +33,11 @@ pub fn scalar_results(unit: &Unit, variables: &Variables, code: Fragment, end: V
             write.is_store() && write.operand(0).is_constant() || equality_guards(&cfg, write).next().is_some()
         };
         // A maximum is found more easily in a register.
-        let is_compared = |read: &Value| read.users().iter().any(|it| it.is(Opcode::LLVMICmp) || it.is(Opcode::LLVMFCmp));
+        let is_compared =
+            |read: &Value| read.users().iter().any(|it| it.is(Opcode::LLVMICmp) || it.is(Opcode::LLVMFCmp));
         let is_conditional = |write: &Value| {
-            innermost(&loops, write.block()).is_some_and(|it| !it.latches.iter().all(|&end| cfg.dominates(write.block(), end)))
+            innermost(&loops, write.block())
+                .is_some_and(|it| !it.latches.iter().all(|&end| cfg.dominates(write.block(), end)))
         };
         let may_be_rare = || writes.iter().all(is_conditional) && !reads.iter().any(is_compared);
         !writes.is_empty()

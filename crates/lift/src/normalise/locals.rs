@@ -61,7 +61,8 @@ pub fn share_lasting_arrays(shape: CountedLoop, parent: Option<Block>, is_in_rou
         return;
     }
     let cfg = Cfg::new(function);
-    let around = cfg.loops().into_iter().rfind(|each| each.header != shape.header && each.blocks.contains(&shape.header));
+    let around =
+        cfg.loops().into_iter().rfind(|each| each.header != shape.header && each.blocks.contains(&shape.header));
     let Some(repeating) = around.filter(|each| Some(each.header) != parent) else { return };
     arrays.retain(|(_, birth, _)| !repeating.blocks.contains(&birth.block()));
     let varying = dependents(&scope, shape.header.phis());

@@ -2,9 +2,9 @@
 
 use crate::code::markers::{self, Marks, Scope};
 use crate::code::memory::{Uses, base_of};
+use crate::flang::dummy_types;
 use crate::source::items;
 use crate::source::variables::Variables;
-use crate::flang::dummy_types;
 use crate::{Unit, span_of};
 use gangway_directives::{Diagnostic, Level, Span};
 use gangway_front::table::Role;
@@ -30,7 +30,11 @@ pub fn sharers<'a>(
 ) -> HashSet<Function> {
     let callees: Vec<Function> = scope.instructions().into_iter().filter_map(Value::callee).collect();
     let has_host = |callee: &Function| {
-        callee.parameters().len().checked_sub(1).is_some_and(|last| callee.has_attribute(Position::Parameter(last), "nest"))
+        callee
+            .parameters()
+            .len()
+            .checked_sub(1)
+            .is_some_and(|last| callee.has_attribute(Position::Parameter(last), "nest"))
     };
     let (own, mut found) = (scope.blocks[0].function(), HashSet::new());
     if callees.iter().any(has_host) {
@@ -51,7 +55,8 @@ fn private_globals<'a>(
 ) -> HashSet<Value> {
     let mut addresses = Vec::new();
     for marks in constructs {
-        let is_copied = |index: &usize| !matches!(unit.table.constructs[marks.construct].items[*index].role, Role::Data(..));
+        let is_copied =
+            |index: &usize| !matches!(unit.table.constructs[marks.construct].items[*index].role, Role::Data(..));
         let named = marks.items.iter().filter(|(index, _)| is_copied(index));
         addresses.extend(named.filter_map(|(_, calls)| items::address(unit, variables, calls)));
         addresses.extend(marks.bodies.values().filter_map(|body| body.arguments().get(2).copied()));

@@ -264,8 +264,11 @@ impl Privatiser<'_> {
         let leaves = reduction::leaves(element, 0)
             .filter(|leaves| !item.bare_pointer && leaves.iter().all(|leaf| leaf.accepts(op)));
         if item.ty.0.is_none() && !names_variable(source) {
-            let message = format!("`{}` is no whole component of a plain variable, so it cannot be reduced", source.text);
-            return Err(Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that"));
+            let message =
+                format!("`{}` is no whole component of a plain variable, so it cannot be reduced", source.text);
+            return Err(
+                Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that")
+            );
         }
         let Some((leaves, element_bytes)) = leaves.zip(element.bytes()) else {
             let spelling = op.spelling(self.unit.table.language);
@@ -351,7 +354,8 @@ impl Privatiser<'_> {
         }
         if let Some(callee) = call_reaching_original(scope, address) {
             let (text, name) = (&source.text, routines::names(callee, unit.table.language).1);
-            let message = format!("`{text}` cannot have private copies: `{name}` is not inlined, and uses the original");
+            let message =
+                format!("`{text}` cannot have private copies: `{name}` is not inlined, and uses the original");
             return Err(Diagnostic::error(source.span.clone(), message).with_help("pass it as an argument"));
         }
         let mut references = references::collect(unit, self.variables, scope);
@@ -387,7 +391,8 @@ impl Privatiser<'_> {
             let mut words = references::load_words(at, address, handle_bytes);
             words[0] = at.offset(private, before_first);
             let handle = references::local_of_words(&Builder::before(life.start), &words);
-            let member = Item { origin: if unit.is_fortran() { Origin::Direct(address) } else { item.origin }, ..item.clone() };
+            let member =
+                Item { origin: if unit.is_fortran() { Origin::Direct(address) } else { item.origin }, ..item.clone() };
             return self.redirect_member(scope, source, &member, (address, Value::i64(handle_bytes as i64)), handle);
         };
         self.variables.declarations.insert(private, at.freeze(Type::i1().undef()));
@@ -398,7 +403,12 @@ impl Privatiser<'_> {
         // The scope may use only copies of the variable's descriptor, which inner clauses must trace to a variable.
         let handle_bytes = references::handle_bytes(unit, &variable).filter(|_| unit.is_fortran());
         if handle_bytes.is_some() && references.iter().all(|reference| reference.value != address) {
-            references.push(Reference { value: address, variable: Some(variable.clone()), origin: item.origin, handle_bytes });
+            references.push(Reference {
+                value: address,
+                variable: Some(variable.clone()),
+                origin: item.origin,
+                handle_bytes,
+            });
         }
         let own = |reference: &&Reference| reference.origin.address() == variable.address && reference.value != first;
         let (start, mut handle, mut copies) = (at.offset(private, before_first), None, Vec::new());

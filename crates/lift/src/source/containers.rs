@@ -80,7 +80,10 @@ impl Container {
                 vec![first, length, length]
             }
         };
-        words.into_iter().zip((0..).step_by(8)).for_each(|(word, offset)| _ = at.store(word, at.offset_by(address, offset)));
+        words
+            .into_iter()
+            .zip((0..).step_by(8))
+            .for_each(|(word, offset)| _ = at.store(word, at.offset_by(address, offset)));
     }
 
     /// What to free when the one at `address` ends, or null.

@@ -135,7 +135,8 @@ fn named_type(unit: &Unit, variables: &Variables, source: &table::Item, address:
         let ty = if let Shape::Pointer(target) = ty.shape() { target } else { ty };
         component_of(ty, name.trim())
     };
-    let within = |address: Value| source.text.split('%').skip(1).try_fold(variables.at(unit.module, address)?.ty, component);
+    let within =
+        |address: Value| source.text.split('%').skip(1).try_fold(variables.at(unit.module, address)?.ty, component);
     // The address itself may have an associate name.
     within(address).or_else(|| within(variables.path(unit.module, address).0))
 }
@@ -183,7 +184,17 @@ impl Item {
             flags |= flag::DESCRIPTOR_HANDLE;
         }
         let (base, extent) = (self.base, self.extent.clone());
-        Clause { text: text.to_owned(), action, flags, place: Some(self.place), base, handle, extent, used: None, result: None }
+        Clause {
+            text: text.to_owned(),
+            action,
+            flags,
+            place: Some(self.place),
+            base,
+            handle,
+            extent,
+            used: None,
+            result: None,
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
-use crate::code::memory::{Uses, alloca_bytes, base_of, constant_offset, is_null_test, is_or_zeros, or_zeros, written_address};
+use crate::code::memory::{
+    Uses, alloca_bytes, base_of, constant_offset, is_null_test, is_or_zeros, or_zeros, written_address,
+};
 use crate::code::shape::{Shape, Ty, descriptor};
 use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
@@ -126,8 +128,7 @@ impl Collector<'_> {
             return value;
         }
         if let Some(variable) = self.variables.global_holding(module, value).filter(|_| value.ty().is_pointer()) {
-            let offset = constant_offset(module, value).1
-                - constant_offset(module, variable.address).1;
+            let offset = constant_offset(module, value).1 - constant_offset(module, variable.address).1;
             let start = self.bring_in(variable.address);
             // Through a stand-in, or the builder would fold the address back into a constant.
             let stand_in = at.freeze(Value::null());

@@ -67,9 +67,7 @@ pub fn release(
     // Simplifying may replace what was found, so the search starts again after each.
     let mut tried = HashSet::new();
     let body = construct.map(|(body, _)| body);
-    while let Some(held) =
-        all_held(function, body, clauses).into_iter().find(|each| tried.insert(each.root))
-    {
+    while let Some(held) = all_held(function, body, clauses).into_iter().find(|each| tried.insert(each.root)) {
         let (trial, copies) = function.duplicate("gw.trial");
         let is_free = held.map(|value| copies[&value]).free().is_some();
         let is_selection = is_free && {
