@@ -1,6 +1,7 @@
 /* The library is one translation unit, in which each file may use those above it. */
 #include "libc.c"
 #include "inquiry.c"
+#include "cuda_fortran.c"
 #include "exchange.c"
 #include "long_double.c"
 #include "maths.c"

@@ -127,6 +127,33 @@ pub struct Launch {
     pub exchange: *const Kernel,
 }
 
+/// The block of a CUDA Fortran launch, which is packed into its [`Launch::vector_length`]. Such a kernel has no parallel
+/// loop: every thread runs all of it, on any device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExactBlock {
+    pub threads: [u32; 3],
+    pub shared_bytes: u32,
+}
+
+impl ExactBlock {
+    pub const MOST_SHARED_BYTES: u32 = 48 << 10;
+    /// The top byte, which no size that a clause asks for has.
+    const TAG: i64 = -0x3b;
+    const SIZE_BITS: usize = 12;
+
+    pub fn pack(self) -> i64 {
+        let sizes = self.threads.iter().rev().fold(i64::from(self.shared_bytes), |all, &size| all << Self::SIZE_BITS | i64::from(size));
+        Self::TAG << 56 | sizes
+    }
+
+    #[inline]
+    pub fn of(launch: &Launch) -> Option<Self> {
+        let field = |index: usize, bits: usize| (launch.vector_length >> (index * Self::SIZE_BITS)) as u32 & ((1 << bits) - 1);
+        (launch.vector_length >> 56 == Self::TAG)
+            .then(|| Self { threads: [0, 1, 2].map(|axis| field(axis, Self::SIZE_BITS)), shared_bytes: field(3, 20) })
+    }
+}
+
 /// The device code of one source file.
 #[repr(C)]
 #[derive(Debug)]

@@ -67,6 +67,8 @@ pub mod option {
     pub const OPENMP: u32 = 64;
     /// `GW_EMU_WARP=64`
     pub const WIDE_WARPS: u32 = 128;
+    /// `-cuda`: a variable in a clause may itself be in device memory.
+    pub const CUDA: u32 = 1 << 12;
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.

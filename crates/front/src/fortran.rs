@@ -8,6 +8,7 @@ mod atomic;
 mod attach;
 mod calls;
 mod concurrent;
+pub mod cuda;
 mod declarative;
 mod flang_faults;
 mod intents;
@@ -36,7 +37,7 @@ use gangway_directives::{Diagnostic, Dialect, Language};
 
 pub use self::flang_faults::{Repairs, repairs};
 pub use self::preprocessed::{
-    Reading, as_source, first_cuda_statement, first_default_conversion, without_sentinel_lines,
+    Reading, as_source, first_default_conversion, without_sentinel_lines,
 };
 pub use self::source::lost_continuation;
 use self::source::{Form, Statement};
@@ -113,6 +114,11 @@ pub fn mark(
         || table.routines.len() > imported_routines
         || table.routines.iter().filter_map(|routine| routine.name.as_ref()).any(is_separate_routine);
     Ok(is_marked.then(|| Marked { text: walk.rewrite.print(&statements), table, warnings }))
+}
+
+/// Preprocessed text with a whole statement on each line, as marked text has. Its directives stay.
+pub fn reprinted(preprocessed: &[u8], file: &str) -> Vec<u8> {
+    rewrite::Rewrite::default().print_with_directives(&source::read(preprocessed, file))
 }
 
 fn unseen_names(statements: &[Statement], places: &[outline::Place]) -> HashSet<String> {

@@ -1,4 +1,4 @@
-/* Linked under -gpu=managed and -gpu=pinned, with OPTIONS saying which.
+/* Linked under -gpu=managed and -gpu=pinned, with OPTIONS saying which, and with none for CUDA Fortran's data.
  *
  * The linker's --wrap sends the program's own allocations here, and leaves those of shared libraries alone. Memory
  * still crosses between them, as in getline, so free and realloc are replaced for the whole process as well. */

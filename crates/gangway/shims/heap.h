@@ -14,7 +14,7 @@ bool __gw_heap_resize(void *block, size_t bytes);
 /* Null leaves the request to the ordinary allocator, which also reports what is wrong with it. */
 static inline void *allocate(size_t bytes, size_t alignment)
 {
-    return __builtin_popcountl(alignment) == 1 ? __gw_heap_allocate(OPTIONS, bytes, alignment) : NULL;
+    return OPTIONS && __builtin_popcountl(alignment) == 1 ? __gw_heap_allocate(OPTIONS, bytes, alignment) : NULL;
 }
 
 /* Frees a block if it is the heap's, and says whether it was. */

@@ -85,7 +85,9 @@ pub fn mark(
         fortran::lost_continuation(preprocessed, &name, &read_file).map_or(Ok(()), |error| Err(vec![error]))?;
     }
     let reading = Reading { last_column: None, ..reading(options, source) };
-    let text = fortran::as_source(&enabled_lines(options, preprocessed), reading);
+    let is_cuda = source.is_cuda_fortran(options);
+    let with_cuda = is_cuda.then(|| fortran::cuda::enable_lines(preprocessed));
+    let text = fortran::as_source(&enabled_lines(options, with_cuda.as_deref().unwrap_or(preprocessed)), reading);
     let is_promoted = options.last_host_flag(&["-fdefault-real-8"]).is_some();
     if let Some(span) =
         (options.double_intrinsics && !is_promoted).then(|| fortran::first_default_conversion(&text, &name)).flatten()
@@ -95,12 +97,17 @@ pub fn mark(
     }
     let mut read_module =
         |name: &str| fs::read(host.find_module(name)?).ok().filter(|bytes| !gangway_gfortran::is_gfortrans(bytes));
-    let marked = fortran::mark(&text, &name, options.directives, &mut read_module)?;
+    let translated = fortran::cuda::translate(&text, &name, options.directives, is_cuda, &mut read_module)?;
+    let directives = gangway_front::Options { openacc: options.directives.openacc || translated.is_some(), ..options.directives };
+    let is_rewritten = translated.is_some() || with_cuda.is_some_and(|lines| lines != preprocessed);
+    let text = translated.unwrap_or_else(|| if is_rewritten { fortran::reprinted(&text, &name) } else { text });
+    let marked = fortran::mark(&text, &name, directives, &mut read_module)?;
     let text = marked.as_ref().map_or(&text, |marked| &marked.text);
 
     let mut modules = ForeignModules::default();
     let mut rename = |module: &str| modules.prepare(host, module).map_err(|error| format!("{error:#}"));
-    let repairs = fortran::repairs(text, &name, reading, &mut rename).map_err(|error| vec![error])?;
+    let mut repairs = fortran::repairs(text, &name, reading, &mut rename).map_err(|error| vec![error])?;
+    repairs.text = repairs.text.or_else(|| is_rewritten.then(|| text.clone()));
     host.add_includes(modules.translations.values().map(|each| each.folder.clone()));
     let refusals = modules.translations.values().flat_map(|each| &each.index.refusals);
     let mut messages: HashMap<&str, &str> = refusals.map(|each| (&*each.name, &*each.message)).collect();
@@ -109,20 +116,4 @@ pub fn mark(
         mentions.into_iter().filter_map(|(span, word)| Some(Diagnostic::error(span, messages.remove(&*word)?)));
     let suspects = suspects.collect();
     Ok((marked, Adaptation { repairs, modules, suspects }))
-}
-
-/// Under `-cuda`, nvfortran compiles `!@cuf` lines, runs `!$cuf` loops on the GPU and defines `_CUDA`.
-pub fn refuse_cuda(session: &Session, source: Source, host: &Host, preprocessed: &[u8]) -> Result<()> {
-    if !session.options.cuda {
-        return Ok(());
-    }
-    let as_cuda = session.runner.capture(&mut host.preprocess_as_cuda())?.stdout;
-    let Some(span) =
-        fortran::first_cuda_statement(&enabled_lines(session.options, preprocessed), &as_cuda, &source.name())
-    else {
-        return Ok(());
-    };
-    let error = Diagnostic::error(span, "`-cuda` turns on CUDA Fortran here, which Gangway does not compile")
-        .with_help("give `-cuda` only to the link, to build without the lines under `!@cuf`, `!$cuf` and `_CUDA`");
-    session.reporter.show(&[error])
 }

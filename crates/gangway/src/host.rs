@@ -120,16 +120,12 @@ impl<'a> Host<'a> {
 
     /// Preprocesses the user's file, keeping directives and included files.
     pub fn preprocess(&self) -> Command {
-        self.preprocess_as(&[])
-    }
-
-    pub fn preprocess_as_cuda(&self) -> Command {
-        self.preprocess_as(&["--offload-host-only", "-x", "cuda"])
-    }
-
-    fn preprocess_as(&self, language: &[&str]) -> Command {
         let mut command = self.source_flags();
-        command.args(language).arg("-E").arg(self.source.path);
+        if self.source.is_cuda_fortran(self.options) {
+            // Flang would otherwise drop CUDA's lines as comments.
+            command.args(["--offload-host-only", "-x", "cuda"]);
+        }
+        command.arg("-E").arg(self.source.path);
         if self.source.language == Language::Fortran {
             command.args(["-Xflang", "-fpreprocess-include-lines"]);
             command.args(self.options.directives.openacc.then_some("-fopenacc"));
@@ -151,6 +147,7 @@ impl<'a> Host<'a> {
             // Flang's own older value gives way only to an `-U`.
             command.args(["-U_OPENACC", OPENACC_MACRO]);
         }
+        command.args(self.source.is_cuda_fortran(options).then_some("-D_CUDA=1"));
         let defines_restrict = options.host.macros.iter().any(|flag| flag.starts_with("-Drestrict"));
         match self.source.language {
             _ if self.source.is_assembly => &mut command,
@@ -171,7 +168,10 @@ impl<'a> Host<'a> {
             }
             command.arg("-idirafter").arg(&self.stand_in_headers);
         }
-        command.args(&options.host.macros);
+        // Flang expands macros in all CUDA Fortran.
+        if !self.source.is_cuda_fortran(options) || self.source.has_macros(options) {
+            command.args(&options.host.macros);
+        }
         command
     }
 

@@ -104,7 +104,6 @@ pub fn preprocess_only(session: &Session, job: &Job, output: Option<&Path>) -> R
         text = dependencies::fortran_rule(options, job.source, job.rule_target, &text).into_bytes();
         output = options.dependencies.file.as_deref().or(output);
     } else if job.source.language == Language::Fortran {
-        fortran::refuse_cuda(session, job.source, &host, &text)?;
         text = gangway_front::fortran::as_source(&text, fortran::reading(options, job.source));
     }
     match output.filter(|&path| path != Path::new("-")) {
@@ -135,7 +134,6 @@ fn mark(session: &Session, job: &Job, host: &mut Host) -> Result<(Option<Marked>
     }
     let preprocessed = preprocess(session, job, host.preprocess().args((!is_fortran).then_some("-dD")))?;
     let outcome = if is_fortran {
-        fortran::refuse_cuda(session, source, host, &preprocessed.stdout)?;
         fortran::mark(options, source, host, &preprocessed.stdout)
     } else {
         let marked = gangway_front::c::mark(&preprocessed.stdout, source.language, &options.directives);
@@ -193,7 +191,7 @@ fn compile_without_directives(
 }
 
 fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()> {
-    if !session.options.honours_directives() || session.options.goal < Goal::Object || !object.is_file() {
+    if !(session.options.honours_directives() || job.source.is_cuda_fortran(session.options)) || session.options.goal < Goal::Object || !object.is_file() {
         return Ok(());
     }
     let Some(registration) = shims::registration(session.options, object)? else { return Ok(()) };

@@ -16,6 +16,8 @@ pub const RUNTIME_LIBRARY: &str = "gangway_rt";
 /// The procedures and type descriptions of the Fortran modules, in [`fortran_modules`].
 pub const MODULES_LIBRARY: &str = "gangway_fortran";
 
+const CUDA_INTRINSICS: &str = include_str!("../../../devlib/cuda_fortran.c");
+
 fn unpacked() -> Result<PathBuf> {
     cache::folder("files", FILES_HASH, |folder| {
         for (name, bytes) in FILES.iter().filter(|(name, _)| !name.starts_with("lib/")) {
@@ -65,22 +67,23 @@ pub fn fortran_modules() -> Result<PathBuf> {
     let is_module = |name: &&str| name.starts_with("fortran/") && name.to_lowercase().ends_with(".f90");
     let sources = unpacked()?;
     let written = cublas::modules();
-    cache::folder("modules", (FILES_HASH, &written, DESCRIPTORS_SOURCE, cache::identity(&flang)), |folder| {
+    cache::folder("modules", (FILES_HASH, &written, DESCRIPTORS_SOURCE, CUDA_INTRINSICS, cache::identity(&flang)), |folder| {
         let file = folder.join("cublas.f90");
         fs::write(&file, &written)?;
         let modules = FILES.iter().map(|(name, _)| *name).filter(is_module).map(|name| sources.join(name));
         let mut objects = compile_modules(&flang, modules.chain([file]).collect(), folder)?;
-        objects.push(compile_descriptors(&flang, folder)?);
+        objects.push(compile_c(&flang, ("descriptors.c", DESCRIPTORS_SOURCE), folder)?);
+        objects.push(compile_c(&flang, ("cuda_fortran.c", CUDA_INTRINSICS), folder)?);
         let archive = folder.join(format!("lib{MODULES_LIBRARY}.a"));
         Runner::default().run(Command::new("ar").arg("rcs").arg(archive).args(objects))
     })
 }
 
-fn compile_descriptors(flang: &Path, folder: &Path) -> Result<PathBuf> {
-    let source = folder.join("descriptors.c");
-    fs::write(&source, DESCRIPTORS_SOURCE)?;
+fn compile_c(flang: &Path, (name, text): (&str, &str), folder: &Path) -> Result<PathBuf> {
+    let source = folder.join(name);
+    fs::write(&source, text)?;
     let mut command = Command::new(tools::host_compiler(Language::C)?);
-    command.args(["-c", "-O2", "-fPIC", "-fvisibility=hidden", "-I"]).arg(tools::include_directory(flang)?);
+    command.args(["-c", "-O2", "-fPIC", "-fvisibility=hidden", "-DON_HOST", "-I"]).arg(tools::include_directory(flang)?);
     Runner::default().run(command.arg(&source).current_dir(folder))?;
     Ok(source.with_extension("o"))
 }

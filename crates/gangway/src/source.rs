@@ -27,7 +27,7 @@ impl<'a> Source<'a> {
             (_, other) => match other.to_lowercase().as_str() {
                 "f" | "for" | "ftn" | "fpp" | "f77" | "f90" | "f95" | "f03" | "f08" | "f18" => Language::Fortran,
                 "cu" => bail!("{} is CUDA: compile it with nvcc, and link its object with `-cuda`", path.display()),
-                "cuf" => bail!("{} is CUDA Fortran, which Gangway does not compile", path.display()),
+                "cuf" => Language::Fortran,
                 _ => return Ok(None),
             },
         };
@@ -48,10 +48,18 @@ impl<'a> Source<'a> {
         options.source_form.unwrap_or(if fixed { SourceForm::Fixed } else { SourceForm::Free })
     }
 
+    pub fn is_cuda_fortran(&self, options: &Options) -> bool {
+        self.language == Language::Fortran && (options.cuda || has_cuda_suffix(self.path))
+    }
+
     /// Whether macros are defined for a Fortran file.
     pub fn has_macros(&self, options: &Options) -> bool {
-        options.preprocess_fortran.unwrap_or(suffix(self.path).starts_with('F') || suffix(self.path) == "fpp")
+        options.preprocess_fortran.unwrap_or(suffix(self.path).starts_with('F') || matches!(suffix(self.path), "fpp" | "CUF"))
     }
+}
+
+pub fn has_cuda_suffix(path: &Path) -> bool {
+    suffix(path).eq_ignore_ascii_case("cuf")
 }
 
 fn suffix(path: &Path) -> &str {

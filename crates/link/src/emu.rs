@@ -4,7 +4,7 @@ mod checks;
 
 use crate::prepare::{maths_function, replace_by_call, shared_globals};
 use crate::source::{self, internal};
-use crate::{Outcome, division, graph, modules, stack};
+use crate::{Outcome, division, graph, modules, neutral, stack};
 use gangway_abi::entry;
 use gangway_abi::kernel::access;
 use gangway_directives::Span;
@@ -80,7 +80,9 @@ fn estimate_reciprocal(_: &Module, at: &Builder, divisor: Value) -> Value {
 /// Gives each shared global one offset that is free in every kernel that reaches it, and each function its total.
 fn lay_out_shared_memory(module: &Module) -> HashMap<Function, u64> {
     let mut ends: HashMap<Function, u64> = HashMap::new();
-    for global in shared_globals(module) {
+    let mut globals = shared_globals(module);
+    globals.sort_by_key(|global| global.name() == neutral::LAUNCH_SHARED);
+    for global in globals {
         let users = graph::reaching(graph::instructions_using(global));
         let alignment = global.alignment().max(module.alignment_of(global.global_type()));
         let free = users.iter().filter_map(|user| ends.get(user).copied()).max().unwrap_or(0);

@@ -29,6 +29,8 @@ pub mod registers {
 
 /// A global in this section has one uninitialised copy for each block.
 pub const SHARED_SECTION: &str = "gw.shared";
+/// The shared global of this name has no size of its own, and comes last: a launch says how many bytes follow.
+pub const LAUNCH_SHARED: &str = "__gw_launch_shared";
 
 /// `i32 (i32 axis)`, with a constant axis from 0 for `x`; likewise the next three.
 pub const THREAD_INDEX: &str = "gw.thread_index";

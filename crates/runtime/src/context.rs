@@ -54,6 +54,14 @@ impl Context {
         self.has_copies.load(Ordering::Relaxed)
     }
 
+    /// Whether this address is in device memory that the host cannot touch.
+    pub fn hides(&self, address: usize) -> bool {
+        match self.device.as_cuda() {
+            Some(cuda) => cuda.is_device_only(address),
+            None => !self.id.kind.is_cpu() && self.device.reaches(address),
+        }
+    }
+
     pub fn expect_copies(&self) {
         self.has_copies.store(true, Ordering::Relaxed);
     }

@@ -7,7 +7,8 @@ mod arena;
 mod owners;
 
 use crate::device::{Kind, cuda};
-use crate::error::{Origin, Result, stop};
+use crate::cuda_fortran::memory;
+use crate::error::{Origin, Result, guard, stop};
 use crate::sync::lock;
 use crate::{ending, select};
 use arena::Arena;
@@ -93,6 +94,10 @@ pub fn managed_holding(address: usize, bytes: usize) -> Option<Range<usize>> {
 /// `options` are [`option`] bits, and `alignment` is a power of two.
 #[unsafe(no_mangle)]
 extern "C" fn __gw_heap_allocate(options: u32, bytes: usize, alignment: usize) -> usize {
+    allocate(options, bytes, alignment)
+}
+
+pub fn allocate(options: u32, bytes: usize, alignment: usize) -> usize {
     let Some(backing) = Backing::wanted(options) else { return 0 };
     let outcome = lock(backing.arena()).allocate(bytes, alignment);
     match outcome {
@@ -103,10 +108,11 @@ extern "C" fn __gw_heap_allocate(options: u32, bytes: usize, alignment: usize) -
     }
 }
 
-/// Every `free` of the process asks this, the runtime's own too, so it takes no lock.
+/// Every `free` of the process asks this, the runtime's own too, so it takes no lock for ordinary memory. CUDA
+/// Fortran's device blocks count, since Flang frees them like any other.
 #[unsafe(no_mangle)]
 extern "C" fn __gw_heap_owns(address: usize) -> bool {
-    owners::of(address).is_some()
+    owners::of(address).is_some() || memory::is_block(address)
 }
 
 /// Acts on a block that the heap owns. The arena is unlocked before a failure stops the program.
@@ -117,6 +123,9 @@ fn with_block<T>(routine: &'static str, address: usize, act: impl FnOnce(&mut Ar
 
 #[unsafe(no_mangle)]
 extern "C" fn __gw_heap_free(address: usize) {
+    if owners::of(address).is_none() {
+        return guard(Origin::Routine("deallocate"), || memory::free_block(address));
+    }
     with_block("free", address, |arena| arena.free(address));
 }
 

@@ -14,11 +14,8 @@ use runs::{Element, Part, Runs};
 use std::ffi::{c_char, c_int};
 
 /// The device that has this address, if the host cannot touch it.
-fn owner(address: usize) -> Option<&'static Context> {
-    context::started().into_iter().find(|context| match context.device.as_cuda() {
-        Some(cuda) => cuda.is_device_only(address),
-        None => !context.id.kind.is_cpu() && context.device.reaches(address),
-    })
+pub fn owner(address: usize) -> Option<&'static Context> {
+    context::started().into_iter().find(|context| context.hides(address))
 }
 
 /// MPI libraries have the kernel or a network card read large messages, and neither can reach managed memory.

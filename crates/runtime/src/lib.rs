@@ -10,6 +10,7 @@
 mod api;
 mod check;
 mod context;
+mod cuda_fortran;
 mod data;
 mod deferred;
 mod describe;

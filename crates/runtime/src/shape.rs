@@ -1,7 +1,7 @@
 //! The choice of a launch's shape: pure functions of the kernel, the launch and the hardware.
 
 use gangway_abi::ABSENT;
-use gangway_abi::kernel::{Kernel, Launch, flag, level};
+use gangway_abi::kernel::{ExactBlock, Kernel, Launch, flag, level};
 
 const BLOCK: u64 = 128;
 /// Wider blocks leave fewer partial results to combine, and walk long rows in fewer steps.
@@ -85,6 +85,9 @@ fn power_of_two_below(value: u64) -> u64 {
 pub fn for_gpu(kernel: &Kernel, launch: &Launch, walked: Option<u64>, limits: &Limits) -> Shape {
     if launch.in_order != 0 {
         return Shape::SINGLE;
+    }
+    if let Some(ExactBlock { threads: [x, y, z], .. }) = ExactBlock::of(launch) {
+        return Shape { gangs: asked_gangs(launch).unwrap_or([1; 3]), workers: (y * z).into(), lanes: x.into() };
     }
     let unsized_launch = Launch { gangs: [ABSENT; 3], workers: ABSENT, vector_length: ABSENT, ..*launch };
     let launch = if kernel.flags & flag::RELAXED != 0 { &unsized_launch } else { launch };
@@ -223,7 +226,7 @@ pub fn is_one_plain_call(kernel: &Kernel, launch: &Launch) -> bool {
 
 pub fn for_cpu(kernel: &Kernel, launch: &Launch, cores: usize) -> CpuShape {
     let is_single_nest = kernel.flags & flag::SINGLE_NEST != 0;
-    let threads = if is_tiny(launch) { 1 } else { cores as u64 };
+    let threads = if is_tiny(launch) && ExactBlock::of(launch).is_none() { 1 } else { cores as u64 };
     let dynamic = is_single_nest && kernel.flags & flag::IRREGULAR != 0 && threads > 1;
     let mut shape = Shape::SINGLE;
     match asked_gangs(launch) {

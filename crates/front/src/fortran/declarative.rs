@@ -7,7 +7,7 @@ use super::rewrite::USE_MARKERS;
 use super::source::Form;
 use super::syntax::Syntax;
 use super::walk::{Walk, error};
-use super::{module_file, text};
+use super::module_file;
 use crate::table::Name;
 
 impl Walk<'_> {
@@ -163,18 +163,9 @@ impl Walk<'_> {
                     !DECLARATIVE.iter().any(|w| code.starts_with(w))
                 }
                 (_, None | Some(Syntax::Specification)) => false,
-                (_, Some(Syntax::Assignment)) => !self.is_statement_function(code, id),
+                (_, Some(Syntax::Assignment)) => !self.names.is_statement_function(code, id),
                 _ => true,
             }
-        })
-    }
-
-    fn is_statement_function(&self, code: &str, scope: ScopeId) -> bool {
-        let parts = text::name(code).and_then(|(name, rest)| Some((name, text::group(rest)?)));
-        parts.is_some_and(|(name, (dummies, rest))| {
-            rest.starts_with('=')
-                && (dummies.is_empty() || dummies.split(',').all(text::is_name))
-                && !self.names.symbol(scope, name).array
         })
     }
 }

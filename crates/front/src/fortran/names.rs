@@ -7,6 +7,7 @@ use gangway_directives::constant::evaluate;
 
 use super::outline::{Scope, ScopeId};
 use super::symbols::Symbol;
+use super::text;
 use crate::table::Name;
 
 /// How long a chain of named constants is followed.
@@ -69,6 +70,15 @@ impl Names {
     /// A name that is declared nowhere has no attributes.
     pub fn symbol(&self, scope: ScopeId, name: &str) -> Symbol {
         self.find(scope, name).map(|found| found.symbol).unwrap_or_default()
+    }
+
+    pub fn is_statement_function(&self, code: &str, scope: ScopeId) -> bool {
+        let parts = text::name(code).and_then(|(name, rest)| Some((name, text::group(rest)?)));
+        parts.is_some_and(|(name, (dummies, rest))| {
+            rest.starts_with('=')
+                && (dummies.is_empty() || dummies.split(',').all(text::is_name))
+                && !self.symbol(scope, name).array
+        })
     }
 
     /// The name and the module by which the IR knows a procedure.

@@ -90,14 +90,6 @@ fn wrap(line: &[u8], last_column: Option<usize>, source: &mut Vec<u8>) -> usize 
     1 + rest.len().div_ceil(width - MARGIN)
 }
 
-/// The first statement that CUDA Fortran would change, given a file preprocessed without it and with it.
-pub fn first_cuda_statement(plain: &[u8], with_cuda: &[u8], file: &str) -> Option<Span> {
-    let (plain, with_cuda) = (source::read(plain, file), source::read(with_cuda, file));
-    let pairs = plain.iter().zip(&with_cuda);
-    let same = pairs.take_while(|(one, other)| one.code == other.code).count();
-    with_cuda.get(same).or(plain.get(same)).map(|statement| statement.span.clone())
-}
-
 /// The first statement that calls `real` or `cmplx` with no kind.
 pub fn first_default_conversion(preprocessed: &[u8], file: &str) -> Option<Span> {
     let converts = |code: &str, (name, most): (&str, usize)| {

@@ -36,12 +36,26 @@ impl Rewrite {
         self.edits.entry(statement).or_default()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty()
+    }
+
     pub fn is_replaced(&self, statement: usize) -> bool {
         self.edits.get(&statement).is_some_and(|edit| edit.replacement.is_some())
     }
 
     pub fn insert_before(&mut self, statement: usize, span: &Span, lines: impl IntoIterator<Item = String>) {
         self.at(statement).before.extend(lines.into_iter().map(|line| (span.clone(), line)));
+    }
+
+    /// As [`Self::print`], for text that is still to be marked.
+    pub fn print_with_directives(mut self, statements: &[Statement]) -> Vec<u8> {
+        for (index, Statement { form, text, .. }) in statements.iter().enumerate() {
+            if *form == Form::Directive(Dialect::OpenAcc) {
+                self.at(index).replacement.get_or_insert_with(|| vec![format!("!$acc {text}")]);
+            }
+        }
+        self.print(statements)
     }
 
     /// One statement to a line, from column 7, which is valid in both source forms.

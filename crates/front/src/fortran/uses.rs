@@ -12,7 +12,7 @@ use super::text;
 pub type Rename<'a> = dyn FnMut(&str) -> Result<Option<String>, String> + 'a;
 
 /// The module of a `use` statement, and what follows it.
-fn parse(statement: &Statement) -> Option<(&str, &str)> {
+pub fn parse(statement: &Statement) -> Option<(&str, &str)> {
     let code = Some(&statement.code).filter(|code| statement.form == Form::Code && text::assignment(code).is_none())?;
     let rest = code.strip_prefix("use")?;
     let rest = rest.strip_prefix(",non_intrinsic").unwrap_or(rest);

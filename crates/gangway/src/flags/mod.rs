@@ -140,6 +140,7 @@ pub fn parse(arguments: Vec<String>, added: &str) -> Result<Options> {
         options.named_devices = named;
     }
     options.choose_openmp_device();
+    options.note_cuda();
     options.imply_managed_memory();
     options.prepare_checks()?;
     Ok(options)

@@ -141,7 +141,7 @@ pub struct Options {
     pub targets_gpu: bool,
     /// `-mp=multicore`
     pub openmp_stays_on_host: bool,
-    /// `-cuda`, under which nvfortran would read CUDA Fortran.
+    /// `-cuda`, under which all Fortran is CUDA Fortran.
     pub cuda: bool,
 
     /// What follows `-O`.
@@ -235,6 +235,12 @@ impl Options {
         self.directives.openmp_target |= self.host_openmp && self.targets_gpu && !self.openmp_stays_on_host;
         if self.directives.openmp_target {
             self.runtime_options |= option::OPENMP;
+        }
+    }
+
+    pub(super) fn note_cuda(&mut self) {
+        if self.cuda || self.files().any(|(path, _)| crate::source::has_cuda_suffix(path)) {
+            self.runtime_options |= option::CUDA;
         }
     }
 

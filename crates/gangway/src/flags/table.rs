@@ -169,7 +169,7 @@ const LINKING: &[Flag] = &[
     flag(&["-shared"], "Make a shared library.", Set(|o| o.shared = true)),
     flag(&["-r"], "Join objects into one object.", Set(|o| o.relocatable = true)),
     flag(&["-cudalib[=LIST]", "-Mcudalib[=LIST]"], "Find and link CUDA libraries: `cublas`, `cufft`, `curand`, `cusparse`, `cusolver` and others.", Parse(lists::cuda_libraries)),
-    flag(&["-cuda", "-Mcuda[=LIST]"], "Find and link the CUDA runtime. CUDA source needs nvcc. Fortran that the flag would change, through `!@cuf`, `!$cuf` or `_CUDA`, is refused.", Set(|o| { o.cuda = true; o.cuda_libraries.push("cudart".into()) })),
+    flag(&["-cuda", "-Mcuda[=LIST]"], "Read Fortran as CUDA Fortran, and link the CUDA runtime if the program calls it. CUDA C++ needs nvcc.", Set(|o| { o.cuda = true; o.cuda_libraries.push("cudart".into()) })),
     flag(&["-fortranlibs", "-pgf90libs"], "Link the Fortran runtime.", Set(|o| o.fortran_libraries = true)),
     flag(&["-c++libs", "-pgc++libs"], "Link the C++ runtime.", Set(|o| o.cxx_libraries = true)),
     flag(&["-rpath DIRECTORY", "-R DIRECTORY"], "Search here for shared libraries at run time.", Take(|o, u| o.pass_to_linker(&["-Xlinker", "-rpath", "-Xlinker", u.value]))),

@@ -16,7 +16,7 @@ use std::process::{Command, ExitCode, Output};
 use std::{env, fs};
 
 const SUITES: [&str; 2] = ["tests/programs", "examples"];
-const SUFFIXES: [&str; 6] = ["c", "cpp", "f", "F", "f90", "F90"];
+const SUFFIXES: [&str; 7] = ["c", "cpp", "f", "F", "f90", "F90", "cuf"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {

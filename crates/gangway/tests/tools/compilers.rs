@@ -146,21 +146,6 @@ fn preprocessed_fortran_means_what_the_source_does() {
 }
 
 #[test]
-fn cuda_flag_links_plain_fortran_and_refuses_what_it_would_change() {
-    let here = Workspace::with(&[
-        ("plain.F90", "#ifdef UNSET\n!@cuf stop 1\n#endif\nend\n"),
-        ("sentinel.f90", "i = 0\n!@cuf i = 1\nend\n"),
-        ("kernel.f90", "real a(9)\n!$cuf kernel do\ndo i = 1, 9\na(i) = 0\nend do\nend\n"),
-        ("macro.F90", "#ifdef _CUDA\nuse cudafor\n#endif\nend\n"),
-    ]);
-    here.run("gwfortran -cuda plain.F90 && ./a.out && gwfortran -c sentinel.f90 && gwfortran -cuda sentinel.o");
-    for file in ["sentinel.f90", "kernel.f90", "macro.F90"] {
-        let refusal = here.refusal(&format!("gwfortran -cuda -c {file}"));
-        assert!(refusal.starts_with(&format!("{file}:2: error: `-cuda` turns on CUDA Fortran")), "{refusal}");
-    }
-}
-
-#[test]
 fn nvtx_ranges_need_no_toolkit_and_loose_cxx_is_accepted() {
     let source = "#include <nvtx3/nvToolsExt.h>\nstruct S { template <class T> int f(T) { return 0; } };\n\
                   template <class T> int g(T s) { return s.template f(1); }\n\

@@ -3,6 +3,7 @@
 mod build_systems;
 mod checks;
 mod compilers;
+mod cuda_fortran;
 mod generated;
 mod gfortran;
 mod installation;

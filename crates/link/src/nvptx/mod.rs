@@ -87,10 +87,15 @@ fn call_vprintf(module: &Module, call: Value) {
 
 fn move_to_shared_space(module: &Module, global: Value) {
     let moved = module.add_global("gw.shared", global.global_type(), SHARED_SPACE).aligned(global.alignment());
-    moved.set_initialiser(Some(global.global_type().undef()));
-    moved.internalise();
+    let is_sized_by_launch = global.name() == neutral::LAUNCH_SHARED;
     global.replace_all_uses(moved.constant_generic_address());
     global.erase_global();
+    if is_sized_by_launch {
+        moved.set_name(neutral::LAUNCH_SHARED);
+    } else {
+        moved.set_initialiser(Some(moved.global_type().undef()));
+        moved.internalise();
+    }
 }
 
 fn mark_kernel(kernel: Function, settings: &Settings) {

@@ -11,6 +11,7 @@ mod heap;
 mod indirect;
 mod library_calls;
 mod long_double;
+mod shared_arrays;
 
 pub use check::maths_function;
 pub use globals::{HostGlobals, replace_by_call, shared_globals};
@@ -58,6 +59,7 @@ pub fn prepare(module: Module) -> Outcome<Prepared> {
     attributes::make_portable(&module);
     // Folding `acc_on_device` removes what only the host runs, so that it is not refused.
     run(&module, "always-inline,function(sroa,instsimplify,simplifycfg),globaldce")?;
+    shared_arrays::define(&module);
     heap::prefer_stack(&module);
 
     let (module, warning) = long_double::lower(module)?;

@@ -3,7 +3,10 @@
 use super::routines;
 use crate::context::Context;
 use crate::device::cuda::{self, Cuda};
-use crate::device::{self, DeviceId, Kind, cpu};
+use crate::cuda_fortran::streams;
+use crate::device::{self, DeviceId, Kind, Queue, cpu};
+use crate::registry::has_option;
+use gangway_abi::option;
 use crate::error::{Result, bail};
 use crate::sync::lock;
 use crate::{context, select};
@@ -156,9 +159,19 @@ routines! { origin;
 
     fn acc_get_current_cuda_device() -> usize { with_cuda(|cuda| Ok(cuda.device as usize)) }
     fn acc_get_current_cuda_context() -> usize { with_cuda(|cuda| Ok(cuda.context)) }
-    fn acc_get_cuda_stream(queue: i32) -> usize { with_cuda(|cuda| cuda.exposed_stream(select::queue(queue.into())?)) }
+    fn acc_get_cuda_stream(queue: i32) -> usize {
+        let queue = select::queue(queue.into())?;
+        let handle = match (with_cuda(|cuda| cuda.exposed_stream(queue))?, queue) {
+            // CUDA Fortran orders its work by the handle on any device.
+            (0, Queue::Async(queue)) if has_option(option::CUDA) => streams::handle_of(queue)?.unwrap_or(streams::made_up_handle(queue)),
+            (handle, _) => handle,
+        };
+        streams::note(queue, handle).map(|()| handle)
+    }
 
     fn acc_set_cuda_stream(queue: i32, stream: usize) -> i32 {
-        with_cuda(|cuda| cuda.set_stream(select::queue(queue.into())?, stream).map(|()| 1))
+        let queue = select::queue(queue.into())?;
+        streams::note(queue, stream)?;
+        with_cuda(|cuda| cuda.set_stream(queue, stream).map(|()| 1))
     }
 }

@@ -26,7 +26,7 @@ fn copy(origin: Origin, ends: [usize; 2], bytes: usize, queue: i32, start: impl 
     work.finish()
 }
 
-fn upload(origin: Origin, device: usize, host: usize, bytes: usize, queue: i32) -> Result {
+pub fn upload(origin: Origin, device: usize, host: usize, bytes: usize, queue: i32) -> Result {
     copy(origin, [device, host], bytes, queue, |work| {
         let data = Data { variable: "", host, device, bytes };
         work.report(|| What::UploadStart(data));
@@ -36,7 +36,7 @@ fn upload(origin: Origin, device: usize, host: usize, bytes: usize, queue: i32) 
     })
 }
 
-fn download(origin: Origin, host: usize, device: usize, bytes: usize, queue: i32) -> Result {
+pub fn download(origin: Origin, host: usize, device: usize, bytes: usize, queue: i32) -> Result {
     copy(origin, [host, device], bytes, queue, |work| {
         let data = Data { variable: "", host, device, bytes };
         work.report(|| What::DownloadStart(data));
@@ -46,7 +46,7 @@ fn download(origin: Origin, host: usize, device: usize, bytes: usize, queue: i32
     })
 }
 
-fn within_device(origin: Origin, to: usize, from: usize, bytes: usize, queue: i32) -> Result {
+pub fn within_device(origin: Origin, to: usize, from: usize, bytes: usize, queue: i32) -> Result {
     copy(origin, [to, from], bytes, queue, |work| work.device().copy(to, from, bytes, work.queue))
 }
 

@@ -9,6 +9,7 @@ mod memory;
 mod openmp;
 mod queues;
 
+pub use memory::{download, upload, within_device};
 pub use queues::wait;
 
 use gangway_abi::ASYNC_SYNC;

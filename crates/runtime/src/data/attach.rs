@@ -27,7 +27,7 @@ impl Mapper<'_> {
         match target {
             Some(target) if pointer != 0 => self.point(piece.handle, piece.handle_bytes(), target.translate(pointer)),
             // A copy of the container is right as it is, unless the pointer has changed since.
-            None if heap::is_managed(pointer) && !self.shares_memory() => {
+            None if (heap::is_managed(pointer) || self.is_device_data(pointer)) && !self.shares_memory() => {
                 self.point(piece.handle, piece.handle_bytes(), pointer)
             }
             // The construct is about to assign it, in a copy that goes back to the host at its end.

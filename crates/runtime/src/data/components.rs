@@ -39,7 +39,7 @@ impl Mapper<'_> {
         let [step, rest @ ..] = path else { return };
         let address = address.wrapping_add(step.lower as usize);
         // Kernels follow these descriptors as they are, and reading them would draw their pages off the GPU.
-        if heap::is_managed(address) {
+        if heap::is_managed(address) || self.is_device_data(address) {
             return;
         }
         if step.indirect == 0 {
@@ -68,6 +68,6 @@ impl Mapper<'_> {
     }
 
     fn is_present(&self, address: usize) -> bool {
-        self.table().at(address).is_some() || heap::is_managed(address)
+        self.table().at(address).is_some() || heap::is_managed(address) || self.is_device_data(address)
     }
 }

@@ -97,6 +97,38 @@ impl Descriptor {
         (self.dimensions().iter().rev().map(axis).collect(), element)
     }
 
+    pub fn element_bytes(self) -> usize {
+        self.header().element_bytes
+    }
+
+    /// Derived types are told apart only by their size.
+    pub fn has_type_of(self, other: Self) -> bool {
+        self.header().type_code == other.header().type_code && self.element_bytes() == other.element_bytes()
+    }
+
+    pub fn extents(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.dimensions().iter().map(|each| each.extent.max(0) as usize)
+    }
+
+    /// How many elements lie side by side, in order, from the first.
+    fn run_length(self) -> usize {
+        let extend = |count: usize, each: &Dimension| {
+            let continues = each.extent == 1 || each.stride == (count * self.element_bytes()) as isize;
+            if continues { Ok(count * each.extent.max(0) as usize) } else { Err(count) }
+        };
+        self.dimensions().iter().try_fold(1, extend).unwrap_or_else(|count| count)
+    }
+
+    pub fn is_contiguous(self) -> bool {
+        self.run_length() == self.element_count()
+    }
+
+    /// The start and the bytes of each run of elements, in Fortran's order.
+    pub fn runs(self) -> impl Iterator<Item = (usize, usize)> {
+        let length = self.run_length().max(1);
+        (0..self.element_count()).step_by(length).map(move |first| (self.element(first), length * self.element_bytes()))
+    }
+
     pub fn element_count(self) -> usize {
         self.dimensions().iter().map(|each| each.extent.max(0) as usize).product()
     }

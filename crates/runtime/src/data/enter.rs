@@ -3,6 +3,7 @@
 //! A directive acts as a whole. Its absent data is mapped together, so a variable that is named twice, or with one
 //! of its members, gets one device copy and the transfers of all its clauses. Pointers are attached last.
 
+use super::managed::is_device_data;
 use super::messages::{note_absent, subject};
 use super::piece::{POINTER_BYTES, repeats};
 use super::present::Mapping;
@@ -40,12 +41,14 @@ impl Mapper<'_> {
     pub fn enter(&mut self, construct: &mut Construct) -> Result {
         self.expand_components(&mut construct.pieces);
         let lends_results = self.work.queue == Queue::Sync && !self.shares_memory();
+        let context = self.work.context;
         let is_lent = |piece: &Piece| {
             lends_results
                 && piece.has(flag::RESULT)
                 && piece.action == Action::Copy
                 && !piece.section.is_open
                 && piece.section.range().len() <= LARGEST_LENT_RESULT
+                && !is_device_data(context, piece.section.start)
         };
         self.map(&mut construct.pieces, Counter::Structured, construct.is_compute, is_lent)?;
         if !construct.is_compute {

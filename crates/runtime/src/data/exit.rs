@@ -3,6 +3,7 @@
 //! All counts fall first, so that data named twice is copied out whichever clause comes last. Pointers are detached
 //! last, so that copies still skip them and a container that goes away needs no write.
 
+use super::managed::is_device_data;
 use super::piece::repeats;
 use super::transfer::Direction;
 use super::{Construct, Mapper, Piece};
@@ -56,7 +57,8 @@ impl Mapper<'_> {
         }
         self.wait_for_managed(pieces)?;
         self.settle(pieces)?;
-        let detaches = |piece: &&Piece| piece.counted.is_some() || piece.section.is_empty() || piece.is_managed();
+        let context = self.work.context;
+        let detaches = |piece: &&Piece| piece.counted.is_some() || piece.section.is_empty() || piece.is_managed() || is_device_data(context, piece.section.start);
         pieces.iter().filter(detaches).try_for_each(|piece| self.detach(piece))
     }
 

@@ -1,10 +1,18 @@
-//! Data on the managed heap. It is present everywhere at its own address, and has no place in the present table.
+//! Data on the managed heap, and CUDA Fortran's device data. It is present everywhere at its own address, and has no place in the present table.
 
 use super::{Mapper, Piece};
+use crate::context::Context;
 use crate::device::Queue;
 use crate::error::Result;
 use crate::heap;
+use crate::registry::has_option;
 use gangway_abi::data::flag;
+use gangway_abi::option;
+
+/// Whether this is a CUDA Fortran variable that lives in device memory.
+pub(super) fn is_device_data(context: &Context, address: usize) -> bool {
+    has_option(option::CUDA) && context.hides(address)
+}
 
 impl Piece {
     pub(super) fn is_managed(&self) -> bool {
@@ -16,12 +24,16 @@ impl Piece {
 impl Mapper<'_> {
     /// Whether the piece needs no device copy.
     pub(super) fn uses_in_place(&self, piece: &Piece) -> bool {
-        self.shares_memory() || piece.is_managed()
+        self.shares_memory() || piece.is_managed() || self.is_device_data(piece.section.start)
+    }
+
+    pub(super) fn is_device_data(&self, address: usize) -> bool {
+        is_device_data(self.work.context, address)
     }
 
     /// The address itself, if it means the same on the host and the device.
     pub(super) fn in_place(&self, address: usize) -> Option<usize> {
-        (self.shares_memory() || heap::is_managed(address)).then_some(address)
+        (self.shares_memory() || heap::is_managed(address) || self.is_device_data(address)).then_some(address)
     }
 
     /// A synchronous copy out would wait for the queues that have used the data, and programs count on that. Nothing

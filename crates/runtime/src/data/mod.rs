@@ -91,7 +91,7 @@ impl<'a> Mapper<'a> {
             None if piece.action == Action::NoCreate => {
                 piece.has(flag::IMPLICIT) && !piece.section.is_open && piece.section.range().len() <= LARGEST_TRANSIENT
             }
-            None => piece.has(flag::RESULT) && !piece.is_managed(),
+            None => piece.has(flag::RESULT) && !self.uses_in_place(piece),
         };
         !self.shares_memory() && pieces.iter().all(is_hidden)
     }

@@ -11,11 +11,11 @@ mod team;
 
 use allowance::Allowance;
 pub use emu::POISON;
-pub use span::{Span, host_bytes};
+pub use span::{Span, host_bytes, move_bytes};
 
-use crate::error::{Error, Origin, Result};
+use crate::error::{Error, Origin, Result, bail};
 use crate::shape::Shape;
-use gangway_abi::kernel::{Header, Image, Kernel, Launch};
+use gangway_abi::kernel::{ExactBlock, Header, Image, Kernel, Launch};
 use stamp::Stamp;
 use std::fmt;
 use std::ops::Range;
@@ -83,6 +83,11 @@ pub enum Queue {
 }
 
 impl Queue {
+    /// As an `async` argument.
+    pub(crate) fn number(self) -> i64 {
+        if let Self::Async(queue) = self { queue as i64 } else { gangway_abi::ASYNC_SYNC }
+    }
+
     /// The queue's place in a 64-bit set, which queues 64 apart share.
     pub(crate) fn bit(self) -> u64 {
         match self {
@@ -118,6 +123,16 @@ impl<'a> Request<'a> {
     pub fn origin(&self) -> Origin {
         // SAFETY: a kernel's site is a constant of the program.
         Origin::Directive(unsafe { &*self.kernel.site })
+    }
+
+    /// The block of a CUDA Fortran launch on a GPU, whose scratch memory is laid out for blocks of one layer.
+    fn exact_block(&self) -> Result<Option<ExactBlock>> {
+        match ExactBlock::of(self.launch) {
+            Some(block) if block.threads[2] > 1 && self.launch.scratch != [0; 3] => {
+                bail!("a kernel with local arrays of more than 4 KiB, or of run-time size, needs blocks whose `z` is 1")
+            }
+            block => Ok(block),
+        }
     }
 
     /// What the host has printed must come before what the kernel does. The C library's buffer is shared with it.

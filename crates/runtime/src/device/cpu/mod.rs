@@ -1,5 +1,6 @@
 //! The `multicore` and `host` devices: CPU code in the host's own memory. All work is done when its call returns.
 
+mod blocks;
 pub mod cores;
 
 use super::span::move_bytes;
@@ -8,7 +9,7 @@ use super::{Device, DeviceId, Kind, Properties, Queue, Request, Span, no_room_fo
 use crate::error::{Result, bail};
 use crate::shape::{self, CpuShape, Shape};
 use crate::sync::lock;
-use gangway_abi::kernel::{Gang, Header, Kernel};
+use gangway_abi::kernel::{ExactBlock, Gang, Header, Kernel};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -93,6 +94,12 @@ fn run_gangs(
     count: [u64; 3],
     gangs: Range<u64>,
 ) {
+    // SAFETY: the function is compiled code, and this is the block that was passed for it.
+    for_gangs(count, gangs, |gang| unsafe { run(parameters as *const Header, gang) });
+}
+
+#[inline]
+fn for_gangs(count: [u64; 3], gangs: Range<u64>, run: impl Fn(&Gang)) {
     let outer = GANG.get();
     for number in gangs {
         let index = match count {
@@ -101,8 +108,7 @@ fn run_gangs(
         };
         let gang = Gang { index, count };
         GANG.set(&gang);
-        // SAFETY: the function is compiled code, and this is the block that was passed for it.
-        unsafe { run(parameters as *const Header, &gang) };
+        run(&gang);
     }
     GANG.set(outer);
 }
@@ -117,9 +123,13 @@ fn run_kernel(request: &Request, CpuShape { shape, threads, dynamic }: CpuShape,
     let mut finished_gangs = 0_u32;
     request.fill_parameters(scratch, [bytes, 0, 0], &raw mut finished_gangs as usize);
     let (run, parameters, total) = (request.kernel.run_gang, request.parameters as usize, shape.gang_count());
-    let next = AtomicU64::new(threads as u64);
+    let (next, exact, origin) = (AtomicU64::new(threads as u64), ExactBlock::of(request.launch), request.origin());
     TEAM.run(threads, &|thread| {
         let (mut gang, threads) = (thread as u64, threads as u64);
+        if let Some(exact) = exact {
+            let own = total * gang / threads..total * (gang + 1) / threads;
+            return for_gangs(shape.gangs, own, |gang| blocks::run(origin, run, parameters, gang, exact));
+        }
         if !dynamic {
             return run_gangs(run, parameters, shape.gangs, total * gang / threads..total * (gang + 1) / threads);
         }

@@ -47,11 +47,12 @@ pub fn launch(
     driver: &Driver,
     function: Handle,
     [grid, block]: [[u32; 3]; 2],
+    shared_bytes: u32,
     mut parameter: usize,
     stream: Handle,
 ) -> Result {
     let ([x, y, z], [lanes, workers, depth]) = (grid, block);
-    call!(driver, cuLaunchKernel(function, x, y, z, lanes, workers, depth, 0, stream, &raw mut parameter, null_mut()))
+    call!(driver, cuLaunchKernel(function, x, y, z, lanes, workers, depth, shared_bytes, stream, &raw mut parameter, null_mut()))
 }
 
 impl Call {
@@ -86,7 +87,7 @@ impl Batch {
 
     fn launch_singly(&mut self, driver: &Driver, stream: Handle) -> Result {
         let each = |call: Call| {
-            launch(driver, call.function, [call.grid, call.block], call.parameters.as_ptr() as usize, stream)
+            launch(driver, call.function, [call.grid, call.block], 0, call.parameters.as_ptr() as usize, stream)
         };
         self.held.drain(..).try_for_each(each)
     }

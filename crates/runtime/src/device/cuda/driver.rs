@@ -85,7 +85,7 @@ macro_rules! functions {
             pub context_id: Option<unsafe extern "C" fn(Handle, *mut u64) -> Status>,
             /// The GPUs that can run kernels, in the order of their numbers.
             pub devices: Vec<c_int>,
-            _library: Library,
+            library: Library,
         }
 
         impl Driver {
@@ -96,7 +96,7 @@ macro_rules! functions {
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                         context_id: library.get(b"cuCtxGetId").ok().map(|function| *function),
                         devices: Vec::new(),
-                        _library: library,
+                        library,
                     })
                 }
             }
@@ -322,5 +322,14 @@ impl Driver {
         let mut current = 0;
         status!(self, cuCtxGetCurrent(&mut current));
         if current == context { Ok(()) } else { call!(self, cuCtxSetCurrent(context)) }
+    }
+}
+
+impl Driver {
+    pub fn call_by_name(&self, name: &std::ffi::CStr, [a, b, c, d, e]: [usize; 5]) -> Result<Status> {
+        type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize) -> Status;
+        // SAFETY: the caller vouches for the arguments, and the C ABI lets a function ignore the last ones.
+        let status = unsafe { self.library.get::<Function>(name.to_bytes_with_nul()).map(|it| it(a, b, c, d, e)) };
+        status.map_err(|_| Error::new(format!("the GPU's driver has no {}", name.to_string_lossy())))
     }
 }

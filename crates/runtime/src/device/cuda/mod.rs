@@ -53,6 +53,17 @@ pub fn properties(number: usize) -> Result<Properties> {
     })
 }
 
+pub fn handle(number: usize) -> Result<c_int> {
+    Ok(Driver::get()?.devices[number])
+}
+
+pub fn attribute(number: usize, attribute: c_int) -> Result<c_int> {
+    let (driver, mut value) = (Driver::get()?, 0);
+    // An attribute that this driver does not know is 0.
+    status!(driver, cuDeviceGetAttribute(&mut value, attribute, driver.devices[number]));
+    Ok(value)
+}
+
 pub struct Cuda {
     driver: &'static Driver,
     pub device: c_int,
@@ -116,6 +127,11 @@ impl Cuda {
         self.wait(queue)?;
         self.state()?.stream(queue)?.handle = stream;
         self.exposed_stream(queue).map(drop)
+    }
+
+    /// Calls a function of the driver that only CUDA Fortran needs, with integers and addresses that the program vouches for.
+    pub fn call_by_name(&self, name: &std::ffi::CStr, arguments: [usize; 5]) -> Result<driver::Status> {
+        self.flush().and_then(|()| self.driver.call_by_name(name, arguments))
     }
 
     /// A kernel's fault is reported by whichever call comes next, so an error names the kernels that may have run.
@@ -184,7 +200,8 @@ impl Cuda {
         let is_indirect = kernel.parameter_bytes > MAX_DIRECT_PARAMETER_BYTES;
         let needed = scratch_bytes.saturating_add(if is_indirect { kernel.parameter_bytes as usize } else { 0 });
         let is_recorded = self.is_recorded(&mut state, queue)?;
-        let may_hold = request.may_hold && !is_indirect && !is_recorded;
+        let exact = request.exact_block()?;
+        let may_hold = request.may_hold && !is_indirect && !is_recorded && exact.is_none();
         let mut stream = if may_hold { state.holding_stream(queue)? } else { state.stream(queue)? };
         if !stream.is_counter_zero || stream.scratch.bytes < needed {
             self.equip(&mut state, queue, needed)?;
@@ -204,13 +221,13 @@ impl Cuda {
             call!(self.driver, cuMemcpyHtoDAsync_v2(device_block, parameter, block.len(), stream.handle))?;
             parameter = &raw const device_block as usize;
         }
-        let sizes @ [grid, threads] =
-            [shape.gangs, [shape.lanes, shape.workers, 1]].map(|each| each.map(|count| count as u32));
+        let [grid, threads] = [shape.gangs, [shape.lanes, shape.workers, 1]].map(|each| each.map(|count| count as u32));
+        let (threads, shared_bytes) = exact.map_or((threads, 0), |block| (block.threads, block.shared_bytes));
         if may_hold && stream.batch.takes_next() {
             let call = batch::Call { function: function.handle, grid, block: threads, parameters: block.to_vec() };
             stream.batch.hold(self.driver, call, stream.handle)?;
         } else {
-            batch::launch(self.driver, function.handle, sizes, parameter, stream.handle)?;
+            batch::launch(self.driver, function.handle, [grid, threads], shared_bytes, parameter, stream.handle)?;
         }
         if !is_recorded
             && !stream.suspects.iter().any(|&other| std::ptr::eq(other, kernel))

@@ -29,6 +29,9 @@ pub struct Block {
     at_block_barrier: usize,
     /// For each warp, the lanes that wait for others in it.
     waiting: Vec<u64>,
+    /// For each warp, the lanes that have ended and are no longer waited for.
+    gone: Vec<u64>,
+    gone_count: usize,
     warp: usize,
 }
 
@@ -45,32 +48,57 @@ impl Block {
             replies: vec![0; lanes],
             at_block_barrier: 0,
             waiting: vec![0; lanes.div_ceil(warp)],
+            gone: vec![0; lanes.div_ceil(warp)],
+            gone_count: 0,
             warp,
         }
     }
 
     /// Notes where a lane has stopped, and releases those that were waiting only for it.
-    pub fn arrive(&mut self, index: usize, stop: Stop, mut release: impl FnMut(usize)) -> Result {
+    pub fn arrive(&mut self, index: usize, stop: Stop, release: impl FnMut(usize)) -> Result {
         self.stops[index] = Some(stop);
         let Some((mask, _)) = stop.meeting() else {
             self.at_block_barrier += 1;
-            if self.at_block_barrier == self.stops.len() {
-                self.at_block_barrier = 0;
-                self.stops.fill(None);
-                (0..self.stops.len()).for_each(release);
-            }
+            self.meet_in_block(release);
             return Ok(());
         };
         let (warp, own) = (index / self.warp, 1 << (index % self.warp));
         if mask & own == 0 {
             bail!("lane {index} is not in the mask {mask:#x} of its own warp barrier or shuffle");
         }
-        let first = warp * self.warp;
-        let members = mask & u64::MAX >> (u64::BITS as usize - self.warp.min(self.stops.len() - first));
         self.waiting[warp] |= own;
-        let has_come = |lane: usize| self.stops[first + lane].and_then(Stop::meeting) == stop.meeting();
+        self.meet_in_warp(index, release);
+        Ok(())
+    }
+
+    /// For CUDA's threads, which may end while others still have barriers ahead.
+    pub fn leave(&mut self, index: usize, mut release: impl FnMut(usize)) {
+        let warp = index / self.warp;
+        self.gone[warp] |= 1 << (index % self.warp);
+        self.gone_count += 1;
+        bits(self.waiting[warp]).for_each(|lane| self.meet_in_warp(warp * self.warp + lane, &mut release));
+        self.meet_in_block(release);
+        if self.gone_count == self.stops.len() {
+            self.gone.fill(0);
+            self.gone_count = 0;
+        }
+    }
+
+    fn meet_in_block(&mut self, release: impl FnMut(usize)) {
+        if self.at_block_barrier > 0 && self.at_block_barrier + self.gone_count == self.stops.len() {
+            self.at_block_barrier = 0;
+            self.stops.iter_mut().enumerate().filter_map(|(index, stop)| stop.take().map(|_| index)).for_each(release);
+        }
+    }
+
+    /// Releases the lanes that this one waits with, if all have come.
+    fn meet_in_warp(&mut self, index: usize, mut release: impl FnMut(usize)) {
+        let Some(meeting @ (mask, _)) = self.stops[index].and_then(Stop::meeting) else { return };
+        let (warp, first) = (index / self.warp, index / self.warp * self.warp);
+        let members = mask & !self.gone[warp] & u64::MAX >> (u64::BITS as usize - self.warp.min(self.stops.len() - first));
+        let has_come = |lane: usize| self.stops[first + lane].and_then(Stop::meeting) == Some(meeting);
         if self.waiting[warp] & members != members || !bits(members).all(has_come) {
-            return Ok(());
+            return;
         }
         for lane in bits(members) {
             if let Some(Stop::Shuffle { source, .. }) = self.stops[first + lane] {
@@ -86,7 +114,6 @@ impl Block {
             self.stops[first + lane] = None;
             release(first + lane);
         }
-        Ok(())
     }
 
     /// With no lane able to run, any that is still waiting will wait for ever.

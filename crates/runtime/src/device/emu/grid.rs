@@ -9,7 +9,7 @@ use crate::registry::records;
 use crate::shape::{self, Limits, Shape};
 use corosensei::stack::{DefaultStack, Stack};
 use fastrand::Rng;
-use gangway_abi::kernel::{EmuKernel, Header, Image};
+use gangway_abi::kernel::{EmuKernel, ExactBlock, Header, Image};
 use gangway_target::gpu::NARROW_WARP;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,6 +38,7 @@ pub struct Grid {
     pub image: &'static Image,
     pub globals: Option<Arc<[usize]>>,
     pub shape: Shape,
+    pub exact: Option<ExactBlock>,
     pub warp: u64,
     scratch: [u64; 3],
     parameters: Vec<u8>,
@@ -61,6 +62,7 @@ impl Grid {
             image,
             globals: request.globals.clone(),
             shape,
+            exact: request.exact_block()?,
             warp,
             scratch: shape.scratch(request.launch.scratch),
             parameters: request.fill_parameters(0, [0; 3], 0).to_vec(),
@@ -68,6 +70,7 @@ impl Grid {
     }
 
     pub fn reshape(&mut self, request: &Request, shape: Shape) {
+        let shape = if self.exact.is_some() { self.shape } else { shape };
         (self.shape, self.scratch) = (shape, shape.scratch(request.launch.scratch));
     }
 
@@ -75,10 +78,15 @@ impl Grid {
         self.shape.workers * self.shape.lanes
     }
 
+    pub fn shared_bytes(&self) -> usize {
+        self.code.shared_bytes as usize + self.exact.map_or(0, |exact| exact.shared_bytes as usize)
+    }
+
     pub fn position(&self, block: u64, thread: u64) -> Position {
         let Shape { gangs: [x, y, z], workers, lanes } = self.shape;
         let block = [block % x, block / x % y, block / x / y];
-        [[thread % lanes, thread / lanes, 0], [lanes, workers, 1], block, [x, y, z]].map(|axes| axes.map(|n| n as u32))
+        let rows = self.exact.map_or(workers, |exact| exact.threads[1].into());
+        [[thread % lanes, thread / lanes % rows, thread / lanes / rows], [lanes, rows, workers / rows], block, [x, y, z]].map(|axes| axes.map(|n| n as u32))
     }
 }
 
@@ -121,7 +129,7 @@ impl Processor {
         let mut allocate = |bytes| memory.allocate(bytes, Reach::HostToo).ok_or_else(|| no_room_for_scratch(bytes));
         let (counter, parameters) = (allocate(scratch_bytes)?, allocate(grid.parameters.len())?);
         let shared: Vec<usize> =
-            (0..resident).map(|_| allocate(grid.code.shared_bytes as usize)).collect::<Result<_>>()?;
+            (0..resident).map(|_| allocate(grid.shared_bytes())).collect::<Result<_>>()?;
         let scratch = [0, grid.scratch[0], grid.scratch[0] + grid.scratch[1]]
             .map(|offset| (counter + COUNTER_BYTES + offset as usize) as *mut u8);
         // SAFETY: the blocks were just allocated with these sizes.

@@ -121,7 +121,7 @@ impl<'a> Running<'a> {
     pub fn start_block(&self, shared: usize) {
         crate::check::kernel::start_gang();
         // SAFETY: the memory was allocated with this size, for the host too.
-        unsafe { (shared as *mut u8).write_bytes(POISON, self.grid.code.shared_bytes as usize) };
+        unsafe { (shared as *mut u8).write_bytes(POISON, self.grid.shared_bytes()) };
     }
 
     pub fn run_lane(&self, position: Position, shared: usize, stack: Bounds, suspender: &Suspender) {

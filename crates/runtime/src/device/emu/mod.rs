@@ -1,7 +1,7 @@
 //! The emulated GPU: separate memory, and queues whose work is put off until something waits for it, so that a
 //! missing data clause or `wait` gives a wrong answer here as it would on hardware.
 
-mod block;
+pub mod block;
 mod checked;
 mod grid;
 mod host_faults;

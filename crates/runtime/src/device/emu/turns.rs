@@ -84,6 +84,9 @@ impl Scheduler<'_> {
         });
         let CoroutineResult::Yield(stop) = fiber.resume(seat.block.replies[lane]) else {
             self.stacks.push(ManuallyDrop::into_inner(fiber).into_stack());
+            if self.running.grid.exact.is_some() {
+                seat.block.leave(lane, queue);
+            }
             return Ok(());
         };
         seat.fibers[lane] = Some(fiber);
