@@ -3,9 +3,10 @@
 module cudafor
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_c_binding, only: c_devptr => c_ptr, c_null_devptr => c_null_ptr, c_ptr, c_null_ptr
-  use gangway_cuda, only: cuda_count_kind, cuda_stream_kind, dim3
+  use gangway_cuda, only: c_devloc, cuda_count_kind, cuda_stream_kind, dim3, address_of => gw__address_of, long => gw__long, &
+    unit_bytes => gw__unit_bytes
   implicit none
-  private :: long, stream_or_default, address_of, is_c_address, unit_bytes, copy_rows, driver, device_handle, gw__device, &
+  private :: long, stream_or_default, address_of, unit_bytes, copy_rows, driver, device_handle, gw__device, &
     gw__managed, gw__pinned
 
   integer(4), parameter :: cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2, &
@@ -69,11 +70,6 @@ module cudafor
     integer(4) function cudaThreadSynchronize() RUNTIME(device_synchronize)
     end function
     integer(8) function cudaforGetDefaultStream() RUNTIME(default_stream)
-    end function
-    type(c_ptr) function c_devloc(x) RUNTIME(address)
-      import
-      integer, intent(in) :: x(..)
-      !dir$ ignore_tkr(tkc) x
     end function
 
     ON_HANDLE(free); ON_HANDLE(set_default_stream)
@@ -139,44 +135,10 @@ module cudafor
 
 contains
 
-  integer(8) function long(number)
-    class(*), intent(in) :: number
-    select type (number)
-    type is (integer(4))
-      long = number
-    type is (integer(8))
-      long = number
-    class default
-      error stop 'cudafor: a count, a device or a stream must be an integer of 4 or 8 bytes'
-    end select
-  end function
-
   integer(8) function stream_or_default(stream)
     class(*), intent(in), optional :: stream
     stream_or_default = cudaforGetDefaultStream()
     if (present(stream)) stream_or_default = long(stream)
-  end function
-
-  integer(8) function address_of(data)
-    class(*), intent(in), target :: data(..)
-    integer(8), pointer :: held
-    address_of = transfer(c_devloc(data), 0_8)
-    if (.not. is_c_address(data)) return
-    call c_f_pointer(c_devloc(data), held)
-    address_of = held
-  end function
-
-  logical function is_c_address(data)
-    class(*), intent(in) :: data(..)
-    class(*), pointer :: mold
-    type(c_ptr), target :: address
-    mold => address
-    is_c_address = same_type_as(data, mold)
-  end function
-
-  integer(8) function unit_bytes(data)
-    class(*), intent(in) :: data(..)
-    unit_bytes = merge(1_8, storage_size(data, 8) / 8, is_c_address(data))
   end function
 
   integer(4) function driver(name, is_advice, a, b, c, d)

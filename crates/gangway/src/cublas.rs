@@ -35,7 +35,7 @@ const fn function(names: &'static str, arguments: &'static str, result: Returned
     Routine { names, arguments, result: Some(result) }
 }
 
-const BLAS: [Routine; 15] = [
+const BLAS: [Routine; 25] = [
     subroutine("Saxpy Daxpy Caxpy Zaxpy", "n alpha x incx y incy"),
     subroutine("Scopy Dcopy Ccopy Zcopy", "n x incx y incy"),
     subroutine("Sscal Dscal Cscal Zscal", "n alpha x incx"),
@@ -48,6 +48,16 @@ const BLAS: [Routine; 15] = [
     function("Isamin Idamin Icamin Izamin", "n x incx", Returned::Index),
     subroutine("Sgemv Dgemv Cgemv Zgemv", "trans m n alpha a lda x incx beta y incy"),
     subroutine("Sger Dger Cgeru Zgeru", "m n alpha x incx y incy a lda"),
+    subroutine("- - Cgerc Zgerc", "m n alpha x incx y incy a lda"),
+    subroutine("Sgbmv Dgbmv Cgbmv Zgbmv", "trans m n kl ku alpha a lda x incx beta y incy"),
+    subroutine("Ssymv Dsymv Chemv Zhemv", "uplo n alpha a lda x incx beta y incy"),
+    subroutine("Ssyr Dsyr - -", "uplo n alpha x incx a lda"),
+    subroutine("Ssyr2 Dsyr2 Cher2 Zher2", "uplo n alpha x incx y incy a lda"),
+    subroutine("Strmv Dtrmv Ctrmv Ztrmv", "uplo trans diag n a lda x incx"),
+    subroutine("Strsv Dtrsv Ctrsv Ztrsv", "uplo trans diag n a lda x incx"),
+    subroutine("Ssymm Dsymm Csymm Zsymm", "side uplo m n alpha a lda b ldb beta c ldc"),
+    subroutine("- - Chemm Zhemm", "side uplo m n alpha a lda b ldb beta c ldc"),
+    subroutine("Ssyr2k Dsyr2k Csyr2k Zsyr2k", "uplo trans n k alpha a lda b ldb beta c ldc"),
     subroutine("Sgemm Dgemm Cgemm Zgemm", "transa transb m n k alpha a lda b ldb beta c ldc"),
     subroutine("Ssyrk Dsyrk Csyrk Zsyrk", "uplo trans n k alpha a lda beta c ldc"),
     subroutine("Strsm Dtrsm Ctrsm Ztrsm", "side uplo transa diag m n alpha a lda b ldb"),
@@ -168,7 +178,7 @@ pub fn modules() -> String {
     let interfaces: String = interfaces.chain(instances(&EXTENSIONS).map(|each| each.interface(""))).collect();
     let procedures: String = instances(&BLAS).map(|each| each.with_shared_handle() + &each.for_any_memory()).collect();
     let mut text = format!(
-        "module cublas\nuse, intrinsic :: iso_c_binding, only: c_f_procpointer\nuse gangway_cublas\nimplicit none\n\
+        "module cublas\nuse, intrinsic :: iso_c_binding, only: c_f_procpointer\nuse gangway_cublas\nuse gangway_cublas_batched\nimplicit none\n\
          private :: c_f_procpointer\ninterface\n{interfaces}end interface\ncontains\n{procedures}end module\n\
          module cublas_v2\n"
     );

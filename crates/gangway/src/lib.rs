@@ -15,6 +15,7 @@ mod foreign_modules;
 mod fortran;
 mod host;
 mod host_messages;
+mod libraries;
 mod link;
 mod mpi;
 mod pipeline;

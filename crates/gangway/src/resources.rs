@@ -1,7 +1,7 @@
 //! What programs are built with: headers, Fortran modules and the runtime.
 
 use crate::tools::{self, Runner};
-use crate::{cache, cublas, pipeline};
+use crate::{cache, cublas, libraries, pipeline};
 use anyhow::{Context, Result, bail, ensure};
 use gangway_directives::Language;
 use gangway_gfortran::DESCRIPTORS_SOURCE;
@@ -66,12 +66,13 @@ pub fn fortran_modules() -> Result<PathBuf> {
     let flang = tools::host_compiler(Language::Fortran)?;
     let is_module = |name: &&str| name.starts_with("fortran/") && name.to_lowercase().ends_with(".f90");
     let sources = unpacked()?;
-    let written = cublas::modules();
+    let written: Vec<_> = libraries::modules().chain([("cublas", cublas::modules())]).collect();
     cache::folder("modules", (FILES_HASH, &written, DESCRIPTORS_SOURCE, CUDA_INTRINSICS, cache::identity(&flang)), |folder| {
-        let file = folder.join("cublas.f90");
-        fs::write(&file, &written)?;
+        let file = |name: &str| folder.join(name).with_extension("f90");
+        written.iter().try_for_each(|(name, text)| fs::write(file(name), text))?;
+        let written = written.iter().map(|(name, _)| file(name));
         let modules = FILES.iter().map(|(name, _)| *name).filter(is_module).map(|name| sources.join(name));
-        let mut objects = compile_modules(&flang, modules.chain([file]).collect(), folder)?;
+        let mut objects = compile_modules(&flang, modules.chain(written).collect(), folder)?;
         objects.push(compile_c(&flang, ("descriptors.c", DESCRIPTORS_SOURCE), folder)?);
         objects.push(compile_c(&flang, ("cuda_fortran.c", CUDA_INTRINSICS), folder)?);
         let archive = folder.join(format!("lib{MODULES_LIBRARY}.a"));

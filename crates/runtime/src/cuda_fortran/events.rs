@@ -49,7 +49,11 @@ impl Events {
 fn if_pending(routine: &'static str, event: usize, act: impl FnOnce(&'static Context, Queue) -> Result<Status>) -> Status {
     guard(Origin::Routine(routine), || {
         let pending = match lock(&EVENTS).records.get_mut(&event) {
-            Some(Some(record)) => record.time()?.is_none().then_some((record.context, record.queue)),
+            // The checker runs all work at once, but must be told of each wait.
+            Some(Some(record)) => {
+                let is_pending = record.time()?.is_none() || record.context.device.checker().is_some();
+                is_pending.then_some((record.context, record.queue))
+            }
             Some(None) => None,
             None => return fail(INVALID_HANDLE),
         };
@@ -98,8 +102,8 @@ extern "C" fn __gw_cuda_event_synchronize(event: usize) -> Status {
 extern "C" fn __gw_cuda_event_query(event: usize) -> Status {
     // The emulator moves on only when it is asked about a queue.
     if_pending("cudaEventQuery", event, |context, queue| match queue {
-        Queue::Async(queue) => context.device.is_idle(queue).map(|_| NOT_READY),
-        Queue::Sync => Ok(NOT_READY),
+        Queue::Async(queue) => context.device.is_idle(queue).map(|is_idle| if is_idle { SUCCESS } else { NOT_READY }),
+        Queue::Sync => context.device.wait(queue).map(|()| SUCCESS),
     })
 }
 

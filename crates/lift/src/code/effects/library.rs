@@ -124,6 +124,7 @@ fn fortran(entry: &str, arguments: &[Value]) -> Vec<Effect> {
         "CopyOutAssign" => vec![whole(0, ESCAPE)],
         "AllocatableAllocate" | "PointerAllocate" => vec![whole(0, FRESH)],
         "AllocatableDeallocate" | "PointerDeallocate" => vec![whole(0, FREE)],
+        "AllocatableApplyMold" => Vec::new(),
         _ if FORTRAN_READERS.split_whitespace().any(|start| entry.starts_with(start)) => {
             // A result's descriptor has no data yet, unless the function is one that fills it directly.
             let kind = |index: usize| if index == 0 && entry.contains("Direct") { WRITE } else { READ | COPY };
