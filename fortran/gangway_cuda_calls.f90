@@ -3,7 +3,7 @@
 ! the variable's own descriptor, of a pointer too, so that the runtime can change its address.
 module gangway_cuda_calls
   use, intrinsic :: iso_c_binding, only: c_ptr, gw__point => c_f_pointer, gw__end_of_text => c_null_char
-  use gangway_cuda, only: gw__dim3 => dim3
+  use gangway_cuda, only: gw__address => c_devloc, gw__dim3 => dim3
   implicit none
   private :: c_ptr, sizes_of_dim3, sizes_of_count, sizes_of_long_count
   ! Translated code takes these under other names, since its own variables may hide them.

@@ -142,13 +142,18 @@ impl ExactBlock {
     const SIZE_BITS: usize = 12;
 
     pub fn pack(self) -> i64 {
-        let sizes = self.threads.iter().rev().fold(i64::from(self.shared_bytes), |all, &size| all << Self::SIZE_BITS | i64::from(size));
+        let sizes = self
+            .threads
+            .iter()
+            .rev()
+            .fold(i64::from(self.shared_bytes), |all, &size| all << Self::SIZE_BITS | i64::from(size));
         Self::TAG << 56 | sizes
     }
 
     #[inline]
     pub fn of(launch: &Launch) -> Option<Self> {
-        let field = |index: usize, bits: usize| (launch.vector_length >> (index * Self::SIZE_BITS)) as u32 & ((1 << bits) - 1);
+        let field =
+            |index: usize, bits: usize| (launch.vector_length >> (index * Self::SIZE_BITS)) as u32 & ((1 << bits) - 1);
         (launch.vector_length >> 56 == Self::TAG)
             .then(|| Self { threads: [0, 1, 2].map(|axis| field(axis, Self::SIZE_BITS)), shared_bytes: field(3, 20) })
     }

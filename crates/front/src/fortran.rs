@@ -36,9 +36,7 @@ use std::collections::HashSet;
 use gangway_directives::{Diagnostic, Dialect, Language};
 
 pub use self::flang_faults::{Repairs, repairs};
-pub use self::preprocessed::{
-    Reading, as_source, first_default_conversion, without_sentinel_lines,
-};
+pub use self::preprocessed::{Reading, as_source, first_default_conversion, without_sentinel_lines};
 pub use self::source::lost_continuation;
 use self::source::{Form, Statement};
 pub use self::uses::mentions;

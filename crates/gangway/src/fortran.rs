@@ -98,7 +98,8 @@ pub fn mark(
     let mut read_module =
         |name: &str| fs::read(host.find_module(name)?).ok().filter(|bytes| !gangway_gfortran::is_gfortrans(bytes));
     let translated = fortran::cuda::translate(&text, &name, options.directives, is_cuda, &mut read_module)?;
-    let directives = gangway_front::Options { openacc: options.directives.openacc || translated.is_some(), ..options.directives };
+    let directives =
+        gangway_front::Options { openacc: options.directives.openacc || translated.is_some(), ..options.directives };
     let is_rewritten = translated.is_some() || with_cuda.is_some_and(|lines| lines != preprocessed);
     let text = translated.unwrap_or_else(|| if is_rewritten { fortran::reprinted(&text, &name) } else { text });
     let marked = fortran::mark(&text, &name, directives, &mut read_module)?;

@@ -62,7 +62,9 @@ impl Routine<'_> {
             "size" if !is_for_c => format!("class(*), intent(in) :: {name}\n"),
             "void*" if !is_for_c => format!("class(*), target, optional :: {name}(..)\n"),
             // A scalar or an array of any rank, or `null()`.
-            "int*" | "long*" | "any*" | "T*" | "R*" => format!("{ty}, optional :: {name}(*)\n!dir$ ignore_tkr(r) {name}\n"),
+            "int*" | "long*" | "any*" | "T*" | "R*" => {
+                format!("{ty}, optional :: {name}(*)\n!dir$ ignore_tkr(r) {name}\n")
+            }
             _ if kind.ends_with("[]") => format!("{ty} :: {name}(*)\n"),
             _ if kind.ends_with('*') && kind != "void*" => format!("{ty} :: {name}\n"),
             _ => format!("{ty}, value :: {name}\n"),
@@ -71,7 +73,8 @@ impl Routine<'_> {
 
     fn heading(&self, name: &str, suffix: &str, is_for_c: bool) -> String {
         let names: Vec<&str> = self.arguments.iter().map(|(name, _)| *name).collect();
-        let declarations: String = self.arguments.iter().map(|(name, kind)| self.declaration(name, kind, is_for_c)).collect();
+        let declarations: String =
+            self.arguments.iter().map(|(name, kind)| self.declaration(name, kind, is_for_c)).collect();
         format!("{} function {name}({}){suffix}\n{declarations}", self.result, names.join(", "))
     }
 
@@ -88,7 +91,8 @@ impl Routine<'_> {
             "void*" => format!("gw__address_of({name})"),
             _ => name.into(),
         };
-        let (own, actual): (_, Vec<String>) = (format!("gw__{}", self.name), self.arguments.iter().map(convert).collect());
+        let (own, actual): (_, Vec<String>) =
+            (format!("gw__{}", self.name), self.arguments.iter().map(convert).collect());
         *interfaces += &self.interface(&own);
         let heading = self.heading(&self.name, "", false);
         let _ = writeln!(procedures, "{heading}{} = {own}({})\nend function", self.name, actual.join(", "));
@@ -104,22 +108,27 @@ fn constants<'a>(prefix: &'a str, words: &'a [&str]) -> impl Iterator<Item = (St
 }
 
 fn module(name: &str, lines: &str) -> String {
-    let (mut uses, mut declarations, mut interfaces, mut procedures): (String, String, String, String) = Default::default();
+    let (mut uses, mut declarations, mut interfaces, mut procedures): (String, String, String, String) =
+        Default::default();
     let mut result = "integer(4)".to_owned();
     let structure = |ty: &str, member: &str| format!("type, bind(c) :: {ty}\n{member}\nend type\n");
     for line in lines.lines().filter(|line| !line.starts_with('#')) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             [] => {}
             ["uses", ref words @ ..] => uses += &format!("use {}\n", words.join(" ")),
-            ["handles", ref types @ ..] => declarations.extend(types.iter().map(|ty| structure(ty, "type(c_ptr) :: handle"))),
+            ["handles", ref types @ ..] => {
+                declarations.extend(types.iter().map(|ty| structure(ty, "type(c_ptr) :: handle")))
+            }
             ["bytes", ty, count] => declarations += &structure(ty, &format!("character :: internal({count})")),
             ["gives", ty] => result = format!("type({ty})"),
-            ["constants", prefix, ref words @ ..] => {
-                declarations.extend(constants(prefix, words).map(|(name, it)| format!("integer(4), parameter :: {name} = {it}\n")))
-            }
+            ["constants", prefix, ref words @ ..] => declarations
+                .extend(constants(prefix, words).map(|(name, it)| format!("integer(4), parameter :: {name} = {it}\n"))),
             ["enumeration", ty, prefix, ref words @ ..] => {
                 declarations += &structure(ty, "integer(4) :: member");
-                declarations.extend(constants(prefix, words).map(|(name, it)| format!("type({ty}), parameter :: {name} = {ty}({it})\n")));
+                declarations.extend(
+                    constants(prefix, words)
+                        .map(|(name, it)| format!("type({ty}), parameter :: {name} = {ty}({it})\n")),
+                );
                 for (word, operator) in [("equal", "=="), ("differ", "/=")] {
                     let own = format!("gw__{ty}_{word}");
                     declarations += &format!("interface operator({operator})\nmodule procedure {own}\nend interface\n");
@@ -131,7 +140,8 @@ fn module(name: &str, lines: &str) -> String {
             }
             [pattern, ref arguments @ ..] => {
                 for (name, choice) in expand(pattern) {
-                    let precision = PRECISIONS.iter().find(|(letter, _)| choice.starts_with(*letter)).unwrap_or(&PRECISIONS[0]).1;
+                    let precision =
+                        PRECISIONS.iter().find(|(letter, _)| choice.starts_with(*letter)).unwrap_or(&PRECISIONS[0]).1;
                     let arguments = arguments.iter().map(|it| it.split_once(':').unwrap_or((it, ""))).collect();
                     Routine { name, precision, arguments, result: &result }.write(&mut interfaces, &mut procedures);
                 }

@@ -64,6 +64,7 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     command.args(nvtx.iter().flatten()).args(inputs.iter().filter(|input| !is_replaced(input)).map(argument));
     command.arg("-Wl,--as-needed");
     if has_fortran {
+        command.args(resources::cuda_objects(&symbols)?);
         command.arg(flag_with("-L", &resources::fortran_modules()?)).arg(format!("-l{}", resources::MODULES_LIBRARY));
         command.args(["-lflang_rt.runtime", "-latomic"]);
     }

@@ -191,7 +191,10 @@ fn compile_without_directives(
 }
 
 fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()> {
-    if !(session.options.honours_directives() || job.source.is_cuda_fortran(session.options)) || session.options.goal < Goal::Object || !object.is_file() {
+    if !(session.options.honours_directives() || job.source.is_cuda_fortran(session.options))
+        || session.options.goal < Goal::Object
+        || !object.is_file()
+    {
         return Ok(());
     }
     let Some(registration) = shims::registration(session.options, object)? else { return Ok(()) };

@@ -5,6 +5,7 @@ use crate::{cache, cublas, libraries, pipeline};
 use anyhow::{Context, Result, bail, ensure};
 use gangway_directives::Language;
 use gangway_gfortran::DESCRIPTORS_SOURCE;
+use gangway_link::Symbols;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,7 +17,7 @@ pub const RUNTIME_LIBRARY: &str = "gangway_rt";
 /// The procedures and type descriptions of the Fortran modules, in [`fortran_modules`].
 pub const MODULES_LIBRARY: &str = "gangway_fortran";
 
-const CUDA_INTRINSICS: &str = include_str!("../../../devlib/cuda_fortran.c");
+const INTRINSICS: (&str, &str) = ("cuda_fortran.c", include_str!("../../../devlib/cuda_fortran.c"));
 
 fn unpacked() -> Result<PathBuf> {
     cache::folder("files", FILES_HASH, |folder| {
@@ -64,27 +65,72 @@ pub fn runtime() -> Result<PathBuf> {
 /// The folder of compiled modules. Module files belong to one Flang, so they are compiled on the user's machine.
 pub fn fortran_modules() -> Result<PathBuf> {
     let flang = tools::host_compiler(Language::Fortran)?;
-    let is_module = |name: &&str| name.starts_with("fortran/") && name.to_lowercase().ends_with(".f90");
-    let sources = unpacked()?;
-    let written: Vec<_> = libraries::modules().chain([("cublas", cublas::modules())]).collect();
-    cache::folder("modules", (FILES_HASH, &written, DESCRIPTORS_SOURCE, CUDA_INTRINSICS, cache::identity(&flang)), |folder| {
-        let file = |name: &str| folder.join(name).with_extension("f90");
-        written.iter().try_for_each(|(name, text)| fs::write(file(name), text))?;
-        let written = written.iter().map(|(name, _)| file(name));
-        let modules = FILES.iter().map(|(name, _)| *name).filter(is_module).map(|name| sources.join(name));
-        let mut objects = compile_modules(&flang, modules.chain(written).collect(), folder)?;
+    let sources = module_sources();
+    cache::folder("modules", (FILES_HASH, &sources, DESCRIPTORS_SOURCE, cache::identity(&flang)), |folder| {
+        let write = |(name, text): &(String, String)| fs::write(folder.join(name), text).map(|()| folder.join(name));
+        let files = sources.iter().map(write).collect::<Result<_, _>>()?;
+        let mut objects = compile_modules(&flang, files, folder)?;
         objects.push(compile_c(&flang, ("descriptors.c", DESCRIPTORS_SOURCE), folder)?);
-        objects.push(compile_c(&flang, ("cuda_fortran.c", CUDA_INTRINSICS), folder)?);
         let archive = folder.join(format!("lib{MODULES_LIBRARY}.a"));
         Runner::default().run(Command::new("ar").arg("rcs").arg(archive).args(objects))
     })
+}
+
+/// The file name and the text of each.
+fn module_sources() -> Vec<(String, String)> {
+    let own = FILES.iter().filter_map(|(path, text)| Some((path.strip_prefix("fortran/")?, text)));
+    let own = own.filter(|(name, _)| name.to_lowercase().ends_with(".f90"));
+    let written = libraries::modules().chain([("cublas", cublas::modules())]);
+    own.map(|(name, text)| (name.into(), String::from_utf8_lossy(text).into()))
+        .chain(written.map(|(name, text)| (format!("{name}.f90"), text)))
+        .collect()
+}
+
+/// Few programs use these modules, and their procedures take seconds to compile, so that waits for a link that needs them.
+fn is_for_cuda(source: &Path) -> bool {
+    let name = source.file_name().unwrap_or_default().to_string_lossy();
+    ["cu", "gangway_cu", "nccl"].iter().any(|start| name.starts_with(start))
+}
+
+/// The object of each of CUDA's modules whose procedures a program may call, and that of the device intrinsics.
+pub fn cuda_objects(program: &Symbols) -> Result<Vec<PathBuf>> {
+    let (flang, modules) = (tools::host_compiler(Language::Fortran)?, fortran_modules()?);
+    let mut sources: Vec<String> = module_sources().into_iter().map(|(name, _)| name).collect();
+    sources.retain(|name| is_for_cuda(Path::new(name)));
+    sources.push(INTRINSICS.0.into());
+    let (mut objects, mut wanted) = (Vec::new(), program.undefined.clone());
+    let defines = |source: &str, symbol: &str| match source.split_once('.') {
+        Some((_, "c")) => symbol.starts_with("__gw_cuda_"),
+        Some((module, _)) => symbol
+            .strip_prefix("_QM")
+            .and_then(|it| it.strip_prefix(module))
+            .is_some_and(|it| it.starts_with(char::is_uppercase)),
+        None => false,
+    };
+    while let Some(index) = sources.iter().position(|source| wanted.iter().any(|symbol| defines(source, symbol))) {
+        let source = sources.swap_remove(index);
+        let folder = cache::folder("cuda", (&modules, &source, INTRINSICS), |folder| {
+            if source == INTRINSICS.0 {
+                return compile_c(&flang, INTRINSICS, folder).map(drop);
+            }
+            let mut command = Command::new(&flang);
+            command.args(["-c", "-O1", "-fPIC", "-w", "-I"]).arg(&modules).arg(modules.join(&source));
+            Runner::default().run(command.current_dir(folder))
+        })?;
+        let object = folder.join(source).with_extension("o");
+        wanted.extend(Symbols::of(&[&object]).undefined);
+        objects.push(object);
+    }
+    Ok(objects)
 }
 
 fn compile_c(flang: &Path, (name, text): (&str, &str), folder: &Path) -> Result<PathBuf> {
     let source = folder.join(name);
     fs::write(&source, text)?;
     let mut command = Command::new(tools::host_compiler(Language::C)?);
-    command.args(["-c", "-O2", "-fPIC", "-fvisibility=hidden", "-DON_HOST", "-I"]).arg(tools::include_directory(flang)?);
+    command
+        .args(["-c", "-O2", "-fPIC", "-fvisibility=hidden", "-DON_HOST", "-I"])
+        .arg(tools::include_directory(flang)?);
     Runner::default().run(command.arg(&source).current_dir(folder))?;
     Ok(source.with_extension("o"))
 }
@@ -113,10 +159,12 @@ fn compile_modules(flang: &Path, mut waiting: Vec<PathBuf>, folder: &Path) -> Re
         for source in &round {
             let object = folder.join(source.file_name().unwrap_or_default()).with_extension("o");
             let mut command = Command::new(flang);
-            command.args(["-c", "-O2", "-fPIC", "-w", "-I.", "-o"]).arg(&object).arg(source).current_dir(folder);
+            command.arg(if is_for_cuda(source) { "-fsyntax-only" } else { "-c" });
+            command.args(["-O2", "-fPIC", "-w", "-I.", "-I"]).arg(fortran_sources()?);
+            command.arg("-o").arg(&object).arg(source).current_dir(folder);
             let output = Runner::default().attempt(&mut command)?;
             if output.status.success() {
-                objects.push(object);
+                objects.extend((!is_for_cuda(source)).then_some(object));
             } else {
                 waiting.push(source.clone());
                 messages.extend(output.stderr);

@@ -59,7 +59,11 @@ pub fn add(command: &mut Command, objects: &[PathBuf]) {
 
 /// For an object with no directives that calls the API: what tells the runtime the devices that it was compiled for.
 pub fn registration(options: &Options, object: &Path) -> Result<Option<PathBuf>> {
-    let is_api = |name: &String| name.contains("acc_") || name.starts_with("omp_target_") || ["_device", "__gw_cuda_", "_QMcudafor"].iter().any(|it| name.contains(it));
+    let is_api = |name: &String| {
+        name.contains("acc_")
+            || name.starts_with("omp_target_")
+            || ["_device", "__gw_cuda_", "_QMcudafor"].iter().any(|it| name.contains(it))
+    };
     let bits = options.runtime_options | option::API_ONLY;
     let flags =
         [format!("-DVERSION={VERSION}"), format!("-DDEVICES={}", options.devices()), format!("-DOPTIONS={bits}")];
@@ -75,7 +79,8 @@ pub fn heap_marks(options: u32) -> impl Iterator<Item = String> {
 pub fn heap(options: u32, program: &Symbols) -> Result<Vec<PathBuf>> {
     let is_asked_for = |&(bit, mark): &(u32, &str)| options & bit != 0 || program.undefined.contains(mark);
     // CUDA Fortran places its data itself, and needs only `free`.
-    let places_data = || program.undefined.iter().any(|name| name.starts_with("__gw_cuda_") || name.starts_with("_QMcudafor"));
+    let places_data =
+        || program.undefined.iter().any(|name| name.starts_with("__gw_cuda_") || name.starts_with("_QMcudafor"));
     let option = HEAP_MARKS.into_iter().find(is_asked_for).map(|(option, _)| option);
     let Some(option) = option.or_else(|| places_data().then_some(0)) else { return Ok(Vec::new()) };
     // A program's own `operator new` stays, and gets the heap through `malloc`.

@@ -54,7 +54,9 @@ impl<'a> Source<'a> {
 
     /// Whether macros are defined for a Fortran file.
     pub fn has_macros(&self, options: &Options) -> bool {
-        options.preprocess_fortran.unwrap_or(suffix(self.path).starts_with('F') || matches!(suffix(self.path), "fpp" | "CUF"))
+        options
+            .preprocess_fortran
+            .unwrap_or(suffix(self.path).starts_with('F') || matches!(suffix(self.path), "fpp" | "CUF"))
     }
 }
 

@@ -6,8 +6,8 @@
 mod arena;
 mod owners;
 
-use crate::device::{Kind, cuda};
 use crate::cuda_fortran::memory;
+use crate::device::{Kind, cuda};
 use crate::error::{Origin, Result, guard, stop};
 use crate::sync::lock;
 use crate::{ending, select};

@@ -67,6 +67,13 @@ program streams
   call check(cudaMemcpy2D(raw(5), 2, a(1, 2), 3, 1, 2))
   back = raw
   if (any(back(:8) /= [1.0, 1.0, 2.5, 2.5, -n - 1.0, 2.5, -n - 4.0, 2.5])) error stop 6
+  call acc_map_data(back, raw, 4 * n)
+  !$acc serial
+  back(3) = 9
+  !$acc end serial
+  call acc_unmap_data(back)
+  time = raw(3)
+  if (time /= 9) error stop 7
   call check(cudaFree(block) + cudaStreamDestroy(stream(1)) + cudaEventDestroy(done))
 contains
   subroutine check(status)

@@ -2,12 +2,12 @@
 
 use gangway_directives::{ClauseKind, Diagnostic, Dialect, Directive, Span};
 
+use super::module_file;
 use super::outline::{Scope, ScopeId, ScopeKind};
 use super::rewrite::USE_MARKERS;
 use super::source::Form;
 use super::syntax::Syntax;
 use super::walk::{Walk, error};
-use super::module_file;
 use crate::table::Name;
 
 impl Walk<'_> {

@@ -2,14 +2,14 @@
 
 use super::routines;
 use crate::context::Context;
-use crate::device::cuda::{self, Cuda};
 use crate::cuda_fortran::streams;
+use crate::device::cuda::{self, Cuda};
 use crate::device::{self, DeviceId, Kind, Queue, cpu};
-use crate::registry::has_option;
-use gangway_abi::option;
 use crate::error::{Result, bail};
+use crate::registry::has_option;
 use crate::sync::lock;
 use crate::{context, select};
+use gangway_abi::option;
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 use std::sync::Mutex;

@@ -28,7 +28,9 @@ pub fn copy_bytes(origin: Origin, [to, from]: [usize; 2], bytes: usize, queue: Q
             owners[1].iter().try_for_each(|source| source.device.wait_all())?;
             let span = |device, host: *mut u8| Span::contiguous(host as usize, device, bytes);
             owners[1].iter().try_for_each(|source| source.device.read(span(from, buffer.as_mut_ptr()), Queue::Sync))?;
-            owners[0].iter().try_for_each(|target| target.device.write(to, &buffer, Queue::Sync).and(target.device.wait_all()))?;
+            owners[0]
+                .iter()
+                .try_for_each(|target| target.device.write(to, &buffer, Queue::Sync).and(target.device.wait_all()))?;
             select::context()?.device.make_current()
         }
         (true, true) => within_device(origin, to, from, bytes, number),
@@ -43,6 +45,20 @@ pub fn copy_bytes(origin: Origin, [to, from]: [usize; 2], bytes: usize, queue: Q
     }
 }
 
+fn copy_rows(origin: Origin, ends: [usize; 2], pitches: [usize; 2], bytes: usize, rows: usize, queue: Queue) -> Result {
+    if rows <= 1 || bytes == 0 || pitches == [bytes; 2] {
+        return copy_bytes(origin, ends, bytes * rows, queue);
+    }
+    let mut work = select::context()?.work(origin, queue);
+    let fits = pitches.iter().all(|pitch| (bytes..=i32::MAX as usize).contains(pitch));
+    let Some(cuda) = work.settled_device()?.as_cuda().filter(|_| fits) else {
+        return (0..rows)
+            .try_for_each(|row| copy_bytes(origin, [0, 1].map(|it| ends[it] + row * pitches[it]), bytes, queue));
+    };
+    work.in_flight = true;
+    cuda.copy_rows(ends, pitches, bytes, rows, queue).and_then(|()| work.finish())
+}
+
 /// Repeats `value` over `bytes` bytes.
 fn fill(origin: Origin, to: usize, bytes: usize, value: &[u8], queue: Queue) -> Result {
     let mut work = select::context()?.work(origin, queue);
@@ -52,7 +68,9 @@ fn fill(origin: Origin, to: usize, bytes: usize, value: &[u8], queue: Queue) -> 
     } else if !is_on_device(to) {
         device.wait(queue)?;
         // SAFETY: the program named the range.
-        (to..to + bytes).step_by(value.len()).for_each(|to| unsafe { move_bytes(to, value.as_ptr() as usize, value.len()) });
+        (to..to + bytes)
+            .step_by(value.len())
+            .for_each(|to| unsafe { move_bytes(to, value.as_ptr() as usize, value.len()) });
         return Ok(());
     }
     work.in_flight = true;
@@ -96,7 +114,9 @@ impl Side {
     /// Lets `visit` see the data on the host, at this distance from the descriptor's addresses. Only the pages of the
     /// named elements are touched, however wide the gaps.
     fn on_host(&self, origin: Origin, is_written: bool, visit: impl FnOnce(usize) -> Result) -> Result {
-        let Some(section) = self.array.section().filter(|_| is_on_device(self.start())) else { return visit(self.offset) };
+        let Some(section) = self.array.section().filter(|_| is_on_device(self.start())) else {
+            return visit(self.offset);
+        };
         let mut mirror = vec![0_u8; section.range().len()];
         let shift = (mirror.as_mut_ptr() as usize).wrapping_sub(section.start);
         let mut work = select::context()?.work(origin, Queue::Sync);
@@ -112,6 +132,44 @@ impl Side {
             work.wait()
         };
         if is_written { visit(shift).and_then(|()| transfer()) } else { transfer().and_then(|()| visit(shift)) }
+    }
+}
+
+/// Two sections of one shape, as planes of evenly spaced rows. Each pair is for the target and the source.
+struct Planes<'a> {
+    sides: [&'a Side; 2],
+    row_elements: usize,
+    rows: usize,
+    pitches: [usize; 2],
+}
+
+impl<'a> Planes<'a> {
+    /// `None` unless both are on the device, have no byte in common, and run forwards.
+    fn within_device(to: &'a Side, from: &'a Side) -> Option<Self> {
+        let (sides, arrays) = ([to, from], [to.array, from.array]);
+        let is_apart = to.array.section()?.misses(&from.array.section()?);
+        let row_elements = to.array.run_length().min(from.array.run_length());
+        // The rows are along the first dimension that a row does not cover.
+        let mut covered = 1;
+        let rows = to.array.extents().find(|extent| {
+            covered *= extent;
+            covered > row_elements
+        })?;
+        let [target, source] = arrays.map(|array| array.element(row_elements).checked_sub(array.base()));
+        (is_apart && sides.iter().all(|side| is_on_device(side.start()))).then_some(Self {
+            sides,
+            row_elements,
+            rows,
+            pitches: [target?, source?],
+        })
+    }
+
+    fn copy(&self, origin: Origin) -> Result {
+        let array = self.sides[0].array;
+        (0..array.element_count()).step_by(self.row_elements * self.rows).try_for_each(|first| {
+            let ends = self.sides.map(|side| side.array.element(first).wrapping_add(side.offset));
+            copy_rows(origin, ends, self.pitches, self.row_elements * array.element_bytes(), self.rows, Queue::Sync)
+        })
     }
 }
 
@@ -133,6 +191,9 @@ fn assign(origin: Origin, to: (Descriptor, Memory), from: (Descriptor, Memory)) 
     let overlap = to.start().abs_diff(from.start()) < count * bytes;
     if target.is_contiguous() && source.is_contiguous() && source.element_count() == count && !overlap {
         return copy_bytes(origin, [to.start(), from.start()], count * bytes, Queue::Sync).map(|()| true);
+    }
+    if !is_scalar && let Some(planes) = Planes::within_device(&to, &from) {
+        return planes.copy(origin).map(|()| true);
     }
     // All is read before any is written, since the two may overlap.
     let mut values = Vec::with_capacity(source.element_count() * bytes);
@@ -169,7 +230,13 @@ extern "C" fn __gw_cuda_try_copying(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __gw_cuda_copy(to: Descriptor, to_memory: Memory, from: Descriptor, from_memory: Memory, line: *const c_char) {
+extern "C" fn __gw_cuda_copy(
+    to: Descriptor,
+    to_memory: Memory,
+    from: Descriptor,
+    from_memory: Memory,
+    line: *const c_char,
+) {
     let origin = interop::routine(line);
     guard(origin, || {
         let shape = |array: Descriptor| Vec::from_iter(array.extents());
@@ -189,22 +256,30 @@ fn queue_of(stream: Option<&usize>) -> Result<Queue> {
 
 /// `rows` rows of `bytes` each. The pitches are in bytes too.
 #[unsafe(no_mangle)]
-extern "C" fn __gw_cuda_memcpy(ends: &[usize; 2], pitches: &[usize; 2], bytes: i64, rows: i64, stream: Option<&usize>) -> Status {
+extern "C" fn __gw_cuda_memcpy(
+    ends: &[usize; 2],
+    pitches: &[usize; 2],
+    bytes: i64,
+    rows: i64,
+    stream: Option<&usize>,
+) -> Status {
     let origin = Origin::Routine("cudaMemcpy");
     guard(origin, || {
         if bytes < 0 || rows < 0 || bytes > 0 && ends.contains(&0) {
             return fail(INVALID_VALUE);
         }
-        let queue = queue_of(stream)?;
-        let is_whole = pitches.iter().all(|&pitch| pitch == bytes as usize);
-        let (bytes, rows) = if is_whole { (bytes * rows, 1) } else { (bytes, rows) };
-        let row = |row: usize| [ends[0] + row * pitches[0], ends[1] + row * pitches[1]];
-        (0..rows as usize).try_for_each(|index| copy_bytes(origin, row(index), bytes as usize, queue)).map(|()| SUCCESS)
+        copy_rows(origin, *ends, *pitches, bytes as usize, rows as usize, queue_of(stream)?).map(|()| SUCCESS)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __gw_cuda_memset(to: usize, value: usize, value_bytes: usize, count: i64, stream: Option<&usize>) -> Status {
+extern "C" fn __gw_cuda_memset(
+    to: usize,
+    value: usize,
+    value_bytes: usize,
+    count: i64,
+    stream: Option<&usize>,
+) -> Status {
     let origin = Origin::Routine("cudaMemset");
     guard(origin, || {
         if count < 0 || count > 0 && to == 0 {

@@ -98,7 +98,9 @@ extern "C" fn __gw_cuda_free_memory() -> usize {
 extern "C" fn __gw_cuda_handles(number: i32, wants_context: bool, handle: &mut usize) -> Status {
     numbered("cudafor", number, |id| {
         *handle = match id.kind {
-            device::Kind::Nvidia if wants_context => context::start(id)?.device.as_cuda().map_or(0, |cuda| cuda.context),
+            device::Kind::Nvidia if wants_context => {
+                context::start(id)?.device.as_cuda().map_or(0, |cuda| cuda.context)
+            }
             device::Kind::Nvidia => device::cuda::handle(id.number)? as usize,
             _ => 0,
         };

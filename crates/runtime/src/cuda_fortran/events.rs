@@ -46,7 +46,11 @@ impl Events {
 }
 
 /// Acts on an event that is still to be passed.
-fn if_pending(routine: &'static str, event: usize, act: impl FnOnce(&'static Context, Queue) -> Result<Status>) -> Status {
+fn if_pending(
+    routine: &'static str,
+    event: usize,
+    act: impl FnOnce(&'static Context, Queue) -> Result<Status>,
+) -> Status {
     guard(Origin::Routine(routine), || {
         let pending = match lock(&EVENTS).records.get_mut(&event) {
             // The checker runs all work at once, but must be told of each wait.
@@ -126,7 +130,9 @@ extern "C" fn __gw_cuda_event_elapsed_time(milliseconds: &mut f32, start: usize,
         let mut events = lock(&EVENTS);
         let mut time = |event| events.records.get_mut(&event).and_then(Option::as_mut).map(Record::time).transpose();
         match (time(start)?, time(end)?) {
-            (Some(Some(start)), Some(Some(end))) => *milliseconds = (end.wrapping_sub(start) as i64 as f64 / 1e6) as f32,
+            (Some(Some(start)), Some(Some(end))) => {
+                *milliseconds = (end.wrapping_sub(start) as i64 as f64 / 1e6) as f32
+            }
             (Some(_), Some(_)) => return Ok(NOT_READY),
             _ => return fail(INVALID_HANDLE),
         }

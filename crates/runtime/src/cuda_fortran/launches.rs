@@ -16,9 +16,17 @@ thread_local!(static PENDING: Cell<Option<([i64; 3], i64, i64)>> = const { Cell:
 
 /// As in CUDA, a launch that cannot be made is an error for the program to ask about. It is also said, unless it is empty.
 #[unsafe(no_mangle)]
-extern "C" fn __gw_cuda_configure(grid: &[i64; 3], block: &[i64; 3], bytes: i64, stream: usize, line: *const c_char) -> Status {
+extern "C" fn __gw_cuda_configure(
+    grid: &[i64; 3],
+    block: &[i64; 3],
+    bytes: i64,
+    stream: usize,
+    line: *const c_char,
+) -> Status {
     guard(interop::routine(line), || {
-        let fits = |sizes: &[i64; 3], limits: [i64; 3]| sizes.iter().zip(limits).all(|(&size, most)| (1..=most).contains(&size));
+        let fits = |sizes: &[i64; 3], limits: [i64; 3]| {
+            sizes.iter().zip(limits).all(|(&size, most)| (1..=most).contains(&size))
+        };
         let skip = |status, reason: String| {
             if !grid.contains(&0) {
                 print_line(format!("{}: warning: this kernel is not launched: {reason}", text(line)));

@@ -78,7 +78,8 @@ pub fn queue(handle: usize) -> Result<Queue> {
 }
 
 pub fn finish(handle: usize) -> Result {
-    let (queue, work) = (queue(handle)?, select::context()?.work(Origin::Routine("cudaStreamSynchronize"), Queue::Sync));
+    let (queue, work) =
+        (queue(handle)?, select::context()?.work(Origin::Routine("cudaStreamSynchronize"), Queue::Sync));
     if queue == Queue::Sync { work.settled_device()?.wait(queue) } else { work.wait_for(Some(queue)) }
 }
 
@@ -129,7 +130,8 @@ extern "C" fn __gw_cuda_stream_create(handle: &mut usize, flags: u32, priority: 
 extern "C" fn __gw_cuda_stream_destroy(handle: usize) -> Status {
     guard(Origin::Routine("cudaStreamDestroy"), || {
         let key = (select::device()?, handle);
-        let was_destroyed = lock(&STREAMS).get_mut(&key).map(|stream| std::mem::replace(&mut stream.is_destroyed, true));
+        let was_destroyed =
+            lock(&STREAMS).get_mut(&key).map(|stream| std::mem::replace(&mut stream.is_destroyed, true));
         if was_destroyed == Some(false) { finish(handle).map(|()| SUCCESS) } else { fail(INVALID_HANDLE) }
     })
 }

@@ -111,7 +111,7 @@ impl Descriptor {
     }
 
     /// How many elements lie side by side, in order, from the first.
-    fn run_length(self) -> usize {
+    pub fn run_length(self) -> usize {
         let extend = |count: usize, each: &Dimension| {
             let continues = each.extent == 1 || each.stride == (count * self.element_bytes()) as isize;
             if continues { Ok(count * each.extent.max(0) as usize) } else { Err(count) }

@@ -58,7 +58,12 @@ impl Mapper<'_> {
         self.wait_for_managed(pieces)?;
         self.settle(pieces)?;
         let context = self.work.context;
-        let detaches = |piece: &&Piece| piece.counted.is_some() || piece.section.is_empty() || piece.is_managed() || is_device_data(context, piece.section.start);
+        let detaches = |piece: &&Piece| {
+            piece.counted.is_some()
+                || piece.section.is_empty()
+                || piece.is_managed()
+                || is_device_data(context, piece.section.start)
+        };
         pieces.iter().filter(detaches).try_for_each(|piece| self.detach(piece))
     }
 

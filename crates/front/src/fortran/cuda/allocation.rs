@@ -28,8 +28,10 @@ fn object(allocation: &str) -> &str {
 impl Host<'_, '_> {
     /// `list` is what is in the statement's brackets.
     pub(super) fn allocate(&mut self, list: &str) -> Outcome {
-        let (ty, list) = text::split_double_colon(list).map_or((String::new(), list), |(ty, it)| (format!("{ty}::"), it));
-        let (options, allocations): (Vec<&str>, Vec<&str>) = items(list).into_iter().partition(|it| keyword(it).0.is_some());
+        let (ty, list) =
+            text::split_double_colon(list).map_or((String::new(), list), |(ty, it)| (format!("{ty}::"), it));
+        let (options, allocations): (Vec<&str>, Vec<&str>) =
+            items(list).into_iter().partition(|it| keyword(it).0.is_some());
         let option = |name: &str| options.iter().map(|it| keyword(it)).find(|it| it.0 == Some(name)).map(|it| it.1);
         let is_on_device = |source: &&str| self.data(source).is_some_and(|data| data.memory == Memory::Device);
         let (source, status) = (option("source").filter(is_on_device), option("stat"));

@@ -118,7 +118,8 @@ fn parts(code: &str) -> Option<(Vec<Part<'_>>, &str)> {
 
 /// The length of the literal, number, dotted operator or other character that `code` starts with.
 fn token_length(code: &str) -> usize {
-    let run = |from: usize, is_in: fn(char) -> bool| code[from..].find(|it| !is_in(it)).map_or(code.len(), |n| from + n);
+    let run =
+        |from: usize, is_in: fn(char) -> bool| code[from..].find(|it| !is_in(it)).map_or(code.len(), |n| from + n);
     let dotted = |from: usize| {
         let end = run(from + 1, |letter| letter.is_ascii_alphabetic());
         (end > from + 1 && code[end..].starts_with('.')).then_some(end + 1)

@@ -86,7 +86,12 @@ impl Entities {
         reader.read(statements, places, stated);
         let own = reader.scopes.len();
         let modules = |scopes: &[Scope]| -> HashMap<String, ScopeId> {
-            scopes.iter().enumerate().filter(|(_, each)| each.is_module()).map(|(id, it)| (it.name.clone(), id)).collect()
+            scopes
+                .iter()
+                .enumerate()
+                .filter(|(_, each)| each.is_module())
+                .map(|(id, it)| (it.name.clone(), id))
+                .collect()
         };
         let needs = |scopes: &[Scope]| -> Vec<String> {
             scopes.iter().flat_map(|scope| scope.symbols.modules.iter().chain(&scope.extends)).cloned().collect()
@@ -102,7 +107,8 @@ impl Entities {
             pending.extend(needs(&reader.scopes[first..]));
         }
         let Reader { scopes, declared, has_defined_assignment, errors } = reader;
-        let mut entities = Self { modules: modules(&scopes), names: Names::new(scopes), declared, has_defined_assignment };
+        let mut entities =
+            Self { modules: modules(&scopes), names: Names::new(scopes), declared, has_defined_assignment };
         (0..own).for_each(|scope| storage::choose(&mut entities, statements, scope));
         if errors.is_empty() { Ok(entities) } else { Err(errors) }
     }
@@ -256,9 +262,9 @@ impl Reader {
         let dummies = self.declared[scope].dummies.clone();
         let all = dummies.iter().map(String::as_str).filter(|_| list.is_empty());
         for item in items(list).into_iter().chain(all) {
-            let (letters, name) = text::group(item).filter(|(letters, _)| !letters.contains('a')).unwrap_or_else(|| {
-                ("tkrdm", text::group(item).map_or(item, |(_, name)| name))
-            });
+            let (letters, name) = text::group(item)
+                .filter(|(letters, _)| !letters.contains('a'))
+                .unwrap_or_else(|| ("tkrdm", text::group(item).map_or(item, |(_, name)| name)));
             self.entity(scope, None, name).ignored = letters.into();
         }
     }
@@ -276,7 +282,9 @@ impl Reader {
 
     fn read_record(&mut self, module: ScopeId) {
         let record = self.scopes.get(module).and_then(|scope| scope.symbols.values.get(RECORD)).cloned();
-        for (path, word) in record.iter().flat_map(|it| it.trim_matches('"').split(';')).filter_map(|it| it.split_once('=')) {
+        for (path, word) in
+            record.iter().flat_map(|it| it.trim_matches('"').split(';')).filter_map(|it| it.split_once('='))
+        {
             let memory = Memory::named(word).unwrap_or_default();
             if let Some((procedure, dummy)) = path.split_once('/') {
                 let Some(&scope) = self.declared[module].procedures.get(procedure) else { continue };

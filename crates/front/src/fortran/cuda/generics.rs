@@ -21,7 +21,9 @@ impl<'a> Translation<'a> {
     fn dummy(&self, procedure: ScopeId, name: &str) -> Entity {
         let declared = &self.entities.declared[procedure];
         let mut entity = declared.variables.get(name).cloned().unwrap_or_default();
-        if matches!(declared.runs, Runs::AsKernel | Runs::OnDevice) && (declared.runs == Runs::OnDevice || !entity.is_value) {
+        if matches!(declared.runs, Runs::AsKernel | Runs::OnDevice)
+            && (declared.runs == Runs::OnDevice || !entity.is_value)
+        {
             entity.memory = Memory::Device;
         }
         entity
@@ -43,8 +45,10 @@ impl<'a> Translation<'a> {
         let mut all = vec![scope];
         let mut next = 0;
         while let Some(&current) = all.get(next) {
-            let used = self.scope(current).symbols.modules.iter().filter_map(|it| self.entities.modules.get(it).copied());
-            let visible = used.filter(|&module| self.scope(module).symbols.is_public(name)).chain(self.scope(current).host);
+            let used =
+                self.scope(current).symbols.modules.iter().filter_map(|it| self.entities.modules.get(it).copied());
+            let visible =
+                used.filter(|&module| self.scope(module).symbols.is_public(name)).chain(self.scope(current).host);
             let owners = visible.filter_map(|it| self.entities.names.find(it, name)).filter(|it| it.name == name);
             let new: BTreeSet<ScopeId> = owners.map(|found| found.scope).filter(|it| !all.contains(it)).collect();
             all.extend(new);
@@ -62,7 +66,9 @@ impl<'a> Translation<'a> {
         let own: Vec<_> = generics.get(name).into_iter().flatten().map(|it| (self.pattern(scope, it), it)).collect();
         // Those of a module file that still have the plain name are the ones that stayed.
         let stays = match own.iter().map(|(pattern, _)| pattern).min() {
-            Some(least) if !all.is_empty() || !least.is_empty() && self.extended(scope, name).len() == 1 => least.clone(),
+            Some(least) if !all.is_empty() || !least.is_empty() && self.extended(scope, name).len() == 1 => {
+                least.clone()
+            }
             _ => String::new(),
         };
         let generic = |pattern: &str| if pattern == stays { name.to_owned() } else { format!("{prefix}{pattern}") };
@@ -73,7 +79,8 @@ impl<'a> Translation<'a> {
     pub(super) fn split_generics(&mut self, scope: ScopeId) {
         for name in self.entities.declared[scope].generics.keys() {
             let specifics = self.specifics(scope, name);
-            let moved: BTreeSet<&String> = specifics.iter().map(|(generic, _)| generic).filter(|it| *it != name).collect();
+            let moved: BTreeSet<&String> =
+                specifics.iter().map(|(generic, _)| generic).filter(|it| *it != name).collect();
             if moved.is_empty() {
                 continue;
             }
@@ -106,7 +113,9 @@ impl<'a> Translation<'a> {
     pub(super) fn choose_specifics(&mut self, scope: ScopeId, code: &str, calls: &[Call], side: &Side) -> Vec<Change> {
         let mut changes = Vec::new();
         for call in calls {
-            let Some(found) = self.entities.names.find(scope, call.name).filter(|it| it.symbol.procedure) else { continue };
+            let Some(found) = self.entities.names.find(scope, call.name).filter(|it| it.symbol.procedure) else {
+                continue;
+            };
             let owners = self.extended(found.scope, found.name).into_iter();
             let all = owners.flat_map(|owner| self.specifics(owner, found.name).into_iter().map(move |it| (owner, it)));
             let all: Vec<_> = all.collect();
@@ -117,7 +126,9 @@ impl<'a> Translation<'a> {
                 let procedure = self.entities.procedure(owner, &specific.name)?;
                 Some((self.cost(scope, call, procedure, side)?, generic, owner))
             });
-            let Some((_, generic, owner)) = costs.min().filter(|(_, generic, _)| generic != found.name) else { continue };
+            let Some((_, generic, owner)) = costs.min().filter(|(_, generic, _)| generic != found.name) else {
+                continue;
+            };
             let is_around = std::iter::successors(Some(scope), |&it| self.scope(it).host).any(|it| it == owner);
             if let Some(module) = self.scope(owner).module.as_ref().filter(|_| !is_around) {
                 let is_own = self.scope(scope).module.as_ref() == Some(module);
@@ -147,7 +158,9 @@ impl<'a> Translation<'a> {
             {
                 return None;
             }
-            let is_named = |base: &String| value.strip_prefix(base.as_str()).is_some_and(|it| it.is_empty() || it.starts_with('('));
+            let is_named = |base: &String| {
+                value.strip_prefix(base.as_str()).is_some_and(|it| it.is_empty() || it.starts_with('('))
+            };
             let is_either = side.is_device || side.on_device.iter().any(is_named);
             total += match (data.map_or(Memory::Host, |data| data.memory), dummy.memory) {
                 (_, Memory::Device) if is_either => 0,

@@ -44,7 +44,8 @@ impl Translation<'_> {
             return Ok(());
         }
         let own = &self.statements[scope.body..scope.contains.unwrap_or(end)];
-        let mentions = |name: &str| own.iter().flat_map(|it| text::names(&it.text)).any(|it| it.eq_ignore_ascii_case(name));
+        let mentions =
+            |name: &str| own.iter().flat_map(|it| text::names(&it.text)).any(|it| it.eq_ignore_ascii_case(name));
         ["warpsize", "dim3"].into_iter().filter(|name| mentions(name)).for_each(|name| self.import_intrinsic(id, name));
         let mut prologue = Vec::new();
         for (row, (name, first)) in POSITIONS.into_iter().enumerate() {
@@ -52,7 +53,8 @@ impl Translation<'_> {
                 self.refuse_in_bounds(id, name)?;
                 self.declare(id, format!("type(gw__dim3) :: {name}"));
                 let axes = ["x", "y", "z"].into_iter().enumerate();
-                prologue.extend(axes.map(|(axis, it)| format!("{name}%{it} = gw__position({row}_4, {axis}_4) + {first}")));
+                prologue
+                    .extend(axes.map(|(axis, it)| format!("{name}%{it} = gw__position({row}_4, {axis}_4) + {first}")));
             }
         }
         prologue.extend(self.point_to_shared_memory(id));
@@ -77,7 +79,9 @@ impl Translation<'_> {
 
     /// The variables of a thread's position have their values only after the declarations.
     fn refuse_in_bounds(&self, id: ScopeId, position: &str) -> Result<(), Diagnostic> {
-        let uses = |(name, bounds): &(&String, &String)| !self.is_shared(id, name) && text::names(bounds).any(|it| it == position);
+        let uses = |(name, bounds): &(&String, &String)| {
+            !self.is_shared(id, name) && text::names(bounds).any(|it| it == position)
+        };
         let Some((name, _)) = self.scope(id).symbols.bounds.iter().filter(uses).min() else { return Ok(()) };
         let message = format!("Gangway takes `{position}` only in the bounds of `shared` arrays, and `{name}` is none");
         Err(Diagnostic::error(self.span(self.declaration_of(id, name)).clone(), message))
@@ -96,7 +100,8 @@ impl Translation<'_> {
     fn point_to_shared_memory(&mut self, id: ScopeId) -> Vec<String> {
         let bounds = |name: &str| self.scope(id).symbols.bounds.get(name).map_or("", String::as_str);
         let shared = self.entities.declared[id].variables.keys().filter(|name| self.is_shared(id, name));
-        let mut shared: Vec<(&String, &str, usize)> = shared.map(|it| (it, bounds(it), self.declaration_of(id, it))).collect();
+        let mut shared: Vec<(&String, &str, usize)> =
+            shared.map(|it| (it, bounds(it), self.declaration_of(id, it))).collect();
         if shared.is_empty() {
             return Vec::new();
         }
@@ -108,8 +113,10 @@ impl Translation<'_> {
             let (element, rank) = (format!("(gw__bits_of({name}, 8) / 8)"), items(bounds).len());
             let mut bytes = element.clone();
             for (axis, range) in (1..).zip(items(bounds)) {
-                let (lower, upper) = text::find(range, b':').map_or(("1", range), |at| (&range[..at], &range[at + 1..]));
-                let extent = if upper == "*" { ASSUMED_EXTENT.to_string() } else { format!("(({upper}) - ({lower}) + 1)") };
+                let (lower, upper) =
+                    text::find(range, b':').map_or(("1", range), |at| (&range[..at], &range[at + 1..]));
+                let extent =
+                    if upper == "*" { ASSUMED_EXTENT.to_string() } else { format!("(({upper}) - ({lower}) + 1)") };
                 lines.extend([format!("gw__lower({axis}) = {lower}"), format!("gw__extents({axis}) = {extent}")]);
                 bytes += &format!(" * {extent}");
             }
@@ -136,8 +143,12 @@ impl Translation<'_> {
         for dummy in &declared.dummies {
             let (entity, symbol) = (declared.variables.get(dummy), self.entities.names.symbol(id, dummy));
             match entity.filter(|entity| entity.is_value) {
-                Some(entity) if symbol.array || entity.ty.starts_with("type") => clauses += &format!(" firstprivate({dummy})"),
-                None if !(symbol.allocatable || symbol.pointer || symbol.procedure) => clauses += &format!(" deviceptr({dummy})"),
+                Some(entity) if symbol.array || entity.ty.starts_with("type") => {
+                    clauses += &format!(" firstprivate({dummy})")
+                }
+                None if !(symbol.allocatable || symbol.pointer || symbol.procedure) => {
+                    clauses += &format!(" deviceptr({dummy})")
+                }
                 _ => {}
             }
         }
@@ -167,12 +178,17 @@ impl Translation<'_> {
 
         // The host could not evaluate bounds that depend on device data, and has no use for them.
         let plain_bounds = |name: &str| {
-            let bounds = scope.symbols.bounds.get(name).filter(|it| !self.is_constant(id, it) && !self.is_shared(id, name))?;
-            let (rank, last) = (items(bounds).len(), if declared.dummies.iter().any(|it| it == name) { "*" } else { "1" });
+            let bounds =
+                scope.symbols.bounds.get(name).filter(|it| !self.is_constant(id, it) && !self.is_shared(id, name))?;
+            let (rank, last) =
+                (items(bounds).len(), if declared.dummies.iter().any(|it| it == name) { "*" } else { "1" });
             (!bounds.ends_with([':', '.'])).then(|| format!("({}{last})", "1,".repeat(rank - 1)))
         };
         let plain = |index: usize| {
-            Some((index, with_bounds(self.respelled.get(&index).unwrap_or(&self.statements[index].text), &plain_bounds)?))
+            Some((
+                index,
+                with_bounds(self.respelled.get(&index).unwrap_or(&self.statements[index].text), &plain_bounds)?,
+            ))
         };
         let changed: Vec<(usize, String)> = self.own_declarations(id).into_iter().filter_map(plain).collect();
         self.respelled.extend(changed);

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use gangway_directives::{ClauseKind, Diagnostic, Dialect, Directive, DirectiveKind, Language, leaf, parse, parse_openmp};
+use gangway_directives::{
+    ClauseKind, Diagnostic, Dialect, Directive, DirectiveKind, Language, leaf, parse, parse_openmp,
+};
 
 use super::Translation;
 use super::attributes::{Memory, Runs};
@@ -43,8 +45,12 @@ impl Translation<'_> {
                 }
                 self.construct(index, scope, &directive, extent)
             } else {
-                let is_concurrent = matches!(self.places[index].syntax, Some(Syntax::Do(it)) if it.concurrent().is_some());
-                self.places[index].close.filter(|_| is_concurrent && self.options.do_concurrent).map(|close| index..=close)
+                let is_concurrent =
+                    matches!(self.places[index].syntax, Some(Syntax::Do(it)) if it.concurrent().is_some());
+                self.places[index]
+                    .close
+                    .filter(|_| is_concurrent && self.options.do_concurrent)
+                    .map(|close| index..=close)
             };
             region.into_iter().flatten().for_each(|inside| sides[inside].is_device = true);
         }
@@ -54,7 +60,9 @@ impl Translation<'_> {
     /// What is wrong with a directive is said when it is marked.
     fn directive(&self, Statement { form, text, span, .. }: &Statement) -> Option<Directive> {
         match form {
-            Form::Directive(Dialect::OpenAcc) if self.options.openacc => parse(text, Language::Fortran, span.clone()).ok(),
+            Form::Directive(Dialect::OpenAcc) if self.options.openacc => {
+                parse(text, Language::Fortran, span.clone()).ok()
+            }
             Form::Directive(Dialect::OpenMp) if self.options.openmp_target => {
                 parse_openmp(text, Language::Fortran, span.clone(), false).ok()?
             }
@@ -79,8 +87,11 @@ impl Translation<'_> {
         }
         let (mut depth, compute) = (0, directive.kind.compute());
         let is_end = |&next: &usize| {
-            let is_alike = |other: &Directive| other.kind == directive.kind || compute.is_some() && other.kind.compute() == compute;
-            depth += self.directive(&self.statements[next]).filter(is_alike).map_or(0, |it| if it.end { -1 } else { 1 });
+            let is_alike = |other: &Directive| {
+                other.kind == directive.kind || compute.is_some() && other.kind.compute() == compute
+            };
+            depth +=
+                self.directive(&self.statements[next]).filter(is_alike).map_or(0, |it| if it.end { -1 } else { 1 });
             depth == 0
         };
         index..=(index..last).find(is_end).unwrap_or(last)
@@ -111,7 +122,8 @@ impl Translation<'_> {
 
     /// The clauses that CUDA's data needs. A scalar would be `firstprivate`, and an assumed size is not known.
     fn data_clauses(&self, index: usize, scope: ScopeId, extent: RangeInclusive<usize>, own: &Directive) -> String {
-        let inner = extent.clone().filter(|&inner| inner != index).filter_map(|it| self.directive(&self.statements[it]));
+        let inner =
+            extent.clone().filter(|&inner| inner != index).filter_map(|it| self.directive(&self.statements[it]));
         let is_private = |kind: ClauseKind| matches!(kind, ClauseKind::Private | ClauseKind::FirstPrivate);
         let private = inner.flat_map(|it| it.clauses).filter(|clause| is_private(clause.kind));
         let named = own.clauses.iter().cloned().chain(private).flat_map(|clause| clause.variables);
@@ -130,7 +142,9 @@ impl Translation<'_> {
                 match data.memory {
                     _ if data.symbol.constant => {}
                     Memory::Device if data.symbol.dummy && !is_indirect => clauses += &format!(" {address}{root})"),
-                    Memory::Device | Memory::Managed if data.rank == 0 || needs_all => clauses += &format!(" {object}{root})"),
+                    Memory::Device | Memory::Managed if data.rank == 0 || needs_all => {
+                        clauses += &format!(" {object}{root})")
+                    }
                     _ => {}
                 }
             }
@@ -148,14 +162,17 @@ impl Translation<'_> {
         let extent = self.next_loop(index).ok_or_else(|| error("`!$cuf kernel do` must be followed by a DO loop"))?;
         let (mut rest, mut reductions) = (&rest[whole.len()..], Vec::new());
         while !rest.is_empty() {
-            let clause = ["reduction", "reduce"].iter().find_map(|it| text::keyword_group(rest.trim_start_matches(','), it));
+            let clause =
+                ["reduction", "reduce"].iter().find_map(|it| text::keyword_group(rest.trim_start_matches(','), it));
             let (list, after) = clause.ok_or_else(|| error(&format!("`!$cuf kernel do` has no clause `{rest}`")))?;
             let (operator, names) = list.split_once(':').ok_or_else(|| error("a reduction needs an operator"))?;
             reductions.extend(items(names).into_iter().map(|name| (operator, name)));
             rest = after;
         }
         let found = self.reductions(scope, extent.clone());
-        reductions.extend(found.into_iter().filter(|(_, name)| reductions.iter().all(|it| it.1 != *name)).collect::<Vec<_>>());
+        reductions.extend(
+            found.into_iter().filter(|(_, name)| reductions.iter().all(|it| it.1 != *name)).collect::<Vec<_>>(),
+        );
 
         let stream = stream_and_bytes(&items(configuration)).0;
         let stream = stream.map_or("gw__default_stream".into(), |stream| format!("0_8 + ({stream})"));

@@ -5,16 +5,25 @@ use std::collections::BTreeSet;
 use gangway_directives::{Diagnostic, Span};
 
 use super::attributes::{Memory, Runs};
-use super::designators::{Contents, Data, Mention, Role};
+use super::designators::{Call, Contents, Data, Mention, Role};
 use super::entities::{DEVICE_MODULE, Entities};
 use super::regions::Side;
-use super::spelling::{chevrons, items, keyword, range_in, respell, stream_and_bytes};
+use super::spelling::{Change, chevrons, items, keyword, range_in, respell, stream_and_bytes};
 use super::storage::Storage;
 use super::transfers::Temporaries;
 use super::{Translation, place_literal};
 use crate::fortran::outline::ScopeId;
 use crate::fortran::syntax::{Syntax, construct_name};
 use crate::fortran::text;
+
+/// The starts of the names of OpenACC's routines, with the arguments that are device addresses.
+const DEVICE_ADDRESSES: [(&str, &[usize]); 5] = [
+    ("acc_map_data", &[1]),
+    ("acc_hostptr", &[0]),
+    ("acc_memcpy_to_device", &[0]),
+    ("acc_memcpy_from_device", &[1]),
+    ("acc_memcpy_device", &[0, 1]),
+];
 
 /// The lines that take an action's place, unless it stays.
 pub type Outcome = Result<Option<Vec<String>>, Diagnostic>;
@@ -45,14 +54,19 @@ impl Translation<'_> {
             return Ok(());
         };
         let contents = self.whole_contents(scope, &statement.code);
-        let changes = self.choose_specifics(scope, &statement.code, &contents.calls, side);
+        let mut changes = self.choose_specifics(scope, &statement.code, &contents.calls, side);
+        changes.extend(self.take_addresses(scope, &statement.code, &contents.calls, side));
         let text = if changes.is_empty() { statement.text.clone() } else { respell(&statement.text, changes) };
         let is_respelled = text != statement.text;
         if side.is_device {
             if chevrons(&statement.code).is_some() {
-                return Err(Diagnostic::error(statement.span.clone(), "Gangway cannot launch a kernel from device code"));
+                return Err(Diagnostic::error(
+                    statement.span.clone(),
+                    "Gangway cannot launch a kernel from device code",
+                ));
             }
-            let called = contents.calls.iter().map(|call| call.name).chain(split_guard(&statement.code).1.strip_prefix("call"));
+            let called =
+                contents.calls.iter().map(|call| call.name).chain(split_guard(&statement.code).1.strip_prefix("call"));
             called.for_each(|name| self.import_intrinsic(scope, name));
             self.respelled.extend(is_respelled.then_some((index, text)));
             return Ok(());
@@ -89,6 +103,24 @@ impl Translation<'_> {
         Ok(())
     }
 
+    /// Where OpenACC's routines want a device address, they also take a device array.
+    fn take_addresses(&mut self, scope: ScopeId, code: &str, calls: &[Call], side: &Side) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for call in calls {
+            let positions = DEVICE_ADDRESSES.iter().filter(|(name, _)| call.name.starts_with(name)).flat_map(|it| it.1);
+            for argument in positions.filter_map(|&position| call.arguments.get(position)).map(|it| keyword(it).1) {
+                let is_array = |data: Data| {
+                    data.derived().is_none() && (data.memory != Memory::Host || !side.on_device.is_empty())
+                };
+                if self.entities.data(scope, argument).is_some_and(is_array) {
+                    changes.push((range_in(code, argument), format!("gw__address({argument})")));
+                    self.use_calls(scope);
+                }
+            }
+        }
+        changes
+    }
+
     /// All that a statement mentions and calls, with no care for their roles.
     pub(super) fn whole_contents<'c>(&self, scope: ScopeId, code: &'c str) -> Contents<'c> {
         let (guard, action) = split_guard(code);
@@ -98,12 +130,14 @@ impl Translation<'_> {
             all.calls.extend(more.calls);
         };
         match (text::assignment(action), action.strip_prefix("call"), chevrons(action)) {
-            (Some((left, right)), ..) => [left, right].into_iter().for_each(|side| add(self.entities.contents(scope, side, Role::Value))),
+            (Some((left, right)), ..) => {
+                [left, right].into_iter().for_each(|side| add(self.entities.contents(scope, side, Role::Value)))
+            }
             (_, Some(call), Some((_, whole))) => {
                 let (name, arguments) = (&call[..range_in(call, whole).start], &action[range_in(action, whole).end..]);
                 let mut launch = self.entities.contents(scope, arguments, Role::Value);
                 let arguments = text::group(arguments).map(|(list, _)| items(list)).unwrap_or_default();
-                launch.calls.push(super::designators::Call { name, arguments });
+                launch.calls.push(Call { name, arguments });
                 add(launch);
             }
             (_, Some(call), None) => add(self.entities.call_contents(scope, call)),
@@ -115,9 +149,9 @@ impl Translation<'_> {
     /// Makes a name of CUDA's device library known, unless the program has its own.
     pub(super) fn import_intrinsic(&mut self, scope: ScopeId, name: &str) {
         let Entities { names, modules, .. } = self.entities;
-        let is_known = modules.get(DEVICE_MODULE).is_some_and(|&module| {
-            names.scopes[module].symbols.is_public(name) && names.find(module, name).is_some()
-        });
+        let is_known = modules
+            .get(DEVICE_MODULE)
+            .is_some_and(|&module| names.scopes[module].symbols.is_public(name) && names.find(module, name).is_some());
         if is_known && names.find(scope, name).is_none() {
             self.add_use(scope, format!("use {DEVICE_MODULE}, only: {name}"));
         }
@@ -142,7 +176,9 @@ impl<'a> Host<'_, 'a> {
         let mut lines = None;
         if let Syntax::Associate(_) = syntax {
             let list = action.find('(').and_then(|at| text::group(&action[at..])).map_or("", |(list, _)| list);
-            items(list).into_iter().try_for_each(|it| self.check(it.split_once("=>").map_or(it, |it| it.1), Role::Passed))?;
+            items(list)
+                .into_iter()
+                .try_for_each(|it| self.check(it.split_once("=>").map_or(it, |it| it.1), Role::Passed))?;
         } else if let Some((left, right)) = text::assignment(action) {
             match right.strip_prefix('>') {
                 Some(target) => self.check(left, Role::Inquiry).and_then(|()| self.check(target, Role::Passed))?,
@@ -202,7 +238,8 @@ impl<'a> Host<'_, 'a> {
                 Role::Passed | Role::Inquiry => {}
                 _ if allowed.contains(role) && !mention.is_subscript => reads.push(mention),
                 _ => {
-                    let error = Diagnostic::error(self.span.clone(), format!("host code cannot use the device data `{code}`"));
+                    let error =
+                        Diagnostic::error(self.span.clone(), format!("host code cannot use the device data `{code}`"));
                     return Err(error.with_help("assign it to a host variable first, or make it `managed`"));
                 }
             }
@@ -211,7 +248,10 @@ impl<'a> Host<'_, 'a> {
     }
 
     pub(super) fn vector_subscript(&self, code: &str) -> Diagnostic {
-        Diagnostic::error(self.span.clone(), format!("host code cannot give device data a vector subscript, as in `{code}`"))
+        Diagnostic::error(
+            self.span.clone(),
+            format!("host code cannot give device data a vector subscript, as in `{code}`"),
+        )
     }
 
     /// What follows `call`.
@@ -224,8 +264,12 @@ impl<'a> Host<'_, 'a> {
         let callee = self.entities().procedure(self.scope, &name).map(|scope| &self.entities().declared[scope]);
         let error = |message: String| Err(Diagnostic::error(self.span.clone(), message));
         let configuration = match (launch, callee.map(|callee| callee.runs)) {
-            (None, Some(Runs::AsKernel)) => return error(format!("the kernel `{name}` must be launched with `<<<...>>>`")),
-            (None, Some(Runs::OnDevice)) => return error(format!("host code cannot call the device procedure `{name}`")),
+            (None, Some(Runs::AsKernel)) => {
+                return error(format!("the kernel `{name}` must be launched with `<<<...>>>`"));
+            }
+            (None, Some(Runs::OnDevice)) => {
+                return error(format!("host code cannot call the device procedure `{name}`"));
+            }
             // nvfortran takes these as subroutines too.
             (None, _) if ["acc_set_cuda_stream", "cudaprofilerstart", "cudaprofilerstop"].contains(&&*name) => {
                 let brackets = if call.ends_with(')') { "" } else { "()" };
@@ -250,10 +294,17 @@ impl<'a> Host<'_, 'a> {
             } else if data.storage == Storage::Copied && !is_value {
                 self.copied.insert(root(value));
                 self.stand_ins.insert(root(value));
-            } else if let Some((dummy, _)) = dummy.filter(|_| !is_value && data.memory == Memory::Host && data.rank == 0)
-                && self.entities().procedure(self.scope, &name).is_some_and(|it| !self.entities().names.symbol(it, dummy).array)
+            } else if let Some((dummy, _)) =
+                dummy.filter(|_| !is_value && data.memory == Memory::Host && data.rank == 0)
+                && self
+                    .entities()
+                    .procedure(self.scope, &name)
+                    .is_some_and(|it| !self.entities().names.symbol(it, dummy).array)
             {
-                let error = Diagnostic::error(self.span.clone(), format!("the kernel is given `{value}`, which is on the host"));
+                let error = Diagnostic::error(
+                    self.span.clone(),
+                    format!("the kernel is given `{value}`, which is on the host"),
+                );
                 return Err(error.with_help(format!("give `{dummy}` the attribute `value`, or pass device data")));
             }
         }

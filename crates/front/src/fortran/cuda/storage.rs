@@ -49,9 +49,10 @@ pub fn choose(entities: &mut Entities, statements: &[Statement], id: ScopeId) {
         entity.storage = Storage::lasting(entity.memory, symbol);
         // Another declaration may ask for its size, which an allocatable does not have yet.
         let is_asked_about = |statement: &Statement| {
-            statement.code.match_indices(&format!("({name}")).any(|(at, found)| {
-                !statement.code[at + found.len()..].starts_with(text::is_name_character)
-            })
+            statement
+                .code
+                .match_indices(&format!("({name}"))
+                .any(|(at, found)| !statement.code[at + found.len()..].starts_with(text::is_name_character))
         };
         let is_saved = symbol.saved || symbol.in_common || scope.symbols.save_all && !symbol.automatic;
         let is_wanted = symbol.array || entity.memory == Memory::Managed || scope.kind == ScopeKind::Construct;
@@ -92,16 +93,15 @@ impl Translation<'_> {
             let span = self.span(self.declaration_of(id, name));
             match entity.storage {
                 _ if entity.memory == Memory::Shared && self.entities.runs(id) == Runs::OnHost => {
-                    let message = format!("`{name}` is `shared`, which only a kernel's or device procedure's data can be");
+                    let message =
+                        format!("`{name}` is `shared`, which only a kernel's or device procedure's data can be");
                     self.errors.push(Diagnostic::error(span.clone(), message));
                 }
                 Storage::Allocated => {
                     let bounds = scope.symbols.bounds.get(name).map(|bounds| format!("({bounds})")).unwrap_or_default();
                     let is_derived = entity.ty.starts_with("type");
-                    let lines = [
-                        format!("allocate({name}{bounds})"),
-                        allocation::place(name, entity.memory, is_derived, span),
-                    ];
+                    let lines =
+                        [format!("allocate({name}{bounds})"), allocation::place(name, entity.memory, is_derived, span)];
                     self.defer_shape(id, name, "allocatable");
                     self.rewrite.insert_before(self.first_executable(id), span, lines);
                     self.use_calls(id);
@@ -135,7 +135,8 @@ impl Translation<'_> {
     }
 
     pub(super) fn declaration_of(&self, id: ScopeId, name: &str) -> usize {
-        let declares = |&index: &usize| text::names(&self.statements[index].text).any(|it| it.eq_ignore_ascii_case(name));
+        let declares =
+            |&index: &usize| text::names(&self.statements[index].text).any(|it| it.eq_ignore_ascii_case(name));
         let scope = self.scope(id);
         (scope.body..scope.after_declarations).find(declares).unwrap_or(scope.body.saturating_sub(1))
     }
@@ -155,7 +156,9 @@ impl Translation<'_> {
         let is_declarative = |&index: &usize| {
             let Statement { form, code, .. } = &self.statements[index];
             match (form, self.places[index].syntax) {
-                (Form::Directive(_), _) => ["routine", "declare", "threadprivate"].iter().any(|it| code.starts_with(it)),
+                (Form::Directive(_), _) => {
+                    ["routine", "declare", "threadprivate"].iter().any(|it| code.starts_with(it))
+                }
                 (Form::Comment, _) => !code.starts_with(super::regions::SENTINEL),
                 (_, Some(Syntax::Assignment)) => self.entities.names.is_statement_function(code, id),
                 (_, syntax) => syntax == Some(Syntax::Specification),

@@ -55,7 +55,8 @@ impl Host<'_, '_> {
         let mut fetch = |mention: &&Mention| {
             let name = into.like(mention.code, &mention.data, format!("gw__fetched_{}", into.declarations.len()));
             let arguments = self.copy_arguments((&name, Memory::Host), (mention.code, Memory::Device));
-            into.fetches.extend([format!("allocate({name}, mold={})", mention.code), format!("call gw__copy({arguments})")]);
+            into.fetches
+                .extend([format!("allocate({name}, mold={})", mention.code), format!("call gw__copy({arguments})")]);
             (range_in(code, mention.code), name)
         };
         respell(text, mentions.iter().map(&mut fetch).collect())
@@ -83,7 +84,8 @@ impl Host<'_, '_> {
         }
 
         let source = self.data(right).filter(|source| !source.has_vector_subscript && !target.has_vector_subscript);
-        let is_alike = |source: &Data| category(&source.ty) == category(&target.ty) && source.derived() == target.derived();
+        let is_alike =
+            |source: &Data| category(&source.ty) == category(&target.ty) && source.derived() == target.derived();
         let source = source.filter(|source| is_alike(source) && source.rank == target.rank);
         let mut temporaries = Temporaries::default();
         let value = self.fetch((right, right), &reads, &mut temporaries);

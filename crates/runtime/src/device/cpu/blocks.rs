@@ -39,10 +39,17 @@ thread_local! {
 
 fn running<'a>() -> &'a Running {
     // SAFETY: the record is set only while its block runs.
-    unsafe { RUNNING.get().as_ref() }.unwrap_or_else(|| stop("gangway", "CUDA Fortran's device code was called outside a kernel"))
+    unsafe { RUNNING.get().as_ref() }
+        .unwrap_or_else(|| stop("gangway", "CUDA Fortran's device code was called outside a kernel"))
 }
 
-pub fn run(origin: Origin, call: unsafe extern "C" fn(*const Header, *const Gang), parameters: usize, gang: &Gang, exact: ExactBlock) {
+pub fn run(
+    origin: Origin,
+    call: unsafe extern "C" fn(*const Header, *const Gang),
+    parameters: usize,
+    gang: &Gang,
+    exact: ExactBlock,
+) {
     let count = exact.threads.iter().product::<u32>() as usize;
     let own = Running {
         gang: *gang,

@@ -52,7 +52,10 @@ pub fn launch(
     stream: Handle,
 ) -> Result {
     let ([x, y, z], [lanes, workers, depth]) = (grid, block);
-    call!(driver, cuLaunchKernel(function, x, y, z, lanes, workers, depth, shared_bytes, stream, &raw mut parameter, null_mut()))
+    call!(
+        driver,
+        cuLaunchKernel(function, x, y, z, lanes, workers, depth, shared_bytes, stream, &raw mut parameter, null_mut())
+    )
 }
 
 impl Call {

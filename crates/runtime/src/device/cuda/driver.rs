@@ -34,6 +34,7 @@ const HOST_REGISTER_PORTABLE: c_uint = 1;
 pub const HUGE_PAGE_BYTES: usize = 2 << 20;
 pub const MEMORY_TYPE_HOST: c_uint = 1;
 pub const MEMORY_TYPE_DEVICE: c_uint = 2;
+pub const MEMORY_TYPE_UNIFIED: c_uint = 4;
 pub const POINTER_MEMORY_TYPE: c_int = 2;
 pub const DEVICE_MULTIPROCESSOR_COUNT: c_int = 16;
 pub const DEVICE_CAPABILITY_MAJOR: c_int = 75;

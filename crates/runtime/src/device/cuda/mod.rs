@@ -129,6 +129,22 @@ impl Cuda {
         self.exposed_stream(queue).map(drop)
     }
 
+    /// Queues a copy of rows between any two addresses, the target first.
+    pub fn copy_rows(
+        &self,
+        ends: [usize; 2],
+        pitches: [usize; 2],
+        width: usize,
+        height: usize,
+        queue: Queue,
+    ) -> Result {
+        let memory_type = driver::MEMORY_TYPE_UNIFIED;
+        let [to, from] =
+            [0, 1].map(|it| driver::Side { memory_type, device: ends[it], pitch: pitches[it], ..Default::default() });
+        let stream = self.state()?.stream(queue)?.whole(self.driver)?;
+        self.blaming(|| call!(self.driver, cuMemcpy2DAsync_v2(&driver::Copy2D { from, to, width, height }, stream)))
+    }
+
     /// Calls a function of the driver that only CUDA Fortran needs, with integers and addresses that the program vouches for.
     pub fn call_by_name(&self, name: &std::ffi::CStr, arguments: [usize; 5]) -> Result<driver::Status> {
         self.flush().and_then(|()| self.driver.call_by_name(name, arguments))

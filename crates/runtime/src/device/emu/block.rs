@@ -95,7 +95,8 @@ impl Block {
     fn meet_in_warp(&mut self, index: usize, mut release: impl FnMut(usize)) {
         let Some(meeting @ (mask, _)) = self.stops[index].and_then(Stop::meeting) else { return };
         let (warp, first) = (index / self.warp, index / self.warp * self.warp);
-        let members = mask & !self.gone[warp] & u64::MAX >> (u64::BITS as usize - self.warp.min(self.stops.len() - first));
+        let members =
+            mask & !self.gone[warp] & u64::MAX >> (u64::BITS as usize - self.warp.min(self.stops.len() - first));
         let has_come = |lane: usize| self.stops[first + lane].and_then(Stop::meeting) == Some(meeting);
         if self.waiting[warp] & members != members || !bits(members).all(has_come) {
             return;

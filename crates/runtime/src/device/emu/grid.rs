@@ -86,7 +86,13 @@ impl Grid {
         let Shape { gangs: [x, y, z], workers, lanes } = self.shape;
         let block = [block % x, block / x % y, block / x / y];
         let rows = self.exact.map_or(workers, |exact| exact.threads[1].into());
-        [[thread % lanes, thread / lanes % rows, thread / lanes / rows], [lanes, rows, workers / rows], block, [x, y, z]].map(|axes| axes.map(|n| n as u32))
+        [
+            [thread % lanes, thread / lanes % rows, thread / lanes / rows],
+            [lanes, rows, workers / rows],
+            block,
+            [x, y, z],
+        ]
+        .map(|axes| axes.map(|n| n as u32))
     }
 }
 
@@ -128,8 +134,7 @@ impl Processor {
         let scratch_bytes = grid.scratch.iter().fold(COUNTER_BYTES, |sum, &area| sum.saturating_add(area as usize));
         let mut allocate = |bytes| memory.allocate(bytes, Reach::HostToo).ok_or_else(|| no_room_for_scratch(bytes));
         let (counter, parameters) = (allocate(scratch_bytes)?, allocate(grid.parameters.len())?);
-        let shared: Vec<usize> =
-            (0..resident).map(|_| allocate(grid.shared_bytes())).collect::<Result<_>>()?;
+        let shared: Vec<usize> = (0..resident).map(|_| allocate(grid.shared_bytes())).collect::<Result<_>>()?;
         let scratch = [0, grid.scratch[0], grid.scratch[0] + grid.scratch[1]]
             .map(|offset| (counter + COUNTER_BYTES + offset as usize) as *mut u8);
         // SAFETY: the blocks were just allocated with these sizes.
