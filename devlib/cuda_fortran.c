@@ -84,9 +84,10 @@ static FUNCTION inline int own_lane(void)
     { \
         int lane = own_lane(), size = width ? *width : WARP, first = lane & -size, last = first + size - 1; \
         int from = source; \
-        union { type whole; int words[sizeof(type) / sizeof(int)]; } parts = { value }; \
-        for (unsigned word = 0; word < sizeof(type) / sizeof(int); word++) \
-            parts.words[word] = CUDA(shuffle)(ALL_LANES, parts.words[word], from > last ? lane : from); \
+        if (from > last) from = lane; \
+        union { type whole; int words[2]; } parts = { value }; \
+        parts.words[0] = CUDA(shuffle)(ALL_LANES, parts.words[0], from); \
+        if (sizeof(type) > sizeof(int)) parts.words[1] = CUDA(shuffle)(ALL_LANES, parts.words[1], from); \
         return parts.whole; \
     }
 

@@ -33,6 +33,18 @@ module gangway_cuda_calls
       character, intent(in) :: line(*)
     end subroutine
 
+    integer(4) function gw__allocate_array(object, memory, count) bind(c, name='__gw_cuda_allocate_array')
+      integer, allocatable, intent(in) :: object(..)
+      !dir$ ignore_tkr(tkcp) object
+      integer(4), value :: memory
+      integer(8), value :: count
+    end function
+
+    integer(4) function gw__free_array(object) bind(c, name='__gw_cuda_free_array')
+      integer, allocatable, intent(in) :: object(..)
+      !dir$ ignore_tkr(tkcp) object
+    end function
+
     subroutine gw__copy(to, to_memory, from, from_memory, line) bind(c, name='__gw_cuda_copy')
       integer :: to(..), from(..)
       !dir$ ignore_tkr(tkc) to, (tkc) from

@@ -5,7 +5,7 @@ FC = gwfortran
 NVCC = nvcc
 FLAGS = -O2 -acc=gpu
 NVCCFLAGS = -O2
-PROGRAMS = gemm gemm_fortran derivative derivative_fortran monte_carlo sparse sort kernel
+PROGRAMS = gemm gemm_fortran derivative derivative_fortran monte_carlo sparse solve sort kernel
 
 all: $(PROGRAMS)
 
@@ -21,6 +21,8 @@ monte_carlo: monte_carlo.c
 	$(CC) $(FLAGS) -cudalib=curand -o $@ $^
 sparse: sparse.c
 	$(CC) $(FLAGS) -cudalib=cusparse -o $@ $^
+solve: solve.cuf
+	$(FC) $(FLAGS) -cudalib=cufft,curand,cusolver,cusparse -o $@ $^
 sort: sort.cpp sort_thrust.o
 	$(CXX) $(FLAGS) -cuda -o $@ $^
 kernel: kernel.c kernel_reverse.o

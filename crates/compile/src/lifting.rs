@@ -26,6 +26,7 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     markers::erase_shape_calls(unit.module);
     locals::warn_of_unset_scalars(unit);
     openmp::prepare_file(unit);
+    gangway_lift::flang::barriers::expect_other_threads(unit);
     instrument::name_accesses(unit);
     let mut functions = markers::functions_with_markers(unit.module);
     for function in unit.routines.parallel_definitions() {

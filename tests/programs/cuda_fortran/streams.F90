@@ -74,7 +74,11 @@ program streams
   call acc_unmap_data(back)
   time = raw(3)
   if (time /= 9) error stop 7
-  call check(cudaFree(block) + cudaStreamDestroy(stream(1)) + cudaEventDestroy(done))
+  call check(cudaFree(block%cptr) + cudaMalloc(raw, 3))
+  raw = 2
+  i = 3
+  if (i) call check(nint(sum(raw)) - 6)
+  call check(cudaFree(raw) + cudaStreamDestroy(stream(1)) + cudaEventDestroy(done))
 contains
   subroutine check(status)
     integer, intent(in) :: status

@@ -9,6 +9,7 @@ mod allocation;
 mod attributes;
 mod designators;
 mod entities;
+mod extensions;
 mod generics;
 mod kernels;
 mod regions;

@@ -10,6 +10,10 @@ cublasSetStream_v2 2 0x10000000000
 cublasDgemm_v2 2 2 0 1 2 3 4 device 5 4 6 7 9 8
 cublasDgemmStridedBatched 2 8589934592 2 3 4
 cublasDestroy_v2 2
+cufftSetWorkArea 1 device
+cufftSetWorkArea 2 device
+ncclCommInitRank 3 z 2
+ncclSend device 5 8 1 9 0x10000000000
 cufftPlan2d 5 3 4 0x6a
 cufftSetStream 5 0x10000000000
 cufftExecD2Z 5 device device

@@ -149,7 +149,9 @@ impl<'a> Binder<'a> {
             let variable = reference.variable.clone().filter(|variable| variable.address == address);
             let number = variable
                 .clone()
-                .filter(|variable| matches!(variable.ty.shape(), Shape::Number(..)) || is_undescribed_scalar(variable));
+                .filter(|variable| matches!(variable.ty.shape(), Shape::Number(..)) || is_undescribed_scalar(variable))
+                // The host cannot read one that is in device memory.
+                .filter(|_| !self.is_device_address(address));
             if let Some(variable) =
                 variable.clone().filter(|_| reference.handle_bytes.is_some() && shared.contains(&address))
             {
@@ -241,7 +243,7 @@ impl<'a> Binder<'a> {
         };
         let object = variable
             .filter(is_object)
-            .filter(|_| !may_be_absent && !self.may_be_unmapped(pointer.host))
+            .filter(|_| !may_be_absent && !self.may_be_unmapped(pointer.host) && !self.is_device_address(pointer.host))
             .map(|_| pointer.host);
         self.known.insert(
             stand_in,

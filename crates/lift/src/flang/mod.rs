@@ -1,6 +1,7 @@
 //! Undoing Flang's habits, so that array syntax and DO loops look like any other loops.
 
 pub mod array_syntax;
+pub mod barriers;
 pub mod concurrent;
 pub mod countdowns;
 pub mod do_variables;

@@ -174,3 +174,20 @@ extern "C" fn __gw_cuda_free(address: usize) -> Status {
         Ok(SUCCESS)
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_cuda_allocate_array(object: Descriptor, memory: Memory, count: usize) -> Status {
+    let mut address = 0;
+    let status = __gw_cuda_malloc(&mut address, memory, count.saturating_mul(object.element_bytes()));
+    // SAFETY: the program passed the variable's own descriptor, of rank 1.
+    unsafe { object.aim_at(address, count) };
+    status
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_cuda_free_array(object: Descriptor) -> Status {
+    let status = __gw_cuda_free(object.base());
+    // SAFETY: as above.
+    unsafe { object.aim_at(0, 0) };
+    status
+}

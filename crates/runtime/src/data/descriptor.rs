@@ -97,6 +97,17 @@ impl Descriptor {
         (self.dimensions().iter().rev().map(axis).collect(), element)
     }
 
+    /// # Safety
+    /// The descriptor must have rank 1, and be the program's to change.
+    pub unsafe fn aim_at(self, base: usize, count: usize) {
+        let dimension = Dimension { lower: 1, extent: count as isize, stride: self.element_bytes() as isize };
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*self.0.cast_mut()).base = base;
+            self.0.cast_mut().add(1).cast::<Dimension>().write(dimension);
+        }
+    }
+
     pub fn element_bytes(self) -> usize {
         self.header().element_bytes
     }

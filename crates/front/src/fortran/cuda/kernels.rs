@@ -166,6 +166,7 @@ impl Translation<'_> {
                 "!$acc end parallel".into(),
                 "contains".into(),
                 format!("subroutine {thread}"),
+                "!$acc routine seq".into(),
             ]
             .map(at_heading),
         );
@@ -180,6 +181,12 @@ impl Translation<'_> {
         let plain_bounds = |name: &str| {
             let bounds =
                 scope.symbols.bounds.get(name).filter(|it| !self.is_constant(id, it) && !self.is_shared(id, name))?;
+            let is_known = |word: &str| {
+                self.is_constant(id, word) || declared.variables.get(word).is_some_and(|entity| entity.is_value)
+            };
+            if declared.dummies.iter().any(|it| it == name) && text::names(bounds).all(is_known) {
+                return None;
+            }
             let (rank, last) =
                 (items(bounds).len(), if declared.dummies.iter().any(|it| it == name) { "*" } else { "1" });
             (!bounds.ends_with([':', '.'])).then(|| format!("({}{last})", "1,".repeat(rank - 1)))

@@ -8,22 +8,13 @@ use super::attributes::{Memory, Runs};
 use super::designators::{Call, Contents, Data, Mention, Role};
 use super::entities::{DEVICE_MODULE, Entities};
 use super::regions::Side;
-use super::spelling::{Change, chevrons, items, keyword, range_in, respell, stream_and_bytes};
+use super::spelling::{chevrons, items, keyword, range_in, respell, stream_and_bytes};
 use super::storage::Storage;
 use super::transfers::Temporaries;
 use super::{Translation, place_literal};
 use crate::fortran::outline::ScopeId;
 use crate::fortran::syntax::{Syntax, construct_name};
 use crate::fortran::text;
-
-/// The starts of the names of OpenACC's routines, with the arguments that are device addresses.
-const DEVICE_ADDRESSES: [(&str, &[usize]); 5] = [
-    ("acc_map_data", &[1]),
-    ("acc_hostptr", &[0]),
-    ("acc_memcpy_to_device", &[0]),
-    ("acc_memcpy_from_device", &[1]),
-    ("acc_memcpy_device", &[0, 1]),
-];
 
 /// The lines that take an action's place, unless it stays.
 pub type Outcome = Result<Option<Vec<String>>, Diagnostic>;
@@ -55,7 +46,7 @@ impl Translation<'_> {
         };
         let contents = self.whole_contents(scope, &statement.code);
         let mut changes = self.choose_specifics(scope, &statement.code, &contents.calls, side);
-        changes.extend(self.take_addresses(scope, &statement.code, &contents.calls, side));
+        changes.extend(self.extensions(scope, &statement.code, &contents, side));
         let text = if changes.is_empty() { statement.text.clone() } else { respell(&statement.text, changes) };
         let is_respelled = text != statement.text;
         if side.is_device {
@@ -101,24 +92,6 @@ impl Translation<'_> {
         self.rewrite.at(place.close.unwrap_or(index)).after.splice(0..0, after);
         self.use_calls(scope);
         Ok(())
-    }
-
-    /// Where OpenACC's routines want a device address, they also take a device array.
-    fn take_addresses(&mut self, scope: ScopeId, code: &str, calls: &[Call], side: &Side) -> Vec<Change> {
-        let mut changes = Vec::new();
-        for call in calls {
-            let positions = DEVICE_ADDRESSES.iter().filter(|(name, _)| call.name.starts_with(name)).flat_map(|it| it.1);
-            for argument in positions.filter_map(|&position| call.arguments.get(position)).map(|it| keyword(it).1) {
-                let is_array = |data: Data| {
-                    data.derived().is_none() && (data.memory != Memory::Host || !side.on_device.is_empty())
-                };
-                if self.entities.data(scope, argument).is_some_and(is_array) {
-                    changes.push((range_in(code, argument), format!("gw__address({argument})")));
-                    self.use_calls(scope);
-                }
-            }
-        }
-        changes
     }
 
     /// All that a statement mentions and calls, with no care for their roles.
@@ -190,6 +163,9 @@ impl<'a> Host<'_, 'a> {
             lines = self.deallocate(list)?;
         } else if let Some(call) = action.strip_prefix("call") {
             lines = self.call(call)?;
+            early.mentions.extend(
+                lines.is_none().then(|| self.entities().call_contents(self.scope, call).mentions).into_iter().flatten(),
+            );
         } else if !action.starts_with("nullify(") {
             // Its keyword would be taken for a procedure's name.
             let operands = action.trim_start_matches(text::is_name_character);
@@ -259,7 +235,7 @@ impl<'a> Host<'_, 'a> {
         let launch = chevrons(code);
         let call = launch.map_or(code.into(), |(_, whole)| respell(code, vec![(range_in(code, whole), String::new())]));
         let contents = self.entities().call_contents(self.scope, &call);
-        self.reads(&contents, &[])?;
+        self.reads(&contents, if launch.is_some() { &[] } else { &[Role::Reduced] })?;
         let name = root(&call);
         let callee = self.entities().procedure(self.scope, &name).map(|scope| &self.entities().declared[scope]);
         let error = |message: String| Err(Diagnostic::error(self.span.clone(), message));
@@ -312,7 +288,10 @@ impl<'a> Host<'_, 'a> {
         let (stream, bytes) = stream_and_bytes(&configuration);
         let stream = stream.map_or("gw__default_stream".into(), |stream| format!("0_8 + ({stream})"));
         let sizes = format!("gw__sizes({grid}), gw__sizes({block}), 0_8 + ({})", bytes.unwrap_or("0"));
-        Ok(Some(vec![format!("if (gw__configure({sizes}, {stream}, {}) == 0) call {call}", place_literal(self.span))]))
+        // What is copied for the kernel must not come back before it has run.
+        let wait = (!self.copied.is_empty()).then(|| format!("if (gw__finish({stream}) == 0) continue"));
+        let launch = format!("if (gw__configure({sizes}, {stream}, {}) == 0) call {call}", place_literal(self.span));
+        Ok(Some([launch].into_iter().chain(wait).collect()))
     }
 }
 

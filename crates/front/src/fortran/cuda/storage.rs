@@ -55,7 +55,10 @@ pub fn choose(entities: &mut Entities, statements: &[Statement], id: ScopeId) {
                 .any(|(at, found)| !statement.code[at + found.len()..].starts_with(text::is_name_character))
         };
         let is_saved = symbol.saved || symbol.in_common || scope.symbols.save_all && !symbol.automatic;
-        let is_wanted = symbol.array || entity.memory == Memory::Managed || scope.kind == ScopeKind::Construct;
+        // A main program has yet to choose its device when it starts.
+        let is_wanted = symbol.array && scope.kind != ScopeKind::Program
+            || entity.memory == Memory::Managed
+            || scope.kind == ScopeKind::Construct;
         if entity.storage != Storage::AsDeclared
             && is_executable
             && is_wanted

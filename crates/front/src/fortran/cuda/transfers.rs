@@ -11,6 +11,7 @@ use super::spelling::{range_in, respell};
 use super::statements::{Host, Outcome};
 use super::storage::deferred_shape;
 use super::{allocation, place_literal};
+use crate::fortran::text;
 
 /// A BLOCK construct with the host's copies of device data.
 #[derive(Default)]
@@ -31,6 +32,20 @@ impl Temporaries {
         name
     }
 
+    /// Has the device compute a reduction of one array, and gives the result's name.
+    fn reduce(&mut self, reduction: &str, array: &Mention) -> String {
+        // A kernel hands back only what is named as the program's own variables are.
+        let name = format!("gw_reduced_{}", self.declarations.len());
+        self.declarations.push(format!("{}(gw__kind_of({})) :: {name}", category(&array.data.ty), array.code));
+        self.fetches.extend([
+            "if (gw__finish(gw__default_stream) == 0) continue".into(),
+            "!$acc kernels".into(),
+            format!("{name} = {reduction}"),
+            "!$acc end kernels".into(),
+        ]);
+        name
+    }
+
     pub fn is_empty(&self) -> bool {
         self.declarations.is_empty()
     }
@@ -44,6 +59,13 @@ impl Temporaries {
     }
 }
 
+/// The call in `code` of which a mention is the only argument, such as `sum(d)`.
+fn whole_reduction<'c>(code: &'c str, mention: &Mention) -> Option<&'c str> {
+    let range = range_in(code, mention.code);
+    let start = code[..range.start].strip_suffix('(')?.trim_end_matches(text::is_name_character).len();
+    (mention.role == Role::Reduced && code[range.end..].starts_with(')')).then(|| &code[start..=range.end])
+}
+
 impl Host<'_, '_> {
     /// The arguments of the runtime's two routines for copying.
     fn copy_arguments(&self, (to, to_memory): (&str, Memory), (from, from_memory): (&str, Memory)) -> String {
@@ -53,6 +75,9 @@ impl Host<'_, '_> {
     /// `code` with a temporary in place of each of these mentions in it.
     pub(super) fn fetch(&self, (text, code): (&str, &str), mentions: &[&Mention], into: &mut Temporaries) -> String {
         let mut fetch = |mention: &&Mention| {
+            if let Some(reduction) = whole_reduction(code, mention) {
+                return (range_in(code, reduction), into.reduce(reduction, mention));
+            }
             let name = into.like(mention.code, &mention.data, format!("gw__fetched_{}", into.declarations.len()));
             let arguments = self.copy_arguments((&name, Memory::Host), (mention.code, Memory::Device));
             into.fetches

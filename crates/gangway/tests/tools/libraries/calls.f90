@@ -9,6 +9,19 @@ subroutine with_handles(a)
   if (i + cublasDestroy(h) /= CUBLAS_STATUS_SUCCESS) error stop
 end
 
+subroutine with_conversions(a)
+  use, intrinsic :: iso_c_binding, only: c_loc
+  use cufft
+  use nccl
+  real(8), target :: a(4, 4)
+  type(ncclUniqueId) :: id
+  type(ncclComm) :: comm
+  i = cufftSetWorkArea(1, a(2, 2)) + cufftSetWorkArea(2, c_loc(a))
+  id%internal(128) = 'z'
+  if (ncclCommInitRank(comm, 3, id, 2) /= ncclSuccess) error stop
+  if (.not. ncclSend(a, 5, ncclDouble, 1, comm, 2_8**40) == ncclInvalidUsage) error stop
+end
+
 use cublas
 use cufft
 implicit none
@@ -22,6 +35,7 @@ call dgemm('n', 'Transpose', 1, 2, 3, 4d0, a, 5, a(:, 2), 6, 7d0, a(2, 3), 8)
 call cublasStrsm('R', 'l', 'C', 'U', 1, 2, 3.0, s, 4, s, 5)
 product = zdotc(4, z, 1, z, 2)
 call with_handles(a)
+call with_conversions(a)
 status = cufftPlan2d(plan, 3, 4, CUFFT_D2Z)
 status = cufftSetStream(plan, 2_cuda_stream_kind**40)
 status = cufftExecD2Z(plan, a, z)

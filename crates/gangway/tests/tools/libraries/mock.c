@@ -1,4 +1,4 @@
-// Stands in for cuBLAS and cuFFT: each routine has the library's own signature, and prints what it is given.
+// Stands in for cuBLAS, cuFFT and NCCL: each routine has the library's own signature, and prints what it is given.
 #include <complex.h>
 #include <openacc.h>
 #include <stdio.h>
@@ -56,4 +56,20 @@ int cufftPlanMany(int *plan, int rank, int *n, int *inembed, int istride, int id
 {
     SAY("%d %d %d %d %d %d %d %d %d %#x %d", *plan = 6, rank, *n, !inembed, istride, idist, *onembed, ostride, odist,
         type, batch);
+}
+
+int cufftSetWorkArea(int plan, void *area) { SAY("%d %s", plan, where(area)); }
+
+typedef struct { char internal[128]; } UniqueId;
+
+int ncclCommInitRank(Handle *comm, int ranks, UniqueId id, int rank)
+{
+    static struct Context context = {9};
+    *comm = &context;
+    SAY("%d %c %d", ranks, id.internal[127], rank);
+}
+
+int ncclSend(const void *buffer, size_t count, int type, int peer, Handle comm, void *stream)
+{
+    SAY("%s %zu %d %d %d %p", where(buffer), count, type, peer, comm->number, stream), 5;
 }
