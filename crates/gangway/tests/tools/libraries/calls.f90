@@ -10,13 +10,13 @@ subroutine with_handles(a)
 end
 
 subroutine with_conversions(a)
-  use, intrinsic :: iso_c_binding, only: c_loc
+  use cudafor, only: c_devloc
   use cufft
   use nccl
-  real(8), target :: a(4, 4)
+  real(8) :: a(4, 4)
   type(ncclUniqueId) :: id
   type(ncclComm) :: comm
-  i = cufftSetWorkArea(1, a(2, 2)) + cufftSetWorkArea(2, c_loc(a))
+  i = cufftSetWorkArea(1, a(2, 2)) + cufftSetWorkArea(2, c_devloc(a))
   id%internal(128) = 'z'
   if (ncclCommInitRank(comm, 3, id, 2) /= ncclSuccess) error stop
   if (.not. ncclSend(a, 5, ncclDouble, 1, comm, 2_8**40) == ncclInvalidUsage) error stop
