@@ -12,6 +12,7 @@ mod records;
 mod scalars;
 mod selections;
 mod sharing;
+mod tables;
 mod temporaries;
 mod usage;
 

@@ -2,9 +2,9 @@
 
 use super::overlaps::Reached;
 use super::usage::{Overview, assigns_pointers, stays_within, used_members};
-use super::{Binder, Pointer};
+use super::{Binder, Pointer, tables};
 use crate::accesses::bounds::Inferred;
-use crate::code::memory::{Uses, alloca_bytes, constant_offset, is_block_copy, or_zeros};
+use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
 use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::{ACCUMULATOR, element_type};
 use crate::code::shape::{Shape, Ty};
@@ -13,7 +13,7 @@ use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Severity};
 use gangway_front::table::{Compute, DefaultData};
-use gangway_llvm::{Module, Type, Value};
+use gangway_llvm::{Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::HashSet;
 
@@ -37,7 +37,7 @@ impl Binder<'_> {
             let written: HashSet<Origin> = waiting.iter().filter(is_written).map(origin).collect();
             for (index, call) in waiting {
                 let Some(pointer) = self.pointers.remove(&body.inputs[index].value) else { continue };
-                if let Some(table) = constant_table(self.unit.module, &pointer) {
+                if let Some(table) = tables::constant(self.unit.module, &pointer) {
                     call.replace_and_erase(table);
                     continue;
                 }
@@ -296,15 +296,4 @@ impl Binder<'_> {
         crate::code::hoist::sweep(body.function);
         true
     }
-}
-
-/// The constant from which a `const` local array is filled, whose values can then be folded into the code.
-fn constant_table(module: &Module, pointer: &Pointer) -> Option<Value> {
-    let variable = pointer.variable.as_ref().filter(|it| it.ty.is_const() && it.address == pointer.host)?;
-    let bytes = alloca_bytes(module, Some(variable.address).filter(|address| address.is_alloca())?)?;
-    let [fill] = Uses::of(variable.address).writes[..] else { return None };
-    let is_whole = is_block_copy(fill) && fill.operand(2).as_int() == Some(bytes as i64);
-    let is_numbers =
-        matches!(variable.ty.shape(), Shape::Array { element, .. } if matches!(element.shape(), Shape::Number(..)));
-    (is_whole && is_numbers).then(|| fill.operand(1)).filter(|it| it.is_global_variable() && it.is_known_constant())
 }
