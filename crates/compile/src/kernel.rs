@@ -68,6 +68,9 @@ impl<'u> Compiler<'u> {
         let is_automatic = matches!(directive.work, Some(Work::Sequence { .. }));
         let mut job = self.job(&directive.plan, plan.line, &kernel.body.inputs, is_automatic);
         let mut whole = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
+        if job.compiler.unit.is_fortran() && transform::localise_temporaries(&whole) {
+            transform::simplify(job.compiler.unit, &mut whole);
+        }
         job.describe(&mut whole);
         // First, so that every later pass can move loads past stores.
         transform::mark_arrays_apart(&whole);

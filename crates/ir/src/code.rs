@@ -43,6 +43,8 @@ pub struct LoopFacts {
 pub struct AccessFacts {
     /// Along each loop around it, outermost first. A clamped or wrapped subscript moves as it mostly does.
     pub strides: Vec<Stride>,
+    /// Accesses with the same number have no branch between them, and nothing else that touches memory.
+    pub stretch: usize,
     /// Nothing in the kernel writes what it reads.
     pub is_unchanging: bool,
     pub is_atomic: bool,

@@ -103,6 +103,7 @@ impl Display for Schedule {
         let more = marks([
             (self.tallies, "tallies"),
             (self.combines, "combines"),
+            (!self.records.is_empty(), "records"),
             (self.queues, "queues"),
             (!self.tables.is_empty(), "tables"),
         ]);

@@ -81,6 +81,8 @@ pub struct Schedule {
     pub queues: bool,
     pub tables: Vec<Table>,
     pub chunks: Vec<Chunking>,
+    pub records: Vec<Record>,
+    pub early_loads: Vec<EarlyLoad>,
     /// `None` leaves their number to the assembler.
     pub registers: Option<Registers>,
     pub vector_maths: bool,
@@ -239,6 +241,37 @@ pub struct Chunking {
     pub transposed: Vec<AccessId>,
     /// Pairs of accesses, the second a store, which must not meet in one chunk for it to run so.
     pub hazards: Vec<[AccessId; 2]>,
+}
+
+/// A load that need not wait for the stores before it. Both accesses are in one stretch of straight code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlyLoad {
+    Before {
+        load: AccessId,
+        store: AccessId,
+    },
+    /// It would read what an earlier access has read or written.
+    Repeats {
+        load: AccessId,
+        earlier: AccessId,
+    },
+}
+
+/// Stores to the fields of one structure in each iteration. They wait in shared memory for the iteration's end, when
+/// the warp makes them together, with neighbouring lanes on neighbouring fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// Each with its field.
+    pub stores: Vec<(AccessId, u32)>,
+    pub fields: u32,
+    pub field_bytes: u32,
+}
+
+impl Record {
+    /// The shared memory for each thread. An odd number of fields keeps lanes in different banks.
+    pub fn slot_bytes(&self) -> u32 {
+        (self.fields | 1) * self.field_bytes
+    }
 }
 
 impl Group {

@@ -144,6 +144,10 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     for name in kernel.tallies.iter().filter(|_| versions().any(|each| each.tallies)) {
         remarks.push(format!("Atomic updates of {name} go to a table for each gang, if it is small"));
     }
+    for record in &schedule.records {
+        let name = listed(std::iter::once(&kernel.code.reference(record.stores[0].0).array.name));
+        remarks.push(format!("Each warp gathers its stores to {name} in shared memory, and writes whole structures"));
+    }
     for table in &schedule.tables {
         remarks.push(format!(
             "Each warp adds to a table of its own for {}",
@@ -180,7 +184,9 @@ fn loop_remarks(report: &Report, group: &Group, index: usize, on_gpu: bool) -> V
     let has_lanes = on_gpu && group.levels.has_lanes() && group.lanes() == position;
     let (is_patched, walk) = (group.layout == Layout::Patches, kernel.walk(index));
     let transposes = is_patched && !each.body.irregular;
-    let is_mended = transposes || report.plain.chunks.iter().any(|each| !each.transposed.is_empty());
+    let is_mended = transposes
+        || !report.plain.records.is_empty()
+        || report.plain.chunks.iter().any(|each| !each.transposed.is_empty());
     let is_wide = report.others.iter().flat_map(|other| &other.groups).any(|it| matches!(it.layout, Layout::Wide(_)));
     if group.lanes() == position && !is_last {
         remarks.push("Loop interchanged: it walks contiguous memory, so it gets the vector lanes".into());

@@ -12,6 +12,7 @@ mod loops;
 mod matrix;
 mod opened;
 mod queue;
+mod records;
 mod reductions;
 mod single;
 mod staging;
@@ -23,9 +24,9 @@ mod team;
 mod tiles;
 mod wide;
 
-use crate::guards;
 use crate::instance::Instance;
 use crate::tally::Table;
+use crate::{guards, transform};
 pub use calls::SequentialCopies;
 pub use device_module::{DeviceCode, HostGlobal};
 use gangway_directives::{Diagnostic, Level, Span};
@@ -83,6 +84,7 @@ pub fn lower(
     sequential: &SequentialCopies,
     span: &Span,
 ) -> Result<Lowered, Diagnostic> {
+    transform::make_loads_early(instance, &schedule.early_loads);
     let (module, prologue, plan) = (unit.module, instance.prologue(), &instance.plan.clone());
     if plan.routine.is_none() {
         instance.gather_reductions(module, &prologue, schedule, span)?;
@@ -117,6 +119,9 @@ pub fn lower(
     let tiles = (transposed_bytes > 0).then(|| team::shared(module, transposed_bytes));
     for chunking in &schedule.chunks {
         chunks::Chunker { module, instance, chunking, is_whole_warp, tiles }.rewrite();
+    }
+    for record in &schedule.records {
+        records::gather(module, instance, record, instance.nest.loops[schedule.groups[0].last()].shape, is_whole_warp);
     }
     if unit.is_fortran() {
         instance.nest.loops.iter().for_each(|each| subscripts::widen(each.shape));
@@ -177,6 +182,7 @@ pub fn lower(
     let ready = prologue.freeze(Value::null());
     let staged = |group: &Group| if let Layout::Staged(it) = &group.layout { staging::shared_bytes(it) } else { 0 };
     let taken = transposed_bytes
+        + schedule.records.iter().map(records::shared_bytes).sum::<u64>()
         + if queue.is_some() { QUEUE_BYTES } else { 0 }
         + schedule.groups.iter().map(staged).sum::<u64>()
         + if tables.is_empty() { 0 } else { TALLY_BYTES };

@@ -13,11 +13,13 @@ pub(super) fn constant(module: &Module, pointer: &Pointer) -> Option<Value> {
     let Shape::Array { element, .. } = variable.ty.shape() else { return None };
     (matches!(element.shape(), Shape::Number(..)) && variable.address.is_alloca()).then_some(())?;
     let bytes = alloca_bytes(module, variable.address).filter(|&bytes| bytes <= MOST_BYTES)?;
-    let (stores, fills): (Vec<Value>, Vec<Value>) = Uses::of(variable.address).writes.iter().partition(|it| it.is_store());
+    let (stores, fills): (Vec<Value>, Vec<Value>) =
+        Uses::of(variable.address).writes.iter().partition(|it| it.is_store());
     let [fill] = fills[..] else { return None };
     (fill.is_call() && fill.operand(2).as_int() == Some(bytes as i64)).then_some(())?;
     if is_block_copy(fill) {
-        return Some(fill.operand(1)).filter(|it| stores.is_empty() && it.is_global_variable() && it.is_known_constant());
+        return Some(fill.operand(1))
+            .filter(|it| stores.is_empty() && it.is_global_variable() && it.is_known_constant());
     }
     // Clang clears a table that is mostly zeros, and stores the rest.
     let ty = stores.first().filter(|_| fill.operand(1).is_zero())?.operand(0).ty();

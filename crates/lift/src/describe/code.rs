@@ -3,7 +3,7 @@
 use super::{Polynomials, SideTable};
 use crate::accesses::alias::Aliases;
 use crate::code::counted::{self, CountedLoop};
-use crate::code::effects::{Touch, has_effect, touches};
+use crate::code::effects::{Touch, has_effect, is_inert, touches};
 use crate::code::hoist::{Hoister, is_division, move_out, sweep_except};
 use crate::code::markers::Scope;
 use crate::code::memory::{Uses, alloca_bytes, base_of, is_private};
@@ -130,10 +130,13 @@ impl<'a> Describer<'a> {
 
     pub fn finish(mut self) -> (Code, SideTable) {
         let mut bases: Vec<(Value, Vec<Touch>)> = Vec::new();
+        let mut stretch = 0;
         for block in self.cfg.order.clone() {
             let (within, instructions) = (self.innermost.get(&block).copied(), block.instructions());
-            for &instruction in instructions.iter().filter(|each| each.accessed().is_some()) {
-                self.add_access(instruction, within, &mut bases);
+            for &instruction in &instructions {
+                let is_plain = instruction.accessed().is_some() && !instruction.is_volatile();
+                stretch += usize::from(instruction.is_terminator() || !is_plain && !is_inert(instruction));
+                self.add_access(instruction, (within, stretch), &mut bases);
             }
             let Some(id) = within else { continue };
             let (facts, module) = (&mut self.code.loops[id.0], self.aliases.unit.module);
@@ -157,7 +160,12 @@ impl<'a> Describer<'a> {
         (self.code, self.table)
     }
 
-    fn add_access(&mut self, instruction: Value, within: Option<LoopId>, bases: &mut Vec<(Value, Vec<Touch>)>) {
+    fn add_access(
+        &mut self,
+        instruction: Value,
+        (within, stretch): (Option<LoopId>, usize),
+        bases: &mut Vec<(Value, Vec<Touch>)>,
+    ) {
         let (module, Some((address, ty))) = (self.aliases.unit.module, instruction.accessed()) else { return };
         let (base, offset) = self.polynomials.address(address);
         let index = bases.iter().position(|(known, _)| *known == base).unwrap_or_else(|| {
@@ -185,6 +193,7 @@ impl<'a> Describer<'a> {
         });
         self.code.accesses.push(AccessFacts {
             strides: Vec::new(),
+            stretch,
             is_unchanging: is_unchanging(instruction),
             is_atomic: instruction.is_atomic(),
             is_number: ty.is_float() || ty.is_int(),

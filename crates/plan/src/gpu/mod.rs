@@ -8,6 +8,8 @@ pub mod distinct;
 pub mod inline;
 mod jam;
 mod levels;
+mod order;
+mod records;
 pub mod split;
 mod staging;
 pub mod sweeps;
@@ -85,13 +87,27 @@ pub fn versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Version> {
     versions.extend(tiles::wide(nesting, &plain).filter(|_| spares_threads));
     versions.push(Version { guard: Vec::new(), schedule: plain });
     let finished = versions.into_iter().map(|each| Version { schedule: finish(nesting, each.schedule), ..each });
-    finished.flat_map(|version| with_tables(nesting, version)).collect()
+    finished.flat_map(|version| with_tables(nesting, version)).flat_map(|it| with_early_loads(nesting, it)).collect()
+}
+
+/// A version that has a guard as it is takes on the tests; the last one gets a twin.
+fn with_early_loads(nesting: Nesting, mut version: Version) -> Vec<Version> {
+    let is_staged = version.schedule.groups.iter().any(|group| matches!(group.layout, Layout::Staged(_)));
+    let may_test = nesting.kernel.routine.is_none();
+    let better = (!is_staged).then(|| order::choose(nesting, &mut version.schedule, may_test)).flatten();
+    let Some((early_loads, tests)) = better else { return vec![version] };
+    let tested = Version {
+        guard: version.guard.iter().cloned().chain(tests.into_iter().map(Condition::NotNegative)).collect(),
+        schedule: Schedule { early_loads, ..version.schedule.clone() },
+    };
+    if version.guard.is_empty() { vec![tested, version] } else { vec![tested] }
 }
 
 /// Chooses how each thread runs its iterations.
 fn tune(nesting: Nesting, mut schedule: Schedule, spares_threads: bool) -> Schedule {
     schedule.chunks = chunks::choose(nesting, &schedule);
-    if schedule.chunks.iter().any(|each| !each.transposed.is_empty()) {
+    schedule.records = records::choose(nesting, &schedule);
+    if !schedule.records.is_empty() || schedule.chunks.iter().any(|each| !each.transposed.is_empty()) {
         return Schedule { block: Block::AtMost(BLOCK), ..schedule };
     }
     for group in schedule.groups.iter_mut().filter(|group| group.levels.has_lanes()) {

@@ -58,7 +58,10 @@ pub fn improve(nesting: Nesting, group: &mut Group) {
 /// A version in which a thread's iterations are adjacent in memory, if that pays where the arrays are aligned.
 pub fn wide(nesting: Nesting, plain: &Schedule) -> Option<Version> {
     let [group] = &plain.groups[..] else { return None };
-    let is_open = group.levels.has_gangs() && nesting.allows(Optimisation::Widen) && plain.chunks.is_empty();
+    let is_open = group.levels.has_gangs()
+        && nesting.allows(Optimisation::Widen)
+        && plain.chunks.is_empty()
+        && plain.records.is_empty();
     let tiler =
         Tiler::new(nesting, group).filter(|it| is_open && !it.has_inner_loop && group.layout != Layout::Patches)?;
     let (widening, mut guard) = tiler.widening()?;
