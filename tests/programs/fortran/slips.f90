@@ -1,5 +1,5 @@
 ! What other compilers accept: each slip means what its author meant.
-! expect: warning line=32 word=associated
+! expect: warning line=36 word=associated
 ! info: `a(n,m)` is taken for all of the array
 ! info: so it does without that level
 module settings
@@ -23,6 +23,10 @@ program slips
   implicit none
   integer, pointer :: table(:) => null()
   real(8), allocatable :: a(:, :)
+  type cloud
+    real, pointer :: ice(:) => null()
+  end type
+  type(cloud) :: sky
   integer :: n, m, i, k, s
 
   n = 2
@@ -30,6 +34,7 @@ program slips
   offset = 10
   allocate(a(n, m), source=0d0)
   !$acc enter data create(table) if(allocated(table))
+  !$acc update self(sky%ice) if(allocated(sky%ice))
   !$acc data copy(a(n, m)) copyin(offset)
   !$acc parallel loop gang vector default(none) private(s)
   do i = 1, m

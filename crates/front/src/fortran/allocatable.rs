@@ -105,7 +105,7 @@ impl Walk<'_> {
         })
     }
 
-    fn components<'s>(&'s self, name: &'s str) -> impl Iterator<Item = Symbol> + 's {
+    pub(super) fn components<'s>(&'s self, name: &'s str) -> impl Iterator<Item = Symbol> + 's {
         let all = self.names.scopes.iter().flat_map(|scope| &scope.symbols.components);
         all.filter(move |(known, _)| known == name).map(|&(_, symbol)| symbol)
     }

@@ -64,7 +64,13 @@ impl Walk<'_> {
         let code = text::squeeze(condition);
         let is_of_pointer = |&(at, word): &(usize, &str)| {
             let argument = text::group(&code[at + word.len()..]).map_or("", |(inside, _)| inside);
-            !code[..at].ends_with(text::is_name_character) && self.names.symbol(scope, argument).pointer
+            let is_pointer = match text::split(argument, b'%')[..] {
+                [_, .., component] => {
+                    self.components(component).any(|it| it.pointer) && !self.components(component).any(|it| it.allocatable)
+                }
+                _ => self.names.symbol(scope, argument).pointer,
+            };
+            !code[..at].ends_with(text::is_name_character) && is_pointer
         };
         let places: Vec<(usize, &str)> = code.match_indices("allocated").filter(is_of_pointer).collect();
         let restate = |mut restated: String, &(at, word): &(usize, &str)| {
