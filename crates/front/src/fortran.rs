@@ -14,6 +14,7 @@ mod flang_faults;
 mod intents;
 mod jumps;
 mod labelled;
+mod logicals;
 mod loops;
 mod module_file;
 mod names;

@@ -1,5 +1,5 @@
 ! What other compilers accept: each slip means what its author meant.
-! expect: warning line=36 word=associated
+! expect: warning line=37 word=associated
 ! info: `a(n,m)` is taken for all of the array
 ! info: so it does without that level
 module settings
@@ -25,6 +25,7 @@ program slips
   real(8), allocatable :: a(:, :)
   type cloud
     real, pointer :: ice(:) => null()
+    logical :: clear(2)
   end type
   type(cloud) :: sky
   integer :: n, m, i, k, s
@@ -46,5 +47,8 @@ program slips
     call fill(loc(a(1, i)), s)
   end do
   !$acc end data
+  sky%clear = [.true., .false.]
+  if (.not. sky%clear(1) == .TRUE. .or. sky % clear(n) .ne. associated(table) .or. '==' /= "==") error stop 2
+  if (count(sky%clear == .false.) /= 1 .or. allocated(a) /= sky%clear(merge(1, 2, .true. == .true.))) error stop 3
   if (any(a(2, :) /= [(3 * i + 10, i = 1, m)])) error stop 1
 end program

@@ -2,6 +2,7 @@
 
 use gangway_directives::Diagnostic;
 
+use super::module_file::ReadModule;
 use super::names::Names;
 use super::outline::{Place, outline};
 use super::preprocessed::Reading;
@@ -9,7 +10,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
-use super::{intents, labelled, uses};
+use super::{intents, labelled, logicals, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -24,12 +25,13 @@ pub struct Repairs {
 
 /// `text` is preprocessed or marked, and `file` names it until the first `#line`. `rename` replaces the modules that
 /// Flang cannot read.
-pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Rename) -> Result<Repairs, Diagnostic> {
+pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Rename, read_module: &mut ReadModule) -> Result<Repairs, Diagnostic> {
     let mut statements = source::read(text, file);
     let formats = statements.iter_mut().filter(|each| each.label.is_some() && each.code.starts_with("format("));
     let mut is_changed = !reading.has_escapes && formats.map(restate_backslashes).fold(false, |any, each| any | each);
     is_changed |= uses::rename(&mut statements, rename)?;
-    let warnings = intents::allow_deallocation(&mut statements);
+    let mut warnings = intents::allow_deallocation(&mut statements);
+    warnings.extend(logicals::allow_comparison(&mut statements, read_module));
     is_changed |= !warnings.is_empty();
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));
     if !is_changed && statements.iter().all(|statement| locality(statement).is_empty()) {

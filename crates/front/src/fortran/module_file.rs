@@ -11,6 +11,9 @@ use super::outline::{Scope, outline};
 use super::source;
 use crate::table::{Bind, Name, Routine, Table};
 
+/// Gives the bytes of a module's file, if there is one.
+pub type ReadModule<'a> = dyn FnMut(&str) -> Option<Vec<u8>> + 'a;
+
 const VERSION: &str = "1";
 const PREFIX: &str = "gw__record_";
 const LEVELS: [(Level, &str); 4] =
@@ -69,7 +72,7 @@ pub fn load(
     scopes: &mut Vec<Scope>,
     table: &mut Table,
     place: impl Fn(&Scope) -> Span,
-    read_module: &mut dyn FnMut(&str) -> Option<Vec<u8>>,
+    read_module: &mut ReadModule,
 ) -> Result<(), Diagnostic> {
     let needs = |scope: &Scope| scope.symbols.modules.iter().chain(&scope.extends).cloned().collect::<Vec<_>>();
     let mut known: HashSet<String> = scopes.iter().filter(|s| s.is_module()).map(|s| s.name.clone()).collect();

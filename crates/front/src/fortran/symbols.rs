@@ -25,6 +25,7 @@ pub struct Symbol {
     pub pure: bool,
     /// Its type is numeric or logical.
     pub number: bool,
+    pub logical: bool,
     /// Assignment may change its length or its type.
     pub elastic: bool,
 }
@@ -95,6 +96,7 @@ impl Symbols {
             for (name, _) in text::split(entities, b',').into_iter().filter_map(text::name) {
                 let symbol = self.declare(name);
                 symbol.elastic = ty.starts_with("class") || is_text && ty.contains(':');
+                symbol.logical = ty.starts_with("logical");
                 symbol.number = !is_text && !ty.starts_with("class") && !ty.starts_with("type");
             }
         } else if let Some(attribute) = ATTRIBUTES.into_iter().find(|attribute| code.starts_with(attribute)) {
