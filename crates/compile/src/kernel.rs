@@ -74,10 +74,11 @@ impl<'u> Compiler<'u> {
         job.describe(&mut whole);
         // First, so that every later pass can move loads past stores.
         transform::mark_arrays_apart(&whole);
-        let Some(roots) = plan::phases::choose(&whole.plan, &job.compiler.disabled).filter(|_| !is_automatic) else {
+        let can_part = |roots: &Vec<_>| !is_automatic && roots.iter().all(|&root| transform::can_skip(&whole, root));
+        let Some(roots) = plan::phases::choose(&whole.plan, &job.compiler.disabled).filter(can_part) else {
             return Ok(vec![job.build(kernel, whole, true)?]);
         };
-        let phase = |root: usize| {
+        let phase = |root| {
             let mut part = whole.copy("gw.source");
             transform::keep_nest(&mut part, root);
             job.describe(&mut part);

@@ -19,6 +19,8 @@ use crate::{Instance, closed};
 pub use alias_scopes::mark_arrays_apart;
 pub use compaction::compact;
 use gangway_ir::Symbol;
+use gangway_ir::nest::LoopId;
+use gangway_lift::code::markers::Scope;
 use gangway_lift::code::markers::erase_unreachable;
 use gangway_lift::code::model::{input_calls, input_index};
 use gangway_llvm::{Builder, Value};
@@ -59,10 +61,18 @@ fn dependencies(value: Value) -> Vec<Value> {
     operands.flat_map(dependencies).chain([value]).collect()
 }
 
-/// Leaves a kernel with one of its nests.
-pub fn keep_nest(instance: &mut Instance, root: usize) {
-    let roots = instance.plan.children(None).into_iter().filter(|&other| other != root);
-    let others: Vec<_> = roots.map(|other| instance.plan.loops[other].id).collect();
+/// Whether an outermost loop can be left out, since the code after it needs none of its values.
+pub fn can_skip(instance: &Instance, id: LoopId) -> bool {
+    let scope = instance.table.loops[id.0].map(|shape| shape.scope());
+    let keeps_values = |scope: Scope| scope.instructions().into_iter().flat_map(Value::users).all(|it| scope.holds(it));
+    instance.plan.parallel(id).is_some() || scope.is_some_and(keeps_values)
+}
+
+/// Leaves a kernel with one of its outermost loops.
+pub fn keep_nest(instance: &mut Instance, kept: LoopId) {
+    let code = &instance.plan.code;
+    let others: Vec<_> = code.loop_ids().filter(|&id| id != kept && code.parent(id).is_none()).collect();
+    instance.plan.single_nest = instance.plan.parallel(kept).is_some();
     let shapes: Vec<_> = others.iter().map(|&id| instance.table.counted(id)).collect();
     others.into_iter().for_each(|id| instance.make_sequential(id));
     for shape in shapes {
@@ -71,7 +81,6 @@ pub fn keep_nest(instance: &mut Instance, root: usize) {
     }
     erase_unreachable(instance.function);
     instance.plan.line = instance.plan.loops[0].line;
-    instance.plan.single_nest = true;
 }
 
 /// The value of a header's phi in the next iteration, in a copy of the loop's body.
