@@ -21,7 +21,7 @@ use gangway_lift::describe::survey::survey;
 use gangway_lift::describe::{mark_unchanging_loads, nesting};
 use gangway_lift::flang::{array_syntax, concurrent, dummy_types, intrinsic_calls, saved_values};
 use gangway_lift::normalise::loops::{self, Context, Finder, Forest};
-use gangway_lift::normalise::{limits, selection};
+use gangway_lift::normalise::{limits, places, selection};
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
 use gangway_lift::outline::openmp::Threads;
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
@@ -250,7 +250,11 @@ impl<'a> Job<'a> {
                 fuse_all(&neighbours, forest, notes);
             })?;
         }
-        Ok(finder.finish())
+        let (forest, notes) = finder.finish();
+        if let Some(binder) = binder.as_ref().filter(|_| context == Context::Parallel) {
+            passes.apply("places", here, || places::answer_as_asked(unit, binder.directive, body, &forest))?;
+        }
+        Ok((forest, notes))
     }
 
     /// These passes make kernels of the code, and say what their loops are.

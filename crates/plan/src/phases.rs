@@ -30,7 +30,8 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Option<Vec<LoopId>>
         .filter(|each| each.access.within.is_none() && each.is_common())
         .all(|each| each.facts.is_unchanging);
     let stands_alone = |&id: &LoopId| {
-        (kernel.parallel(id).is_some() || code.trips(id).is_some()) && roots.iter().any(|&root| code.is_within(Some(kernel.loops[root].id), id))
+        (kernel.parallel(id).is_some() || code.trips(id).is_some())
+            && roots.iter().any(|&root| code.is_within(Some(kernel.loops[root].id), id))
     };
     // With `gang(static:)` throughout, the user has seen to it that each gang reads only what it wrote.
     let is_pinned = roots.iter().all(|&root| kernel.loops[root].gpu.gang_chunk.is_some());

@@ -23,5 +23,11 @@ int main()
         negative += __pgi_vectoridx() < 0 || __pgi_gangidx() < 0;
     }
     assert(winners == 2 && top[0] == 200 && sum[0] == 20100 && up[0] == 200 % 7 && down[0] == 3 && !negative);
+
+    // One thread for each iteration has the place that was asked for, whatever the launch's shape.
+    int place[5 * 13], teams = 5, size = 13 + negative;
+#pragma acc parallel loop gang vector num_gangs(teams) vector_length(size) copyout(place)
+    for (int i = 0; i < teams * size; i++) place[i] = __pgi_gangidx() * size + __pgi_vectoridx();
+    for (int i = 0; i < teams * size; i++) assert(place[i] == i);
     assert(atomicOr(top, 1) == 77);
 }

@@ -25,7 +25,13 @@ pub struct Repairs {
 
 /// `text` is preprocessed or marked, and `file` names it until the first `#line`. `rename` replaces the modules that
 /// Flang cannot read.
-pub fn repairs(text: &[u8], file: &str, reading: Reading, rename: &mut uses::Rename, read_module: &mut ReadModule) -> Result<Repairs, Diagnostic> {
+pub fn repairs(
+    text: &[u8],
+    file: &str,
+    reading: Reading,
+    rename: &mut uses::Rename,
+    read_module: &mut ReadModule,
+) -> Result<Repairs, Diagnostic> {
     let mut statements = source::read(text, file);
     let formats = statements.iter_mut().filter(|each| each.label.is_some() && each.code.starts_with("format("));
     let mut is_changed = !reading.has_escapes && formats.map(restate_backslashes).fold(false, |any, each| any | each);

@@ -29,7 +29,9 @@ pub fn allow_comparison(statements: &mut [Statement], read_module: &mut ReadModu
     let places = outline(statements, &mut scopes);
     let coded = (0..statements.len()).filter(|&index| statements[index].form == Form::Code);
     let all = coded.filter_map(|index| Some(comparisons(&statements[index], index, places[index].scope?))).flatten();
-    let are_logical = |names: &Names, each: &Comparison| each.operands.each_ref().map(|(code, _)| is_logical(names, each.scope, code));
+    let are_logical = |names: &Names, each: &Comparison| {
+        each.operands.each_ref().map(|(code, _)| is_logical(names, each.scope, code))
+    };
 
     // Modules are read only for a file that has such a comparison.
     let names = Names::new(scopes);
@@ -52,7 +54,9 @@ pub fn allow_comparison(statements: &mut [Statement], read_module: &mut ReadModu
         statements[statement].set_text(restated);
     }
     let span = statements[found.first()?.statement].span.clone();
-    Some(Diagnostic::warning(span, "comparing logicals as numbers is not standard").with_help("use `.eqv.` or `.neqv.`"))
+    Some(
+        Diagnostic::warning(span, "comparing logicals as numbers is not standard").with_help("use `.eqv.` or `.neqv.`"),
+    )
 }
 
 /// Those between two constants, variables or calls.
@@ -60,7 +64,8 @@ fn comparisons(statement: &Statement, index: usize, scope: ScopeId) -> Vec<Compa
     if !OPERATORS.iter().any(|(operator, _)| statement.code.contains(operator)) {
         return Vec::new();
     }
-    let is_code = |&(_, letter, context): &(usize, char, Context)| context == Context::Code && letter.is_ascii_graphic();
+    let is_code =
+        |&(_, letter, context): &(usize, char, Context)| context == Context::Code && letter.is_ascii_graphic();
     let hide_quote = |letter: char| if matches!(letter, '"' | '\'') { '?' } else { letter.to_ascii_lowercase() };
     let (offsets, code): (Vec<usize>, String) =
         text::characters(&statement.text).filter(is_code).map(|(at, letter, _)| (at, hide_quote(letter))).unzip();
@@ -106,7 +111,9 @@ fn start_of_operand(mut code: &str) -> Option<usize> {
 
 fn is_logical(names: &Names, scope: ScopeId, operand: &str) -> bool {
     let parts = text::split(operand, b'%');
-    let Some((name, rest)) = parts.last().and_then(|last| text::name(last)) else { return CONSTANTS.contains(&operand) };
+    let Some((name, rest)) = parts.last().and_then(|last| text::name(last)) else {
+        return CONSTANTS.contains(&operand);
+    };
     if parts.len() > 1 {
         let all = names.scopes.iter().flat_map(|scope| &scope.symbols.components);
         let mut components = all.filter(|(component, _)| component == name).peekable();

@@ -66,7 +66,8 @@ impl Walk<'_> {
             let argument = text::group(&code[at + word.len()..]).map_or("", |(inside, _)| inside);
             let is_pointer = match text::split(argument, b'%')[..] {
                 [_, .., component] => {
-                    self.components(component).any(|it| it.pointer) && !self.components(component).any(|it| it.allocatable)
+                    self.components(component).any(|it| it.pointer)
+                        && !self.components(component).any(|it| it.allocatable)
                 }
                 _ => self.names.symbol(scope, argument).pointer,
             };

@@ -4,5 +4,6 @@ pub mod auto;
 pub mod limits;
 mod locals;
 pub mod loops;
+pub mod places;
 pub mod selection;
 pub mod state;

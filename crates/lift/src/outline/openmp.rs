@@ -113,7 +113,7 @@ fn use_all_gangs(plan: &mut ir::Kernel) -> Option<(Meaning, Value)> {
 }
 
 /// The value of a host directive's operand.
-fn operand_of(unit: &Unit, directive: &Directive, meaning: Meaning) -> Option<Value> {
+pub(crate) fn operand_of(unit: &Unit, directive: &Directive, meaning: Meaning) -> Option<Value> {
     let index = unit.table.constructs[directive.construct].operands.iter().position(|each| each.meaning == meaning)?;
     Some(directive.operands[index]).filter(|call| call.is_call()).map(|call| call.operand(2))
 }
