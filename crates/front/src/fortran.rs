@@ -4,6 +4,7 @@
 //! into constructs and edits, and `rewrite` prints the result.
 
 mod allocatable;
+mod associates;
 mod atomic;
 mod attach;
 mod calls;
@@ -26,6 +27,7 @@ mod slips;
 mod source;
 mod symbols;
 mod syntax;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -107,7 +107,8 @@ pub fn mark(
 
     let mut modules = ForeignModules::default();
     let mut rename = |module: &str| modules.prepare(host, module).map_err(|error| format!("{error:#}"));
-    let mut repairs = fortran::repairs(text, &name, reading, &mut rename, &mut read_module).map_err(|error| vec![error])?;
+    let mut repairs =
+        fortran::repairs(text, &name, reading, &mut rename, &mut read_module).map_err(|error| vec![error])?;
     repairs.text = repairs.text.or_else(|| is_rewritten.then(|| text.clone()));
     host.add_includes(modules.translations.values().map(|each| each.folder.clone()));
     let refusals = modules.translations.values().flat_map(|each| &each.index.refusals);

@@ -88,7 +88,8 @@ fn compile_marked(session: &Session, job: &Job, host: &Host, text: &[u8]) -> Res
 
 /// Adds `-Mbounds` to a complete command that reads Fortran.
 fn with_checks(session: &Session, job: &Job, command: Command) -> Result<Command> {
-    let is_checked = session.options.checks_bounds && job.source.language == Language::Fortran;
+    let is_asked_for = session.options.checks_bounds || session.options.checks_fortran_bounds;
+    let is_checked = is_asked_for && job.source.language == Language::Fortran;
     let makes_code = session.options.goal > Goal::SyntaxCheck;
     if is_checked && makes_code { bounds::checking(session, job.folder, command) } else { Ok(command) }
 }

@@ -1,5 +1,5 @@
 ! What other compilers accept: each slip means what its author meant.
-! expect: warning line=37 word=associated
+! expect: warning line=38 word=associated
 ! info: `a(n,m)` is taken for all of the array
 ! info: so it does without that level
 module settings
@@ -20,6 +20,7 @@ end module
 
 program slips
   use settings
+  use iso_c_binding
   implicit none
   integer, pointer :: table(:) => null()
   real(8), allocatable :: a(:, :)
@@ -47,6 +48,7 @@ program slips
     call fill(loc(a(1, i)), s)
   end do
   !$acc end data
+  if (transfer(c_loc(a(1, 2)), 0_8) - transfer(c_loc(a), 0_8) /= 16 .or. .not. c_associated(c_loc(k))) error stop 4
   sky%clear = [.true., .false.]
   if (.not. sky%clear(1) == .TRUE. .or. sky % clear(n) .ne. associated(table) .or. '==' /= "==") error stop 2
   if (count(sky%clear == .false.) /= 1 .or. allocated(a) /= sky%clear(merge(1, 2, .true. == .true.))) error stop 3

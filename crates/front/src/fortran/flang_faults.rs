@@ -10,7 +10,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
-use super::{intents, labelled, logicals, uses};
+use super::{intents, labelled, logicals, targets, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -37,6 +37,7 @@ pub fn repairs(
     let mut is_changed = !reading.has_escapes && formats.map(restate_backslashes).fold(false, |any, each| any | each);
     is_changed |= uses::rename(&mut statements, rename)?;
     let mut warnings = intents::allow_deallocation(&mut statements);
+    warnings.extend(targets::allow_addresses(&mut statements));
     warnings.extend(logicals::allow_comparison(&mut statements, read_module));
     is_changed |= !warnings.is_empty();
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));

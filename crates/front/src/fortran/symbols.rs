@@ -26,6 +26,9 @@ pub struct Symbol {
     /// Its type is numeric or logical.
     pub number: bool,
     pub logical: bool,
+    pub target: bool,
+    /// A type declaration names it.
+    pub typed: bool,
     /// Assignment may change its length or its type.
     pub elastic: bool,
 }
@@ -96,6 +99,7 @@ impl Symbols {
             for (name, _) in text::split(entities, b',').into_iter().filter_map(text::name) {
                 let symbol = self.declare(name);
                 symbol.elastic = ty.starts_with("class") || is_text && ty.contains(':');
+                symbol.typed = true;
                 symbol.logical = ty.starts_with("logical");
                 symbol.number = !is_text && !ty.starts_with("class") && !ty.starts_with("type");
             }
@@ -137,6 +141,7 @@ impl Symbols {
             symbol.optional |= has("optional");
             symbol.allocatable |= has("allocatable");
             symbol.pointer |= has("pointer");
+            symbol.target |= has("target");
             symbol.procedure |= has("external");
 
             symbol.saved |= has("save") || text::top_level(rest).any(|(_, byte)| matches!(byte, b'=' | b'/'));

@@ -129,6 +129,7 @@ impl<'a> Walk<'a> {
         }
         self.just_closed.clear();
         self.forgive_slips(&mut directive, scope);
+        self.share_associate_names(&mut directive, index)?;
         calls::resolve_variables(&mut directive, self.names, scope)?;
         match directive.kind {
             DirectiveKind::Routine => self.routine(&directive, index, scope),

@@ -153,6 +153,8 @@ pub struct Options {
     pub safe_pointers: bool,
     /// `-Mbounds`
     pub checks_bounds: bool,
+    /// `-C`
+    pub checks_fortran_bounds: bool,
     /// [`gangway_compile::traps`] bits.
     pub traps: u8,
     pub no_restrict_keyword: bool,

@@ -18,7 +18,7 @@ fn check(build: &str, cases: &[(u32, &str)]) {
 #[test]
 fn fortran_subscripts_and_arithmetic_are_checked() {
     check(
-        "gwfortran -Mbounds -c old.f && gwfortran -acc=emu,multicore -Mbounds -Ktrap=fp -c faults.f90 && gwfortran *.o",
+        "gwfortran -C -c old.f && gwfortran -acc=emu,multicore -Mbounds -Ktrap=fp -c faults.f90 && gwfortran *.o",
         &[
             (1, "faults.f90:23: subscript 1 of `a` is 5, outside 0:4"),
             (2, "faults.f90:24: subscript 2 of `g%fixed` is -2, outside -1:1"),
