@@ -275,7 +275,7 @@ impl<'a> Job<'a> {
                 let places: Vec<_> = forest.loops.iter().map(|found| found.directive).collect();
                 let hoister = Hoister::for_body(unit.module, &kernel.body);
                 if binder.is_some() && !is_kernels && forest.loops.len() > 1 {
-                    mark_unchanging_loads(unit, &kernel.body);
+                    mark_unchanging_loads(unit, &kernel.body, &[]);
                     limits::read_ahead(unit, &hoister, &forest);
                 }
                 let (mut plan, nest) = nesting::describe(unit, function, &hoister, forest, span)?;

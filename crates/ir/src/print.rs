@@ -104,6 +104,7 @@ impl Display for Schedule {
             (self.tallies, "tallies"),
             (self.combines, "combines"),
             (!self.records.is_empty(), "records"),
+            (self.cached.is_some(), "caches"),
             (self.queues, "queues"),
             (!self.tables.is_empty(), "tables"),
         ]);

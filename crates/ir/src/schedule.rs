@@ -82,6 +82,7 @@ pub struct Schedule {
     pub tables: Vec<Table>,
     pub chunks: Vec<Chunking>,
     pub records: Vec<Record>,
+    pub cached: Option<Cached>,
     pub early_loads: Vec<EarlyLoad>,
     /// `None` leaves their number to the assembler.
     pub registers: Option<Registers>,
@@ -239,8 +240,20 @@ pub struct Chunking {
     /// Loads and stores along which each lane walks a row of its own. The warp moves those rows together, and
     /// transposes them in shared memory.
     pub transposed: Vec<AccessId>,
+    /// Loads along such rows that each lane makes for itself, 16 bytes at a time where they are aligned.
+    pub widened: Vec<AccessId>,
     /// Pairs of accesses, the second a store, which must not meet in one chunk for it to run so.
     pub hazards: Vec<[AccessId; 2]>,
+}
+
+/// A small array that every iteration reads all over. Each gang copies it to shared memory, where it is aligned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cached {
+    pub start: Poly,
+    pub bytes: u32,
+    pub element_bytes: u32,
+    /// Each with its offset from the start.
+    pub loads: Vec<(AccessId, u32)>,
 }
 
 /// A load that need not wait for the stores before it. Both accesses are in one stretch of straight code.

@@ -144,6 +144,10 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     for name in kernel.tallies.iter().filter(|_| versions().any(|each| each.tallies)) {
         remarks.push(format!("Atomic updates of {name} go to a table for each gang, if it is small"));
     }
+    if let Some(cached) = versions().find_map(|each| each.cached.as_ref()) {
+        let name = listed(std::iter::once(&kernel.code.reference(cached.loads[0].0).array.name));
+        remarks.push(format!("Each gang reads {name} from a copy in shared memory"));
+    }
     for record in &schedule.records {
         let name = listed(std::iter::once(&kernel.code.reference(record.stores[0].0).array.name));
         remarks.push(format!("Each warp gathers its stores to {name} in shared memory, and writes whole structures"));

@@ -11,7 +11,7 @@ use gangway_ir::nest::AccessId;
 use gangway_ir::{Chunking, Code};
 use gangway_lift::code::counted::CountedLoop;
 use gangway_llvm::{Builder, Module, Type, Value};
-use gangway_target::gpu::{self, BLOCK};
+use gangway_target::gpu::{self, BLOCK, WIDEST_ACCESS};
 use std::collections::BTreeMap;
 
 /// The shared memory in which each warp transposes a chunk.
@@ -19,6 +19,9 @@ pub fn tile_bytes(code: &Code, chunking: &Chunking) -> u64 {
     let bytes = chunking.transposed.first().map_or(0, |&id| code.reference(id).access.bytes);
     u64::from(BLOCK * (chunking.steps + 1) * bytes)
 }
+
+/// The values of accesses in each step of a chunk.
+type Rows = BTreeMap<AccessId, Vec<Value>>;
 
 /// An address that takes the same step in each iteration.
 #[derive(Clone, Copy)]
@@ -154,26 +157,44 @@ impl<'a> Run<'a> {
 
     /// The values of the loads that are made ahead, `further` steps beyond step `first`. A step that the loop does
     /// not have reads what its first one does.
-    fn load_ahead(&self, loads: &[AccessId], first: Value, further: i64) -> BTreeMap<AccessId, Value> {
+    fn load_ahead(&self, loads: &[AccessId], (first, further): (Value, i64), made: &Rows) -> BTreeMap<AccessId, Value> {
         let (at, step) = (self.at, self.at.add(first, Value::i64(further)));
         let exists = at.ult(step, self.shape.trips());
         let mut iteration = self.iteration(at.select(exists, step, Value::i64(0)));
         let load = |&id: &AccessId| {
-            let address = match self.walks.get(&id) {
-                Some(walk) => at.select(exists, self.address(id, first, further), walk.start),
-                None => iteration.value(self.accessed(id).0),
+            let value = match (made.get(&id), self.walks.get(&id)) {
+                (Some(row), _) => row[further as usize],
+                (_, Some(walk)) => self.load_like(id, at.select(exists, self.address(id, first, further), walk.start)),
+                _ => self.load_like(id, iteration.value(self.accessed(id).0)),
             };
-            let value = self.load_like(id, address);
             iteration.define(self.access(id), value);
             (id, value)
         };
         loads.iter().map(load).collect()
     }
 
+    /// A chunk of one lane's row.
+    fn load_row(&self, id: AccessId, first: Value) -> Vec<Value> {
+        let (at, ty, start) = (self.at, self.accessed(id).1.vector(self.steps() as u32), self.address(id, first, 0));
+        let residue = at.and(at.reinterpret(start, Type::i64()), Value::i64(i64::from(WIDEST_ACCESS) - 1));
+        let is_whole = at.sge(self.shape.trips(), at.add(first, Value::i64(self.steps())));
+        let one_by_one = |row: Value, step: i64| {
+            at.insert_lane(row, self.load_ahead(&[id], (first, step), &Rows::new())[&id], step as u32)
+        };
+        let row = at.choose(
+            at.and(is_whole, at.eq(residue, Value::i64(0))),
+            || at.load(ty, start).aligned(WIDEST_ACCESS),
+            || (0..self.steps()).fold(ty.poison(), one_by_one),
+        );
+        (0..self.steps() as u32).map(|step| at.extract_lane(row, step)).collect()
+    }
+
     fn all_chunks(&self, state: &[(Value, Value)]) {
         let (at, plan, trips) = (self.at, self.chunker.chunking, self.shape.trips());
         let queue = |&(load, _, lag): &(AccessId, AccessId, u32)| {
-            (0..lag).map(|step| local_with(at, self.load_ahead(&[load], Value::i64(0), step.into())[&load])).collect()
+            (0..lag)
+                .map(|step| local_with(at, self.load_ahead(&[load], (Value::i64(0), step.into()), &Rows::new())[&load]))
+                .collect()
         };
         let queues: Vec<Vec<Value>> = plan.carried.iter().map(queue).collect();
         let (stores, rows): (Vec<AccessId>, Vec<AccessId>) =
@@ -187,15 +208,16 @@ impl<'a> Run<'a> {
         let chunk = |[first]: [Value; 1]| {
             let fetched: Vec<Vec<Value>> =
                 transposer.iter().flat_map(|it| rows.iter().map(move |&id| it.fetch(id, first))).collect();
+            let widened: Rows = plan.widened.iter().map(|&id| (id, self.load_row(id, first))).collect();
             let mut values: Vec<_> =
-                (0..self.steps()).map(|further| self.load_ahead(&direct, first, further)).collect();
+                (0..self.steps()).map(|further| self.load_ahead(&direct, (first, further), &widened)).collect();
             for (transposer, (&id, fetched)) in transposer.iter().cycle().zip(rows.iter().zip(fetched)) {
                 values
                     .iter_mut()
                     .zip(transposer.to_own_row(fetched))
                     .for_each(|(step, value)| _ = step.insert(id, value));
             }
-            let mut results: BTreeMap<AccessId, Vec<Value>> = BTreeMap::new();
+            let mut results = Rows::new();
             for (further, values) in (0..).zip(values) {
                 let kept: Vec<(AccessId, Value)> =
                     stores.iter().map(|&id| (id, local_with(at, self.accessed(id).1.undef()))).collect();

@@ -4,6 +4,7 @@
 //! their leader alone does what has an effect. The result is right for any launch shape that the ABI allows.
 
 mod accesses;
+mod caching;
 mod calls;
 mod chunks;
 mod combining;
@@ -104,6 +105,8 @@ pub fn lower(
             .filter(|each| each.is_short())
             .for_each(|each| each.unroll(SEARCH_STEPS));
     }
+    let cache = |cached| caching::SharedCopy::start(module, instance, &prologue, cached, &schedule.groups[0]);
+    let copy = schedule.cached.as_ref().map(cache);
     let tables = if schedule.tallies { start_tallies(module, instance, &prologue) } else { Vec::new() };
     instance.dissolve_sequential_reductions(schedule, |group, index| group.loops[0] == index);
     let summed = tables::start(module, instance, &prologue, schedule);
@@ -182,6 +185,7 @@ pub fn lower(
     let ready = prologue.freeze(Value::null());
     let staged = |group: &Group| if let Layout::Staged(it) = &group.layout { staging::shared_bytes(it) } else { 0 };
     let taken = transposed_bytes
+        + schedule.cached.as_ref().map_or(0, |cached| cached.bytes.into())
         + schedule.records.iter().map(records::shared_bytes).sum::<u64>()
         + if queue.is_some() { QUEUE_BYTES } else { 0 }
         + schedule.groups.iter().map(staged).sum::<u64>()
@@ -199,6 +203,7 @@ pub fn lower(
             table.flush(&at, threads);
         }
     }
+    copy.inspect(|copy| copy.fill(module, &prologue));
     queue.inspect(|queue| queue.clear(module, &prologue));
     schedule.registers.inspect(|&each| {
         instance.function.set_property(

@@ -62,7 +62,7 @@ impl SideTable {
 /// Fills in all of `plan` and `nest` that does not come from directives. Sequential loops are put in normal form.
 pub fn describe(unit: &Unit, body: &Body, plan: &mut Kernel, nest: &mut Nest) -> SideTable {
     let (hoister, aliases) = (Hoister::for_body(unit.module, body), Aliases { unit, body: Some(body) });
-    mark_unchanging_loads(unit, body);
+    mark_unchanging_loads(unit, body, &unchanging::final_results(plan, nest));
     let mut describer = code::Describer::new(aliases, body, &hoister, nest);
     for (each, parallel) in plan.loops.iter_mut().zip(&nest.loops) {
         each.id = describer.id_of(parallel.shape.header);

@@ -4,13 +4,20 @@ use crate::Unit;
 use crate::accesses::alias::Aliases;
 use crate::code::effects::{Touch, touches};
 use crate::code::memory::base_of;
-use crate::code::model::{Body, UNCHANGING};
+use crate::code::model::{Body, Nest, UNCHANGING};
+use gangway_ir::Kernel;
 use gangway_llvm::{Metadata, Value};
 use std::collections::HashMap;
 
-pub fn mark_unchanging_loads(unit: &Unit, body: &Body) {
-    let all: Option<Vec<Vec<Touch>>> =
-        body.function.instructions().into_iter().map(|each| touches(unit.module, each)).collect();
+/// The accumulators of a kernel that is one nest, whose results are stored only once all iterations have run.
+pub(super) fn final_results(plan: &Kernel, nest: &Nest) -> Vec<Value> {
+    let root = nest.loops.first().filter(|_| plan.single_nest && !plan.loops[0].checked);
+    root.iter().flat_map(|root| root.accumulators.iter().chain(&nest.accumulators)).map(|each| each.private).collect()
+}
+
+pub fn mark_unchanging_loads(unit: &Unit, body: &Body, final_results: &[Value]) {
+    let instructions = body.function.instructions().into_iter().filter(|each| !final_results.contains(each));
+    let all: Option<Vec<Vec<Touch>>> = instructions.map(|each| touches(unit.module, each)).collect();
     let Some(all) = all.map(|all| all.concat()) else { return };
     // Accesses with one base and one type have one answer, which keeps long kernels quick.
     let kind =

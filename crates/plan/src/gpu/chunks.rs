@@ -7,7 +7,7 @@ use gangway_ir::nest::{AccessId, LoopId};
 use gangway_ir::{Chunking, Code, Levels, Poly, Reference, Schedule, Storage, Stride};
 use gangway_target::gpu::{
     self, LINE_BYTES, MOST_CHUNK_INSTRUCTIONS, MOST_CHUNK_REGISTERS, MOST_REGISTER_ARRAY_BYTES, REGISTER_BYTES,
-    SECTOR_BYTES,
+    SECTOR_BYTES, WIDEST_ACCESS,
 };
 use std::collections::BTreeMap;
 
@@ -64,8 +64,12 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Vec<Chunking> {
         let together = lanes.filter(|group| group.levels == Levels::all() && is_whole);
         let across =
             together.filter(|_| nesting.allows(Optimisation::Transpose)).map(|it| nesting.at(it.loops[it.lanes()]).id);
-        Chunker { code, id, loads, stores }
-            .plan(across, if code.is_known_at_launch(trips) { STEPS } else { RAGGED_STEPS })
+        let chunker = Chunker { code, id, loads, stores };
+        let mut plan = chunker.plan(across, if code.is_known_at_launch(trips) { STEPS } else { RAGGED_STEPS })?;
+        if let Some(group) = lanes.filter(|_| nesting.allows(Optimisation::Widen)) {
+            chunker.widen(&mut plan, nesting.at(group.loops[group.lanes()]).id);
+        }
+        Some(plan)
     };
     code.loop_ids().filter(|_| nesting.allows(Optimisation::Ahead)).filter_map(chunking).collect()
 }
@@ -115,8 +119,8 @@ impl Chunker<'_> {
 
     /// `across` is the lanes' loop, if whole warps run this one together.
     fn plan(&self, across: Option<LoopId>, most_steps: u32) -> Option<Chunking> {
-        let (ahead, carried, transposed, hazards) = Default::default();
-        let mut plan = Chunking { id: self.id, steps: most_steps, ahead, carried, transposed, hazards };
+        let (ahead, carried, transposed, widened, hazards) = Default::default();
+        let mut plan = Chunking { id: self.id, steps: most_steps, ahead, carried, transposed, widened, hazards };
         for &load in self.loads.iter().filter(|&&load| self.is_candidate(load)) {
             let (tested, certain): (Vec<_>, Vec<_>) =
                 self.meetings(load).into_iter().partition(|&(_, it)| it == Meeting::Tested);
@@ -177,14 +181,26 @@ impl Chunker<'_> {
         }
     }
 
-    fn transpose(&self, plan: &mut Chunking, lanes: LoopId) {
-        let walks_own_row = |each: &Reference| {
-            let (bytes, across) = (each.access.bytes, each.stride(lanes));
-            each.is_common()
-                && matches!(bytes, 4 | 8)
-                && each.step(self.id).and_then(|step| step.as_constant()).is_some_and(|step| step.abs() == bytes.into())
-                && !matches!(across, Stride::Constant(step) if step.unsigned_abs() < LINE_BYTES.into())
+    fn walks_own_row(&self, each: &Reference, lanes: LoopId) -> bool {
+        let (bytes, across) = (each.access.bytes, each.stride(lanes));
+        each.is_common()
+            && matches!(bytes, 4 | 8)
+            && each.step(self.id).and_then(|step| step.as_constant()).is_some_and(|step| step.abs() == bytes.into())
+            && !matches!(across, Stride::Constant(step) if step.unsigned_abs() < LINE_BYTES.into())
+    }
+
+    fn widen(&self, plan: &mut Chunking, lanes: LoopId) {
+        let suits = |each: &Reference| {
+            self.walks_own_row(each, lanes)
+                && each.stride(self.id) == Stride::Constant(each.access.bytes.into())
+                && (plan.steps * each.access.bytes).is_multiple_of(WIDEST_ACCESS)
         };
+        let loads = plan.ahead.iter().map(|&id| self.code.reference(id));
+        plan.widened = loads.filter(|each| plan.transposed.is_empty() && suits(each)).map(|each| each.id).collect();
+    }
+
+    fn transpose(&self, plan: &mut Chunking, lanes: LoopId) {
+        let walks_own_row = |each: &Reference| self.walks_own_row(each, lanes);
         let loads = plan.ahead.iter().map(|&id| self.code.reference(id));
         let mut chosen: Vec<Reference> = loads.filter(walks_own_row).collect();
         for &store in self.stores.iter().filter(|each| walks_own_row(each) && self.is_certain(each.id)) {

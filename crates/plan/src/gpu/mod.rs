@@ -1,5 +1,6 @@
 //! Schedules for a GPU. Each step has a file, and [`versions`] puts them together.
 
+mod caching;
 mod chunks;
 pub mod columns;
 pub mod compaction;
@@ -87,7 +88,9 @@ pub fn versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Version> {
     versions.extend(tiles::wide(nesting, &plain).filter(|_| spares_threads));
     versions.push(Version { guard: Vec::new(), schedule: plain });
     let finished = versions.into_iter().map(|each| Version { schedule: finish(nesting, each.schedule), ..each });
-    finished.flat_map(|version| with_tables(nesting, version)).flat_map(|it| with_early_loads(nesting, it)).collect()
+    let mut versions = Vec::from_iter(finished.flat_map(|version| with_tables(nesting, version)));
+    versions.iter_mut().for_each(|it| it.schedule.cached = caching::choose(nesting, &it.schedule));
+    versions.into_iter().flat_map(|version| with_early_loads(nesting, version)).collect()
 }
 
 /// A version that has a guard as it is takes on the tests; the last one gets a twin.
