@@ -57,6 +57,11 @@ pub mod flag {
     pub const BARE_POINTER: u32 = 1 << 10;
     /// Messages use Fortran's spelling.
     pub const FORTRAN: u32 = 1 << 11;
+    /// The item stands for what its elements own, and not for themselves. Its clause is a
+    /// [`crate::deep::DeepClause`].
+    pub const DEEP: u32 = 1 << 12;
+    /// The runtime sets this on the data that a [`DEEP`] item stands for.
+    pub const OWNED: u32 = 1 << 13;
     /// The item stands for the Fortran components at the end of a path from [`super::Item::base`]. Each
     /// [`super::Dimension`] of its shape is a step: add `lower` bytes, then go on from each of `count` places that lie
     /// `stride` bytes apart or, with `indirect`, from each element of the descriptor there. The last is `indirect`.

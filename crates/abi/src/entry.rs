@@ -67,6 +67,8 @@ pub const ENTER_DATA: &str = "__gw_enter_data";
 pub const EXIT_DATA: &str = "__gw_exit_data";
 /// As [`ENTER_DATA`].
 pub const UPDATE: &str = "__gw_update";
+/// `void (const Item *, u64 count)`: the items of a `declare mapper`, for the element that the runtime asked about.
+pub const MAP_MEMBERS: &str = "__gw_map_members";
 /// `void (void *local, u64 bytes)`: a local variable ends, and with it the device copies that `enter data` left.
 pub const FORGET: &str = "__gw_forget";
 /// `void (const char *place, const char *reason)`: stops the program, unless `reason` is null.

@@ -5,6 +5,7 @@
 
 pub mod check;
 pub mod data;
+pub mod deep;
 pub mod entry;
 pub mod footprint;
 pub mod kernel;
@@ -69,6 +70,10 @@ pub mod option {
     pub const WIDE_WARPS: u32 = 128;
     /// `-cuda`: a variable in a clause may itself be in device memory.
     pub const CUDA: u32 = 1 << 12;
+    /// `-gpu=deepcopy`
+    pub const DEEP_COPY: u32 = 1 << 13;
+    /// `-gpu=unified`, or OpenMP's `requires unified_shared_memory`.
+    pub const UNIFIED: u32 = 1 << 14;
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.

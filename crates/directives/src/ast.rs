@@ -8,7 +8,7 @@ pub struct Directive {
     pub kind: DirectiveKind,
     /// Fortran's `end` form of `kind`.
     pub end: bool,
-    /// The name in `routine(name)`; in lower case for Fortran.
+    /// The name in `routine(name)`; in lower case for Fortran. For OpenMP, what is in parentheses after the name.
     pub subject: Option<String>,
     /// In source order. The argument of a `wait` or `cache` directive comes first, as a clause of that name.
     pub clauses: Vec<Clause>,

@@ -82,8 +82,16 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
         Syntax::Bare => return Err(reader.error(format!("`{name}` takes no argument here"))),
         Syntax::Variables(known) => {
             let (modifiers, list) = reader.prefix(inside)?;
-            let words = modifiers.into_iter().flat_map(|words| words.split([',', ' '])).filter(|word| !word.is_empty());
-            clause.modifiers = words.map(|word| reader.keyword(word, known)).collect::<Result<_, _>>()?;
+            for modifier in modifiers.into_iter().flat_map(|words| reader.split(words, ',')) {
+                let (words, argument) = modifier.split_once('(').map_or((modifier, None), |(a, b)| (a, Some(b)));
+                for word in words.split_whitespace() {
+                    clause.modifiers.push(reader.keyword(word, known)?);
+                }
+                if let Some((argument, after)) = argument.and_then(|rest| rest.rsplit_once(')')) {
+                    clause.arguments.push(Argument { label: clause.modifiers.pop(), text: argument.trim().to_owned() });
+                    clause.modifiers.extend(after.split_whitespace().map(|word| reader.keyword(word, known)).collect::<Result<Vec<_>, _>>()?);
+                }
+            }
             clause.variables = reader.variables(list)?;
         }
         Syntax::Reduction => {

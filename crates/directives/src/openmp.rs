@@ -24,6 +24,8 @@ pub mod leaf {
     pub const SINGLE: u32 = 1 << 14;
     pub const MASTER: u32 = 1 << 15;
     pub const ALLOCATE: u32 = 1 << 16;
+    pub const DECLARE_MAPPER: u32 = 1 << 17;
+    pub const REQUIRES: u32 = 1 << 18;
     pub const ANY_LOOP: u32 = DISTRIBUTE | FOR | SIMD | LOOP;
 }
 use leaf::*;
@@ -56,6 +58,8 @@ const SIMPLE: &[(&str, u32)] = &[
     ("target update", UPDATE),
     ("declare target", DECLARE_TARGET),
     ("begin declare target", DECLARE_TARGET),
+    ("declare mapper", DECLARE_MAPPER),
+    ("requires", REQUIRES),
     ("allocate", ALLOCATE),
     ("atomic", ATOMIC),
     ("barrier", BARRIER),
@@ -94,13 +98,13 @@ const CLAUSES: &[Rule] = &[
     rule(
         "map",
         C::Map,
-        Syntax::Variables(&["to", "from", "tofrom", "alloc", "always", "close", "present"]),
-        TARGET | DATA,
+        Syntax::Variables(&["to", "from", "tofrom", "alloc", "always", "close", "present", "mapper"]),
+        TARGET | DATA | DECLARE_MAPPER,
     ),
-    rule("map", C::Map, Syntax::Variables(&["to", "alloc", "always", "close"]), ENTER_DATA),
-    rule("map", C::Map, Syntax::Variables(&["from", "release", "delete", "always", "close"]), EXIT_DATA),
-    rule("to", C::UpdateDevice, Syntax::Variables(&["present"]), UPDATE),
-    rule("from", C::UpdateSelf, Syntax::Variables(&["present"]), UPDATE),
+    rule("map", C::Map, Syntax::Variables(&["to", "alloc", "always", "close", "present", "mapper"]), ENTER_DATA),
+    rule("map", C::Map, Syntax::Variables(&["from", "release", "delete", "always", "close", "present", "mapper"]), EXIT_DATA),
+    rule("to", C::UpdateDevice, Syntax::Variables(&["present", "mapper"]), UPDATE),
+    rule("from", C::UpdateSelf, Syntax::Variables(&["present", "mapper"]), UPDATE),
     LIST_RULE,
     rule("enter", C::CopyIn, VARIABLES, DECLARE_TARGET),
     rule("link", C::Link, VARIABLES, DECLARE_TARGET),
@@ -136,6 +140,10 @@ const CLAUSES: &[Rule] = &[
     rule("simdlen", C::Hint, ONE, SIMD),
     rule("aligned", C::Hint, Syntax::Unread, SIMD),
     rule("nontemporal", C::Hint, Syntax::Unread, SIMD),
+    rule("unified_shared_memory", C::Hint, Syntax::Bare, REQUIRES),
+    rule("unified_address", C::Hint, Syntax::Bare, REQUIRES),
+    rule("dynamic_allocators", C::Hint, Syntax::Bare, REQUIRES),
+    rule("atomic_default_mem_order", C::Hint, Syntax::Word(&["seq_cst", "acq_rel", "relaxed"]), REQUIRES),
     rule("read", C::Read, Syntax::Bare, ATOMIC),
     rule("write", C::Write, Syntax::Bare, ATOMIC),
     rule("update", C::Update, Syntax::Bare, ATOMIC),
@@ -154,12 +162,10 @@ pub fn parse(text: &str, language: Language, span: Span, in_target: bool) -> Res
     let name = letters.trim_start_matches("end").trim_start_matches("begin");
     const VARIANT: &str = "a `declare variant` for a kind of device is not supported: test `omp_is_initial_device()`";
     let refused = [
-        ("declaremapper", "", "`declare mapper` is not supported: map the members one by one"),
         ("metadirective", "target", "a `metadirective` that chooses a `target` directive is not supported"),
         ("declarevariant", "kind(", VARIANT),
         ("declarevariant", "arch(", VARIANT),
         ("declarevariant", "{target", VARIANT),
-        ("requires", "unified_shared", "`unified_shared_memory` is not supported: map the data"),
         ("requires", "seq_cst", "atomics on a device are `relaxed`: other memory orders are not supported"),
         ("requires", "acq_rel", "atomics on a device are `relaxed`: other memory orders are not supported"),
         ("requires", "reverse_offload", "`reverse_offload` is not supported"),
@@ -169,7 +175,7 @@ pub fn parse(text: &str, language: Language, span: Span, in_target: bool) -> Res
     {
         return Err(Diagnostic::error(span, *message));
     }
-    if !in_target && !name.starts_with("target") && !name.starts_with("declaretarget") {
+    if !in_target && !["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it)) {
         return Ok(None);
     }
     cursor::read(text, language, &span, directive).map(Some)
@@ -217,6 +223,10 @@ fn directive(mut cursor: Cursor) -> Result<Directive, Diagnostic> {
     }
     if leaves == DECLARE_TARGET && cursor.peek() == "(" {
         directive.clauses.push(clause::arguments(&mut cursor, &LIST_RULE)?);
+    }
+    if leaves == DECLARE_MAPPER {
+        let subject = cursor.group().ok_or_else(|| cursor.error("mapper", "`declare mapper` needs a type and a variable"));
+        directive.subject = Some(subject?.to_owned());
     }
     if leaves == ALLOCATE {
         directive.clauses.push(clause::arguments(&mut cursor, &ALLOCATE_RULE)?);

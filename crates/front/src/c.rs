@@ -12,6 +12,7 @@ mod header;
 mod item;
 mod loops;
 mod macros;
+mod mapper;
 mod openmp;
 mod routine;
 mod scope;
@@ -37,7 +38,8 @@ pub fn mark(preprocessed: &[u8], language: Language, options: &Options) -> Resul
         memmem::find_iter(preprocessed, b"pragma")
             .any(|start| source::with_plain_blanks(line(start)).trim_start().starts_with(sentinel))
     };
-    if !(options.openacc && mentions("acc") || options.openmp_target && mentions("omp")) {
+    let sentinels = [(options.openacc, "acc"), (options.openmp_target, "omp"), (options.do_concurrent, "gangway")];
+    if !sentinels.into_iter().any(|(is_honoured, sentinel)| is_honoured && mentions(sentinel)) {
         return Ok(None);
     }
     let source = source::Source::read(preprocessed, language, options).map_err(|error| vec![error])?;

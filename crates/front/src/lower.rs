@@ -205,6 +205,7 @@ impl Draft {
                 role,
                 is_pointer: false,
                 is_optional: false,
+                mapper: clause.arguments.iter().find(|it| it.label == Some("mapper")).and_then(|it| openmp::mappers::identifier(&it.text)),
             });
             self.items.push(variable.clone());
         }

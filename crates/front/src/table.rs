@@ -20,6 +20,30 @@ pub struct Table {
     pub associate_lines: Vec<std::ops::RangeInclusive<u32>>,
     /// Fortran's dummy arrays whose last extent is written as `1`, which old programs use for `*`.
     pub open_ended: HashSet<String>,
+    /// The `declare mapper` directives of this file and of the Fortran modules that it uses.
+    pub mappers: Vec<Mapper>,
+    /// The [`gangway_abi::option`] bits that its `requires` directives stand for.
+    pub required_options: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mapper {
+    /// `None` for the default one.
+    pub identifier: Option<String>,
+    /// Fortran only. In C and C++ the type is what its function's parameter points to.
+    pub type_name: String,
+    pub function: MapperFunction,
+    /// It names its whole variable, as plain `tofrom`.
+    pub copies_whole: bool,
+    /// Where it is in scope, if it is declared in a procedure.
+    pub lines: Option<std::ops::RangeInclusive<u32>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MapperFunction {
+    /// The one that holds this construct.
+    Holding(usize),
+    Symbol(String),
 }
 
 /// A procedure or global as the source names it; in lower case for Fortran.
@@ -57,6 +81,8 @@ pub enum Kind {
     /// In a procedure: lasts until it returns.
     Declare,
     DeclareGlobal,
+    /// `declare mapper`, in a function of its own whose parameter is the variable. The string names that as an item.
+    Mapper(String),
     EnterData,
     ExitData,
     Update,
@@ -134,6 +160,8 @@ pub struct Item {
     /// Fortran: `variable` is a pointer. Debug info does not tell a scalar one from an allocatable.
     pub is_pointer: bool,
     pub is_optional: bool,
+    /// The identifier in OpenMP's `mapper` modifier, unless that is `default`.
+    pub mapper: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

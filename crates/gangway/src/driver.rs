@@ -45,9 +45,6 @@ pub fn run(program: &str, language: Language, arguments: Vec<String>, added: &st
     if drops_gpu {
         reporter.warn("GW_EMU_WARP asks for warps that no NVIDIA GPU has, so there will be no code for one");
     }
-    if options.gpu.unified {
-        reporter.warn("`-gpu=unified` acts as `-gpu=managed`: locals and globals still have separate device copies");
-    }
     let scratch = Scratch::new()?;
     // The stages' own temporaries are swept with the rest.
     let _ = tempfile::env::override_temp_dir(scratch.path());

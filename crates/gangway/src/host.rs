@@ -87,6 +87,9 @@ impl<'a> Host<'a> {
         let mut includes = options.host.include_directories.clone();
         let mut system_includes = options.host.system_include_directories.clone();
         system_includes.push(resources::headers()?);
+        if source.language == Language::Cxx && options.directives.do_concurrent {
+            system_includes.push(resources::headers()?.join("stdpar"));
+        }
         if source.language == Language::Fortran {
             includes.append(&mut system_includes);
             includes.splice(0..0, mpi::fortran_headers(&includes)?);

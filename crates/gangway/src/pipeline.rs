@@ -64,7 +64,8 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     }
     let bitcode = adaptation.edit(bitcode)?;
 
-    let settings = codegen_settings(session, job.source, &marked.text);
+    let mut settings = codegen_settings(session, job.source, &marked.text);
+    settings.options |= marked.table.required_options;
     let compiled =
         session.reporter.check(gangway_compile::compile(&bitcode, &marked.table, &settings, crash::working_on))?;
     session.reporter.show(&compiled.warnings)?;
@@ -74,7 +75,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     dump(session, Dump::Regions, || &compiled.regions)?;
     dump(session, Dump::Plan, || &compiled.plan)?;
     dump(session, Dump::Llvm, || compiled.host.text())?;
-    emit(session, job, compiled, &settings.unit_key, output)
+    emit(session, job, compiled, &settings, output)
 }
 
 /// Gives the bitcode.
@@ -173,7 +174,7 @@ fn compile_without_directives(
         let settings = codegen_settings(session, job.source, &bitcode);
         let compiled =
             session.reporter.check(gangway_compile::compile(&bitcode, &table, &settings, crash::working_on))?;
-        return emit(session, job, compiled, &settings.unit_key, output);
+        return emit(session, job, compiled, &settings, output);
     }
     let is_edited = adaptation.edits_bitcode() && options.goal > Goal::SyntaxCheck;
     if is_edited {
@@ -223,7 +224,8 @@ fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_c
 }
 
 /// Makes the host's and the device's objects side by side, and joins them.
-fn emit(session: &Session, job: &Job, compiled: Compiled, unit_key: &str, output: &Path) -> Result<()> {
+fn emit(session: &Session, job: &Job, compiled: Compiled, unit: &gangway_compile::Settings, output: &Path) -> Result<()> {
+    let unit_key = &unit.unit_key;
     let Compiled { host, device, .. } = compiled;
     let settings = &session.device_settings;
     let (host_object, finished) = std::thread::scope(|scope| {
@@ -247,7 +249,7 @@ fn emit(session: &Session, job: &Job, compiled: Compiled, unit_key: &str, output
     let parts = [job.folder.join("host.part"), job.folder.join("device.part")];
     write(&parts[0], &host_object)?;
     write(&parts[1], &finished.object)?;
-    let marks = shims::heap_marks(session.options.runtime_options);
+    let marks = shims::heap_marks(unit.options);
     session.runner.run(Command::new("ld").args(marks).args(["-r", "-o"]).arg(output).args(parts))
 }
 

@@ -33,6 +33,7 @@ pub fn start(id: DeviceId) -> Result<&'static Context> {
         |what| events::publish(&Event { origin: Origin::Routine("init"), device: id, queue: Queue::Sync, what });
     report(What::PhaseStart(Phase::Init));
     let context = Box::leak(Box::new(Context::new(id, device::open(id)?)));
+    crate::heap::unified::decide(id, &*context.device)?;
     report(What::PhaseEnd(Phase::Init));
     started.push(context);
     ending::prepare();

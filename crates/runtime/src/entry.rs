@@ -137,6 +137,9 @@ unsafe fn data_directive(site: &'static Site, items: *const Item, count: u64, qu
             let mut pieces = Vec::new();
             // SAFETY: the ABI's contract.
             unsafe { Piece::expand(records(items, count), phase == Phase::ExitData, &mut pieces)? };
+            if pieces.iter().any(|piece| piece.has(gangway_abi::data::flag::DEEP)) {
+                work.with_table(|mapper| mapper.expand_owned(&mut pieces, phase == Phase::EnterData))?;
+            }
             work.move_data(phase, &mut pieces)
         })
     });
@@ -158,6 +161,17 @@ unsafe extern "C" fn __gw_exit_data(site: &'static Site, items: *const Item, cou
 unsafe extern "C" fn __gw_update(site: &'static Site, items: *const Item, count: u64, queue: i64) {
     // SAFETY: the ABI's contract.
     unsafe { data_directive(site, items, count, queue, Phase::Update) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __gw_map_members(items: *const Item, count: u64) {
+    guard(Origin::Routine("declare mapper"), || {
+        let mut pieces = Vec::new();
+        // SAFETY: the ABI's contract.
+        unsafe { Piece::expand(records(items, count), false, &mut pieces)? };
+        crate::data::receive_members(pieces);
+        Ok(())
+    });
 }
 
 #[unsafe(no_mangle)]

@@ -5,6 +5,7 @@
 
 mod arena;
 mod owners;
+pub mod unified;
 
 use crate::cuda_fortran::memory;
 use crate::device::{Kind, cuda};
@@ -70,6 +71,12 @@ impl Backing {
 #[inline]
 pub fn is_managed(address: usize) -> bool {
     matches!(owners::of(address), Some(Backing::Managed | Backing::Emulated))
+}
+
+/// Whether kernels use this address as it is, because it is managed or because all memory is unified.
+#[inline]
+pub fn is_shared(address: usize) -> bool {
+    unified::is_on() || is_managed(address)
 }
 
 /// Whether a pointer to data of unknown extent may mean managed memory.

@@ -234,12 +234,28 @@ impl Scope {
     }
 
     pub fn write(&mut self, device: usize, bytes: &[u8]) -> Result {
+        if self.waits_for_ordinary(device)? {
+            // SAFETY: compiled code writes a variable of the program.
+            unsafe { bytes.as_ptr().copy_to(device as *mut u8, bytes.len()) };
+            return Ok(());
+        }
         self.work.in_flight = true;
         self.work.settled_device()?.assign(device, bytes, self.work.queue)
     }
 
     pub fn read(&mut self, span: Span) -> Result {
+        if self.waits_for_ordinary(span.device)? {
+            // SAFETY: compiled code reads a variable of the program into one of its own.
+            unsafe { (span.device as *const u8).copy_to(span.host as *mut u8, span.bytes) };
+            return Ok(());
+        }
         self.work.settled_device()?.read(span, self.work.queue)
+    }
+
+    /// The driver's copies know nothing of ordinary memory that kernels use in place, so the host makes those.
+    fn waits_for_ordinary(&mut self, device: usize) -> Result<bool> {
+        let is_ordinary = crate::heap::unified::is_on() && !self.work.settled_device()?.reaches(device);
+        if is_ordinary { self.work.wait().map(|()| true) } else { Ok(false) }
     }
 }
 

@@ -42,6 +42,7 @@ pub fn emit(unit: &Unit, records: &Records, directive: &Directive, kernels: &[Bu
         Kind::EnterData => call(entry::ENTER_DATA, &[site, list, count, queue]),
         Kind::ExitData => call(entry::EXIT_DATA, &[site, list, count, queue]),
         Kind::Update => call(entry::UPDATE, &[site, list, count, queue]),
+        Kind::Mapper(_) => call(entry::MAP_MEMBERS, &[list, count]),
         Kind::Init(set) => call(entry::INIT, &[site, devices(set), number]),
         Kind::Shutdown(set) => call(entry::SHUTDOWN, &[site, devices(set), number]),
         Kind::Set(set) => call(entry::SET, &[site, devices(set), number, operands.get(Meaning::DefaultAsync, ABSENT)]),

@@ -42,7 +42,8 @@ impl<'a> Records<'a> {
     }
 
     pub fn clause(&self, clause: &Clause, flags: u32) -> Value {
-        self.record("gw.clause", &[self.string(&clause.text), word(clause.action as u32), word(flags)])
+        let own = [self.string(&clause.text), word(clause.action as u32), word(flags)];
+        self.record("gw.clause", &[&own[..], &clause.deep].concat())
     }
 
     pub fn image(&self) -> Value {

@@ -16,9 +16,16 @@ impl Writer<'_> {
             return Ok(at + 1);
         }
         let Some(mut directive) = self.read_openmp(at, self.builder.in_compute())? else { return Ok(at + 1) };
-        if directive.kind.leaves() == leaf::DECLARE_TARGET {
-            self.declare_target(&directive, at)?;
-            return Ok(at + 1);
+        match directive.kind.leaves() {
+            leaf::DECLARE_TARGET => return self.declare_target(&directive, at).map(|()| at + 1),
+            leaf::DECLARE_MAPPER => {
+                return self.mapper(&directive, pragma.text.as_deref().unwrap_or_default(), at).map(|()| at + 1);
+            }
+            leaf::REQUIRES => {
+                self.builder.require(&directive);
+                return Ok(at + 1);
+            }
+            _ => {}
         }
         let body = (at + 1..).find(|&next| !self.source.is(next, "{")).unwrap_or(at + 1);
         if let Ok(Some(teams)) = self.read_openmp(body, true) {

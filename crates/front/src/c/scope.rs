@@ -66,6 +66,10 @@ impl<'a> Scopes<'a> {
         }
     }
 
+    pub fn blocks(&self) -> &[usize] {
+        &self.blocks
+    }
+
     pub fn may_lack_extent(&self, name: &str) -> bool {
         self.open_arrays.contains(name)
     }

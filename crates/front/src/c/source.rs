@@ -101,6 +101,10 @@ impl<'a> Source<'a> {
                 let rest = with_plain_blanks(rest);
                 let pragma = match first_word(rest.as_bytes()) {
                     (b"acc", text) if options.openacc => Some((Dialect::OpenAcc, macros.expand(text, *line))),
+                    // The loops of `<execution>`, which must hold without `-acc` and whatever macros there are.
+                    (b"gangway", text) if options.do_concurrent => {
+                        Some((Dialect::OpenAcc, Ok(String::from_utf8_lossy(text).into_owned())))
+                    }
                     // Clang has expanded these.
                     (b"omp", text) => Some((Dialect::OpenMp, Ok(String::from_utf8_lossy(text).into_owned()))),
                     _ => None,

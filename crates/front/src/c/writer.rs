@@ -153,7 +153,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The markers up to and with `BEGIN`.
-    fn opening(&mut self, opened: &Opened, at: usize) -> Result<String, Diagnostic> {
+    pub fn opening(&mut self, opened: &Opened, at: usize) -> Result<String, Diagnostic> {
         let mut code = String::from("{ ");
         for part in &opened.parts {
             code += &self.operands_and_items(part, at)?;

@@ -92,7 +92,7 @@ fn arguments(part: &Part, construct: &Construct, names: &Names, scope: ScopeId, 
         return;
     }
     for (index, (variable, item)) in part.items.iter().zip(&construct.items).enumerate() {
-        let is_data = matches!(item.role, Role::Data(..));
+        let is_data = matches!(item.role, Role::Data(..)) && !matches!(construct.kind, Kind::Mapper(_));
         let guards = if is_data { guards(variable, conditional, names, scope) } else { Vec::new() };
         lines.extend(guards.iter().map(|guard| format!("if ({guard}) then")));
         lines.push(format!("call gw__whole({id}_8, {index}_8, {})", variable.base));

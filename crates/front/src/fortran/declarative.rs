@@ -45,7 +45,7 @@ impl Walk<'_> {
     }
 
     /// Stores a record for the users of `scope`, if it is a module.
-    fn record(&mut self, scope: ScopeId, span: &Span, record: &str) {
+    pub(super) fn record(&mut self, scope: ScopeId, span: &Span, record: &str) {
         let scope = &self.names.scopes[scope];
         if let Some(place) = scope.contains.or(scope.end).filter(|_| scope.kind == ScopeKind::Module) {
             self.records += 1;
@@ -144,17 +144,22 @@ impl Walk<'_> {
             if is_first { vec![format!("pure subroutine {procedure}()"), USE_MARKERS.into()] } else { Vec::new() };
         lines.extend(self.opening(&opened, id));
         lines.push("end subroutine".into());
-        let edit = self.rewrite.at(end);
-        if contains.is_none() && is_first {
-            // A jump to the `end` statement cannot pass `contains`.
-            (edit.takes_label, edit.drops_label) = (self.statements[end].label, true);
-            lines.insert(0, "contains".into());
-        }
-        edit.procedures.extend(lines.into_iter().map(|line| (span.clone(), line)));
+        self.start_procedures(id, end, span);
+        self.rewrite.at(end).procedures.extend(lines.into_iter().map(|line| (span.clone(), line)));
         Ok(procedure)
     }
 
-    fn first_executable(&self, id: ScopeId) -> Option<usize> {
+    /// Gives a scope a `contains` statement, unless it has one.
+    pub(super) fn start_procedures(&mut self, id: ScopeId, end: usize, span: &Span) {
+        let edit = self.rewrite.at(end);
+        if self.names.scopes[id].contains.is_none() && edit.mappers.is_empty() {
+            // A jump to the `end` statement cannot pass `contains`.
+            (edit.takes_label, edit.drops_label) = (self.statements[end].label, true);
+            edit.mappers.push((span.clone(), "contains".into()));
+        }
+    }
+
+    pub(super) fn first_executable(&self, id: ScopeId) -> Option<usize> {
         const DECLARATIVE: [&str; 4] = ["routine", "declare", "threadprivate", "requires"];
         (self.names.scopes[id].after_declarations..self.statements.len()).find(|&index| {
             let code = &self.statements[index].code;

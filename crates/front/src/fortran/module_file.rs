@@ -9,7 +9,7 @@ use gangway_directives::{Diagnostic, Level, Span};
 
 use super::outline::{Scope, outline};
 use super::source;
-use crate::table::{Bind, Name, Routine, Table};
+use crate::table::{Bind, Mapper, MapperFunction, Name, Routine, Table};
 
 /// Gives the bytes of a module's file, if there is one.
 pub type ReadModule<'a> = dyn FnMut(&str) -> Option<Vec<u8>> + 'a;
@@ -30,6 +30,11 @@ pub fn declared_record(name: &Name) -> String {
     format!("declare,{},{}", name.module.as_deref().unwrap_or(""), name.name)
 }
 
+pub fn mapper_record(mapper: &Mapper, symbol: &str) -> String {
+    let Mapper { identifier, type_name, copies_whole, .. } = mapper;
+    format!("mapper,{},{type_name},{symbol},{copies_whole}", identifier.as_deref().unwrap_or(""))
+}
+
 pub fn routine_record(routine: &Routine, name: &Name) -> String {
     let Routine { span, gang_dimension, nohost, .. } = routine;
     let level = LEVELS.iter().find(|(level, _)| *level == routine.level).map_or("", |(_, word)| word);
@@ -48,6 +53,13 @@ fn read_record(record: &str, table: &mut Table) -> Option<()> {
         |module: &str, name: &str| Name { module: (!module.is_empty()).then(|| module.into()), name: name.into() };
     match record.splitn(10, ',').collect::<Vec<_>>()[..] {
         [VERSION, "declare", module, name] => table.declared.push(named(module, name)),
+        [VERSION, "mapper", identifier, type_name, symbol, copies_whole] => table.mappers.push(Mapper {
+            identifier: (!identifier.is_empty()).then(|| identifier.into()),
+            type_name: type_name.into(),
+            function: MapperFunction::Symbol(symbol.into()),
+            copies_whole: copies_whole.parse().ok()?,
+            lines: None,
+        }),
         [VERSION, "routine", module, name, level, dimension, nohost, bind, line, file] => {
             table.routines.push(Routine {
                 span: Span::new(file, line.parse().ok()?),

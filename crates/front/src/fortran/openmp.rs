@@ -20,7 +20,18 @@ impl Walk<'_> {
             return Ok(());
         }
         let Some(mut directive) = self.read_openmp(index, self.builder.in_compute())? else { return Ok(()) };
+        if directive.kind.leaves() == leaf::REQUIRES {
+            self.builder.require(&directive);
+            // Flang needs only the memory order, and would hold the rest against every module without it.
+            if !directive.clauses.iter().any(|clause| clause.name == "atomic_default_mem_order") {
+                self.rewrite.at(index).replacement = Some(Vec::new());
+            }
+            return Ok(());
+        }
         self.rewrite.at(index).replacement = Some(Vec::new());
+        if directive.kind.leaves() == leaf::DECLARE_MAPPER {
+            return self.mapper(directive, index);
+        }
         if directive.kind.leaves() == leaf::DECLARE_TARGET {
             let declarations = declare_target(&directive, &|entry| self.is_procedure(entry, index));
             return declarations.into_iter().try_for_each(|declaration| self.directive(declaration, index));

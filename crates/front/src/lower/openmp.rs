@@ -2,9 +2,11 @@
 //!
 //! Teams are gangs and threads are vector lanes. `threads` has the constructs that share work among them.
 
+pub mod mappers;
 mod threads;
 
 use gangway_abi::data::{Action, flag};
+use gangway_abi::option;
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
 use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Variable};
@@ -66,6 +68,12 @@ fn error(directive: &Directive, complaint: &str) -> Diagnostic {
 }
 
 impl Builder {
+    pub fn require(&mut self, directive: &Directive) {
+        if directive.clauses.iter().any(|clause| clause.name == "unified_shared_memory") {
+            self.table.required_options |= option::MANAGED | option::UNIFIED;
+        }
+    }
+
     pub(super) fn lower_openmp(
         &mut self,
         directive: &Directive,
@@ -85,8 +93,9 @@ impl Builder {
                 add_sharing(&mut draft, directive, |_| true);
                 Ok((vec![draft], Governs::Block))
             }
+            DECLARE_MAPPER => alone(Kind::Mapper(directive.subject.clone().unwrap_or_default()), Governs::Nothing),
             ALLOCATE => Ok((Vec::new(), Governs::Nothing)),
-            DECLARE_TARGET => Err(error(directive, "is not allowed here")),
+            DECLARE_TARGET | REQUIRES => Err(error(directive, "is not allowed here")),
             _ => self.region(directive, leaves, names),
         }
     }
@@ -259,7 +268,7 @@ fn map(directive: &Directive, clause: &Clause) -> Result<Role, Diagnostic> {
     let mut types = clause.modifiers.iter().filter(|word| !matches!(**word, "always" | "close" | "present"));
     let (action, flags) = match (types.next().copied(), directive.kind.leaves()) {
         _ if types.next().is_some() => return Err(error(directive, "has a `map` clause with two map types")),
-        _ if has("present") && !has("always") => (Action::Present, 0),
+        _ if has("present") && !has("always") && directive.kind.leaves() != EXIT_DATA => (Action::Present, 0),
         (Some("to"), _) | (None, ENTER_DATA) => (Action::CopyIn, 0),
         (Some("from"), _) | (None, EXIT_DATA) => (Action::CopyOut, 0),
         (Some("alloc"), _) => (Action::Create, 0),

@@ -57,8 +57,10 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["ptxinfo"], "Print each kernel's use of registers and memory.", |o| o.gpu.ptx_info = true),
     switch!(&["keep", "keepptx", "keepgpu"], "Write each file's PTX to `NAME.ptx`.", |o| o.gpu.keep = true),
     switch!(&["managed", "mem:managed", "managed:intercept"], "Give `malloc`, `new` and `allocate` memory that kernels use in place, with no data clauses.", |o| o.runtime_options |= option::MANAGED),
-    switch!(&["unified", "mem:unified*"], "As `managed`, with a warning that locals and globals still have separate device copies.", |o| { o.runtime_options |= option::MANAGED; o.gpu.unified = true }),
-    switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed`, also where `-stdpar` implies it.", |o| { o.runtime_options &= !option::MANAGED; o.gpu.separate = true }),
+    switch!(&["unified", "mem:unified*"], "As `managed`, and kernels use locals and globals in place too, where the driver can.", |o| o.runtime_options |= option::MANAGED | option::UNIFIED),
+    switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed` and `unified`, also where `-stdpar` implies the former.", |o| { o.runtime_options &= !(option::MANAGED | option::UNIFIED); o.gpu.separate = true }),
+    switch!(&["deepcopy"], "Make data clauses cover what their variables own: allocatable and pointer components, and the elements of containers.", |o| o.runtime_options |= option::DEEP_COPY),
+    switch!(&["nodeepcopy"], "Undo `deepcopy`.", |o| o.runtime_options &= !option::DEEP_COPY),
     switch!(&["pinned", "pin", "mem:separate:pinnedalloc"], "Give `malloc`, `new` and `allocate` pinned memory, which is quicker to copy.", |o| o.runtime_options |= option::PINNED),
     switch!(&["nopinned", "mem:separate:nopinnedalloc"], "Undo `pinned`.", |o| o.runtime_options &= !option::PINNED),
     switch!(&["autocompare"], "Run each kernel on the host too, and report the first result that differs.", |o| o.runtime_options |= option::AUTOCOMPARE),
@@ -89,7 +91,7 @@ fn items<'a>(used: &Use<'a>) -> impl Iterator<Item = &'a str> {
 }
 
 fn gpu_option(options: &mut Options, word: &str) -> Result<()> {
-    ensure!(!matches!(word, "deepcopy" | "zeroinit"), refusal(&format!("-gpu={word}")));
+    ensure!(word != "zeroinit", refusal(&format!("-gpu={word}")));
     let disabled = word.strip_prefix("no");
     if let Some(optimisation) = Optimisation::ALL.into_iter().find(|each| Some(each.name()) == disabled) {
         options.gpu.disabled.push(optimisation);

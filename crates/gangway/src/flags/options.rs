@@ -112,7 +112,6 @@ pub struct Gpu {
     pub max_registers: Option<u32>,
     pub ptx_info: bool,
     pub keep: bool,
-    pub unified: bool,
     pub separate: bool,
     pub disabled: Vec<Optimisation>,
 }

@@ -208,7 +208,7 @@ const OTHER: &[Flag] = &[
         "Checks and message controls that Clang and Flang lack. They have no effect, and the same warning names them.", Ignore),
     flag(&["-i2", "-Mnoi4", "-Mupcase", "-Monetrip", "-Mdefaultunit", "-Msecond_underscore", "-fsecond-underscore", "-Mdollar*", "-Mnosingle", "-Mnosignextend", "-Mnostddef",
             "-Minit-integer=VALUE", "-Minit-logical=VALUE", "-Minit-character=VALUE", "-Minit-local-zero", "-finit-local-zero", "-finit-integer=VALUE", "-finit-logical=VALUE", "-finit-character=VALUE"],
-        "Refused, since they change what a program means. So are `-gpu=deepcopy` and `-gpu=zeroinit`.", Refuse),
+        "Refused, since they change what a program means. So is `-gpu=zeroinit`.", Refuse),
 ];
 
 fn initial_reals(options: &mut Options, used: &Use) -> Result<()> {

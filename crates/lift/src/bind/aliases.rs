@@ -112,7 +112,7 @@ impl Binder<'_> {
     }
 
     /// The offsets of an extent's first byte and of the one after its last, if they are known on entry.
-    fn span(&self, base: Value, extent: &Extent) -> Option<[Value; 2]> {
+    pub(super) fn span(&self, base: Value, extent: &Extent) -> Option<[Value; 2]> {
         let (begin, at) = (self.directive.begin, self.before_entry());
         // Of a section with rows behind pointers, only the table is at `base`.
         let extent = &match extent {

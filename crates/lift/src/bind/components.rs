@@ -50,7 +50,7 @@ impl Path {
 }
 
 /// The loads, block copies and calls of Flang's library that may read a descriptor through these pointers, by their offsets in an element.
-fn handle_reads(module: &Module, pointers: &[Value], element_bytes: i64) -> BTreeMap<i64, Vec<Value>> {
+pub(super) fn handle_reads(module: &Module, pointers: &[Value], element_bytes: i64) -> BTreeMap<i64, Vec<Value>> {
     let mut pending: Vec<(Value, i64)> = pointers.iter().map(|&pointer| (pointer, 0)).collect();
     let (mut seen, mut reads) = (HashSet::new(), BTreeMap::<i64, Vec<Value>>::new());
     while let Some((address, offset)) = pending.pop() {

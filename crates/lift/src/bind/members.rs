@@ -217,17 +217,7 @@ impl Binder<'_> {
 
     fn add_member(&mut self, text: String, (action, flags): (Action, u32), handle: Value, base: Value, bytes: Value) {
         let (handle, extent) = (Some(handle), Extent::Bytes(bytes));
-        self.directive.clauses.push(Clause {
-            text,
-            action,
-            flags,
-            place: None,
-            base,
-            handle,
-            extent,
-            used: None,
-            result: None,
-        });
+        self.directive.clauses.push(Clause { handle, ..Clause::implicit(text, (action, flags), base, extent) });
     }
 }
 
@@ -254,6 +244,6 @@ fn vectors_in(ty: Ty, name: &str, offset: i64) -> Vec<(i64, String)> {
 }
 
 /// Whether an address is only subtracted, as by `size()`.
-fn is_distance(user: Value) -> bool {
+pub(super) fn is_distance(user: Value) -> bool {
     user.is(Opcode::LLVMPtrToInt) && user.users().into_iter().all(|each| each.is(Opcode::LLVMSub))
 }

@@ -4,6 +4,7 @@
 
 mod aliases;
 mod components;
+mod contents;
 mod handles;
 mod members;
 mod overlaps;
@@ -62,6 +63,8 @@ pub struct Binder<'a> {
     named: HashMap<Value, usize>,
     /// By their stand-ins.
     pointers: HashMap<Value, Pointer>,
+    /// The bytes behind the pointers that were read from containers.
+    sizes: HashMap<Value, Value>,
     scalars: Vec<Scalar>,
     known: HashMap<Value, Input>,
     loads: Vec<Value>,
@@ -97,6 +100,7 @@ impl<'a> Binder<'a> {
             visible,
             named,
             pointers,
+            sizes: HashMap::new(),
             scalars: Vec::new(),
             known,
             loads: Vec::new(),

@@ -47,6 +47,7 @@ impl Binder<'_> {
                     let written = Uses::of(call).may_be_written()
                         || written.contains(&pointer.origin)
                         || is_global && overview.may_use_globals;
+                    let first = self.directive.clauses.len();
                     body.inputs[index].value = self.translate(body, &overview, (&pointer, call), written)?;
                     let name = pointer.variable.as_ref().map_or("a pointer", |variable| &variable.name).to_owned();
                     let clause = self.named.get(&pointer.origin.address()).copied();
@@ -58,6 +59,7 @@ impl Binder<'_> {
                     if self.unit.is_fortran() {
                         self.map_components(&pointer, call);
                     } else {
+                        self.map_contents(&pointer, call, first);
                         self.map_members(body, &overview, &pointer, call);
                     }
                     self.follow_assigned_members(&pointer, call);
@@ -186,6 +188,7 @@ impl Binder<'_> {
         let text = match name {
             _ if self.unit.is_fortran() => name.to_owned() + &ty.whole_subscripts(),
             "this" => "this[0:1]".to_owned(),
+            _ if self.sizes.contains_key(&pointer.host) => format!("{name}[:]"),
             _ => name.to_owned(),
         };
         let index = self.directive.clauses.len();
@@ -233,6 +236,7 @@ impl Binder<'_> {
             (at.load(Type::ptr(), or_zeros(module, &at, descriptor)), Some(Extent::Descriptor(descriptor)))
         };
         match (pointer.origin, &pointer.variable, pointer.descriptor) {
+            _ if let Some(&bytes) = self.sizes.get(&pointer.host) => (pointer.host, Some(Extent::Bytes(bytes))),
             (Origin::Direct(address), Some(variable), _)
                 if let Some(bytes) = self.variables.size(module, &at, variable) =>
             {
@@ -260,7 +264,7 @@ impl Binder<'_> {
         let Some(variable) = pointer
             .variable
             .as_ref()
-            .filter(|variable| matches!(variable.ty.shape(), Shape::Record { closure: true, .. }))
+            .filter(|variable| matches!(variable.ty.shape(), Shape::Record { closure: true, .. }) || self.is_view(pointer))
         else {
             return false;
         };
@@ -269,7 +273,7 @@ impl Binder<'_> {
             return false;
         }
         let mut inputs = std::collections::HashMap::new();
-        for (offset, load) in reads {
+        for (offset, load) in self.open_containers(body, (variable, pointer.host), reads) {
             let input = *inputs.entry((offset, load.ty())).or_insert_with(|| {
                 let field = self.before_entry().offset_by(pointer.host, offset);
                 let mut value = self.load(load.ty(), field);
@@ -280,7 +284,7 @@ impl Binder<'_> {
                         _ => (Origin::Held(field), ty),
                     };
                     let captured =
-                        Variable { address: origin.address(), name: name.trim_start_matches("__").to_owned(), ty };
+                        Variable { address: origin.address(), name: super::contents::name_at(variable, offset), ty };
                     value = self.stand_in(Pointer {
                         host: value,
                         origin,

@@ -46,12 +46,14 @@ pub struct Clause {
     pub used: Option<[Value; 2]>,
     /// Placeholders after `begin` for the item's `base` and `device` fields, once something needs them.
     pub result: Option<(Value, Value)>,
+    /// Under [`flag::DEEP`], the fields that a [`gangway_abi::deep::DeepClause`] adds.
+    pub deep: Vec<Value>,
 }
 
 impl Clause {
     /// One that the compiler adds, whose values hold where the construct begins.
     pub fn implicit(text: String, (action, flags): (Action, u32), base: Value, extent: Extent) -> Self {
-        Self { text, action, flags, place: None, base, handle: None, extent, used: None, result: None }
+        Self { text, action, flags, place: None, base, handle: None, extent, used: None, result: None, deep: Vec::new() }
     }
 
     /// Whether it copies a C pointer itself out.

@@ -98,6 +98,15 @@ impl Ty {
         self.layers().pop().map(|facts| facts.name).unwrap_or_default()
     }
 
+    /// The same for all names of a record.
+    pub fn identity(self) -> Option<DebugNode> {
+        self.layers().iter().rev().nth(1).map_or(self.0, |wrapper| wrapper.ty)
+    }
+
+    pub fn is_union(self) -> bool {
+        self.layers().last().is_some_and(|facts| facts.tag == tag::UNION)
+    }
+
     pub fn holds_pointer(self) -> bool {
         match self.shape() {
             Shape::Record { members, .. } => members.iter().any(|member| member.ty.holds_pointer()),

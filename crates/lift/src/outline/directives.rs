@@ -1,6 +1,6 @@
 //! Reading the directives that the host executes.
 
-use super::extract;
+use super::{algorithms, extract};
 use super::privatise::names_variable;
 use crate::Unit;
 use crate::code::markers::{self, Fragment, Marks};
@@ -9,7 +9,7 @@ use crate::code::model::{Clause, Directive, Extent};
 use crate::code::names::source_name;
 use crate::code::routines::is_device_construct;
 use crate::source::variables::{Origin, Variables};
-use crate::source::{items, references};
+use crate::source::{deep, items, references};
 use gangway_abi::ABSENT;
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect};
@@ -127,7 +127,8 @@ pub fn lift_all(
             }
             _ => {}
         }
-        let stated = directive.clauses.iter().map(|clause| ir::DataClause {
+        let is_shown = |clause: &&Clause| clause.flags & flag::DEEP == 0 || clause.flags & flag::IMPLICIT != 0;
+        let stated = directive.clauses.iter().filter(is_shown).map(|clause| ir::DataClause {
             text: clause.text.clone(),
             action: match clause.action {
                 Action::FirstPrivate if clause.flags & flag::RETARGETED != 0 => Action::Copy,
@@ -136,6 +137,7 @@ pub fn lift_all(
             implicit: clause.flags & flag::IMPLICIT != 0,
         });
         directive.plan.data = stated.collect();
+        algorithms::show_as_call(&mut directive);
         directives.push(directive);
     }
     // Loops outside every compute construct run as they are written.
@@ -155,11 +157,15 @@ fn read(
     let begin = marks.begin.expect("only constructs that begin are read");
     let function = begin.block().function();
     let (mut clauses, mut named) = (Vec::new(), HashMap::new());
-    let mut members = Vec::new();
+    let (mut members, mut owned) = (Vec::new(), Vec::new());
     for (&index, calls) in &marks.items {
         let source = &construct.items[index];
         let Role::Data(action, flags) = source.role else { continue };
         let item = items::read(unit, variables, source, calls)?;
+        let as_written = item.clause(unit, cfg, &source.text, action, flags);
+        let stated = deep::stated(unit, variables, (construct, source), (&item, &as_written))?;
+        owned.extend(stated.owned);
+        let Some(action) = stated.action else { continue };
         let action =
             if matches!(construct.kind, Kind::ExitData) { action } else { item.entry_action(unit, action, flags) };
         if names_variable(source) {
@@ -167,7 +173,11 @@ fn read(
             let is_whole = matches!(item.origin, Origin::Direct(_)) && item.base.is_constant() && calls.len() == 1;
             members.extend(item.ty.bytes().filter(|_| is_whole).map(|bytes| (clauses.len(), bytes as i64)));
         }
-        clauses.push(item.clause(unit, cfg, &source.text, action, flags));
+        clauses.push(Clause { action, ..as_written });
+    }
+    clauses.append(&mut owned);
+    if matches!(construct.kind, Kind::Mapper(_)) {
+        deep::detach_from_host(function, construct)?;
     }
     if matches!(construct.kind, Kind::DeclareGlobal) {
         join_common_members(unit.module, &mut clauses, &members);
@@ -183,12 +193,13 @@ fn read(
         _ => marks.ends.clone(),
     };
     let name = function.source_name().unwrap_or_else(|| source_name(&function.name()));
-    let plan = ir::Region {
+    let mut plan = ir::Region {
         span: construct.span.clone(),
         function: if unit.is_fortran() { name.to_lowercase() } else { name },
         name: construct.name.clone(),
         ..Default::default()
     };
+    algorithms::place_at_call(function, &mut plan);
     let operands = (0..construct.operands.len()).map(operand).collect();
     Ok((
         Directive {

@@ -1,5 +1,6 @@
 //! Reading directives, and cutting the code of each compute construct out with its private variables.
 
+mod algorithms;
 pub mod atomics;
 pub mod compute;
 pub mod directives;

@@ -184,17 +184,7 @@ impl Item {
             flags |= flag::DESCRIPTOR_HANDLE;
         }
         let (base, extent) = (self.base, self.extent.clone());
-        Clause {
-            text: text.to_owned(),
-            action,
-            flags,
-            place: Some(self.place),
-            base,
-            handle,
-            extent,
-            used: None,
-            result: None,
-        }
+        Clause { place: Some(self.place), handle, ..Clause::implicit(text.to_owned(), (action, flags), base, extent) }
     }
 }
 

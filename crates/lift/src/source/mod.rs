@@ -1,7 +1,9 @@
 //! The source's variables, as debug info and markers give them, and what their types ask for.
 
 pub mod containers;
+pub mod contents;
 pub mod declarations;
+pub mod deep;
 pub mod items;
 pub mod liveness;
 pub mod locals;

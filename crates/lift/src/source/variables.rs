@@ -275,6 +275,12 @@ impl Variables {
             .filter(|variable| constant_offset(module, variable.address) == constant_offset(module, address))
     }
 
+    /// The type of the function's own Fortran variable with this name, if there is just one.
+    pub fn named(&self, name: &str) -> Option<Ty> {
+        let mut found = self.named.values().filter(|variable| variable.name.eq_ignore_ascii_case(name));
+        found.next().filter(|_| found.next().is_none()).map(|variable| variable.ty)
+    }
+
     /// The global variable that a constant address points into.
     pub fn global_holding(&self, module: &Module, address: Value) -> Option<Variable> {
         let (global, offset) = constant_offset(module, address);

@@ -135,8 +135,8 @@ routines! { origin;
         on_device(origin, number, |work| work.complete(|mapper| mapper.device_pointer(host)))
     }
 
-    fn omp_target_is_accessible(_host: usize, _bytes: usize, number: i32) -> i32 {
-        Ok(openmp::numbered(number.into())?.kind.is_cpu().into())
+    fn omp_target_is_accessible(host: usize, _bytes: usize, number: i32) -> i32 {
+        on_device(origin, number, |work| Ok((work.context.id.kind.is_cpu() || crate::heap::is_shared(host)).into()))
     }
 
     fn omp_target_memcpy(

@@ -1,9 +1,11 @@
 //! Making the device copies of pointers and descriptors point to device memory, and back.
 
+use super::batch::{Move, Place, Source};
 use super::piece::POINTER_BYTES;
+use super::transfer::Direction;
 use super::present::Attachment;
 use super::{Mapper, Piece};
-use crate::device::host_bytes;
+use crate::device::{Span, host_bytes};
 use crate::error::Result;
 use crate::heap;
 use gangway_abi::data::{Action, flag};
@@ -25,9 +27,16 @@ impl Mapper<'_> {
             None => None,
         };
         match target {
-            Some(target) if pointer != 0 => self.point(piece.handle, piece.handle_bytes(), target.translate(pointer)),
+            Some(target) if pointer != 0 => {
+                let offset = target.offset();
+                piece.handles().try_fold(false, |_, handle| {
+                    // SAFETY: as above.
+                    let pointer = unsafe { (handle as *const usize).read_unaligned() };
+                    self.point(handle, piece.handle_bytes(), pointer.wrapping_add(offset))
+                })
+            }
             // A copy of the container is right as it is, unless the pointer has changed since.
-            None if (heap::is_managed(pointer) || self.is_device_data(pointer)) && !self.shares_memory() => {
+            None if (heap::is_shared(pointer) || self.is_device_data(pointer)) && !self.shares_memory() && !piece.is_vector => {
                 self.point(piece.handle, piece.handle_bytes(), pointer)
             }
             // The construct is about to assign it, in a copy that goes back to the host at its end.
@@ -41,7 +50,7 @@ impl Mapper<'_> {
         let table = &mut self.environment.table;
         let Some(container) = table.holding_mut(handle..handle + bytes) else { return Ok(false) };
         container.queues |= self.work.queue.bit();
-        let device = container.translate(handle);
+        let place = Place { allocation: container.allocation, device: container.translate(handle) };
         // SAFETY: the handle is a pointer or descriptor of that size that the program named.
         let (address, bounds) = (target.to_ne_bytes(), &unsafe { host_bytes(handle, bytes) }[POINTER_BYTES..]);
         let mut count = 1;
@@ -55,14 +64,30 @@ impl Mapper<'_> {
             count = attachment.count;
         }
         let image: Box<[u8]> = [&address, bounds].concat().into();
-        self.work.in_flight = true;
-        self.work.settled_device()?.write(device, &image, self.work.queue)?;
-        table.attachments.insert(handle, Attachment { count, image });
+        self.write_handle(place, &image)?;
+        self.environment.table.attachments.insert(handle, Attachment { count, image });
         Ok(true)
     }
 
-    pub(super) fn detach(&mut self, piece: &Piece) -> Result {
-        let (handle, table) = (piece.handle, &mut self.environment.table);
+    fn write_handle(&mut self, Place { allocation, device }: Place, bytes: &[u8]) -> Result {
+        if let Some(batch) = &mut self.batch {
+            let (span, source) = (Span::contiguous(0, device, bytes.len()), Source::Handle(bytes.into()));
+            batch.moves.push(Move { span, direction: Direction::ToDevice, allocation, source });
+            return Ok(());
+        }
+        self.work.in_flight = true;
+        self.work.settled_device()?.write(device, bytes, self.work.queue)
+    }
+
+    pub(super) fn detach_all(&mut self, pieces: &[Piece], chosen: impl Fn(&Piece) -> bool) -> Result {
+        self.in_batch(self.is_worth_a_batch(pieces.iter())?, |mapper| {
+            let mut chosen = pieces.iter().filter(|piece| chosen(piece));
+            chosen.try_for_each(|piece| piece.handles().try_for_each(|handle| mapper.detach(piece, handle)))
+        })
+    }
+
+    fn detach(&mut self, piece: &Piece, handle: usize) -> Result {
+        let table = &mut self.environment.table;
         let Some(attachment) = table.attachments.get_mut(&handle) else { return Ok(()) };
         // A declared allocatable stays attached for as long as it is allocated.
         let least = u64::from(self.environment.declared.follows(handle));
@@ -74,12 +99,8 @@ impl Mapper<'_> {
         table.attachments.remove(&handle);
         let Some(container) = table.at_mut(handle) else { return Ok(()) };
         container.queues |= self.work.queue.bit();
-        self.work.in_flight = true;
+        let place = Place { allocation: container.allocation, device: container.translate(handle) };
         // SAFETY: the handle lies in mapped data, and had this size when it was attached.
-        self.work.settled_device()?.write(
-            container.translate(handle),
-            unsafe { host_bytes(handle, bytes) },
-            self.work.queue,
-        )
+        self.write_handle(place, unsafe { host_bytes(handle, bytes) })
     }
 }

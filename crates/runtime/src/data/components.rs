@@ -4,20 +4,21 @@ use super::descriptor::Descriptor;
 use super::{Mapper, Piece};
 use crate::heap;
 use gangway_abi::data::{Action, Dimension, flag};
+use std::collections::BTreeSet;
 
 impl Mapper<'_> {
     /// Replaces each piece that stands for components by those that the directive does not name itself.
     pub(super) fn expand_components(&self, pieces: &mut Vec<Piece>) {
         let patterns: Vec<Piece> = pieces.extract_if(.., |piece| piece.has(flag::COMPONENTS)).collect();
-        let stated = pieces.len();
+        let is_stated = |piece: &&Piece| !(piece.action == Action::Attach && piece.has(flag::IMPLICIT));
+        let stated = pieces.iter().filter(|_| !patterns.is_empty()).filter(is_stated).map(|piece| piece.handle);
+        let stated: BTreeSet<usize> = stated.collect();
         for pattern in patterns.into_iter().filter(|pattern| pattern.base != 0) {
             self.walk(pattern.base, pattern.path, pattern.has(flag::UNSEEN), &mut |descriptor| {
                 let (base, handle) = (descriptor.base(), descriptor.address());
                 if let Some(section) = descriptor.section()
                     && !(pattern.has(flag::UNSEEN) && self.is_present(handle))
-                    && pieces[..stated].iter().all(|piece| {
-                        piece.handle != handle || piece.action == Action::Attach && piece.has(flag::IMPLICIT)
-                    })
+                    && !stated.contains(&handle)
                 {
                     pieces.push(Piece {
                         section,
@@ -39,7 +40,7 @@ impl Mapper<'_> {
         let [step, rest @ ..] = path else { return };
         let address = address.wrapping_add(step.lower as usize);
         // Kernels follow these descriptors as they are, and reading them would draw their pages off the GPU.
-        if heap::is_managed(address) || self.is_device_data(address) {
+        if heap::is_shared(address) || self.is_device_data(address) {
             return;
         }
         if step.indirect == 0 {
@@ -68,6 +69,6 @@ impl Mapper<'_> {
     }
 
     fn is_present(&self, address: usize) -> bool {
-        self.table().at(address).is_some() || heap::is_managed(address) || self.is_device_data(address)
+        self.table().at(address).is_some() || heap::is_shared(address) || self.is_device_data(address)
     }
 }

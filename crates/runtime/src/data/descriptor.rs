@@ -6,6 +6,7 @@ use gangway_abi::check::{self, Layout};
 
 const POINTER_ATTRIBUTE: u8 = 1;
 const HAS_ADDENDUM: u8 = 1;
+const DERIVED_TYPE: i8 = 42;
 const ASSUMED_SIZE: isize = -1;
 /// The codes from `CFI_type_signed_char` to `CFI_type_ptrdiff_t`.
 const INTEGER_TYPES: std::ops::RangeInclusive<i8> = 1..=24;
@@ -69,6 +70,15 @@ impl Descriptor {
     pub fn bytes(self) -> usize {
         let addendum = if self.header().extra & HAS_ADDENDUM != 0 { size_of::<usize>() } else { 0 };
         size_of::<Header>() + size_of_val(self.dimensions()) + addendum
+    }
+
+    /// The address of the description of its elements' type, if that is a derived one.
+    pub fn derived_type(self) -> Option<usize> {
+        let header = self.header();
+        let addendum = self.dimensions().as_ptr_range().end.cast::<usize>();
+        // SAFETY: the header says that there is an addendum.
+        let description = (header.extra & HAS_ADDENDUM != 0).then(|| unsafe { addendum.read() });
+        description.filter(|&address| address != 0 && header.type_code == DERIVED_TYPE)
     }
 
     /// The elements described; `None` if they leave the address space.

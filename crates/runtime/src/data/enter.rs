@@ -3,6 +3,7 @@
 //! A directive acts as a whole. Its absent data is mapped together, so a variable that is named twice, or with one
 //! of its members, gets one device copy and the transfers of all its clauses. Pointers are attached last.
 
+use super::batch::Place;
 use super::managed::is_device_data;
 use super::messages::{note_absent, subject};
 use super::piece::{POINTER_BYTES, repeats};
@@ -39,7 +40,9 @@ fn margin_for(bytes: usize) -> usize {
 
 impl Mapper<'_> {
     pub fn enter(&mut self, construct: &mut Construct) -> Result {
+        self.expand_owned(&mut construct.pieces, true)?;
         self.expand_components(&mut construct.pieces);
+        self.environment.computes += u64::from(construct.is_compute);
         let lends_results = self.work.queue == Queue::Sync && !self.shares_memory();
         let context = self.work.context;
         let is_lent = |piece: &Piece| {
@@ -100,6 +103,18 @@ impl Mapper<'_> {
     ) -> Result {
         self.note_pieces(pieces);
         self.revive(pieces, is_compute)?;
+        let is_batched = self.is_worth_a_batch(pieces.iter())?;
+        self.in_batch(is_batched, |mapper| mapper.map_each(pieces, counter, is_compute, is_lent))
+    }
+
+    #[inline]
+    fn map_each(
+        &mut self,
+        pieces: &mut [Piece],
+        counter: Counter,
+        is_compute: bool,
+        is_lent: impl Fn(&Piece) -> bool,
+    ) -> Result {
         let mut absent = Vec::new();
         for (index, piece) in pieces.iter_mut().enumerate() {
             self.prefer_mapped_pointer(piece);
@@ -107,8 +122,9 @@ impl Mapper<'_> {
                 self.environment.empty.extend(piece.creates().then_some(piece.base));
                 continue;
             }
+            self.keep_to_present_part(piece);
             if self.count(piece, counter) || self.narrow(piece) && self.count(piece, counter) {
-                let is_new = self.lodge(piece)?;
+                let is_new = self.lodge(piece)? || counter == Counter::Dynamic && self.is_first_stated(piece);
                 if piece.has(flag::ALWAYS_IN) || is_new && piece.copies_in() {
                     self.transfer(piece, Direction::ToDevice)?;
                 } else if piece.has(flag::ZERO) && !piece.section.is_open {
@@ -136,6 +152,25 @@ impl Mapper<'_> {
             self.wait_until_filled(pieces)?;
         }
         pieces.iter_mut().try_for_each(|piece| self.link(piece))
+    }
+
+    /// Of data that comes along with its owner, a section that the program has mapped itself is enough.
+    pub(super) fn keep_to_present_part(&self, piece: &mut Piece) {
+        if piece.has(flag::OWNED)
+            && let Some(part) = self.table().overlapping(piece.section.range()).next().map(Mapping::range)
+            && (part.start > piece.section.start || part.end < piece.section.end)
+        {
+            piece.section = piece.section.within(&part);
+        }
+    }
+
+    /// Whether `enter data` names data that has only come along with its owner, and that no kernel can have used.
+    /// Programs that map the components themselves count on a copy then.
+    fn is_first_stated(&self, piece: &Piece) -> bool {
+        let is_unused = |mapping: &Mapping| {
+            mapping.owned > 0 && mapping.dynamic == mapping.owned + 1 && mapping.age == self.environment.computes
+        };
+        !piece.has(flag::OWNED) && piece.counted.and_then(|start| self.table().at(start)).is_some_and(is_unused)
     }
 
     /// Of data that is present in part, only what the construct uses matters.
@@ -217,7 +252,10 @@ impl Mapper<'_> {
         match counter {
             _ if piece.action == Action::UseDevice => {}
             Counter::Structured => mapping.structured += 1,
-            Counter::Dynamic => mapping.dynamic += 1,
+            Counter::Dynamic => {
+                mapping.dynamic += 1;
+                mapping.owned += u64::from(piece.has(flag::OWNED));
+            }
         }
         mapping.queues |= self.work.queue.bit();
         piece.counted = Some(mapping.start);
@@ -240,7 +278,7 @@ impl Mapper<'_> {
     /// Maps the `absent` pieces, with one mapping for each group that overlaps, and fills them.
     fn create_all(&mut self, pieces: &mut [Piece], absent: &mut [usize], counter: Counter, is_compute: bool) -> Result {
         absent.sort_by_key(|&index| (pieces[index].section.start, std::cmp::Reverse(pieces[index].section.end)));
-        let mut rest = &*absent;
+        let (mut rest, mut groups) = (&*absent, Vec::new());
         while let Some(&first) = rest.first() {
             let mut range = pieces[first].section.range();
             let mut members = 1;
@@ -252,8 +290,18 @@ impl Mapper<'_> {
             }
             let group;
             (group, rest) = rest.split_at(members);
+            groups.push((range, group));
+        }
+        let mut places = Vec::new();
+        if self.batch.is_some() {
+            let may_share = |group: &[usize]| group.iter().all(|&it| !pieces[it].has(flag::ZERO | flag::INFERRED));
+            let ranges: Vec<_> = groups.iter().map(|(range, group)| may_share(group).then(|| range.clone())).collect();
+            places = self.share_slabs(&ranges)?;
+        }
+        for (number, (range, group)) in groups.into_iter().enumerate() {
+            let (first, place) = (group[0], places.get(number).copied().flatten());
             let is_filled_on_queue = is_compute || group.iter().any(|&index| pieces[index].copies_in());
-            let device = self.create(range.clone(), &pieces[first], is_filled_on_queue)?;
+            let device = self.create(range.clone(), &pieces[first], place, is_filled_on_queue)?;
             self.note_mapped(range.start, group.iter().any(|&index| pieces[index].copies_in()))?;
             if let (Queue::Async(queue), Counter::Structured, false) = (self.work.queue, counter, is_compute)
                 && let Some(mapping) = self.environment.table.at_mut(range.start)
@@ -279,15 +327,21 @@ impl Mapper<'_> {
     }
 
     /// Adds an uncounted mapping, named after `piece`, and returns its device address.
-    fn create(&mut self, range: Range<usize>, piece: &Piece, is_filled_on_queue: bool) -> Result<usize> {
+    fn create(&mut self, range: Range<usize>, piece: &Piece, place: Option<Place>, is_filled_on_queue: bool) -> Result<usize> {
         // Arrays from `malloc` start on a boundary, where accesses coalesce. Parts of objects keep their place.
         let is_whole = range.start == piece.base && range.start.is_multiple_of(MALLOC_ALIGNMENT);
         let skew = if is_whole { 0 } else { range.start % KEPT_ALIGNMENT };
         let may_alternate = piece.has(flag::INFERRED) && piece.has(flag::RESIDENT);
         let margin = if may_alternate { margin_for(range.len()) } else { 0 };
         let bytes = range.len().saturating_add(skew + 2 * margin);
-        let allocation = self.allocate(bytes, is_filled_on_queue, || subject(piece))?;
-        let (variable, device) = (piece.name(), allocation + margin + skew);
+        let Place { allocation, device } = match place {
+            Some(place) => place,
+            None => {
+                let allocation = self.allocate(bytes, is_filled_on_queue, || subject(piece))?;
+                Place { allocation, device: allocation + margin + skew }
+            }
+        };
+        let variable = piece.name();
         self.work.report(|| What::Create(Data { variable: &variable, host: range.start, device, bytes: range.len() }));
         self.environment.empty.remove(&piece.base);
         self.environment.table.insert(Mapping {
@@ -296,6 +350,7 @@ impl Mapper<'_> {
             device,
             allocation,
             margin,
+            age: self.environment.computes,
             base: if piece.is_pointer_itself { range.start } else { piece.base },
             is_pointer: piece.is_pointer_itself && range.len() == POINTER_BYTES,
             variable: variable.into(),

@@ -30,13 +30,14 @@ impl Mapper<'_> {
         if needs_settling {
             self.settle(pieces)?;
         }
-        pieces.iter().filter(|piece| piece.is_attached).try_for_each(|piece| self.detach(piece))
+        self.detach_all(pieces, |piece| piece.is_attached)
     }
 
     pub fn exit_data(&mut self, pieces: &mut [Piece]) -> Result {
         pieces.iter_mut().for_each(|piece| self.prefer_mapped_pointer(piece));
         let repeats = repeats(pieces);
         for (index, piece) in pieces.iter_mut().enumerate().filter(|(_, piece)| !piece.section.is_empty()) {
+            self.keep_to_present_part(piece);
             piece.counted = self.find(piece).map(|mapping| mapping.start);
             let Some(mapping) = piece.counted.and_then(|start| self.environment.table.at_mut(start)) else {
                 // Absent data is no error here, but a part that would silently stay behind is.
@@ -53,18 +54,24 @@ impl Mapper<'_> {
             if mapping.dynamic > 0 && !repeats.contains(&index) {
                 let others = mapping.vacate(piece).filter(|_| piece.has(flag::FINALIZE));
                 mapping.dynamic = mapping.dynamic.saturating_sub(others.unwrap_or(drops));
+                mapping.owned = mapping.owned.saturating_sub(piece.has(flag::OWNED).into()).min(mapping.dynamic);
+                // Programs that map the components themselves count on a copy when their own last count goes.
+                let is_last_stated = !piece.has(flag::OWNED) && mapping.structured == 0 && mapping.owned > 0;
+                if is_last_stated && mapping.owned == mapping.dynamic && piece.copies_out() {
+                    piece.flags |= flag::ALWAYS_OUT;
+                }
             }
         }
         self.wait_for_managed(pieces)?;
         self.settle(pieces)?;
         let context = self.work.context;
-        let detaches = |piece: &&Piece| {
+        let detaches = |piece: &Piece| {
             piece.counted.is_some()
                 || piece.section.is_empty()
                 || piece.is_managed()
                 || is_device_data(context, piece.section.start)
         };
-        pieces.iter().filter(detaches).try_for_each(|piece| self.detach(piece))
+        self.detach_all(pieces, detaches)
     }
 
     /// Removes the mappings of memory that the program no longer has, except those that a construct still holds.
@@ -89,7 +96,9 @@ impl Mapper<'_> {
         }
         outgoing.sort_by_key(|piece| (piece.section.start, std::cmp::Reverse(piece.section.end)));
         outgoing.dedup_by(|later, earlier| earlier.section.covers(&later.section));
-        outgoing.into_iter().try_for_each(|piece| self.transfer(piece, Direction::ToHost))?;
+        self.in_batch(self.is_worth_a_batch(outgoing.iter().copied())?, |mapper| {
+            outgoing.iter().try_for_each(|piece| mapper.transfer(piece, Direction::ToHost))
+        })?;
         pieces.iter().filter_map(|piece| piece.counted).try_for_each(|start| self.remove_if_unused(start))
     }
 
@@ -116,6 +125,6 @@ impl Mapper<'_> {
         self.note_unmapped(&mapping);
         let (variable, bytes) = (&mapping.variable, mapping.range().len());
         self.work.report(|| What::Delete(Data { variable, host: mapping.start, device: mapping.device, bytes }));
-        if mapping.is_borrowed { Ok(()) } else { self.work.free(mapping.allocation) }
+        if mapping.is_borrowed { Ok(()) } else { self.release(mapping.allocation) }
     }
 }

@@ -59,7 +59,8 @@ impl Mapper<'_> {
             }
         });
         if known.generation.replace(table.generation) != Some(table.generation) {
-            let translate = |&host: &usize| table.pointed_to(host).map_or(0, |mapping| mapping.translate(host));
+            let absent = |host: usize| if crate::heap::unified::is_on() { host } else { 0 };
+            let translate = |&host: &usize| table.pointed_to(host).map_or(absent(host), |it| it.translate(host));
             let address = |(host, &is_identity): (&usize, &bool)| if is_identity { *host } else { translate(host) };
             known.device = known.host.iter().zip(&known.is_identity).map(address).collect();
         }

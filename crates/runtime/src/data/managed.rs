@@ -17,7 +17,7 @@ pub(super) fn is_device_data(context: &Context, address: usize) -> bool {
 impl Piece {
     pub(super) fn is_managed(&self) -> bool {
         let start = self.section.start;
-        if self.section.is_open { heap::is_near_managed(start) } else { heap::is_managed(start) }
+        heap::is_shared(start) || self.section.is_open && heap::is_near_managed(start)
     }
 }
 
@@ -33,7 +33,7 @@ impl Mapper<'_> {
 
     /// The address itself, if it means the same on the host and the device.
     pub(super) fn in_place(&self, address: usize) -> Option<usize> {
-        (self.shares_memory() || heap::is_managed(address) || self.is_device_data(address)).then_some(address)
+        (self.shares_memory() || heap::is_shared(address) || self.is_device_data(address)).then_some(address)
     }
 
     /// A synchronous copy out would wait for the queues that have used the data, and programs count on that. Nothing

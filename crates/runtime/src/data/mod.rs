@@ -5,9 +5,11 @@
 
 mod aliases;
 mod attach;
+mod batch;
 pub mod compare;
 mod components;
 mod declare;
+mod deep;
 pub mod descriptor;
 mod enter;
 mod exit;
@@ -30,6 +32,7 @@ mod transfer;
 mod watch;
 
 pub use declare::Declaration;
+pub use deep::receive_members;
 pub use messages::absent_data_note;
 pub use piece::Piece;
 pub use section::Section;
@@ -50,6 +53,10 @@ pub struct Environment {
     blank: Vec<usize>,
     /// Where clauses have named sections with no elements. A kernel may be given such a pointer, and leave it alone.
     empty: BTreeSet<usize>,
+    /// How many mappings lie in each slab.
+    slabs: BTreeMap<usize, usize>,
+    /// How many compute constructs have started.
+    computes: u64,
     /// Some mapping has been [`present::Mapping::is_retargeted`].
     has_retargeted: bool,
     /// For `-gpu=autocompare`, by the start of each mapping.
@@ -62,7 +69,8 @@ impl Environment {
     /// Forgets everything, and returns the device memory that was held.
     pub fn clear(&mut self) -> Vec<usize> {
         let old = std::mem::take(self);
-        old.table.iter().filter(|mapping| !mapping.is_borrowed).map(|mapping| mapping.allocation).collect()
+        let held = old.table.iter().filter(|mapping| !mapping.is_borrowed).map(|mapping| mapping.allocation);
+        held.collect::<BTreeSet<_>>().into_iter().collect()
     }
 }
 
@@ -72,11 +80,12 @@ pub struct Mapper<'a> {
     environment: &'a mut Environment,
     /// What [`Environment::blank`] was when this call began.
     blank: Vec<usize>,
+    batch: Option<batch::Batch>,
 }
 
 impl<'a> Mapper<'a> {
     pub fn new(work: &'a mut Work, environment: &'a mut Environment) -> Self {
-        Self { blank: std::mem::take(&mut environment.blank), work, environment }
+        Self { blank: std::mem::take(&mut environment.blank), work, environment, batch: None }
     }
 
     fn table(&self) -> &Table {

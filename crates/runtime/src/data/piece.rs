@@ -1,5 +1,6 @@
 //! From the ABI's items to pieces: one for each stretch of host memory that a directive names.
 
+use super::deep::Elements;
 use super::descriptor::Descriptor;
 use super::section::{Axis, Section};
 use crate::error::{Error, Result, bail, text};
@@ -28,6 +29,10 @@ pub struct Piece {
     pub holds_rows: bool,
     /// For [`flag::COMPONENTS`], until the piece is replaced by them, within the call that made it.
     pub path: &'static [Dimension],
+    /// For [`flag::DEEP`], likewise.
+    pub(super) elements: Option<Elements>,
+    /// The handle is the first of the three pointers of a `std::vector`.
+    pub is_vector: bool,
     /// See [`Item::used`].
     pub used: Range<usize>,
     /// The index of the item that is waiting for `device`; none for a row.
@@ -53,6 +58,8 @@ impl Piece {
             is_pointer_itself: false,
             holds_rows: false,
             path: &[],
+            elements: None,
+            is_vector: false,
             used: 0..0,
             item: None,
             counted: None,
@@ -79,6 +86,10 @@ impl Piece {
                 used: item.used as usize..(item.used as usize).saturating_add(item.used_bytes as usize),
                 ..Self::new(clause.action, clause.flags, Section::EMPTY)
             };
+            if piece.has(flag::DEEP) {
+                // SAFETY: the item has the flag.
+                (piece.elements, piece.item) = (unsafe { Elements::of(item) }, None);
+            }
             // SAFETY: an inferred section has one dimension.
             if piece.has(flag::INFERRED) && unsafe { (*item.shape.cast::<Dimension>()).count } < 0 {
                 piece.action = Action::Translate;
@@ -195,6 +206,11 @@ impl Piece {
 
     pub fn copies_out(&self) -> bool {
         matches!(self.action, Action::Copy | Action::CopyOut) && !self.holds_rows
+    }
+
+    /// The addresses of the pointers, or of the descriptor, that lead to the data.
+    pub fn handles(&self) -> impl Iterator<Item = usize> + use<> {
+        (self.handle..).step_by(POINTER_BYTES).take(if self.is_vector { 3 } else { 1 })
     }
 
     /// The size of the pointer or descriptor at `handle`, which must not be 0.

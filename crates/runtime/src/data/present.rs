@@ -17,6 +17,10 @@ pub struct Mapping {
     pub base: usize,
     pub structured: u64,
     pub dynamic: u64,
+    /// How much of `dynamic` is there because the data's owner was mapped.
+    pub owned: u64,
+    /// How many compute constructs had started when it was made.
+    pub age: u64,
     /// Bit `q % 64` is set if queue `q` has used the mapping.
     pub queues: u64,
     /// The queue on which an open `data async` construct fills it, until synchronous work has waited for that.

@@ -123,13 +123,12 @@ impl Mapper<'_> {
         if self.environment.residents.by_end.is_empty() && !pieces.iter().any(|piece| piece.has(flag::RESIDENT)) {
             return Ok(());
         }
+        let gathered: Vec<_> = pieces.iter().filter(|it| it.is_gathered).map(|it| it.section.range()).collect();
         for (start, members) in by_mapping(pieces, |_| true) {
             let Some(mapping) = self.table().at(start) else { continue };
             let range = mapping.range();
-            let is_gathered =
-                |piece: &Piece| piece.is_gathered && piece.section.start < range.end && start < piece.section.end;
             let is_sole_user = mapping.structured == members.len() as u64 && mapping.dynamic == 0;
-            let is_gathered = is_sole_user && pieces.iter().any(is_gathered);
+            let is_gathered = is_sole_user && gathered.iter().any(|each| each.start < range.end && start < each.end);
             let users: Vec<&Piece> = members.iter().map(|&index| &pieces[index]).collect();
             let is_adopted = match self.environment.residents.by_end.get(&range.end) {
                 Some(_) if is_sole_user => self.refresh(range.end, &users).map(|()| true)?,

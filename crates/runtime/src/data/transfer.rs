@@ -1,5 +1,6 @@
 //! Copies between a piece and its device copy, and `update`.
 
+use super::batch::{Move, Source};
 use super::{Mapper, Piece, Section};
 use crate::device::Span;
 use crate::error::Result;
@@ -14,7 +15,12 @@ pub enum Direction {
 
 impl Mapper<'_> {
     pub fn update(&mut self, pieces: &mut [Piece]) -> Result {
+        self.in_batch(self.is_worth_a_batch(pieces.iter())?, |mapper| mapper.update_each(pieces))
+    }
+
+    fn update_each(&mut self, pieces: &mut [Piece]) -> Result {
         for piece in pieces.iter_mut().filter(|piece| !piece.section.is_empty() && !piece.holds_rows) {
+            self.keep_to_present_part(piece);
             piece.counted = self.find(piece).map(|mapping| mapping.start);
             if piece.counted.is_some() {
                 let is_upload = piece.action == Action::UpdateDevice;
@@ -22,7 +28,7 @@ impl Mapper<'_> {
                 continue;
             }
             let is_absent = self.table().overlapping(piece.section.range()).next().is_none();
-            if !(piece.has(flag::IF_PRESENT) || (is_absent && self.uses_in_place(piece))) {
+            if !(piece.has(flag::IF_PRESENT | flag::OWNED) || (is_absent && self.uses_in_place(piece))) {
                 return Err(self.not_present(piece));
             }
         }
@@ -33,7 +39,7 @@ impl Mapper<'_> {
     pub(super) fn transfer(&mut self, piece: &Piece, direction: Direction) -> Result {
         let Some(mapping) = piece.counted.and_then(|start| self.environment.table.at_mut(start)) else { return Ok(()) };
         mapping.queues |= self.work.queue.bit();
-        let offset = mapping.offset();
+        let (offset, allocation) = (mapping.offset(), mapping.allocation);
         if piece.section.is_open {
             let start =
                 if piece.has(flag::BARE_POINTER) { mapping.start } else { piece.section.start.max(mapping.start) };
@@ -44,10 +50,14 @@ impl Mapper<'_> {
         let device = self.work.settled_device()?;
         self.work.in_flight = true;
         self.report_transfer(piece, offset, direction, false);
-        let (queue, table) = (self.work.queue, self.table());
-        let copy = |span: Span| match direction {
-            Direction::ToDevice => device.upload(span, queue),
-            Direction::ToHost => device.download(span, queue),
+        let (queue, table, batch) = (self.work.queue, &self.environment.table, &mut self.batch);
+        let mut copy = |span: Span| match (&mut *batch, direction) {
+            (Some(batch), _) => {
+                batch.moves.push(Move { span, direction, allocation, source: Source::Named(piece.text) });
+                Ok(())
+            }
+            (None, Direction::ToDevice) => device.upload(span, queue),
+            (None, Direction::ToHost) => device.download(span, queue),
         };
         piece.section.for_each_span(offset, &mut |span| {
             if table.attached_in(span.host_range()).next().is_none() {
@@ -69,7 +79,7 @@ impl Mapper<'_> {
     }
 
     pub(super) fn report_transfer(&self, piece: &Piece, offset: usize, direction: Direction, is_over: bool) {
-        if events::is_active() {
+        if events::is_active() && self.batch.is_none() {
             let (variable, host) = (&piece.name(), piece.section.start);
             let data = Data { variable, host, device: host.wrapping_add(offset), bytes: piece.section.named_bytes() };
             let what = match (direction, is_over) {

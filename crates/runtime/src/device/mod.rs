@@ -190,6 +190,10 @@ pub trait Device: Send + Sync {
     }
     /// Whether kernels can use this address as it is.
     fn reaches(&self, address: usize) -> bool;
+    /// Whether kernels could use the host's stack and globals too.
+    fn reaches_all_host_memory(&self) -> Result<bool> {
+        Ok(true)
+    }
 
     fn upload(&self, span: Span, queue: Queue) -> Result;
     fn download(&self, span: Span, queue: Queue) -> Result;

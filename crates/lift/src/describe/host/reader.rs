@@ -23,7 +23,7 @@ fn is_movable(clause: &Clause) -> bool {
     let is_scalar = matches!(clause.extent, Extent::Bytes(bytes)
         if bytes.as_int().is_some_and(|bytes| bytes <= gangway_abi::data::LARGEST_TRANSIENT as i64));
     matches!(clause.action, Action::Copy | Action::CopyIn | Action::CopyOut)
-        && clause.flags & (IRREGULAR | flag::ZERO | flag::RESULT | flag::BARE_POINTER) == 0
+        && clause.flags & (IRREGULAR | flag::DEEP | flag::ZERO | flag::RESULT | flag::BARE_POINTER) == 0
         && !is_scalar
 }
 

@@ -94,6 +94,7 @@ fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment) -> Result<
                 role: *role,
                 is_pointer: false,
                 is_optional: false,
+                mapper: None,
             },
             item,
         ));

@@ -39,6 +39,7 @@ pub const POINTER_MEMORY_TYPE: c_int = 2;
 pub const DEVICE_MULTIPROCESSOR_COUNT: c_int = 16;
 pub const DEVICE_CAPABILITY_MAJOR: c_int = 75;
 pub const DEVICE_CAPABILITY_MINOR: c_int = 76;
+pub const DEVICE_PAGEABLE_MEMORY_ACCESS: c_int = 88;
 pub const FUNCTION_MAX_THREADS_PER_BLOCK: c_int = 0;
 pub const FUNCTION_LOCAL_SIZE_BYTES: c_int = 3;
 pub const LIMIT_STACK_SIZE: c_int = 0;

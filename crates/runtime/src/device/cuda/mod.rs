@@ -320,6 +320,10 @@ impl Device for Cuda {
         !crate::heap::is_pinned(address) && self.make_current().is_ok() && self.driver.knows(address)
     }
 
+    fn reaches_all_host_memory(&self) -> Result<bool> {
+        Ok(query!(self.driver, cuDeviceGetAttribute(driver::DEVICE_PAGEABLE_MEMORY_ACCESS, self.device))? != 0)
+    }
+
     fn upload(&self, span: Span, queue: Queue) -> Result {
         self.blaming(|| self.transfer(span, Way::Up, queue))
     }

@@ -156,7 +156,15 @@ impl Memory {
     /// The allocation that holds all of these bytes.
     pub fn holding(&self, address: usize, bytes: usize) -> Option<Range<usize>> {
         let own = last_from(&self.allocations, address).filter(|found| address.saturating_add(bytes) <= found.end);
-        own.or_else(|| heap::managed_holding(address, bytes))
+        own.or_else(|| heap::managed_holding(address, bytes)).or_else(|| self.unified_pages(address, bytes))
+    }
+
+    /// Unified memory has no bounds that could be checked.
+    fn unified_pages(&self, address: usize, bytes: usize) -> Option<Range<usize>> {
+        const PAGE: usize = 4096;
+        const USER_SPACE: Range<usize> = PAGE..1 << 47;
+        let is_ordinary = || USER_SPACE.contains(&address) && !self.is_device_address(address) && !heap::is_managed(address);
+        (heap::unified::is_on() && is_ordinary()).then(|| address / PAGE * PAGE..(address + bytes).next_multiple_of(PAGE))
     }
 
     /// Why no allocation holds these bytes.

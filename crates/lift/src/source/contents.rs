@@ -1,0 +1,146 @@
+//! The members through which a C or C++ type leads to more data, and the records that tell the runtime of them.
+
+use crate::code::shape::{Shape, Ty};
+use gangway_abi::deep::Holder;
+use gangway_llvm::{DebugNode, Function, Module, Type, Value};
+use std::collections::HashMap;
+
+/// A [`gangway_abi::deep::Part`].
+#[derive(Clone)]
+pub struct Part {
+    pub holder: Holder,
+    pub offset: i64,
+    pub length: i64,
+    pub element: Ty,
+    /// The parts of an inline element.
+    pub inner: Vec<Part>,
+}
+
+/// The pointer in a class of the standard library that is one array's owner or view.
+pub fn library_part(ty: Ty) -> Option<Part> {
+    let (name, Shape::Record { members, .. }) = (ty.name(), ty.shape()) else { return None };
+    let offset_of = |wanted: &str| members.iter().find(|member| member.name == wanted).map(|member| member.offset);
+    let (holder, offset, length) = match name.split_once('<')?.0 {
+        "vector" if ty.handle_at(0, ".")?.0 == "._M_impl._M_start" => (Holder::Vector, 0, 0),
+        "span" if ty.bytes() == Some(16) => {
+            (Holder::Counted, offset_of("_M_ptr")?, offset_of("_M_extent")? - offset_of("_M_ptr")?)
+        }
+        "span" => {
+            let extent = name.rsplit(' ').next()?.trim_end_matches(|letter: char| !letter.is_ascii_digit());
+            (Holder::Fixed, offset_of("_M_ptr")?, extent.parse().ok()?)
+        }
+        "valarray" => (Holder::Counted, offset_of("_M_data")?, offset_of("_M_size")? - offset_of("_M_data")?),
+        "unique_ptr" if ty.bytes() == Some(8) => {
+            let is_one = name.contains("default_delete<") && !name.ends_with("[]> >");
+            (if is_one { Holder::Fixed } else { Holder::Pointer }, 0, 1)
+        }
+        _ => return None,
+    };
+    let Shape::Pointer(element) = ty.handle_at(offset, ".")?.1.shape() else { return None };
+    // An object with virtual functions may be of a larger, derived class.
+    let is_sized = element.bytes().is_some() && !(name.starts_with("unique_ptr") && is_polymorphic(element));
+    Some(Part { holder: if is_sized { holder } else { Holder::Pointer }, offset, length, element, inner: Vec::new() })
+}
+
+fn is_polymorphic(ty: Ty) -> bool {
+    ty.handle_at(0, "").is_some_and(|(path, _)| path.starts_with("_vptr"))
+}
+
+/// Which members count.
+pub struct Rules<'a> {
+    /// Containers, and plain pointers.
+    pub follows_pointers: bool,
+    pub mapper: &'a dyn Fn(Ty) -> Option<Function>,
+}
+
+impl Rules<'_> {
+    pub const POINTERS: Rules<'static> = Rules { follows_pointers: true, mapper: &|_| None };
+
+    pub fn parts(&self, ty: Ty) -> Vec<Part> {
+        let inline = |element: Ty, length: i64| {
+            let part = Part { holder: Holder::Inline, offset: 0, length, element, inner: self.parts(element) };
+            if part.inner.is_empty() && (self.mapper)(element).is_none() { Vec::new() } else { vec![part] }
+        };
+        match ty.shape() {
+            _ if let Some(part) = library_part(ty) => self.follows_pointers.then_some(part).into_iter().collect(),
+            Shape::Pointer(_) if self.follows_pointers => {
+                vec![Part { holder: Holder::Pointer, offset: 0, length: 0, element: Ty(None), inner: Vec::new() }]
+            }
+            Shape::Array { element, .. } => match ty.bytes().zip(element.bytes()) {
+                Some((bytes, stride)) => inline(element, (bytes / stride.max(1)) as i64),
+                None => Vec::new(),
+            },
+            // Which member of a union is in use cannot be known, nor where a virtual base lies.
+            Shape::Record { members, .. } if !ty.is_union() => {
+                let placed = members.into_iter().filter(|it| it.offset % 8 == 0 && !it.name.starts_with("_vptr"));
+                let of_member = |member: crate::code::shape::Member| {
+                    let parts = if (self.mapper)(member.ty).is_some() { inline(member.ty, 1) } else { self.parts(member.ty) };
+                    parts.into_iter().map(move |part| Part { offset: member.offset + part.offset, ..part })
+                };
+                placed.flat_map(of_member).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// The part that has a pointer at this offset, and that part's offset in the first element of every inline array.
+pub fn part_at(parts: &[Part], offset: i64) -> Option<(i64, &Part)> {
+    parts.iter().find_map(|part| {
+        let (within, stride) = (offset - part.offset, part.element.bytes().unwrap_or(1) as i64);
+        match part.holder {
+            Holder::Inline if (0..part.length * stride).contains(&within) => {
+                part_at(&part.inner, within % stride).map(|(inner, leaf)| (part.offset + inner, leaf))
+            }
+            Holder::Inline => None,
+            Holder::Vector => matches!(within, 0 | 8 | 16).then_some((part.offset, part)),
+            _ => (within == 0).then_some((part.offset, part)),
+        }
+    })
+}
+
+/// Writes [`gangway_abi::deep::Contents`].
+pub struct Writer<'a> {
+    pub module: &'a Module,
+    pub rules: &'a Rules<'a>,
+    /// For a type, its part and an offset from [`part_at`]: whether the data is written, or `None` to leave it out.
+    pub usage: &'a dyn Fn(Ty, &Part, i64) -> Option<bool>,
+    pub written: HashMap<Option<DebugNode>, Value>,
+}
+
+impl Writer<'_> {
+    pub fn record(&mut self, ty: Ty) -> Value {
+        if let Some(&known) = self.written.get(&ty.identity()) {
+            return known;
+        }
+        let fields = [Type::i64(), Type::ptr(), Type::ptr(), Type::i64()];
+        let record = self.module.add_global("gw.contents", Type::structure(&fields), 0);
+        self.written.insert(ty.identity(), record);
+        record.set_initialiser(Some(self.contents(ty, (ty, 0), &self.rules.parts(ty))));
+        record.set_constant(true);
+        record.internalise();
+        record
+    }
+
+    /// Of an element that lies `start` bytes into a `whole`.
+    fn contents(&mut self, ty: Ty, (whole, start): (Ty, i64), parts: &[Part]) -> Value {
+        let mut records = Vec::new();
+        for part in parts {
+            let (element, is_written) = if part.holder == Holder::Inline {
+                let contents = self.contents(part.element, (whole, start + part.offset), &part.inner);
+                (self.module.add_constant("gw.contents", contents), true)
+            } else if let Some(is_written) = (self.usage)(whole, part, start + part.offset) {
+                let element = if part.holder == Holder::Pointer { Ty(None) } else { part.element };
+                (self.record(element), is_written && !part.element.is_const())
+            } else {
+                continue;
+            };
+            let kind = [part.holder as i32, (!is_written).into()].map(Value::i32);
+            records.push(Value::structure(&[&kind[..], &[Value::i64(part.offset), Value::i64(part.length), element]].concat()));
+        }
+        let list = records.first().map(|first| self.module.add_constant("gw.parts", first.ty().array_of(&records)));
+        let mapper = (self.rules.mapper)(ty).map_or(Value::null(), Function::value);
+        let bytes = Value::i64(ty.bytes().unwrap_or(0) as i64);
+        Value::structure(&[bytes, mapper, list.unwrap_or(Value::null()), Value::i64(records.len() as i64)])
+    }
+}

@@ -1,0 +1,258 @@
+//! Deep copy: the data that the elements of a variable own, at any depth, as pieces of their own.
+
+mod derived_type;
+
+use super::descriptor::Descriptor;
+use super::{Mapper, Piece, Section};
+use crate::error::Result;
+use crate::heap;
+use crate::registry::records;
+use derived_type::{Component, DerivedTypes};
+use gangway_abi::data::{Action, Item, flag};
+use gangway_abi::deep::{self, Contents, DeepClause, Holder, Part};
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+/// The modifiers of a clause that hold for all that its variable owns.
+const INHERITED: u32 = flag::IMPLICIT
+    | flag::ALWAYS_IN
+    | flag::ALWAYS_OUT
+    | flag::FINALIZE
+    | flag::IF_PRESENT
+    | flag::FORTRAN
+    | flag::OPENMP;
+
+/// The elements of a piece with [`flag::DEEP`].
+#[derive(Clone, Copy, Debug)]
+pub struct Elements {
+    clause: &'static DeepClause,
+    ty: Type,
+    mapper: Option<deep::Mapper>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Type {
+    Class(&'static Contents),
+    /// The address of Flang's description.
+    Derived(usize),
+}
+
+impl Elements {
+    /// `None` for a Fortran item that is of no derived type.
+    ///
+    /// # Safety
+    /// The item must have [`flag::DEEP`], and be as [`Item`] describes.
+    pub unsafe fn of(item: &Item) -> Option<Self> {
+        // SAFETY: the flag says what the clause is, and a Fortran item's shape is a descriptor.
+        unsafe {
+            let clause: &DeepClause = &*item.clause.cast();
+            let ty = match clause.contents.as_ref() {
+                Some(contents) => Type::Class(contents),
+                None if item.shape.is_null() => return None,
+                None => Type::Derived(Descriptor::at(item.shape as usize).derived_type()?),
+            };
+            Some(Self { clause, ty, mapper: clause.mapper })
+        }
+    }
+}
+
+thread_local!(static MAPPED_MEMBERS: RefCell<Vec<Piece>> = const { RefCell::new(Vec::new()) });
+
+/// Takes the pieces that a mapper's function gives.
+pub fn receive_members(pieces: Vec<Piece>) {
+    MAPPED_MEMBERS.with_borrow_mut(|members| members.extend(pieces));
+}
+
+struct Walk<'a> {
+    pieces: &'a mut Vec<Piece>,
+    /// Those with elements that are still to be looked into.
+    pending: Vec<Piece>,
+    /// The pointers and descriptors whose data a clause names itself.
+    stated: HashSet<usize>,
+    /// The addresses and types that have been looked into, and for which action. Pointers may form a cycle.
+    visited: HashSet<(usize, usize, usize, Action)>,
+    derived_types: DerivedTypes,
+    /// The directive makes device copies.
+    is_entry: bool,
+}
+
+impl Mapper<'_> {
+    /// Replaces each piece with [`flag::DEEP`] by what its elements own.
+    pub fn expand_owned(&mut self, pieces: &mut Vec<Piece>, is_entry: bool) -> Result {
+        if !pieces.iter().any(|piece| piece.has(flag::DEEP)) {
+            return Ok(());
+        }
+        let pending = pieces.extract_if(.., |piece| piece.has(flag::DEEP)).collect();
+        let stated = pieces.iter().filter(|piece| names_target(piece)).map(|piece| piece.handle).collect();
+        let (visited, derived_types) = Default::default();
+        let mut walk = Walk { pieces, pending, stated, visited, derived_types, is_entry };
+        while let Some(piece) = walk.pending.pop() {
+            // Kernels follow the pointers in managed memory as they are.
+            let is_skipped = self.shares_memory() || heap::is_shared(piece.section.start) || self.is_attached(&piece);
+            if let Some(elements) = piece.elements.filter(|_| !(is_skipped || piece.section.is_open || piece.holds_rows)) {
+                self.ready_for_host(piece.section.range(), false)?;
+                walk.look_into(&piece, elements)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whoever attached the members of an array has mapped them, and a walk that no clause asks for would slow down
+    /// every launch.
+    fn is_attached(&self, piece: &Piece) -> bool {
+        let Some(Elements { ty: Type::Class(contents), .. }) = piece.elements else { return false };
+        piece.has(flag::IMPLICIT)
+            && piece.section.named_bytes() > contents.bytes as usize
+            && self.table().attached_in(piece.section.range()).next().is_some()
+    }
+}
+
+fn names_target(piece: &Piece) -> bool {
+    piece.handle != 0 && !matches!(piece.action, Action::Attach | Action::Detach)
+}
+
+fn word_at(address: usize) -> usize {
+    // SAFETY: the walk follows the type of data that the program named, which has a pointer or a count here.
+    unsafe { (address as *const usize).read_unaligned() }
+}
+
+impl Walk<'_> {
+    fn look_into(&mut self, owner: &Piece, elements: Elements) -> Result {
+        let (bytes, identity) = match elements.ty {
+            Type::Class(contents) => (contents.bytes as usize, std::ptr::from_ref(contents) as usize),
+            Type::Derived(description) => (self.derived_types.get(description).bytes, description),
+        };
+        let identity = elements.mapper.map_or(identity, |mapper| mapper as usize);
+        if bytes == 0 || !self.visited.insert((owner.section.start, owner.section.end, identity, owner.action)) {
+            return Ok(());
+        }
+        owner.section.for_each_span(0, &mut |span| {
+            for row in span.each_row() {
+                (0..row.bytes / bytes).for_each(|index| self.element(owner, elements, row.host + index * bytes));
+            }
+            Ok(())
+        })
+    }
+
+    fn element(&mut self, owner: &Piece, elements: Elements, address: usize) {
+        match (elements.mapper, elements.ty) {
+            (Some(mapper), _) => self.ask_mapper(owner, mapper, address),
+            (None, Type::Class(contents)) => {
+                // SAFETY: the record has that many parts.
+                for part in unsafe { records(contents.parts, contents.part_count) } {
+                    self.member(owner, elements, part, address + part.offset as usize);
+                }
+            }
+            (None, Type::Derived(description)) => {
+                for component in &self.derived_types.get(description).components {
+                    self.component(owner, elements, component, address + component.offset);
+                }
+            }
+        }
+    }
+
+    fn ask_mapper(&mut self, owner: &Piece, mapper: deep::Mapper, address: usize) {
+        // SAFETY: the mapper is for the type of the element.
+        unsafe { mapper(address as *mut u8) };
+        for mut piece in MAPPED_MEMBERS.take() {
+            let Some(action) = piece.action.within(owner.action) else { continue };
+            piece.action = if action == Action::Present && !self.is_entry { Action::Delete } else { action };
+            piece.flags |= owner.flags & INHERITED | flag::OWNED;
+            piece.item = None;
+            if piece.has(flag::DEEP) {
+                self.pending.push(piece);
+            } else {
+                self.stated.extend(names_target(&piece).then_some(piece.handle));
+                self.push(piece);
+            }
+        }
+    }
+
+    fn member(&mut self, owner: &Piece, outer: Elements, part: &Part, address: usize) {
+        // SAFETY: every part has the record of its elements.
+        let contents: &'static Contents = unsafe { &*part.element };
+        let elements = Elements { ty: Type::Class(contents), mapper: contents.mapper, ..outer };
+        let stride = contents.bytes as usize;
+        let bytes = match part.holder {
+            Holder::Inline => {
+                return (0..part.length as usize).for_each(|it| self.element(owner, elements, address + it * stride));
+            }
+            Holder::Vector => word_at(address + size_of::<usize>()).wrapping_sub(word_at(address)),
+            Holder::Counted => word_at(address.wrapping_add_signed(part.length as isize)).saturating_mul(stride),
+            Holder::Fixed => part.length as usize * stride,
+            Holder::Pointer => 0,
+        };
+        let mut piece = owned(owner, address, Section::contiguous(word_at(address), bytes));
+        piece.is_vector = part.holder == Holder::Vector;
+        piece.action = match owner.action {
+            Action::UpdateSelf | Action::UpdateDevice => owner.action,
+            _ if part.holder == Holder::Pointer => if self.is_entry { Action::Attach } else { Action::Detach },
+            action => action,
+        };
+        piece.flags |= if part.holder == Holder::Pointer { flag::IF_PRESENT } else { 0 };
+        let has_contents = contents.part_count > 0;
+        let elements = (has_contents || elements.mapper.is_some()).then_some(elements);
+        self.add(piece, elements, has_contents, part.is_read_only != 0);
+    }
+
+    fn component(&mut self, owner: &Piece, outer: Elements, component: &Component, address: usize) {
+        if let Some((count, description)) = component.inline {
+            let (Some(elements), stride) = (self.derived(outer, description), self.derived_types.get(description).bytes)
+            else {
+                return;
+            };
+            return (0..count).for_each(|index| self.element(owner, elements, address + index * stride));
+        }
+        // SAFETY: the type has a descriptor here.
+        let descriptor = unsafe { Descriptor::at(address) };
+        let is_followed = !component.is_pointer || outer.clause.follows_pointers != 0;
+        let Some(section) = is_followed.then(|| descriptor.section()).flatten() else { return };
+        let mut piece = owned(owner, address, section);
+        (piece.base, piece.device) = (descriptor.base(), descriptor.base());
+        piece.flags |= flag::DESCRIPTOR_HANDLE;
+        let description = descriptor.derived_type().filter(|_| piece.base != 0);
+        let has_contents = description.is_some_and(|it| self.derived_types.has_descriptors(it));
+        let elements = description.and_then(|description| self.derived(outer, description));
+        self.add(piece, elements, has_contents, false);
+    }
+
+    /// `None` if there is nothing to find in elements of that type.
+    fn derived(&mut self, outer: Elements, description: usize) -> Option<Elements> {
+        let ty = self.derived_types.get(description);
+        // SAFETY: the clause has that many defaults.
+        let defaults = unsafe { records(outer.clause.defaults, outer.clause.default_count.into()) };
+        let mapper = defaults.iter().find(|it| crate::error::text(it.type_name) == ty.name).map(|it| it.mapper);
+        (mapper.is_some() || !ty.components.is_empty()).then_some(Elements { ty: Type::Derived(description), mapper, ..outer })
+    }
+
+    fn add(&mut self, mut piece: Piece, elements: Option<Elements>, has_contents: bool, is_read_only: bool) {
+        // A stated clause has a walk of its own, but one that the compiler added has not.
+        let is_stated = self.stated.contains(&piece.handle);
+        if piece.base == 0 || is_stated && !piece.has(flag::IMPLICIT) {
+            return;
+        }
+        if elements.is_some() && !piece.section.is_empty() {
+            self.pending.push(Piece { elements, ..piece.clone() });
+        }
+        // Elements that hold descriptors or containers are no objects without them.
+        piece.action = match piece.action {
+            Action::Copy if is_read_only => Action::CopyIn,
+            Action::CopyOut if has_contents && self.is_entry => Action::Copy,
+            Action::Create if has_contents => Action::CopyIn,
+            action => action,
+        };
+        if !is_stated && self.visited.insert((piece.handle, 0, 0, piece.action)) {
+            self.push(piece);
+        }
+    }
+
+    fn push(&mut self, mut piece: Piece) {
+        piece.flags &= !(if piece.copies_in() { 0 } else { flag::ALWAYS_IN });
+        piece.flags &= !(if piece.copies_out() { 0 } else { flag::ALWAYS_OUT });
+        self.pieces.push(piece);
+    }
+}
+
+fn owned(owner: &Piece, handle: usize, section: Section) -> Piece {
+    Piece { text: owner.text, handle, ..Piece::new(owner.action, owner.flags & INHERITED | flag::OWNED, section) }
+}
