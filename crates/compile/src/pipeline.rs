@@ -133,6 +133,10 @@ impl<'a> Job<'a> {
             inline::callees(unit, span, || fragment.scope()).map(|()| fragment.forbid_unwinding())
         })?;
         passes.apply("overflow", here, || overflow::remove_tests(&fragment.scope()))?;
+        // After inlining, which brings in the directives of other functions.
+        if let Some(construct) = construct.as_mut().filter(|_| self.is_openmp) {
+            passes.run("called", here, || construct.threads.adopt_called(unit, span, fragment))?;
+        }
         // After inlining, which shows the parts of a private object that are used.
         passes.run("objects", here, || {
             let owned = |object: &Object| -> Vec<_> {

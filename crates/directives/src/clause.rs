@@ -11,6 +11,8 @@ pub(crate) enum Syntax {
     /// Variables, after any of these modifiers.
     Variables(&'static [&'static str]),
     Reduction,
+    /// OpenMP's, which may have a modifier, and a declared identifier for an operator. That is kept as an argument.
+    NamedReduction,
     /// Up to `most` expressions, each of which may have one of the labels.
     Expressions {
         optional: bool,
@@ -23,6 +25,8 @@ pub(crate) enum Syntax {
     Names,
     /// `[devnum: expression :] [queues:] expressions`
     Wait,
+    /// Anything, kept as one argument.
+    Text,
     /// Anything; it is not kept.
     Unread,
 }
@@ -71,7 +75,7 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
         arguments: Vec::new(),
         device_types: Vec::new(),
     };
-    let optional = matches!(rule.syntax, Syntax::Bare | Syntax::Wait | Syntax::Expressions { optional: true, .. });
+    let optional = matches!(rule.syntax, Syntax::Bare | Syntax::Unread | Syntax::Wait | Syntax::Expressions { optional: true, .. });
     let inside = match cursor.group() {
         None | Some("") if optional => return Ok(clause),
         None | Some("") => return Err(cursor.error(name, format!("`{name}` needs an argument in parentheses"))),
@@ -99,6 +103,22 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
             clause.kind = ClauseKind::Reduction(reader.operator(operator)?);
             clause.variables = reader.variables(list)?;
         }
+        Syntax::NamedReduction => {
+            let (prefix, list) = reader.prefix(inside)?;
+            let mut words = prefix.map(|prefix| reader.split(prefix, ',')).unwrap_or_default();
+            let operator = words.pop();
+            let modifiers = words.into_iter().map(|word| reader.keyword(word, &["default", "inscan", "task"]));
+            clause.modifiers = modifiers.collect::<Result<_, _>>()?;
+            let is_identifier = operator.is_some_and(|word| is_name(word.rsplit("::").next().unwrap_or(word).trim_matches('.')));
+            let label = match reader.operator(operator) {
+                Err(_) if is_identifier => "declared",
+                Ok(_) if rule.kind == ClauseKind::Hint => "operator",
+                found => found.map(|op| clause.kind = ClauseKind::Reduction(op)).map(|()| "operator")?,
+            };
+            clause.arguments.push(Argument { label: Some(label), text: operator.unwrap_or_default().to_owned() });
+            clause.variables = reader.variables(list)?;
+        }
+        Syntax::Text => clause.arguments.push(Argument { label: None, text: inside.to_owned() }),
         Syntax::Expressions { most, labels, .. } => {
             clause.arguments = reader.expressions(inside, labels)?;
             if clause.arguments.len() > most {

@@ -56,7 +56,7 @@ pub(crate) fn top_level(text: &str, language: Language) -> impl Iterator<Item = 
 }
 
 /// Splits at top-level commas, or at top-level colons other than those of C's `?:` and C++'s `::`.
-pub(crate) fn split(text: &str, separator: char, language: Language) -> Vec<&str> {
+pub fn split(text: &str, separator: char, language: Language) -> Vec<&str> {
     let (mut pieces, mut start, mut conditionals) = (Vec::new(), 0, 0);
     let mut skip_to = 0;
     for (offset, c) in top_level(text, language) {

@@ -2,6 +2,7 @@
 
 use crate::clause::{self, ONE, Rule, Syntax, VARIABLES, rule};
 use crate::cursor::{self, Cursor, suggest};
+use crate::selectors::{self, Place};
 use crate::{ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, ReductionOp, Span};
 
 /// The simple directives that combined ones are made of, as bits.
@@ -26,7 +27,19 @@ pub mod leaf {
     pub const ALLOCATE: u32 = 1 << 16;
     pub const DECLARE_MAPPER: u32 = 1 << 17;
     pub const REQUIRES: u32 = 1 << 18;
-    pub const ANY_LOOP: u32 = DISTRIBUTE | FOR | SIMD | LOOP;
+    pub const DECLARE_REDUCTION: u32 = 1 << 19;
+    pub const DECLARE_VARIANT: u32 = 1 << 20;
+    pub const CRITICAL: u32 = 1 << 21;
+    pub const FLUSH: u32 = 1 << 22;
+    pub const TASK: u32 = 1 << 23;
+    pub const TASKLOOP: u32 = 1 << 24;
+    pub const SECTIONS: u32 = 1 << 25;
+    pub const SCOPE: u32 = 1 << 26;
+    /// It asks nothing of its statements where tasks run at once, and ordered loops in order.
+    pub const IDLE_BLOCK: u32 = 1 << 27;
+    /// Likewise, and it has no statements.
+    pub const IDLE: u32 = 1 << 28;
+    pub const ANY_LOOP: u32 = DISTRIBUTE | FOR | SIMD | LOOP | TASKLOOP;
 }
 use leaf::*;
 
@@ -49,6 +62,13 @@ const COMBINED: &[&str] = &[
     "target teams distribute parallel for simd",
     "target teams distribute parallel do",
     "target teams distribute parallel do simd",
+    "parallel sections",
+    "parallel master",
+    "parallel masked",
+    "parallel master taskloop",
+    "parallel masked taskloop",
+    "parallel master taskloop simd",
+    "parallel masked taskloop simd",
 ];
 
 const SIMPLE: &[(&str, u32)] = &[
@@ -64,12 +84,27 @@ const SIMPLE: &[(&str, u32)] = &[
     ("atomic", ATOMIC),
     ("barrier", BARRIER),
     ("single", SINGLE),
-    ("master", MASTER),
-    ("masked", MASTER),
+    ("declare reduction", DECLARE_REDUCTION),
+    ("declare variant", DECLARE_VARIANT),
+    ("critical", CRITICAL),
+    ("flush", FLUSH),
+    ("task", TASK),
+    ("scope", SCOPE),
+    ("taskgroup", IDLE_BLOCK),
+    ("ordered", IDLE_BLOCK),
+    ("assume", IDLE_BLOCK),
+    ("section", IDLE),
+    ("scan", IDLE),
+    ("taskwait", IDLE),
+    ("taskyield", IDLE),
+    ("nothing", IDLE),
 ];
 
 const MOVES: u32 = TARGET | DATA | ENTER_DATA | EXIT_DATA | UPDATE;
-const TASK: u32 = MOVES & !DATA;
+const TARGET_TASK: u32 = MOVES & !DATA;
+const TASKS: u32 = TASK | TASKLOOP;
+/// These have copies for the thread that runs them.
+const BLOCKS: u32 = SINGLE | SECTIONS | SCOPE | TASK;
 const SHARING: u32 = TEAMS | PARALLEL | ANY_LOOP;
 
 const fn labelled(labels: &'static [&'static str]) -> Syntax {
@@ -77,11 +112,12 @@ const fn labelled(labels: &'static [&'static str]) -> Syntax {
 }
 
 const IF: Syntax =
-    labelled(&["target", "target data", "target enter data", "target exit data", "target update", "parallel", "simd"]);
+    labelled(&["target", "target data", "target enter data", "target exit data", "target update", "parallel", "simd", "task", "taskloop"]);
 const SCHEDULE: Syntax =
     Syntax::Expressions { optional: false, most: 3, labels: &["monotonic", "nonmonotonic", "simd"] };
 /// They only advise. A team's variables are in its shared memory anyway, where they fit.
 const ALLOCATORS: &[&str] = &[
+    "allocator",
     "omp_default_mem_alloc",
     "omp_large_cap_mem_alloc",
     "omp_const_mem_alloc",
@@ -91,7 +127,7 @@ const ALLOCATORS: &[&str] = &[
     "omp_pteam_mem_alloc",
     "omp_thread_mem_alloc",
 ];
-const ALLOCATE_RULE: Rule = rule("allocate", C::Hint, Syntax::Variables(ALLOCATORS), TARGET | SHARING | SINGLE);
+const ALLOCATE_RULE: Rule = rule("allocate", C::Hint, Syntax::Variables(ALLOCATORS), TARGET | SHARING | BLOCKS);
 const LIST_RULE: Rule = rule("to", C::CopyIn, VARIABLES, DECLARE_TARGET);
 
 const CLAUSES: &[Rule] = &[
@@ -109,27 +145,46 @@ const CLAUSES: &[Rule] = &[
     rule("enter", C::CopyIn, VARIABLES, DECLARE_TARGET),
     rule("link", C::Link, VARIABLES, DECLARE_TARGET),
     rule("device_type", C::Hint, Syntax::Word(&["any", "nohost", "host"]), DECLARE_TARGET),
-    rule("defaultmap", C::Default, labelled(&["tofrom", "firstprivate", "default", "none", "present"]), TARGET),
-    rule("if", C::If, IF, MOVES | PARALLEL | SIMD),
+    rule("defaultmap", C::Default, labelled(&["tofrom", "to", "from", "alloc", "firstprivate", "default", "none", "present"]), TARGET),
+    rule("if", C::If, IF, MOVES | PARALLEL | SIMD | TASKS),
     rule("device", C::DeviceNum, labelled(&["device_num"]), MOVES),
     rule("is_device_ptr", C::DevicePtr, VARIABLES, TARGET),
     rule("has_device_addr", C::DevicePtr, VARIABLES, TARGET),
     rule("use_device_ptr", C::UseDevice, VARIABLES, DATA),
     rule("use_device_addr", C::UseDevice, VARIABLES, DATA),
-    rule("nowait", C::Hint, Syntax::Bare, TASK | FOR | SINGLE),
-    rule("depend", C::Depend, Syntax::Unread, TASK),
+    rule("nowait", C::Hint, Syntax::Bare, TARGET_TASK | FOR | BLOCKS | IDLE),
+    rule("depend", C::Depend, Syntax::Unread, TARGET_TASK | TASK | IDLE | IDLE_BLOCK),
     rule("num_teams", C::NumGangs, ONE, TEAMS),
     rule("thread_limit", C::VectorLength, ONE, TARGET | TEAMS),
     rule("num_threads", C::VectorLength, ONE, PARALLEL),
-    rule("private", C::Private, VARIABLES, TARGET | SHARING | SINGLE),
-    rule("firstprivate", C::FirstPrivate, VARIABLES, TARGET | TEAMS | DISTRIBUTE | PARALLEL | FOR | SINGLE),
-    rule("lastprivate", C::LastPrivate, VARIABLES, ANY_LOOP),
-    rule("reduction", C::Reduction(ReductionOp::Add), Syntax::Reduction, SHARING & !DISTRIBUTE),
+    rule("private", C::Private, VARIABLES, TARGET | SHARING | BLOCKS),
+    rule("firstprivate", C::FirstPrivate, VARIABLES, TARGET | TEAMS | DISTRIBUTE | PARALLEL | FOR | BLOCKS | TASKLOOP),
+    rule("lastprivate", C::LastPrivate, Syntax::Variables(&["conditional"]), ANY_LOOP | SECTIONS),
+    rule("reduction", C::Reduction(ReductionOp::Add), Syntax::NamedReduction, SHARING & !DISTRIBUTE | SECTIONS | SCOPE),
+    rule("in_reduction", C::Hint, Syntax::NamedReduction, TASKS),
+    rule("task_reduction", C::Hint, Syntax::Unread, IDLE_BLOCK),
+    rule("initializer", C::Hint, Syntax::Text, DECLARE_REDUCTION),
+    rule("match", C::Hint, Syntax::Text, DECLARE_VARIANT),
+    rule("filter", C::Hint, ONE, MASTER),
+    rule("ordered", C::Hint, Syntax::Unread, FOR),
+    rule("doacross", C::Depend, Syntax::Unread, IDLE_BLOCK),
+    rule("threads", C::Hint, Syntax::Bare, IDLE_BLOCK),
+    rule("inclusive", C::Hint, Syntax::Unread, IDLE),
+    rule("exclusive", C::Hint, Syntax::Unread, IDLE),
+    rule("indirect", C::Hint, Syntax::Unread, DECLARE_TARGET),
+    rule("untied", C::Hint, Syntax::Bare, TASKS),
+    rule("mergeable", C::Hint, Syntax::Bare, TASKS),
+    rule("final", C::Hint, Syntax::Unread, TASKS),
+    rule("priority", C::Hint, Syntax::Unread, TASKS),
+    rule("affinity", C::Hint, Syntax::Unread, TASK),
+    rule("grainsize", C::Hint, Syntax::Unread, TASKLOOP),
+    rule("num_tasks", C::Hint, Syntax::Unread, TASKLOOP),
+    rule("nogroup", C::Hint, Syntax::Bare, TASKLOOP),
     ALLOCATE_RULE,
     rule("allocator", C::Hint, Syntax::Word(ALLOCATORS), ALLOCATE),
     rule("uses_allocators", C::Hint, Syntax::Unread, TARGET),
-    rule("shared", C::Hint, VARIABLES, TEAMS | PARALLEL),
-    rule("default", C::Hint, Syntax::Word(&["shared", "none", "private", "firstprivate"]), TEAMS | PARALLEL),
+    rule("shared", C::Hint, VARIABLES, TEAMS | PARALLEL | TASKS),
+    rule("default", C::Hint, Syntax::Word(&["shared", "none", "private", "firstprivate"]), TEAMS | PARALLEL | TASKS),
     rule("collapse", C::Collapse, ONE, ANY_LOOP),
     rule("dist_schedule", C::Gang, Syntax::Expressions { optional: false, most: 2, labels: &[] }, DISTRIBUTE),
     rule("schedule", C::Hint, SCHEDULE, FOR),
@@ -151,7 +206,12 @@ const CLAUSES: &[Rule] = &[
     rule("compare", C::Hint, Syntax::Bare, ATOMIC),
     rule("weak", C::Hint, Syntax::Bare, ATOMIC),
     rule("relaxed", C::Hint, Syntax::Bare, ATOMIC),
-    rule("hint", C::Hint, ONE, ATOMIC),
+    rule("seq_cst", C::Hint, Syntax::Bare, ATOMIC | FLUSH),
+    rule("acq_rel", C::Hint, Syntax::Bare, ATOMIC | FLUSH),
+    rule("acquire", C::Hint, Syntax::Bare, ATOMIC | FLUSH),
+    rule("release", C::Hint, Syntax::Bare, ATOMIC | FLUSH),
+    rule("fail", C::Hint, Syntax::Unread, ATOMIC),
+    rule("hint", C::Hint, ONE, ATOMIC | CRITICAL),
 ];
 
 /// Parses the text after `#pragma omp` or `!$omp`, which is spelt as for [`crate::parse`].
@@ -160,25 +220,26 @@ const CLAUSES: &[Rule] = &[
 pub fn parse(text: &str, language: Language, span: Span, in_target: bool) -> Result<Option<Directive>, Diagnostic> {
     let letters = cursor::squeeze(text, language, false).to_ascii_lowercase();
     let name = letters.trim_start_matches("end").trim_start_matches("begin");
-    const VARIANT: &str = "a `declare variant` for a kind of device is not supported: test `omp_is_initial_device()`";
-    let refused = [
-        ("metadirective", "target", "a `metadirective` that chooses a `target` directive is not supported"),
-        ("declarevariant", "kind(", VARIANT),
-        ("declarevariant", "arch(", VARIANT),
-        ("declarevariant", "{target", VARIANT),
-        ("requires", "seq_cst", "atomics on a device are `relaxed`: other memory orders are not supported"),
-        ("requires", "acq_rel", "atomics on a device are `relaxed`: other memory orders are not supported"),
-        ("requires", "reverse_offload", "`reverse_offload` is not supported"),
-    ];
-    if let Some((_, _, message)) =
-        refused.iter().find(|(start, word, _)| name.starts_with(start) && name.contains(word))
-    {
-        return Err(Diagnostic::error(span, *message));
+    if name.starts_with("metadirective") && letters.starts_with("end") {
+        return if in_target { parse("nothing", language, span, true) } else { Ok(None) };
+    } else if name.starts_with("metadirective") && (in_target || name.contains("target")) {
+        let place = if in_target { Place::Device } else { Place::Host };
+        let chosen = cursor::read(text, language, &span, |cursor| selectors::choose(cursor, place))?;
+        return parse(&chosen, language, span, in_target);
     }
-    if !in_target && !["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it)) {
-        return Ok(None);
+    let is_for_device = ["kind(", "arch(", "{target"].iter().any(|word| name.contains(word));
+    if name.starts_with("declarevariant") && is_for_device && letters.starts_with("begin") {
+        let error = Diagnostic::error(span, "`begin declare variant` for a kind of device is not supported");
+        return Err(error.with_help("give the variant a name of its own, and name that in `declare variant`"));
+    } else if name.starts_with("requires") && name.contains("reverse_offload") {
+        return Err(Diagnostic::error(span, "`reverse_offload` is not supported"));
+    } else if name.starts_with("declarereduction") {
+        // It may be for the host alone, whose compiler will say what is wrong with it.
+        return Ok(cursor::read(text, language, &span, directive).ok());
     }
-    cursor::read(text, language, &span, directive).map(Some)
+    let concerns_devices = ["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it))
+        || name.starts_with("declarevariant") && is_for_device;
+    (in_target || concerns_devices).then(|| cursor::read(text, language, &span, directive)).transpose()
 }
 
 /// Every directive's name. What may follow `target`, `teams`, `distribute` or `parallel` may also stand alone.
@@ -195,6 +256,9 @@ fn leaves(name: &str) -> u32 {
         "parallel" => PARALLEL,
         "simd" => SIMD,
         "loop" => LOOP,
+        "master" | "masked" => MASTER,
+        "taskloop" => TASKLOOP,
+        "sections" => SECTIONS,
         _ => FOR,
     };
     let simple = SIMPLE.iter().find(|&&(simple, _)| simple == name);
@@ -224,18 +288,19 @@ fn directive(mut cursor: Cursor) -> Result<Directive, Diagnostic> {
     if leaves == DECLARE_TARGET && cursor.peek() == "(" {
         directive.clauses.push(clause::arguments(&mut cursor, &LIST_RULE)?);
     }
-    if leaves == DECLARE_MAPPER {
-        let subject = cursor.group().ok_or_else(|| cursor.error("mapper", "`declare mapper` needs a type and a variable"));
-        directive.subject = Some(subject?.to_owned());
+    if leaves & (DECLARE_MAPPER | DECLARE_REDUCTION | DECLARE_VARIANT | CRITICAL | FLUSH) != 0 {
+        directive.subject = cursor.group().map(str::to_owned);
+    }
+    if name == "assume" {
+        return Ok(directive);
     }
     if leaves == ALLOCATE {
         directive.clauses.push(clause::arguments(&mut cursor, &ALLOCATE_RULE)?);
     }
     while cursor.has_more() {
         let word = cursor.peek();
-        let unsupported = ["linear", "ordered", "copyin", "copyprivate", "in_reduction"];
-        let orderings = ["seq_cst", "acq_rel", "acquire", "release", "filter", "indirect"];
-        if unsupported.iter().chain(&orderings).any(|clause| cursor.same_word(word, clause)) {
+        let is_unsupported = ["linear", "copyin", "copyprivate", "detach"].iter().any(|it| cursor.same_word(word, it));
+        if is_unsupported || leaves & TARGET != 0 && cursor.same_word(word, "in_reduction") {
             return Err(cursor.error(word, format!("the `{word}` clause is not supported on `{name}` for a device")));
         }
         directive.clauses.push(clause::next(&mut cursor, CLAUSES, leaves, name)?);

@@ -5,7 +5,7 @@ use crate::{Diagnostic, Language, Subscript, Variable};
 
 pub(crate) fn parse(written: &str, clause: &str, at: &Cursor) -> Result<Variable, Diagnostic> {
     let text = squeeze(written, at.language, true);
-    let parsed = if at.language == Language::Fortran { fortran(&text) } else { c(&text, at.language) };
+    let parsed = if at.language == Language::Fortran { fortran(&text) } else { c(&text, at.language, matches!(clause, "to" | "from")) };
     parsed.map_err(|reason| {
         let word = if text.is_empty() { clause } else { leading_word(&text) };
         at.error(word, format!("`{text}` in the `{clause}` clause {reason}"))
@@ -14,13 +14,13 @@ pub(crate) fn parse(written: &str, clause: &str, at: &Cursor) -> Result<Variable
 
 const NOT_A_VARIABLE: &str = "is not a variable, a member or an array section";
 
-fn subscript(text: &str, language: Language) -> Result<Subscript, &'static str> {
+fn subscript(text: &str, language: Language, has_strides: bool) -> Result<Subscript, &'static str> {
     let given = |part: &str| (!part.is_empty()).then(|| part.to_owned());
     match split(text, ':', language)[..] {
         [""] => Err("has an empty subscript"),
         [index] => Ok(Subscript::Index(index.to_owned())),
         [lower, limit] => Ok(Subscript::Range { lower: given(lower), limit: given(limit), stride: None }),
-        [lower, limit, stride] if language == Language::Fortran => {
+        [lower, limit, stride] if has_strides => {
             Ok(Subscript::Range { lower: given(lower), limit: given(limit), stride: given(stride) })
         }
         _ => Err("has too many colons in a subscript"),
@@ -49,7 +49,7 @@ fn fortran(text: &str) -> Result<Variable, &'static str> {
             base = &text[..text.len() - rest.len()];
             let (inside, after) = bracketed(rest, Language::Fortran)?;
             let entries = split(inside, ',', Language::Fortran);
-            subscripts = entries.iter().map(|entry| subscript(entry, Language::Fortran)).collect::<Result<_, _>>()?;
+            subscripts = entries.iter().map(|entry| subscript(entry, Language::Fortran, true)).collect::<Result<_, _>>()?;
             rest = after;
         } else {
             return Err(NOT_A_VARIABLE);
@@ -59,7 +59,8 @@ fn fortran(text: &str) -> Result<Variable, &'static str> {
     Ok(Variable { text: text.to_owned(), root, base: base.to_owned(), subscripts, common: common.is_some() })
 }
 
-fn c(text: &str, language: Language) -> Result<Variable, &'static str> {
+/// OpenMP's `target update` allows a stride in the last subscript.
+fn c(text: &str, language: Language, has_strides: bool) -> Result<Variable, &'static str> {
     let start = text.trim_start_matches(['*', ':']);
     let mut rest = if start.starts_with('(') { start } else { name(start)?.1 };
     let (mut base, mut subscripts) = (text, Vec::new());
@@ -69,7 +70,7 @@ fn c(text: &str, language: Language) -> Result<Variable, &'static str> {
                 base = &text[..text.len() - rest.len()];
             }
             let (inside, after) = bracketed(rest, language)?;
-            subscripts.push(subscript(inside, language)?);
+            subscripts.push(subscript(inside, language, has_strides && after.is_empty())?);
             rest = after;
             continue;
         }

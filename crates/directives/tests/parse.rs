@@ -90,7 +90,7 @@ fn constants_are_evaluated() {
 fn openmp_is_read_only_for_devices() {
     assert_eq!(omp("parallel for linear(i)", Language::C, false), Ok(None));
     assert!(omp("parallel for linear(i)", Language::C, true).unwrap_err().message.contains("`linear`"));
-    assert!(omp("critical", Language::C, true).unwrap_err().message.contains("not supported"));
+    assert!(omp("cancel for", Language::C, true).unwrap_err().message.contains("not supported"));
     let combined = omp("TARGETTEAMS DISTRIBUTE map(always, to: a) if(target: c)", Language::Fortran, false);
     assert_eq!(combined.unwrap().unwrap().kind.leaves(), leaf::TARGET | leaf::TEAMS | leaf::DISTRIBUTE);
     assert!(omp("target enter data map(from: a)", Language::C, false).is_err());

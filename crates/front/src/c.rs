@@ -6,13 +6,13 @@
 
 mod atomic;
 mod counting;
+mod declarations;
 mod edits;
 mod expression;
 mod header;
 mod item;
 mod loops;
 mod macros;
-mod mapper;
 mod openmp;
 mod routine;
 mod scope;
@@ -43,7 +43,9 @@ pub fn mark(preprocessed: &[u8], language: Language, options: &Options) -> Resul
         return Ok(None);
     }
     let source = source::Source::read(preprocessed, language, options).map_err(|error| vec![error])?;
-    writer::Writer::new(&source, *options).run()
+    let mut writer = writer::Writer::new(&source, *options);
+    writer.builder.table.has_algorithms = options.do_concurrent && mentions("gangway");
+    writer.run()
 }
 
 /// Declares the markers, and what private objects and range-based loops need.

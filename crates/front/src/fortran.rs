@@ -17,10 +17,10 @@ mod jumps;
 mod labelled;
 mod logicals;
 mod loops;
-mod mapper;
 mod module_file;
 mod names;
 mod openmp;
+mod openmp_declarations;
 mod outline;
 mod preprocessed;
 mod rewrite;
@@ -103,6 +103,8 @@ pub fn mark(
     if !walk.errors.is_empty() {
         return Err(walk.errors);
     }
+    walk.write_reducers();
+    walk.builder.add_host_parallels();
     let Builder { mut table, warnings, .. } = walk.builder;
     table.unseen_names = unseen_names(&statements, &places);
     let associates =

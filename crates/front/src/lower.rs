@@ -9,7 +9,7 @@ mod openacc;
 pub mod openmp;
 
 use gangway_directives::constant::Names;
-use gangway_directives::{Clause, Diagnostic, Directive, Language, Variable};
+use gangway_directives::{Clause, Diagnostic, Directive, Language, Span, Variable};
 
 use crate::table::{Construct, Item, Kind, Meaning, Name, Operand, Role, Table};
 
@@ -82,11 +82,15 @@ pub struct Builder {
     pub warnings: Vec<Diagnostic>,
     /// The constructs around the current statement, outermost first.
     enclosing: Vec<usize>,
+    /// `requires` has made atomics other than relaxed.
+    orders_atomics: bool,
+    /// The `parallel` directives outside target regions.
+    host_parallels: Vec<Span>,
 }
 
 impl Builder {
     pub fn new(language: Language) -> Self {
-        Self { table: Table { language, ..Table::default() }, warnings: Vec::new(), enclosing: Vec::new() }
+        Self { table: Table { language, ..Table::default() }, warnings: Vec::new(), enclosing: Vec::new(), orders_atomics: false, host_parallels: Vec::new() }
     }
 
     /// Adds the constructs of any directive but `routine` and the `end` forms. A `declare` is taken to be in a
@@ -94,10 +98,11 @@ impl Builder {
     ///
     /// After an error nothing is open. Nor is anything after [`Governs::Nothing`], though closing it is harmless.
     pub fn open(&mut self, directive: &Directive, names: Names) -> Result<Opened, Diagnostic> {
-        let (drafts, governs) = match directive.kind.leaves() {
+        let (mut drafts, governs) = match directive.kind.leaves() {
             0 => openacc::lower(directive, names)?,
-            _ => self.lower_openmp(directive, names)?,
+            _ => self.lower_openmp(&self.with_declared_reductions(directive)?, names)?,
         };
+        self.order_atomic(directive, &mut drafts);
         self.warnings.extend(directive.warnings.iter().cloned());
         let depth = self.enclosing.len();
         let mut parts: Vec<Part> = Vec::new();
@@ -107,7 +112,8 @@ impl Builder {
                 return Err(error);
             }
             if let Kind::Loop(nest) = &mut construct.kind {
-                nest.combined_with = parts.last().map(|compute| compute.id);
+                let is_compute = |part: &&Part| matches!(self.table.constructs[part.id].kind, Kind::Compute { .. });
+                nest.combined_with = parts.iter().find(is_compute).map(|compute| compute.id);
             }
             let id = self.table.constructs.len();
             let has_end =
@@ -205,7 +211,7 @@ impl Draft {
                 role,
                 is_pointer: false,
                 is_optional: false,
-                mapper: clause.arguments.iter().find(|it| it.label == Some("mapper")).and_then(|it| openmp::mappers::identifier(&it.text)),
+                identifier: clause.arguments.iter().find(|it| matches!(it.label, Some("mapper" | "declared"))).and_then(|it| openmp::mappers::identifier(&it.text)),
             });
             self.items.push(variable.clone());
         }

@@ -22,8 +22,28 @@ pub struct Table {
     pub open_ended: HashSet<String>,
     /// The `declare mapper` directives of this file and of the Fortran modules that it uses.
     pub mappers: Vec<Mapper>,
+    pub reducers: Vec<Reducer>,
+    /// It has the loops of C++'s parallel algorithms.
+    pub has_algorithms: bool,
     /// The [`gangway_abi::option`] bits that its `requires` directives stand for.
     pub required_options: u32,
+}
+
+/// A `declare reduction`. Each of its types has a function whose name starts with `stem` and [`Self::START`], and one
+/// with [`Self::COMBINE`].
+#[derive(Clone, Debug)]
+pub struct Reducer {
+    pub identifier: String,
+    pub stem: String,
+    /// Where it is in scope, if it is declared in a procedure.
+    pub lines: Option<std::ops::RangeInclusive<u32>>,
+}
+
+impl Reducer {
+    /// `(omp_priv, omp_orig)`, of which the first is zero beforehand.
+    pub const START: &str = "start";
+    /// `(omp_out, omp_in)`
+    pub const COMBINE: &str = "combine";
 }
 
 #[derive(Clone, Debug)]
@@ -100,6 +120,24 @@ pub enum Kind {
     Single {
         barrier: bool,
     },
+    /// Statements of OpenMP that each thread which gets to them runs at once, with copies of its own.
+    Block(Block),
+    /// OpenMP's `flush`.
+    Fence,
+    /// A `parallel` directive that is left to the host compiler, in a function that a `target` construct may call.
+    /// It has no markers, and its [`Loop`] is the next construct.
+    HostParallel,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub ends_in_barrier: bool,
+    /// The name of a `critical` construct, which may be empty.
+    pub lock: Option<String>,
+    /// As [`Loop::default`].
+    pub default: Option<(Role, Vec<String>)>,
+    /// For a task with no `default` clause, that covers only the thread's own variables: its locals, and these.
+    pub private_around: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,8 +151,23 @@ pub enum Compute {
 pub enum DefaultData {
     None,
     Present,
-    /// OpenMP's `defaultmap(tofrom:scalar)`: scalars with no clause are `copy`, not `firstprivate`.
-    CopyScalars,
+    /// OpenMP's `defaultmap`, for each [`Category`]. A scalar that has an action is not `firstprivate`.
+    Map([Option<Action>; 4]),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Category {
+    Scalar,
+    #[default]
+    Aggregate,
+    Allocatable,
+    Pointer,
+}
+
+impl DefaultData {
+    pub fn action_for(self, category: Category) -> Option<Action> {
+        if let Self::Map(actions) = self { actions[category as usize] } else { None }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -160,8 +213,8 @@ pub struct Item {
     /// Fortran: `variable` is a pointer. Debug info does not tell a scalar one from an allocatable.
     pub is_pointer: bool,
     pub is_optional: bool,
-    /// The identifier in OpenMP's `mapper` modifier, unless that is `default`.
-    pub mapper: Option<String>,
+    /// OpenMP: that of its mapper unless that is `default`, or of its reduction if a [`Reducer`] has it.
+    pub identifier: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -218,6 +271,10 @@ pub enum Meaning {
     ThreadChunk,
     /// A constant, for an OpenMP construct with a `depend` clause.
     Depends,
+    /// The thread that `masked` names.
+    Filter,
+    /// A constant, for an `atomic` that is not relaxed. It has no marker.
+    Ordered,
 }
 
 #[derive(Clone, Debug)]

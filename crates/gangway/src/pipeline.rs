@@ -66,6 +66,10 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
 
     let mut settings = codegen_settings(session, job.source, &marked.text);
     settings.options |= marked.table.required_options;
+    // No directive can place the data of a parallel algorithm.
+    if marked.table.has_algorithms && options.may_imply_managed_memory() {
+        settings.options |= gangway_abi::option::MANAGED;
+    }
     let compiled =
         session.reporter.check(gangway_compile::compile(&bitcode, &marked.table, &settings, crash::working_on))?;
     session.reporter.show(&compiled.warnings)?;

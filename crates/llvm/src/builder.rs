@@ -257,6 +257,11 @@ impl Builder {
         Value(ffi!(LLVMBuildAtomicRMW(self.here(), op, address.0, operand.0, Ordering::LLVMAtomicOrderingMonotonic, 0)))
     }
 
+    /// Orders all the accesses before it with all those after it, for every thread.
+    pub fn fence(&self) -> Value {
+        Value(ffi!(LLVMBuildFence(self.here(), Ordering::LLVMAtomicOrderingSequentiallyConsistent, 0, c"".as_ptr())))
+    }
+
     /// A relaxed compare-and-swap; gives the old value and whether it was replaced.
     pub fn compare_and_swap(&self, address: Value, expected: Value, new: Value) -> Value {
         let relaxed = Ordering::LLVMAtomicOrderingMonotonic;

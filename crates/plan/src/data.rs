@@ -1,7 +1,7 @@
 //! The implicit data rules: what happens to a variable that a compute construct uses and does not name.
 
 use gangway_abi::data::{Action, flag};
-use gangway_front::table::DefaultData;
+use gangway_front::table::{Category, DefaultData};
 
 /// What is known of such a variable's data.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,6 +11,7 @@ pub struct Usage {
     pub scalar: bool,
     /// A string, or a structure that leads to other data. Programs that place their arrays often leave these out.
     pub is_incidental: bool,
+    pub category: Category,
     pub extent_known: bool,
     pub written: bool,
     /// The only use is to receive a reduction's result.
@@ -21,11 +22,15 @@ pub struct Usage {
 
 /// The action and flags of the implicit clause; `None` if the address is a device address already.
 pub fn implicit_clause(usage: Usage, default: Option<DefaultData>) -> Option<(Action, u32)> {
+    let mapped = default.and_then(|default| default.action_for(usage.category)).filter(|_| !usage.result_only);
     let action = match usage.visible {
         Some(Action::DevicePtr) => return None,
         Some(Action::NoCreate) => return Some((Action::Translate, flag::IMPLICIT | flag::IF_PRESENT)),
         _ if !usage.extent_known => Action::Translate,
         None if default == Some(DefaultData::Present) && !usage.scalar && !usage.is_incidental => Action::Present,
+        _ if mapped == Some(Action::Present) => Action::Present,
+        // The program has asked for these transfers alone, whatever the construct does.
+        _ if let Some(action) = mapped.filter(|&action| action != Action::Copy) => return Some((action, 0)),
         _ if usage.written => Action::Copy,
         _ => Action::CopyIn,
     };

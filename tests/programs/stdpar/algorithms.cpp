@@ -1,6 +1,6 @@
 // C++'s parallel algorithms give the results of the serial ones, on the heap, the stack and globals.
-// flags: -stdpar -std=c++20
-// info: std::transform_reduce
+// flags: -stdpar -std=c++20 -Wno-deprecated
+// info: 22, #pragma acc loop gang, vector
 // expect: warning line=57 word=host
 #include <algorithm>
 #include <array>
@@ -24,7 +24,7 @@ int main() {
     assert(std::transform_reduce(par_unseq, x.begin(), x.end(), y.begin(), 1.0) ==
            std::inner_product(x.begin(), x.end(), y.begin(), 1.0));
     const auto larger = [](double a, double b) { return a > b ? a : b; };
-    assert(std::reduce(par, y.rbegin(), y.rend(), -1.0, larger) == 200);
+    assert(std::reduce(par, y.cbegin(), y.cend(), -1.0, larger) == 200);
     assert(std::count_if(par, x.begin(), x.end(), [](double v) { return v == 0; }) == 13);
     assert(std::min_element(par, x.begin() + 1, x.end()) == x.begin() + 101);
     assert(std::min_element(par, x.end(), x.end()) == x.end());

@@ -28,7 +28,9 @@ const DECLARE_PRIORITY: i32 = 102;
 
 pub fn emit(unit: &Unit, records: &Records, directive: &Directive, kernels: &[Built]) -> Result<(), Diagnostic> {
     let (module, construct) = (unit.module, &unit.table.constructs[directive.construct]);
-    let site = records.site(&directive.plan, construct.span.line, construct.end_line);
+    // A parallel algorithm's loop is shown at its call.
+    let line = directive.plan.span.line;
+    let site = records.site(&directive.plan, line, if line == construct.span.line { construct.end_line } else { line });
     let operands = Operands::new(module, construct, directive);
     let (queue, runs) = (operands.get(Meaning::Async, ASYNC_SYNC), operands.condition());
     operands.emit_waits(site, queue, runs, matches!(construct.kind, Kind::Wait));

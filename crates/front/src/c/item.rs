@@ -15,6 +15,8 @@ struct Section {
     base: String,
     /// The lower bound and the count of each dimension.
     ranges: Vec<(String, Option<String>)>,
+    /// Of the last dimension.
+    stride: Option<String>,
 }
 
 impl Writer<'_> {
@@ -62,7 +64,7 @@ impl Writer<'_> {
         Ok(code)
     }
 
-    fn item_markers(&self, Section { base, ranges }: &Section, place: &str, text: &str) -> String {
+    fn item_markers(&self, Section { base, ranges, stride }: &Section, place: &str, text: &str) -> String {
         let is_cxx = self.source.language == Language::Cxx;
         let address =
             |object: &str| if is_cxx { format!("__builtin_addressof({object})") } else { format!("&{object}") };
@@ -92,10 +94,24 @@ impl Writer<'_> {
                 code += &format!(
                     " _Static_assert({is_array}, \"`{text}` needs a length, since only an array has an extent\");"
                 );
-                format!("sizeof({object}) / sizeof({element}) - ({lower})")
+                let rest = format!("sizeof({object}) / sizeof({element}) - ({lower})");
+                let stride = stride.as_ref().filter(|_| dimension + 1 == ranges.len());
+                stride.map_or(rest.clone(), |stride| format!("({rest} + ({stride}) - 1) / ({stride})"))
             });
             let first = if dimension == 0 { address(&element) } else { "0".to_owned() };
-            code += &format!(" {}({place}, {first}, ({lower}), ({count}), sizeof({element}));", marker::RANGE);
+            let range = |first: &str, lower: &str, count: &str, stride: &str| {
+                format!(" {}({place}, {first}, ({lower}), ({count}), ({stride}) * sizeof({element}));", marker::RANGE)
+            };
+            code += &match stride.as_ref().filter(|_| dimension + 1 == ranges.len()) {
+                // Where it starts, how it goes on, and how long each element is.
+                Some(stride) => {
+                    format!(" _Static_assert(__builtin_classify_type({element}) != 5, \"a stride needs elements that are no pointers or arrays\");")
+                        + &range(&first, lower, "1", "1")
+                        + &range("0", "0", &count, stride)
+                        + &range("0", "0", "1", "1")
+                }
+                None => range(&first, lower, &count, "1"),
+            };
             object = element;
         }
         code
@@ -109,17 +125,18 @@ impl Writer<'_> {
         at: usize,
     ) -> Result<Section, Diagnostic> {
         if variable.base == "this" {
-            return Ok(Section { base: "*this".to_owned(), ranges: Vec::new() });
+            return Ok(Section { base: "*this".to_owned(), ranges: Vec::new(), stride: None });
         }
         let as_lengths = dialect == Dialect::OpenAcc && self.subscripts_are_lengths(variable, item, at);
-        let mut section = Section { base: variable.base.clone(), ranges: Vec::new() };
+        let mut section = Section { base: variable.base.clone(), ranges: Vec::new(), stride: None };
         for subscript in &variable.subscripts {
             let zero = || "0".to_owned();
             match subscript {
                 Subscript::Index(length) if as_lengths => section.ranges.push((zero(), Some(length.clone()))),
                 Subscript::Index(index) if section.ranges.is_empty() => section.base += &format!("[{index}]"),
                 Subscript::Index(index) => section.ranges.push((index.clone(), Some("1".to_owned()))),
-                Subscript::Range { lower, limit, .. } => {
+                Subscript::Range { lower, limit, stride } => {
+                    section.stride = stride.clone();
                     section.ranges.push((lower.clone().unwrap_or_else(zero), limit.clone()))
                 }
             }

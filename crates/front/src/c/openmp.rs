@@ -5,7 +5,7 @@ use gangway_directives::{Diagnostic, Dialect, Directive, leaf, parse_openmp};
 use super::routine::{attribute_place, unqualified};
 use super::source::{Pragma, Source, Tokens};
 use super::writer::Writer;
-use crate::lower::openmp::{absorb_teams, declare_target};
+use crate::lower::openmp::{absorb_teams, declare_target, declare_variant};
 use crate::table::Kind;
 
 impl Writer<'_> {
@@ -15,11 +15,19 @@ impl Writer<'_> {
             self.edits.remove(at);
             return Ok(at + 1);
         }
-        let Some(mut directive) = self.read_openmp(at, self.builder.in_compute())? else { return Ok(at + 1) };
+        let Some(mut directive) = self.read_openmp(at, self.builder.in_compute())? else {
+            self.builder.note_host_directive(pragma.text.as_deref().unwrap_or_default(), self.source.span(at));
+            return Ok(at + 1);
+        };
         match directive.kind.leaves() {
             leaf::DECLARE_TARGET => return self.declare_target(&directive, at).map(|()| at + 1),
             leaf::DECLARE_MAPPER => {
                 return self.mapper(&directive, pragma.text.as_deref().unwrap_or_default(), at).map(|()| at + 1);
+            }
+            leaf::DECLARE_VARIANT => return self.declare_variant(&directive, at).map(|()| at + 1),
+            leaf::DECLARE_REDUCTION => {
+                self.declare_reduction(&directive, at);
+                return Ok(at + 1);
             }
             leaf::REQUIRES => {
                 self.builder.require(&directive);
@@ -60,6 +68,18 @@ impl Writer<'_> {
         let mut words = text.split('(').next().unwrap_or(text).split(' ');
         words.any(|word| matches!(word, "for" | "simd" | "loop" | "distribute" | "taskloop" | "atomic"))
             && self.source.pragma(at + 1).is_some_and(|next| next.dialect == Dialect::OpenAcc)
+    }
+
+    fn declare_variant(&mut self, directive: &Directive, at: usize) -> Result<(), Diagnostic> {
+        let source = self.source;
+        let place = attribute_place(source, at + 1).unwrap_or(source.len());
+        let parameters = source.outer(place..source.len()).find(|&it| source.is(it, "(") && source.before(it) != "__attribute__");
+        let base = parameters.ok_or_else(|| source.error(at, "`declare variant` must be followed by a function"))?;
+        let (routine, is_for_host) = declare_variant(directive, source.before(base), source.language)?;
+        if !is_for_host {
+            self.edits.remove(at);
+        }
+        routine.map_or(Ok(()), |routine| self.routine(&routine, at))
     }
 
     fn declare_target(&mut self, directive: &Directive, at: usize) -> Result<(), Diagnostic> {

@@ -43,7 +43,8 @@ impl<'a> Scopes<'a> {
             b"{" => self.blocks.push(at),
             b"}" => drop(self.blocks.pop()),
             b";" => self.in_typedef = false,
-            b"typedef" => self.in_typedef = true,
+            // A name that a class of the library gives to an array means other things elsewhere.
+            b"typedef" => self.in_typedef = self.blocks.len() < 2 || !source.file(at).is_system,
             b"[" if self.in_typedef => drop(self.array_types.insert(source.before(at))),
             b"[" if source.is(at + 1, "]") => {
                 let after = source.outer(at..source.len()).find(|&next| !source.is(next, "["));

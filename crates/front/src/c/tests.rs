@@ -137,7 +137,7 @@ fn mistakes_are_refused_at_their_line() {
         ("@acc atomic|*p++;", 2, "`atomic update`"),
         ("@acc atomic capture|{ v = x; y++; }", 2, "`atomic capture`"),
         ("@acc routine seq|int x;", 1, "followed by a function"),
-        ("@omp target|{|@omp critical|g(); }", 3, "not supported"),
+        ("@omp target|{|@omp cancel parallel|g(); }", 3, "not supported"),
         ("@omp target|{ g();|@omp teams|g(); }", 3, "all of the body"),
         ("@omp declare target", 1, "no `end declare target`"),
     ] {

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use gangway_directives::{ClauseKind, Diagnostic, Dialect, Directive, DirectiveKind, Language, Severity};
 
+use super::declarations::Home;
+use crate::lower::openmp::reducers::Declared;
 use super::edits::Edits;
 use super::scope::{self, Scopes};
 use super::source::{Pragma, Source, Tokens};
@@ -27,6 +29,7 @@ pub struct Writer<'a> {
     pub lambdas: HashSet<&'a str>,
     /// The `declare target` pragmas whose blocks are open.
     pub declare_target_starts: Vec<usize>,
+    pub reducers: Vec<(Declared, Home)>,
     /// The `register` keywords, which would keep the markers from taking addresses.
     registers: Vec<usize>,
     errors: Vec<Diagnostic>,
@@ -43,6 +46,7 @@ impl<'a> Writer<'a> {
             lengths: HashSet::new(),
             lambdas: HashSet::new(),
             declare_target_starts: Vec::new(),
+            reducers: Vec::new(),
             registers: Vec::new(),
             errors: Vec::new(),
         }
@@ -59,10 +63,12 @@ impl<'a> Writer<'a> {
                 .sort_by_key(|error| (error.span.file.clone(), error.span.line, error.severity == Severity::Warning));
             return Err(self.errors);
         }
-        if self.edits.is_empty() {
+        if self.edits.is_empty() && self.builder.table.required_options == 0 {
             return Ok(None);
         }
         self.keep_bound_functions();
+        self.write_reducers();
+        self.builder.add_host_parallels();
         self.registers.iter().for_each(|&keyword| self.edits.remove(keyword));
         let text = self.edits.apply(&super::prelude(self.source.language));
         Ok(Some(Marked { text, table: self.builder.table, warnings: self.builder.warnings }))

@@ -152,10 +152,10 @@ impl Walk<'_> {
     /// Gives a scope a `contains` statement, unless it has one.
     pub(super) fn start_procedures(&mut self, id: ScopeId, end: usize, span: &Span) {
         let edit = self.rewrite.at(end);
-        if self.names.scopes[id].contains.is_none() && edit.mappers.is_empty() {
+        if self.names.scopes[id].contains.is_none() && edit.openmp_procedures.is_empty() {
             // A jump to the `end` statement cannot pass `contains`.
             (edit.takes_label, edit.drops_label) = (self.statements[end].label, true);
-            edit.mappers.push((span.clone(), "contains".into()));
+            edit.openmp_procedures.push((span.clone(), "contains".into()));
         }
     }
 

@@ -4,7 +4,7 @@ use gangway_directives::{Diagnostic, Dialect, Directive, Language, Variable, lea
 
 use super::source::{Form, Statement};
 use super::walk::Walk;
-use crate::lower::openmp::{absorb_teams, declare_target};
+use crate::lower::openmp::{absorb_teams, declare_target, declare_variant};
 use crate::table::{Construct, Kind};
 
 impl Walk<'_> {
@@ -19,7 +19,24 @@ impl Walk<'_> {
             self.ignore_openmp(index);
             return Ok(());
         }
-        let Some(mut directive) = self.read_openmp(index, self.builder.in_compute())? else { return Ok(()) };
+        let Statement { code, span, .. } = &self.statements[index];
+        let mut directive = self.read_openmp(index, self.builder.in_compute())?;
+        if code.starts_with("beginmetadirective") {
+            self.metadirectives.push(directive.clone());
+        } else if code.starts_with("endmetadirective") {
+            let end = |begun: Directive| Directive { end: begun.kind.leaves() != leaf::IDLE, span: span.clone(), ..begun };
+            directive = self.metadirectives.pop().flatten().map(end);
+        }
+        let Some(mut directive) = directive else {
+            self.builder.note_host_directive(code, span.clone());
+            return Ok(());
+        };
+        if directive.kind.leaves() == leaf::DECLARE_REDUCTION {
+            self.declare_reduction(&directive, index);
+            return Ok(());
+        } else if directive.kind.leaves() == leaf::DECLARE_VARIANT {
+            return self.declare_variant(&directive, index);
+        }
         if directive.kind.leaves() == leaf::REQUIRES {
             self.builder.require(&directive);
             // Flang needs only the memory order, and would hold the rest against every module without it.
@@ -40,6 +57,16 @@ impl Walk<'_> {
             absorb_teams(&mut directive, &teams);
         }
         self.directive(directive, index)
+    }
+
+    fn declare_variant(&mut self, directive: &Directive, index: usize) -> Result<(), Diagnostic> {
+        let named = directive.subject.as_deref().and_then(|subject| subject.split_once(':')).map(|(base, _)| base.trim());
+        let base = named.or(self.unit(index).map(|unit| &self.names.scopes[unit].name[..])).unwrap_or_default();
+        let (routine, is_for_host) = declare_variant(directive, base, Language::Fortran)?;
+        if !is_for_host {
+            self.rewrite.at(index).replacement = Some(Vec::new());
+        }
+        routine.map_or(Ok(()), |routine| self.directive(routine, index))
     }
 
     fn read_openmp(&self, index: usize, in_target: bool) -> Result<Option<Directive>, Diagnostic> {

@@ -19,8 +19,8 @@ pub struct Edit {
     pub before: Vec<(Span, String)>,
     /// A label that a statement has given up, for a `continue`.
     pub takes_label: Option<u32>,
-    /// `contains`, where that is added, and the procedures of mappers.
-    pub mappers: Vec<(Span, String)>,
+    /// `contains`, where that is added, and the procedures of mappers and reductions.
+    pub openmp_procedures: Vec<(Span, String)>,
     pub procedures: Vec<(Span, String)>,
     pub drops_label: bool,
     /// The first takes the statement's label. With none, the statement is dropped.
@@ -73,7 +73,7 @@ impl Rewrite {
             if edit.takes_label.is_some() {
                 printer.code(span, edit.takes_label, "continue");
             }
-            edit.mappers.iter().chain(&edit.procedures).for_each(|(span, line)| printer.code(span, None, line));
+            edit.openmp_procedures.iter().chain(&edit.procedures).for_each(|(span, line)| printer.code(span, None, line));
             let mut label = label.filter(|_| !edit.drops_label);
             match (&edit.replacement, form) {
                 (Some(lines), _) => lines.iter().for_each(|line| printer.code(span, label.take(), line)),

@@ -12,6 +12,7 @@ use super::source::{Form, Statement};
 use super::syntax::Syntax;
 use super::{atomic, calls};
 use crate::Options;
+use crate::lower::openmp::reducers::Declared;
 use crate::lower::{AtomicForm, Builder, Governs, Opened};
 
 pub struct Walk<'a> {
@@ -31,6 +32,10 @@ pub struct Walk<'a> {
     /// The items such as `a(n,m)` whose subscripts were taken for extents.
     pub extents: HashSet<String>,
     pub regions: Vec<Region>,
+    /// Each `declare reduction`, with its scope and its statement.
+    pub reducers: Vec<(Declared, ScopeId, usize)>,
+    /// What each open `begin metadirective` has chosen, unless that is the host compiler's.
+    pub metadirectives: Vec<Option<Directive>>,
     /// The directives whose statements have just ended, and whose optional `end` directive may follow.
     just_closed: Vec<DirectiveKind>,
 }
@@ -69,6 +74,8 @@ impl<'a> Walk<'a> {
             records: 0,
             extents: HashSet::new(),
             regions: Vec::new(),
+            reducers: Vec::new(),
+            metadirectives: Vec::new(),
             just_closed: Vec::new(),
         }
     }

@@ -2,14 +2,16 @@
 //!
 //! Teams are gangs and threads are vector lanes. `threads` has the constructs that share work among them.
 
+mod blocks;
 pub mod mappers;
+pub mod reducers;
 mod threads;
 
 use gangway_abi::data::{Action, flag};
 use gangway_abi::option;
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
-use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Variable};
+use gangway_directives::{Argument, Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Place, Variable};
 
 use super::device::{CPU, GPU};
 use super::openacc::modifier_flags;
@@ -72,6 +74,15 @@ impl Builder {
         if directive.clauses.iter().any(|clause| clause.name == "unified_shared_memory") {
             self.table.required_options |= option::MANAGED | option::UNIFIED;
         }
+        self.orders_atomics |= directive.clauses.iter().any(|clause| matches!(clause.modifiers[..], ["seq_cst" | "acq_rel"]));
+    }
+
+    pub(super) fn order_atomic(&self, directive: &Directive, drafts: &mut [Draft]) {
+        let has = |names: &[&str]| directive.clauses.iter().any(|clause| names.contains(&clause.name));
+        let is_ordered = has(&["seq_cst", "acq_rel", "acquire", "release"]) || self.orders_atomics && !has(&["relaxed"]);
+        if directive.dialect == Dialect::OpenMp && directive.kind == DirectiveKind::Atomic && is_ordered {
+            drafts[0].add_operand(Meaning::Ordered, Value::Constant(1), ALL);
+        }
     }
 
     pub(super) fn lower_openmp(
@@ -87,15 +98,13 @@ impl Builder {
             EXIT_DATA => alone(Kind::ExitData, Governs::Nothing),
             UPDATE => alone(Kind::Update, Governs::Nothing),
             BARRIER => alone(Kind::Barrier, Governs::Nothing),
-            SINGLE | MASTER => {
-                let mut draft =
-                    Draft::new(directive, Kind::Single { barrier: leaves == SINGLE && !has_nowait(directive) });
-                add_sharing(&mut draft, directive, |_| true);
-                Ok((vec![draft], Governs::Block))
-            }
+            FLUSH => Ok((vec![Draft::new(directive, Kind::Fence)], Governs::Nothing)),
+            IDLE_BLOCK if !directive.has(C::Depend) => Ok((Vec::new(), Governs::Block)),
+            IDLE | IDLE_BLOCK => Ok((Vec::new(), Governs::Nothing)),
+            _ if leaves & (SINGLE | MASTER | SECTIONS | SCOPE | CRITICAL | TASK | TASKLOOP) != 0 => self.blocks(directive, names),
             DECLARE_MAPPER => alone(Kind::Mapper(directive.subject.clone().unwrap_or_default()), Governs::Nothing),
             ALLOCATE => Ok((Vec::new(), Governs::Nothing)),
-            DECLARE_TARGET | REQUIRES => Err(error(directive, "is not allowed here")),
+            DECLARE_TARGET | DECLARE_REDUCTION | DECLARE_VARIANT | REQUIRES => Err(error(directive, "is not allowed here")),
             _ => self.region(directive, leaves, names),
         }
     }
@@ -116,21 +125,23 @@ impl Builder {
         if has(TARGET) {
             drafts.push(target(directive, leaves, self.table.language)?);
         }
+        drafts.extend(has(TARGET).then(|| blocks::of_teams(directive)).flatten());
         if !has(PARALLEL | ANY_LOOP) {
-            if threads::default_copies(directive).is_some() {
-                let refusal = error(directive, "with no loop does not support this `default` clause");
-                return Err(refusal.with_help("name the variables in `private` or `firstprivate` clauses"));
-            }
             return Ok((drafts, Governs::Block));
         }
-        let (draft, governs) = self.shared_work(directive, names)?;
-        drafts.push(draft);
+        let (work, governs) = self.shared_or_ordered_work(directive, names)?;
+        drafts.extend(work);
         Ok((drafts, governs))
+    }
+
+    /// The innermost construct that says who runs the current statement.
+    fn innermost_sharing(&self) -> Option<&Construct> {
+        self.enclosing().find(|outer| !matches!(outer.kind, Kind::Block(_)))
     }
 
     /// A `target` that has no teams asks for one gang.
     fn directly_in_teams(&self) -> bool {
-        self.enclosing().next().is_some_and(|outer| {
+        self.innermost_sharing().is_some_and(|outer| {
             let one_team = outer.operands.iter().any(|o| o.meaning == Meaning::NumGangs(0) && o.text.is_empty());
             matches!(outer.kind, Kind::Compute { .. }) && !one_team
         })
@@ -153,10 +164,13 @@ fn target(directive: &Directive, leaves: u32, language: Language) -> Result<Draf
     let is_innermost = leaves & (PARALLEL | ANY_LOOP) == 0;
     let mut own = directive.clone();
     own.clauses.iter_mut().for_each(|clause| clause.variables.retain(|variable| !is_last_private(directive, variable)));
+    own.clauses.retain(|clause| !reducers::is_declared(clause));
     add_sharing(&mut draft, &own, |role| is_innermost || role == Role::FirstPrivate);
     // Results leave the device without a `map` clause. A reduction says so itself.
-    for clause in directive.clauses.iter().filter(|clause| clause.kind == C::LastPrivate) {
-        let mut unmapped = clause.clone();
+    let is_plain = |clause: &Clause| threads::is_in_order(directive) || reducers::is_declared(clause);
+    let is_result = |it: &&Clause| it.kind == C::LastPrivate || matches!(it.kind, C::Reduction(_)) && is_plain(it);
+    for clause in directive.clauses.iter().filter(is_result) {
+        let mut unmapped = Clause { arguments: Vec::new(), ..clause.clone() };
         unmapped.variables.retain(|variable| draft.items.iter().all(|item| item.root != variable.root));
         draft.add_items(&unmapped, Role::Data(Action::Copy, 0));
     }
@@ -167,22 +181,41 @@ fn is_last_private(directive: &Directive, variable: &Variable) -> bool {
     directive.clauses.iter().any(|clause| clause.kind == C::LastPrivate && clause.variables.contains(variable))
 }
 
+/// The behaviour and the category of each `defaultmap` clause.
+fn default_maps(directive: &Directive) -> Vec<(String, String)> {
+    let arguments = directive.clauses.iter().filter(|clause| clause.kind == C::Default).flat_map(|c| &c.arguments);
+    let pair = |argument: &Argument| match (argument.label, argument.text.to_ascii_lowercase()) {
+        (Some(behaviour), category) => (behaviour.to_owned(), category),
+        (None, behaviour) => (behaviour, "all".to_owned()),
+    };
+    arguments.map(pair).collect()
+}
+
 fn default_map(directive: &Directive) -> Result<Option<DefaultData>, Diagnostic> {
-    let mut default = None;
-    for argument in directive.clauses.iter().filter(|clause| clause.kind == C::Default).flat_map(|c| &c.arguments) {
-        let text = argument.text.to_ascii_lowercase();
-        match argument.label.map_or((&text[..], "all"), |behaviour| (behaviour, &text[..])) {
-            ("tofrom", "scalar" | "all") => default = Some(DefaultData::CopyScalars),
-            ("present", "aggregate" | "allocatable") => default = default.or(Some(DefaultData::Present)),
-            ("tofrom", "aggregate" | "allocatable") | ("firstprivate", "scalar") | ("default" | "none", _) => {}
-            (behaviour, category) => {
-                let message = format!("`defaultmap({behaviour}:{category})` is not supported");
-                let error = Diagnostic::error(directive.span.at_word("defaultmap"), message);
-                return Err(error.with_help("name the variables in `map` or `firstprivate` clauses"));
-            }
-        }
+    const CATEGORIES: [&str; 4] = ["scalar", "aggregate", "allocatable", "pointer"];
+    let (mut actions, clauses) = ([None; 4], default_maps(directive));
+    for (behaviour, category) in &clauses {
+        let refusal = || {
+            let message = format!("`defaultmap({behaviour}:{category})` is not supported here");
+            let error = Diagnostic::error(directive.span.at_word("defaultmap"), message);
+            error.with_help("name the variables in `map` or `firstprivate` clauses")
+        };
+        let action = match &behaviour[..] {
+            _ if category != "all" && !CATEGORIES.contains(&&category[..]) => return Err(refusal()),
+            "tofrom" => Action::Copy,
+            "to" => Action::CopyIn,
+            "from" => Action::CopyOut,
+            "alloc" => Action::Create,
+            "present" => Action::Present,
+            "default" | "none" => continue,
+            // The copies that `blocks::of_teams` asks for are of all categories.
+            "firstprivate" if clauses.len() == 1 || matches!(&category[..], "scalar" | "pointer") => continue,
+            _ => return Err(refusal()),
+        };
+        let chosen = actions.iter_mut().zip(CATEGORIES).filter(|(_, name)| category == "all" || category == name);
+        chosen.for_each(|(slot, _)| *slot = Some(action));
     }
-    Ok(default)
+    Ok(actions.iter().any(Option::is_some).then_some(DefaultData::Map(actions)))
 }
 
 /// The least of `thread_limit` and `num_threads`.
@@ -278,4 +311,23 @@ fn map(directive: &Directive, clause: &Clause) -> Result<Role, Diagnostic> {
     };
     let flags = flags | if directive.kind.leaves() == EXIT_DATA { flag::OPENMP } else { 0 };
     Ok(Role::Data(action, flags | if has("always") { modifier_flags("always", action) } else { 0 }))
+}
+
+/// The `routine` directive with a `bind` clause that makes device code follow a `declare variant` for `base`, if that
+/// tells the device from the host. True if the host compiler still needs the directive.
+pub fn declare_variant(directive: &Directive, base: &str, language: Language) -> Result<(Option<Directive>, bool), Diagnostic> {
+    let selector = directive.clauses.first().map_or("", |clause| &clause.arguments[0].text);
+    let variant = directive.subject.as_deref().and_then(|subject| subject.rsplit(':').next()).unwrap_or_default().trim();
+    let holds = |place| {
+        let refusal = |undecided| error(directive, &format!("for a device cannot depend on `{undecided}`"));
+        gangway_directives::holds(selector, place, language).map_err(refusal)
+    };
+    let (called, instead) = match (holds(Place::Host)?, holds(Place::Device)?) {
+        (false, true) => (base, variant),
+        // The host compiler puts the variant into every call.
+        (true, false) => (variant, base),
+        (on_host, _) => return Ok((None, on_host)),
+    };
+    let routine = gangway_directives::parse(&format!("routine({called}) seq bind({instead})"), language, directive.span.clone())?;
+    Ok((Some(routine), called == variant))
 }

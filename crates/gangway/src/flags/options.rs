@@ -248,11 +248,15 @@ impl Options {
     /// With no directives to place its data, a program would copy its arrays in every call from another file.
     pub(super) fn imply_managed_memory(&mut self) {
         let is_alone = self.directives.do_concurrent && !self.directives.openacc && !self.directives.openmp_target;
-        let is_open =
-            !self.gpu.separate && self.runtime_options & (option::PINNED | option::SANITIZE | option::AUTOCOMPARE) == 0;
-        if is_alone && is_open && self.devices() & (device::NVIDIA | device::EMU) != 0 {
+        if is_alone && self.may_imply_managed_memory() {
             self.runtime_options |= option::MANAGED;
         }
+    }
+
+    pub fn may_imply_managed_memory(&self) -> bool {
+        !self.gpu.separate
+            && self.runtime_options & (option::PINNED | option::SANITIZE | option::AUTOCOMPARE) == 0
+            && self.devices() & (device::NVIDIA | device::EMU) != 0
     }
 
     /// What follows `-O`. As with nvc, `-g` alone turns optimisation off, except where there are directives.

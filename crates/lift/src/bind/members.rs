@@ -49,7 +49,7 @@ impl Binder<'_> {
         let own = std::slice::from_ref(&constructs[self.directive.construct]);
         let only_members = names_only_members(own) || names_only_members(constructs);
         let structure = Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty };
-        let is_implicit = only_members && self.default.is_none_or(|default| default == DefaultData::CopyScalars);
+        let is_implicit = only_members && self.default.is_none_or(|default| matches!(default, DefaultData::Map(_)));
         is_implicit.then(|| Pointer {
             origin: Origin::Direct(pointer.host),
             variable: Some(structure),

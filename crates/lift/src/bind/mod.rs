@@ -28,7 +28,7 @@ use crate::source::references::{self, Reference};
 use crate::source::variables::{Origin, Variable, Variables};
 use gangway_abi::data::Action;
 use gangway_directives::{Diagnostic, Dialect, Level};
-use gangway_front::table::{Compute, DefaultData};
+use gangway_front::table::{Category, Compute, DefaultData};
 use gangway_llvm::{Builder, Cfg, Opcode, Type, Value};
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -224,7 +224,7 @@ impl<'a> Binder<'a> {
         }
         let inherits = self.dialect() != Dialect::OpenMp && self.visible.actions.contains_key(&address)
             || address.is_constant() && self.visible.actions.contains_key(&address);
-        let copies = self.default == Some(DefaultData::CopyScalars);
+        let copies = self.default.is_some_and(|default| default.action_for(Category::Scalar).is_some());
         self.kind != Compute::Kernels
             && (self.named.contains_key(&address) || inherits || copies || results.contains(&address))
     }

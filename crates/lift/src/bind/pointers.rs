@@ -12,7 +12,7 @@ use crate::outline::directives::device_address;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Severity};
-use gangway_front::table::{Compute, DefaultData};
+use gangway_front::table::{Category, Compute, DefaultData};
 use gangway_llvm::{Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::HashSet;
@@ -167,6 +167,12 @@ impl Binder<'_> {
             scalar: matches!(held.shape(), Shape::Number(..)),
             is_incidental: held.is_string()
                 || element_type(held).holds_pointer() && matches!(element_type(held).shape(), Shape::Record { .. }),
+            category: match ty.shape() {
+                _ if ty.is_allocatable_array() => Category::Allocatable,
+                _ if ty.can_be_retargeted() && !self.sizes.contains_key(&pointer.host) => Category::Pointer,
+                Shape::Number(..) => Category::Scalar,
+                _ => Category::Aggregate,
+            },
             extent_known: extent.is_some(),
             written: written && !is_constant,
             result_only: pointer.result && uses.all().all(|user| user.calls(ACCUMULATOR)),

@@ -166,7 +166,7 @@ impl Routines {
 
 /// Whether a construct belongs to device code, and never calls the runtime.
 pub fn is_device_construct(kind: &Kind) -> bool {
-    matches!(kind, Kind::Loop(_) | Kind::Cache | Kind::Barrier | Kind::Single { .. })
+    matches!(kind, Kind::Loop(_) | Kind::Cache | Kind::Barrier | Kind::Single { .. } | Kind::Block(_) | Kind::Fence)
 }
 
 pub fn highest_named(clauses: &LoopClauses) -> Option<Level> {

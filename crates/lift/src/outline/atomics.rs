@@ -6,6 +6,7 @@ use crate::code::memory::{base_of, constant_offset, storage};
 use crate::code::recurrence;
 use gangway_directives::{Diagnostic, ReductionOp};
 use gangway_front::marker;
+use gangway_front::table::Meaning;
 use gangway_llvm::{AtomicOp, Builder, Function, Opcode, Type, Value};
 
 pub fn lower_all(unit: &Unit, function: Function) -> Result<(), Diagnostic> {
@@ -14,6 +15,9 @@ pub fn lower_all(unit: &Unit, function: Function) -> Result<(), Diagnostic> {
         let span = &unit.table.constructs[marks.construct].span;
         let fragment = Fragment::between(begin, marks.ends.first().copied());
         fragment.forbid_unwinding();
+        if unit.table.constructs[marks.construct].has_operand(Meaning::Ordered) {
+            marks.ends.iter().chain([&begin]).for_each(|&place| _ = Builder::before(place).fence());
+        }
         if fragment.exit.is_some() {
             lower(unit, begin, fragment).ok_or_else(|| {
                 Diagnostic::error(span.clone(), "`atomic` needs a scalar variable of 1, 2, 4, 8 or 16 bytes")

@@ -7,11 +7,14 @@
 //! [`fork`] builds those loops and [`copies`] gives them their variables, while all is still in memory. Once values
 //! are in registers, [`deal`] narrows the program's loops and [`phases`] cuts regions at their barriers.
 
+mod called;
 mod copies;
 mod deal;
 mod fork;
 mod inquiries;
+mod locks;
 mod phases;
+mod reducers;
 pub mod tasks;
 
 use crate::Unit;
@@ -38,6 +41,8 @@ struct Team {
     thread: Value,
     threads: Value,
     has_barriers: bool,
+    /// Its directive is in a function that the construct calls.
+    is_called: bool,
 }
 
 /// What is known of one `target` construct's teams and threads.
@@ -51,6 +56,8 @@ pub struct Threads {
     limit: Option<Value>,
     /// The construct has no `teams`, and names no number of threads.
     is_unsized: bool,
+    /// What the threads of a team hold while they combine declared reductions.
+    team_lock: Option<Value>,
 }
 
 impl Threads {

@@ -172,8 +172,8 @@ pub fn stated(
     }
     let (mappers, element) = (Mappers::at(unit, construct), element_of(unit, variables, source, item));
     let is_own_variable = matches!(&construct.kind, Kind::Mapper(variable) if source.text.eq_ignore_ascii_case(variable));
-    let mapper = mappers.find(element, source.mapper.as_deref()).filter(|_| !is_own_variable || source.mapper.is_some());
-    if let (Some(identifier), None) = (&source.mapper, mapper) {
+    let mapper = mappers.find(element, source.identifier.as_deref()).filter(|_| !is_own_variable || source.identifier.is_some());
+    if let (Some(identifier), None) = (&source.identifier, mapper) {
         let message = format!("there is no mapper `{identifier}` for the type of `{}`", source.text);
         return Err(Diagnostic::error(source.span.clone(), message));
     }

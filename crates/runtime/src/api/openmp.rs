@@ -102,6 +102,17 @@ fn about_teams(name: &CStr, of_gang: impl FnOnce(&gangway_abi::kernel::Gang) -> 
     }
 }
 
+fn wait_for_tasks(dependences: i32) {
+    // SAFETY: libomp's routines of these names have these types, and need no source location.
+    unsafe {
+        let thread: Option<extern "C" fn(usize) -> i32> =
+            std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"__kmpc_global_thread_num".as_ptr()));
+        let wait: Option<extern "C" fn(usize, i32) -> i32> =
+            std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"__kmpc_omp_taskwait".as_ptr()));
+        thread.zip(wait).filter(|_| dependences > 0).map(|(thread, wait)| wait(0, thread(0)));
+    }
+}
+
 routines! { origin;
     fn omp_get_num_devices() -> i32 { Ok(openmp::count()? as i32) }
     fn omp_get_initial_device() -> i32 { Ok(openmp::count()? as i32) }
@@ -162,6 +173,27 @@ routines! { origin;
         let to = Side { address: to, device: to_device, offsets: &to_offsets, extents: &to_extents };
         let from = Side { address: from, device: from_device, offsets: &from_offsets, extents: &from_extents };
         copy_box(origin, to, from, element, &volume).map(|()| SUCCESS)
+    }
+
+    // These copy at once, when the tasks that they may depend on have finished.
+    fn omp_target_memcpy_async(
+        to: usize, from: usize, bytes: usize, to_offset: usize, from_offset: usize, to_device: i32, from_device: i32,
+        dependences: i32
+    ) -> i32 {
+        wait_for_tasks(dependences);
+        // SAFETY: the two routines have one contract.
+        Ok(unsafe { omp_target_memcpy(to, from, bytes, to_offset, from_offset, to_device, from_device) })
+    }
+
+    fn omp_target_memcpy_rect_async(
+        to: usize, from: usize, element: usize, rank: i32, volume: usize, to_offsets: usize, from_offsets: usize,
+        to_extents: usize, from_extents: usize, to_device: i32, from_device: i32, dependences: i32
+    ) -> i32 {
+        wait_for_tasks(dependences);
+        // SAFETY: likewise.
+        Ok(unsafe { omp_target_memcpy_rect(
+            to, from, element, rank, volume, to_offsets, from_offsets, to_extents, from_extents, to_device, from_device
+        ) })
     }
 
     fn omp_target_associate_ptr(host: usize, device: usize, bytes: usize, offset: usize, number: i32) -> i32 {

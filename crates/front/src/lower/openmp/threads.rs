@@ -2,7 +2,7 @@
 
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
-use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Directive};
+use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Span};
 
 use super::{ALL, add_sharing, error, has_nowait};
 use crate::lower::openacc::count;
@@ -31,11 +31,66 @@ pub(super) fn default_copies(directive: &Directive) -> Option<(Role, Vec<String>
     Some((role, named.map(|variable| variable.root.clone()).collect()))
 }
 
+/// Whether the iterations of a loop depend on their order.
+pub(super) fn is_in_order(directive: &Directive) -> bool {
+    directive.clauses.iter().any(|clause| clause.name == "ordered" || needs_order(clause))
+}
+
+fn needs_order(clause: &Clause) -> bool {
+    clause.modifiers.iter().any(|word| matches!(*word, "inscan" | "conditional"))
+}
+
 impl Builder {
+    /// A loop whose order matters runs on one thread, and on the original variables.
+    pub(super) fn shared_or_ordered_work(
+        &mut self,
+        directive: &Directive,
+        names: Names,
+    ) -> Result<(Vec<Draft>, Governs), Diagnostic> {
+        if !is_in_order(directive) {
+            return self.shared_work(directive, names).map(|(draft, governs)| (vec![draft], governs));
+        } else if directive.kind.leaves() & (TEAMS | DISTRIBUTE) != 0 {
+            return Err(error(directive, "cannot keep an order among teams"));
+        }
+        let message = "this loop runs on one thread of its team, since its iterations depend on their order";
+        self.warnings.push(Diagnostic::warning(directive.span.clone(), message));
+        let is_shared = directive.kind.leaves() & (FOR | PARALLEL) == FOR;
+        let single = is_shared.then(|| Draft::new(directive, Kind::Single { barrier: !has_nowait(directive) }));
+        let mut own = directive.clone();
+        own.clauses.retain(|clause| !needs_order(clause) && !matches!(clause.kind, C::Reduction(_)));
+        let (draft, governs) = self.sequential_loop(&own, names)?;
+        Ok((single.into_iter().chain([draft]).collect(), governs))
+    }
+
+    pub(super) fn sequential_loop(&mut self, directive: &Directive, names: Names) -> Result<(Draft, Governs), Diagnostic> {
+        let kind = DirectiveKind::OpenMp { name: directive.name(), leaves: TASKLOOP };
+        self.shared_work(&Directive { kind, ..directive.clone() }, names)
+    }
+
+    /// Notes a directive that is left to the host compiler. `text` is in lower case.
+    pub fn note_host_directive(&mut self, text: &str, span: Span) {
+        self.host_parallels.extend(text.trim_start().starts_with("parallel").then_some(span));
+    }
+
+    /// Adds a construct for each `parallel` directive that a `target` construct could reach through a call.
+    pub fn add_host_parallels(&mut self) {
+        let is_target = |it: &Construct| it.dialect == Dialect::OpenMp && matches!(it.kind, Kind::Compute { .. });
+        let Some(target) = self.table.constructs.iter().find(|it| is_target(it)).cloned() else { return };
+        let mode = Some(LoopMode::Independent);
+        let clauses = LoopClauses { mode, vector: true, depth: 1, force: true, ..LoopClauses::default() };
+        for span in std::mem::take(&mut self.host_parallels) {
+            let nest = Loop { gpu: clauses.clone(), cpu: clauses.clone(), ..Loop::default() };
+            for kind in [Kind::HostParallel, Kind::Loop(nest)] {
+                let (name, items, operands) = ("parallel".to_owned(), Vec::new(), Vec::new());
+                self.table.constructs.push(Construct { span: span.clone(), end_line: span.line, name, kind, items, operands, ..target });
+            }
+        }
+    }
+
     pub(super) fn shared_work(&mut self, directive: &Directive, names: Names) -> Result<(Draft, Governs), Diagnostic> {
         let has = |leaf| directive.kind.leaves() & leaf != 0;
         let bound_to_thread = directive.clause(C::Bind).is_some_and(|bind| bind.modifiers == ["thread"]);
-        let in_region = self.enclosing().next().is_some_and(is_region);
+        let in_region = self.innermost_sharing().is_some_and(is_region);
         let in_teams = has(TEAMS) || !has(TARGET) && self.directly_in_teams();
         let sharing = Sharing {
             teams: has(DISTRIBUTE) || has(LOOP) && !has(PARALLEL) && in_teams && !bound_to_thread,

@@ -344,6 +344,10 @@ impl<'a> LoopAnalysis<'a> {
     /// The warning for a loop that is declared parallel, if its iterations certainly depend on each other.
     pub fn warning(&self, natural: &NaturalLoop, span: &Span) -> Option<Diagnostic> {
         let region = self.region_of(natural);
+        // Its iterations may take turns under a lock.
+        if region.scope.instructions().into_iter().any(|each| each.is(gangway_llvm::Opcode::LLVMFence)) {
+            return None;
+        }
         let known = region.scope.instructions().into_iter().filter_map(|each| touches(self.unit.module, each));
         let is_shared = |touch: &Touch| {
             !touch.instruction.is_atomic()

@@ -1,6 +1,7 @@
 //! A thread's own copies of the variables in a construct's clauses.
 
 use super::fork::Ends;
+use super::reducers::{self, Levels};
 use crate::code::markers::{Fragment, Marks};
 use crate::code::memory::Uses;
 use crate::code::model::Extent;
@@ -22,11 +23,15 @@ pub struct Results {
     pub leave_kernel: bool,
     /// Whether this thread ran the last iteration.
     pub is_last: Value,
+    /// For declared reductions, if the kernel has any.
+    pub levels: Option<Levels>,
+    /// For a task, all that the thread which meets it runs.
+    pub thread_code: Option<Fragment>,
 }
 
 impl Results {
     pub fn none(marks: &Marks) -> Self {
-        Self { construct: marks.construct, leave_kernel: false, is_last: Value::bool(true) }
+        Self { construct: marks.construct, leave_kernel: false, is_last: Value::bool(true), levels: None, thread_code: None }
     }
 }
 
@@ -35,7 +40,9 @@ pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagno
     let unit = privatiser.unit;
     for (&index, calls) in &marks.items {
         let source = &unit.table.constructs[marks.construct].items[index];
-        if source.role == Role::LastPrivate {
+        let is_declared = source.identifier.is_some()
+            && reducers::steps(unit, source, items::read(unit, privatiser.variables, source, calls)?.ty)?.is_some();
+        if source.role == Role::LastPrivate || is_declared {
             return Ok(true);
         }
         let Some(begin) = marks.begin.filter(|_| source.role == Role::FirstPrivate) else { continue };
@@ -66,18 +73,25 @@ pub fn are_read_and_replaced(construct: &Construct) -> Result<bool, Diagnostic> 
 }
 
 /// The variables that `default(private)` or `default(firstprivate)` stands for. Those that are only read need no copy.
-fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment) -> Result<Vec<(table::Item, Item)>, Diagnostic> {
+fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment, thread_code: Option<Fragment>) -> Result<Vec<(table::Item, Item)>, Diagnostic> {
     let (unit, construct) = (privatiser.unit, &privatiser.unit.table.constructs[marks.construct]);
-    let (Kind::Loop(Loop { default: Some((role, named)), .. }), Some(place)) = (&construct.kind, marks.begin) else {
-        return Ok(Vec::new());
+    let (default, private_around) = match &construct.kind {
+        Kind::Loop(Loop { default, .. }) => (default.as_ref(), None),
+        Kind::Block(block) => (block.default.as_ref(), block.private_around.as_ref().zip(thread_code)),
+        _ => (None, None),
     };
+    let (Some((role, named)), Some(place)) = (default, marks.begin) else { return Ok(Vec::new()) };
     let (scope, span, mut copies) = (code.scope(), construct.span.at_word("default"), Vec::new());
     for reference in references::collect(unit, privatiser.variables, &scope) {
         let Some(Variable { address, name, ty }) = reference.variable.clone() else { continue };
         let is_same = |other: &String| *other == name || unit.is_fortran() && other.eq_ignore_ascii_case(&name);
         let uses = Uses::of(reference.value);
         let is_written = uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user));
-        if named.iter().any(is_same) || !is_written && !reference.is_descriptor() {
+        let is_shared = private_around.is_some_and(|(private, thread_code)| {
+            let own = thread_code.scope();
+            !private.iter().any(is_same) && privatiser.variables.is_declared_in(address, |it| own.has(it)) != Some(true)
+        });
+        if is_shared || named.iter().any(is_same) || !is_written && !reference.is_descriptor() {
             continue;
         }
         let Some(bytes) = ty.bytes().filter(|_| reference.value == address && !reference.is_descriptor()) else {
@@ -94,7 +108,7 @@ fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment) -> Result<
                 role: *role,
                 is_pointer: false,
                 is_optional: false,
-                mapper: None,
+                identifier: None,
             },
             item,
         ));
@@ -111,11 +125,12 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
     let life = Life { start: place_before(ends.start), ends: vec![ends.finish] };
     let outside = Builder::before(marks.begin.unwrap_or(ends.start));
     let has_own_loop = results.construct == marks.construct;
-    let mut copies: Vec<_> = by_default(privatiser, marks, code)?.into_iter().map(|copy| (None, copy)).collect();
+    let mut copies: Vec<_> = by_default(privatiser, marks, code, results.thread_code)?.into_iter().map(|copy| (None, copy)).collect();
     for (&index, calls) in &marks.items {
         let source = &construct.items[index];
         copies.push((Some(index), (source.clone(), items::read(unit, privatiser.variables, source, calls)?)));
     }
+    let mut declared = Vec::new();
     for (index, (source, item)) in &copies {
         let is = |role| source.role == role || has_role(construct, &source.text, role);
         if source.role == Role::FirstPrivate && is(Role::LastPrivate) {
@@ -152,6 +167,11 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
         }
         match source.role {
             Role::LastPrivate => finish.when(results.is_last, || _ = finish.copy_bytes(first, private, bytes, 1)),
+            Role::Reduction(_) if let Some((steps, levels)) = reducers::steps(unit, source, item.ty)?.zip(results.levels) => {
+                privatiser.clauses.results.extend(results.leave_kernel.then_some(item.origin));
+                let (first, bytes) = if levels.team.is_some() { privatiser.extent(&outside, source, item)? } else { (first, bytes) };
+                declared.push((steps, levels, (private, first, bytes)));
+            }
             Role::Reduction(op) => {
                 privatiser.clauses.results.extend(results.leave_kernel.then_some(item.origin));
                 let at = if has_own_loop { &outside } else { &start };
@@ -168,6 +188,7 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
             _ => {}
         }
     }
+    declared.into_iter().for_each(|(steps, levels, copy)| steps.apply(module, ends, levels, copy));
     Ok(code)
 }
 

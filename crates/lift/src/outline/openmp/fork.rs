@@ -1,7 +1,7 @@
 //! Building the loops over teams and threads, and what `for`, `single` and `barrier` mean inside them.
 
 use super::inquiries::{self, Subject};
-use super::{DEFAULT_THREADS, Team, Threads, clamp, copies, deal, operand_of, phases};
+use super::{DEFAULT_THREADS, Team, Threads, clamp, copies, deal, locks, operand_of, phases, reducers};
 use crate::Unit;
 use crate::code::markers::{Fragment, Marks};
 use crate::code::memory::is_lifetime_marker;
@@ -11,7 +11,7 @@ use crate::outline::extract;
 use crate::outline::privatise::Privatiser;
 use gangway_directives::{Diagnostic, Dialect};
 use gangway_front::marker;
-use gangway_front::table::{Construct, Kind, Loop, LoopMode, Meaning, Sharing};
+use gangway_front::table::{Block, Construct, Kind, Loop, LoopMode, Meaning, Sharing};
 use gangway_llvm::{Builder, Module, Type, Value};
 use std::collections::BTreeMap;
 
@@ -45,18 +45,29 @@ impl Threads {
         let is_one = |meaning| operand_of(unit, directive, meaning).is_some_and(|size| size.as_int() == Some(1));
         let counts_teams = is_one(Meaning::NumGangs(0)) && !has_one_team
             || inquiries::are_made(code.scope().instructions(), Subject::Teams);
+        let constructs = || inner.iter().map(|marks| &unit.table.constructs[marks.construct]);
+        // Threads that talk to each other must be there to do so.
+        let talk = constructs().any(|it| matches!(it.kind, Kind::Fence | Kind::Block(Block { lock: Some(_), .. })));
+        if constructs().flat_map(|it| &it.items).any(|item| item.identifier.is_some()) {
+            let at = Builder::before(code.entry.first_non_phi());
+            let lock = *threads.team_lock.insert(at.local(Type::i32()));
+            at.store(Value::i32(0), lock);
+            phases::pin(unit.module, &at, lock);
+        }
         let mut remaining = Vec::new();
         for marks in std::mem::take(inner) {
             let construct = &unit.table.constructs[marks.construct];
             match &construct.kind {
                 Kind::Barrier => threads.barrier_at(unit.module, marks.begin),
                 Kind::Single { barrier } => threads.single(privatiser, &marks, *barrier)?,
+                Kind::Fence => marks.begin.into_iter().for_each(|begin| _ = Builder::before(begin).fence()),
+                Kind::Block(block) => threads.block(privatiser, &marks, block, code)?,
                 Kind::Loop(nest @ Loop { sharing: Some(sharing), .. })
                     if sharing.is_region
                         || sharing.joins_team
                         || nest.default.is_some()
                         || sharing.teams && counts_teams
-                        || sharing.forks && (is_one(Meaning::ThreadLimit) || counts_threads(unit, target, &marks))
+                        || sharing.forks && (talk || is_one(Meaning::ThreadLimit) || counts_threads(unit, target, &marks))
                         || copies::are_needed(privatiser, &marks)? =>
                 {
                     remaining.push(threads.spread(privatiser, marks, nest, *sharing)?);
@@ -76,7 +87,7 @@ impl Threads {
         Ok(threads)
     }
 
-    fn barrier_at(&mut self, module: &Module, place: Option<Value>) {
+    pub(super) fn barrier_at(&mut self, module: &Module, place: Option<Value>) {
         let Some((place, team)) = place.and_then(|place| Some((place, self.around(place)?))) else { return };
         let team = &mut self.teams[team];
         if team.threads.as_int() != Some(1) && !leads_straight_out(place, team.code) {
@@ -87,12 +98,37 @@ impl Threads {
 
     fn single(&mut self, privatiser: &mut Privatiser, marks: &Marks, has_barrier: bool) -> Result<(), Diagnostic> {
         let ends = Ends::of(privatiser.unit, marks)?;
-        if let Some(team) = self.around(ends.start) {
-            ends.skip_unless_zero(self.teams[team].thread);
+        let thread = self.around(ends.start).map(|team| self.teams[team].thread);
+        match operand(&privatiser.unit.table.constructs[marks.construct], marks, Meaning::Filter) {
+            Some(chosen) => ends.skip_unless_zero(Builder::before(ends.start).sub(thread.unwrap_or(Value::i64(0)), chosen)),
+            None => thread.into_iter().for_each(|thread| ends.skip_unless_zero(thread)),
         }
         copies::make(privatiser, marks, ends, copies::Results::none(marks))?;
         self.barrier_at(privatiser.unit.module, marks.ends.first().copied().filter(|_| has_barrier));
         Ok(())
+    }
+
+    /// `kernel` is the whole construct's code.
+    fn block(&mut self, privatiser: &mut Privatiser, marks: &Marks, block: &Block, kernel: Fragment) -> Result<(), Diagnostic> {
+        let (module, ends) = (privatiser.unit.module, Ends::of(privatiser.unit, marks)?);
+        if let Some(lock) = block.lock.as_ref().map(|name| locks::named(module, name)) {
+            locks::acquire(ends.start, lock);
+            locks::release(ends.finish, lock);
+            return Ok(());
+        }
+        let team = self.around(ends.start).map(|team| &self.teams[team]);
+        let mut results = copies::Results::none(marks);
+        results.construct = team.map_or(marks.construct, |team| team.construct);
+        results.leave_kernel = team.is_none();
+        results.levels = self.levels(module, None, team.is_some());
+        results.thread_code = Some(team.map_or(kernel, |team| team.code));
+        copies::make(privatiser, marks, ends, results)?;
+        self.barrier_at(module, marks.ends.first().copied().filter(|_| block.ends_in_barrier));
+        Ok(())
+    }
+
+    fn levels(&self, module: &Module, team: Option<Ends>, has_threads: bool) -> Option<reducers::Levels> {
+        self.team_lock.map(|own| reducers::Levels { team, lock: if has_threads { own } else { locks::named(module, "") } })
     }
 
     /// Gives the markers of the loops that it builds.
@@ -123,6 +159,8 @@ impl Threads {
         if sharing.teams {
             team = repeat(outside.zext(outside.call_named(module, "omp_get_num_teams", Type::i32(), &[]), Type::i64()));
         }
+        let has_both = sharing.teams && sharing.forks && self.team_lock.is_some();
+        results.levels = self.levels(module, has_both.then(|| ends.widened()), sharing.forks || !sharing.teams);
         if sharing.forks {
             let count = self.thread_count(unit, &outside, &marks, nest);
             thread = repeat(count);
@@ -144,7 +182,7 @@ impl Threads {
         deal::mark_loops(unit, &marks, code, is_dealt);
         if sharing.forks {
             let code = Fragment { entry: first.split_before(), ..code };
-            self.teams.push(Team { construct: id, code, thread: thread.0, threads: thread.1, has_barriers: false });
+            self.teams.push(Team { construct: id, code, thread: thread.0, threads: thread.1, has_barriers: false, is_called: false });
         }
         self.barrier_at(module, marks.ends.first().copied().filter(|_| sharing.joins_team && sharing.ends_in_barrier));
         Ok(Marks { bodies, ..without_items(marks) })
@@ -226,8 +264,15 @@ impl Ends {
         Ok(ends)
     }
 
+    /// Ends that stay outside whatever is next built around these.
+    fn widened(self) -> Self {
+        let start = Builder::before(self.start).freeze(Value::null());
+        start.copy_location_from(self.start);
+        Self { start, finish: Builder::after(self.finish).freeze(Value::null()) }
+    }
+
     /// Makes the code the body of a loop, and gives the loop's counter.
-    fn repeat(self, count: Value) -> Value {
+    pub(super) fn repeat(self, count: Value) -> Value {
         let (before, function) = (self.start.block(), self.start.block().function());
         let [body, after] = self.split();
         let [header, latch] = [(); 2].map(|()| function.append_block());

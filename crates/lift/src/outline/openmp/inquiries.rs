@@ -38,7 +38,7 @@ fn subject(call: Value) -> Option<Subject> {
 pub fn are_made(mut instructions: Vec<Value>, wanted: Subject) -> bool {
     let mut seen = HashSet::new();
     while let Some(instruction) = instructions.pop() {
-        if subject(instruction) == Some(wanted) {
+        if subject(instruction) == Some(wanted) || wanted == Subject::Threads && instruction.calls(super::called::PREFIX) {
             return true;
         }
         instructions.extend(instruction.callee().filter(|&it| seen.insert(it)).iter().flat_map(|it| it.instructions()));
@@ -50,7 +50,7 @@ pub fn prepare_file(unit: &Unit) {
     undo_host_variants(unit.module);
     let Some(span) = unit.table.routines.first().map(|routine| &routine.span) else { return };
     for routine in unit.routines.all().iter().filter(|each| each.call_sites().is_empty()) {
-        if let Some(call) = routine.instructions().into_iter().find(|&each| are_made(vec![each], Subject::Threads)) {
+        if let Some(call) = routine.instructions().into_iter().find(|&each| !each.calls(super::called::PREFIX) && are_made(vec![each], Subject::Threads)) {
             let message = "called from another file, this gets the hardware's thread and not OpenMP's";
             unit.warnings.borrow_mut().push(Diagnostic::warning(span_of(call, span), message).with_help(PASS_ANSWER));
         }
@@ -77,7 +77,7 @@ impl Threads {
             let Some(callee) = call.callee() else { continue };
             if !callee.is_declaration() && are_made(vec![call], Subject::Threads) {
                 let name = callee.source_name().unwrap_or_else(|| source_name(&callee.name()));
-                let message = format!("`{name}` asks for its thread's number or count, and cannot be inlined");
+                let message = format!("`{name}` asks about its thread or has OpenMP directives, and cannot be inlined");
                 return Err(Diagnostic::error(span_of(call, &target.span), message).with_help(PASS_ANSWER));
             }
             let Some(name) = routine(call) else { continue };
@@ -95,6 +95,8 @@ impl Threads {
                 "get_thread_limit" => self.limit.map_or(Value::i64(MAX_THREADS), |limit| super::clamp(&at, limit)),
                 "get_device_num" => device_number(unit, directive),
                 "get_initial_device" | "get_num_devices" => ask_host(unit.module, directive, "omp_get_num_devices"),
+                "get_max_teams" => ask_host(unit.module, directive, "omp_get_max_teams"),
+                "get_teams_thread_limit" => ask_host(unit.module, directive, "omp_get_teams_thread_limit"),
                 _ => continue,
             };
             call.replace_and_erase(at.sext(answer, call.ty()));

@@ -8,7 +8,7 @@
 //! All threads meet the same barriers in the same order, so the first thread's number serves them all. What a thread
 //! needs in a later phase waits in a frame, which has a column for each thread.
 
-use super::{MAX_THREADS, Threads, note, notes};
+use super::{MAX_THREADS, Team, Threads, note, notes};
 use crate::Unit;
 use crate::code::counted::{self, CountedLoop};
 use crate::code::hoist::Hoister;
@@ -19,7 +19,7 @@ use crate::source::references;
 use crate::source::variables::Variables;
 use gangway_directives::Diagnostic;
 use gangway_front::marker;
-use gangway_llvm::{Block, Builder, Cfg, Function, Module, Type, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, Module, Opcode, Type, Value};
 
 /// `void (construct)`
 const BARRIER: &str = "gw.barrier";
@@ -37,14 +37,21 @@ pub fn note_capacity(module: &Module, at: &Builder, construct: usize, count: Val
 }
 
 impl Threads {
-    /// Pins the variables through which the threads of a region with barriers may talk. `kernel` is the construct.
+    /// Pins the variables through which the threads of a region with barriers or fences may talk. `kernel` is the construct.
     pub fn pin_shared(&self, unit: &Unit, variables: &Variables, kernel: Fragment) {
-        for team in self.teams.iter().filter(|team| team.has_barriers) {
+        let has_fences = |team: &Team| team.code.scope().instructions().into_iter().any(|it| it.is(Opcode::LLVMFence));
+        for team in self.teams.iter().filter(|team| team.thread.is_phi() && (team.has_barriers || has_fences(team))) {
             let (whole, region) = (kernel.scope(), team.code.scope());
             let named = references::collect(unit, variables, &region).into_iter();
             let named = named.filter(|each| each.variable.as_ref().is_some_and(|it| it.address == each.value));
             let locals = kernel.entry.function().instructions().into_iter().filter(|&local| {
-                variables.is_declared_in(local, |block| whole.has(block) && !region.has(block)) == Some(true)
+                // The locals of an inlined function have no declarations.
+                let is_inlined = || {
+                    let users = local.users();
+                    users.iter().all(|&user| whole.holds(user)) && users.iter().any(|&user| !region.holds(user))
+                };
+                let is_outside = variables.is_declared_in(local, |block| whole.has(block) && !region.has(block));
+                is_outside.unwrap_or_else(|| team.is_called && local.is_alloca() && is_inlined())
             });
             let Some(before) = team.thread.incoming().first().map(|&(_, block)| block.terminator()) else { continue };
             let cfg = Cfg::new(kernel.entry.function());
@@ -59,7 +66,7 @@ impl Threads {
     }
 }
 
-fn pin(module: &Module, at: &Builder, address: Value) {
+pub fn pin(module: &Module, at: &Builder, address: Value) {
     note(module, at, PIN, Type::void(), &[address]);
 }
 
