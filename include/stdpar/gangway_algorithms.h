@@ -243,7 +243,7 @@ template <class _Type, class _In, class _Out, class _Op, class _Term>
 _Out __inclusive(_In __first, _In __last, _Out __result, _Op __op, _Term __term) {
     const __index __count = __gw::__length(__first, __last);
     if (__count <= 0) return __result;
-    const __present __input(__first, __count), __output(__result, __count, true);
+    const __present __output(__result, __count, true), __input(__first, __count);
     __prefixes<_Type>(__count, __op, __term).__finish(__op, __term, [__result](__index __i, const _Type &__total) {
         __gw::__at(__result, __i) = __total;
     });
@@ -282,7 +282,7 @@ template <class _In, class _Out, class _Type, class _Op, class _Map, class = __i
 _Out transform_exclusive_scan(_In __first, _In __last, _Out __result, _Type __init, _Op __op, _Map __map) {
     const __index __count = __gw::__length(__first, __last);
     if (__count <= 0) return __result;
-    const __present __input(__first, __count), __output(__result, __count, true);
+    const __present __output(__result, __count, true), __input(__first, __count);
     const __prefixes<_Type> __before(__count, __op, __gw::__terms_after(__init, __first, __op, __map));
     __before.__each_chunk([=](__index __start, __index __end, _Type *__own) mutable {
         _Type __total = __start == 0 ? _Type(__init) : _Type(__own[-1]);

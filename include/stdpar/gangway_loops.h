@@ -9,6 +9,9 @@
 #include <new>
 #include <type_traits>
 #include <utility>
+#if __cplusplus >= 202002L
+#include <ranges>
+#endif
 
 namespace __gw {
 using __index = std::ptrdiff_t;
@@ -45,7 +48,20 @@ template <class _It> _It __advanced(const _It &__first, __index __count) {
     return __first + static_cast<decltype(__first - __first)>(__count);
 }
 
-template <class _It> decltype(auto) __at(const _It &__first, __index __i) { return *__gw::__advanced(__first, __i); }
+template <class _It> inline constexpr bool __is_iota = false;
+#if __cplusplus >= 202002L
+template <class _It>
+    requires std::is_integral_v<std::iter_value_t<_It>> && std::weakly_incrementable<std::iter_value_t<_It>>
+inline constexpr bool __is_iota<_It> =
+    std::is_same_v<_It, std::ranges::iterator_t<std::ranges::iota_view<std::iter_value_t<_It>>>> ||
+    std::is_same_v<_It, std::ranges::iterator_t<std::ranges::iota_view<std::iter_value_t<_It>, std::iter_value_t<_It>>>>;
+#endif
+
+template <class _It> decltype(auto) __at(const _It &__first, __index __i) {
+    // Its own arithmetic is in a wider type, up to 128 bits, which would hide that subscripts grow evenly.
+    if constexpr (__is_iota<_It>) return static_cast<decltype(*__first)>(*__first + __i);
+    else return *__gw::__advanced(__first, __i);
+}
 
 template <class _It> __index __length(const _It &__first, const _It &__last) {
     return static_cast<__index>(__last - __first);
@@ -71,6 +87,7 @@ public:
 template <class _Type> void __put(_Type *__place, const _Type &__value) { ::new (static_cast<void *>(__place)) _Type(__value); }
 
 // Keeps a contiguous range on the device, for loops whose subscripts do not show what they touch.
+// Of two for the same range, the written one must come first.
 class __present {
 public:
     template <class _It> __present(_It __first, __index __count, bool __written = false) : __is_written(__written) {

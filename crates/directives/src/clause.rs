@@ -88,6 +88,10 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
             let (modifiers, list) = reader.prefix(inside)?;
             for modifier in modifiers.into_iter().flat_map(|words| reader.split(words, ',')) {
                 let (words, argument) = modifier.split_once('(').map_or((modifier, None), |(a, b)| (a, Some(b)));
+                if cursor.same_word(words.trim(), "iterator") {
+                    let error = reader.error(format!("the `iterator` modifier of `{name}` is not supported"));
+                    return Err(error.with_help("write a loop around `target enter data` or `target update`"));
+                }
                 for word in words.split_whitespace() {
                     clause.modifiers.push(reader.keyword(word, known)?);
                 }

@@ -21,6 +21,7 @@ program main
   type(level) :: l
   type(field) :: u
   class(storage), allocatable :: any_kind
+  integer, allocatable :: moved(:)
   integer :: a, i, j
 
   allocate(s(200))
@@ -75,8 +76,24 @@ program main
     u%ids(i) = u%ids(i) * i
   end do
   !$omp target exit data map(from: u%ids)
-  !$omp target exit data map(delete: u)
   if (sum(u%ids) /= 930) error stop 5
+  u%ids = 1
+  !$omp target enter data map(to: u%ids)
+  !$omp target map(from: j)
+  j = u%ids(30)
+  !$omp end target
+  !$omp target exit data map(release: u%ids, u)
+  if (j /= 1) error stop 8
+
+  ! What has left its owner is not taken for present.
+  !$omp target enter data map(to: u)
+  call move_alloc(u%ids, moved)
+  moved = 4
+  !$omp target map(to: moved) map(from: j)
+  j = moved(30)
+  !$omp end target
+  !$omp target exit data map(delete: u)
+  if (j /= 4) error stop 9
 
   allocate(tagged :: any_kind)
   select type (any_kind)

@@ -61,7 +61,7 @@ const DIRECTIVES: &[Flag] = &[
     flag(&["-Xopenmp-target[=TARGET]"], "Of the flag that follows, only `-march=sm_NN` has an effect.", Parse(|o, u| lists::offload(o, &Use { value: u.value.trim_start_matches("-march="), ..*u }))),
     flag(&["-fopenmp-force-usm"], "The same as `-gpu=unified`.", Parse(|o, u| lists::gpu(o, &Use { value: "unified", ..*u }))),
     flag(&["-nomp", "-Mnoopenmp", "-fno-openmp"], "Ignore OpenMP directives. This is the default.", Set(|o| (o.host_openmp, o.directives.openmp_target) = (false, false))),
-    flag(&["-stdpar[=LIST]"], "Run Fortran's `do concurrent` in parallel, on the devices listed. With neither `-acc` nor `-mp=gpu` it implies `-gpu=managed`.", Parse(lists::standard_parallelism)),
+    flag(&["-stdpar[=LIST]"], "Run Fortran's `do concurrent` and C++'s parallel algorithms on the devices listed. For the latter, or with neither `-acc` nor `-mp=gpu`, it implies `-gpu=managed`.", Parse(lists::standard_parallelism)),
     flag(&["-Minfo[=LIST]"], "Print each region's schedule and data movement, if the list is empty or has `accel` or `all`.", Take(feedback)),
     flag(&["-fsanitize=LIST"], "`acc` builds for `emu` with checks for stale data, races and stray accesses. The others are passed to Clang.", Take(sanitize)),
     flag(&["--emit=LIST"], "Print stages: `marked`, `regions`, `plan`, `llvm`, `ptx`. Builds nothing without `-c` or `-o`.", Parse(lists::dumps)),

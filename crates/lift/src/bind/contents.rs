@@ -143,7 +143,7 @@ impl Binder<'_> {
     pub(super) fn is_view(&self, pointer: &Pointer) -> bool {
         let is_view = |variable: &Variable| {
             let name = variable.ty.name();
-            library_part(variable.ty).is_some() || name.starts_with("__normal_iterator<") || name.starts_with("mdspan<")
+            library_part(variable.ty).is_some() || name.split_once('<').is_some_and(|(class, _)| matches!(class, "__normal_iterator" | "mdspan") || class.ends_with("_view"))
         };
         // A routine may use a global, which must then be present itself.
         let variable = pointer.variable.as_ref().filter(|it| it.address == pointer.host && !it.address.is_constant());

@@ -286,7 +286,7 @@ impl Binder<'_> {
                 if let Some((name, ty)) = variable.ty.handle_at(offset, "").filter(|_| load.ty().is_pointer()) {
                     let (origin, ty) = match ty.shape() {
                         Shape::Reference(referent) => (Origin::Direct(value), referent),
-                        Shape::Pointer(object) if name.ends_with("this") => (Origin::Direct(value), object),
+                        Shape::Pointer(object) if name.ends_with("this") || name.ends_with("_M_parent") => (Origin::Direct(value), object),
                         _ => (Origin::Held(field), ty),
                     };
                     let captured =

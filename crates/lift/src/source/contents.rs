@@ -1,5 +1,6 @@
 //! The members through which a C or C++ type leads to more data, and the records that tell the runtime of them.
 
+use super::containers::Container;
 use crate::code::shape::{Shape, Ty};
 use gangway_abi::deep::Holder;
 use gangway_llvm::{DebugNode, Function, Module, Type, Value};
@@ -21,7 +22,7 @@ pub fn library_part(ty: Ty) -> Option<Part> {
     let (name, Shape::Record { members, .. }) = (ty.name(), ty.shape()) else { return None };
     let offset_of = |wanted: &str| members.iter().find(|member| member.name == wanted).map(|member| member.offset);
     let (holder, offset, length) = match name.split_once('<')?.0 {
-        "vector" if ty.handle_at(0, ".")?.0 == "._M_impl._M_start" => (Holder::Vector, 0, 0),
+        _ if let Some((Container::Vector, _)) = Container::of(ty) => (Holder::Vector, 0, 0),
         "span" if ty.bytes() == Some(16) => {
             (Holder::Counted, offset_of("_M_ptr")?, offset_of("_M_extent")? - offset_of("_M_ptr")?)
         }

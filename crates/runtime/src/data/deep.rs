@@ -1,6 +1,7 @@
 //! Deep copy: the data that the elements of a variable own, at any depth, as pieces of their own.
 
 mod derived_type;
+mod owned;
 
 use super::descriptor::Descriptor;
 use super::{Mapper, Piece, Section};

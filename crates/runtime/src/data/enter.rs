@@ -42,7 +42,6 @@ impl Mapper<'_> {
     pub fn enter(&mut self, construct: &mut Construct) -> Result {
         self.expand_owned(&mut construct.pieces, true)?;
         self.expand_components(&mut construct.pieces);
-        self.environment.computes += u64::from(construct.is_compute);
         let lends_results = self.work.queue == Queue::Sync && !self.shares_memory();
         let context = self.work.context;
         let is_lent = |piece: &Piece| {
@@ -61,6 +60,7 @@ impl Mapper<'_> {
         if construct.is_compute {
             self.copy_for_aliases(&mut construct.pieces)?;
             self.note_retargeted(&construct.pieces);
+            self.note_computed_on(&construct.pieces);
         }
         self.adopt(&mut construct.pieces)?;
         self.gather(construct)?;
@@ -122,9 +122,10 @@ impl Mapper<'_> {
                 self.environment.empty.extend(piece.creates().then_some(piece.base));
                 continue;
             }
+            self.drop_orphans(piece)?;
             self.keep_to_present_part(piece);
             if self.count(piece, counter) || self.narrow(piece) && self.count(piece, counter) {
-                let is_new = self.lodge(piece)? || counter == Counter::Dynamic && self.is_first_stated(piece);
+                let is_new = self.lodge(piece)? || counter == Counter::Dynamic && self.settle_ownership(piece);
                 if piece.has(flag::ALWAYS_IN) || is_new && piece.copies_in() {
                     self.transfer(piece, Direction::ToDevice)?;
                 } else if piece.has(flag::ZERO) && !piece.section.is_open {
@@ -152,25 +153,6 @@ impl Mapper<'_> {
             self.wait_until_filled(pieces)?;
         }
         pieces.iter_mut().try_for_each(|piece| self.link(piece))
-    }
-
-    /// Of data that comes along with its owner, a section that the program has mapped itself is enough.
-    pub(super) fn keep_to_present_part(&self, piece: &mut Piece) {
-        if piece.has(flag::OWNED)
-            && let Some(part) = self.table().overlapping(piece.section.range()).next().map(Mapping::range)
-            && (part.start > piece.section.start || part.end < piece.section.end)
-        {
-            piece.section = piece.section.within(&part);
-        }
-    }
-
-    /// Whether `enter data` names data that has only come along with its owner, and that no kernel can have used.
-    /// Programs that map the components themselves count on a copy then.
-    fn is_first_stated(&self, piece: &Piece) -> bool {
-        let is_unused = |mapping: &Mapping| {
-            mapping.owned > 0 && mapping.dynamic == mapping.owned + 1 && mapping.age == self.environment.computes
-        };
-        !piece.has(flag::OWNED) && piece.counted.and_then(|start| self.table().at(start)).is_some_and(is_unused)
     }
 
     /// Of data that is present in part, only what the construct uses matters.
@@ -255,6 +237,7 @@ impl Mapper<'_> {
             Counter::Dynamic => {
                 mapping.dynamic += 1;
                 mapping.owned += u64::from(piece.has(flag::OWNED));
+                self.environment.has_owned |= piece.has(flag::OWNED);
             }
         }
         mapping.queues |= self.work.queue.bit();
@@ -350,7 +333,7 @@ impl Mapper<'_> {
             device,
             allocation,
             margin,
-            age: self.environment.computes,
+            handle: piece.handle,
             base: if piece.is_pointer_itself { range.start } else { piece.base },
             is_pointer: piece.is_pointer_itself && range.len() == POINTER_BYTES,
             variable: variable.into(),

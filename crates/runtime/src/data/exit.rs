@@ -46,6 +46,11 @@ impl Mapper<'_> {
                 }
                 continue;
             };
+            // The program's own count of a member is for the program to take back.
+            let is_stated = mapping.owned == 0 && mapping.dynamic > 0 && mapping.handle == piece.handle;
+            if piece.has(flag::OWNED) && !piece.has(flag::FINALIZE) && piece.handle != 0 && is_stated {
+                continue;
+            }
             let has_one_count = piece.has(flag::OPENMP) && !mapping.is_declared && !mapping.is_borrowed;
             let drops = if piece.has(flag::FINALIZE) { u64::MAX } else { (!repeats.contains(&index)).into() };
             if has_one_count {
@@ -55,11 +60,6 @@ impl Mapper<'_> {
                 let others = mapping.vacate(piece).filter(|_| piece.has(flag::FINALIZE));
                 mapping.dynamic = mapping.dynamic.saturating_sub(others.unwrap_or(drops));
                 mapping.owned = mapping.owned.saturating_sub(piece.has(flag::OWNED).into()).min(mapping.dynamic);
-                // Programs that map the components themselves count on a copy when their own last count goes.
-                let is_last_stated = !piece.has(flag::OWNED) && mapping.structured == 0 && mapping.owned > 0;
-                if is_last_stated && mapping.owned == mapping.dynamic && piece.copies_out() {
-                    piece.flags |= flag::ALWAYS_OUT;
-                }
             }
         }
         self.wait_for_managed(pieces)?;

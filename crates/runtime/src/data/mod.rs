@@ -55,8 +55,8 @@ pub struct Environment {
     empty: BTreeSet<usize>,
     /// How many mappings lie in each slab.
     slabs: BTreeMap<usize, usize>,
-    /// How many compute constructs have started.
-    computes: u64,
+    /// Some mapping has been [`present::Mapping::owned`].
+    has_owned: bool,
     /// Some mapping has been [`present::Mapping::is_retargeted`].
     has_retargeted: bool,
     /// For `-gpu=autocompare`, by the start of each mapping.

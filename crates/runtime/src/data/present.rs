@@ -19,8 +19,10 @@ pub struct Mapping {
     pub dynamic: u64,
     /// How much of `dynamic` is there because the data's owner was mapped.
     pub owned: u64,
-    /// How many compute constructs had started when it was made.
-    pub age: u64,
+    /// The pointer or descriptor through which it was mapped, or 0.
+    pub handle: usize,
+    /// A compute construct has used it since [`super::Environment::has_owned`] was set.
+    pub is_computed_on: bool,
     /// Bit `q % 64` is set if queue `q` has used the mapping.
     pub queues: u64,
     /// The queue on which an open `data async` construct fills it, until synchronous work has waited for that.
