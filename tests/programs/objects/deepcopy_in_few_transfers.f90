@@ -1,6 +1,6 @@
 ! -gpu=deepcopy follows allocatable and pointer components, and many small ones travel together.
 ! flags: -gpu=deepcopy
-! count: launch=2 upload=3 download=4
+! count: launch=2 upload=2 download=2
 program main
   implicit none
   integer, parameter :: n = 1000
