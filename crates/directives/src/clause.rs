@@ -75,7 +75,10 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
         arguments: Vec::new(),
         device_types: Vec::new(),
     };
-    let optional = matches!(rule.syntax, Syntax::Bare | Syntax::Unread | Syntax::Wait | Syntax::Expressions { optional: true, .. });
+    let optional = matches!(
+        rule.syntax,
+        Syntax::Bare | Syntax::Unread | Syntax::Wait | Syntax::Expressions { optional: true, .. }
+    );
     let inside = match cursor.group() {
         None | Some("") if optional => return Ok(clause),
         None | Some("") => return Err(cursor.error(name, format!("`{name}` needs an argument in parentheses"))),
@@ -97,7 +100,12 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
                 }
                 if let Some((argument, after)) = argument.and_then(|rest| rest.rsplit_once(')')) {
                     clause.arguments.push(Argument { label: clause.modifiers.pop(), text: argument.trim().to_owned() });
-                    clause.modifiers.extend(after.split_whitespace().map(|word| reader.keyword(word, known)).collect::<Result<Vec<_>, _>>()?);
+                    clause.modifiers.extend(
+                        after
+                            .split_whitespace()
+                            .map(|word| reader.keyword(word, known))
+                            .collect::<Result<Vec<_>, _>>()?,
+                    );
                 }
             }
             clause.variables = reader.variables(list)?;
@@ -113,7 +121,8 @@ pub(crate) fn arguments(cursor: &mut Cursor, rule: &Rule) -> Result<Clause, Diag
             let operator = words.pop();
             let modifiers = words.into_iter().map(|word| reader.keyword(word, &["default", "inscan", "task"]));
             clause.modifiers = modifiers.collect::<Result<_, _>>()?;
-            let is_identifier = operator.is_some_and(|word| is_name(word.rsplit("::").next().unwrap_or(word).trim_matches('.')));
+            let is_identifier =
+                operator.is_some_and(|word| is_name(word.rsplit("::").next().unwrap_or(word).trim_matches('.')));
             let label = match reader.operator(operator) {
                 Err(_) if is_identifier => "declared",
                 Ok(_) if rule.kind == ClauseKind::Hint => "operator",

@@ -111,8 +111,17 @@ const fn labelled(labels: &'static [&'static str]) -> Syntax {
     Syntax::Expressions { optional: false, most: 1, labels }
 }
 
-const IF: Syntax =
-    labelled(&["target", "target data", "target enter data", "target exit data", "target update", "parallel", "simd", "task", "taskloop"]);
+const IF: Syntax = labelled(&[
+    "target",
+    "target data",
+    "target enter data",
+    "target exit data",
+    "target update",
+    "parallel",
+    "simd",
+    "task",
+    "taskloop",
+]);
 const SCHEDULE: Syntax =
     Syntax::Expressions { optional: false, most: 3, labels: &["monotonic", "nonmonotonic", "simd"] };
 /// They only advise. A team's variables are in its shared memory anyway, where they fit.
@@ -138,14 +147,24 @@ const CLAUSES: &[Rule] = &[
         TARGET | DATA | DECLARE_MAPPER,
     ),
     rule("map", C::Map, Syntax::Variables(&["to", "alloc", "always", "close", "present", "mapper"]), ENTER_DATA),
-    rule("map", C::Map, Syntax::Variables(&["from", "release", "delete", "always", "close", "present", "mapper"]), EXIT_DATA),
+    rule(
+        "map",
+        C::Map,
+        Syntax::Variables(&["from", "release", "delete", "always", "close", "present", "mapper"]),
+        EXIT_DATA,
+    ),
     rule("to", C::UpdateDevice, Syntax::Variables(&["present", "mapper"]), UPDATE),
     rule("from", C::UpdateSelf, Syntax::Variables(&["present", "mapper"]), UPDATE),
     LIST_RULE,
     rule("enter", C::CopyIn, VARIABLES, DECLARE_TARGET),
     rule("link", C::Link, VARIABLES, DECLARE_TARGET),
     rule("device_type", C::Hint, Syntax::Word(&["any", "nohost", "host"]), DECLARE_TARGET),
-    rule("defaultmap", C::Default, labelled(&["tofrom", "to", "from", "alloc", "firstprivate", "default", "none", "present"]), TARGET),
+    rule(
+        "defaultmap",
+        C::Default,
+        labelled(&["tofrom", "to", "from", "alloc", "firstprivate", "default", "none", "present"]),
+        TARGET,
+    ),
     rule("if", C::If, IF, MOVES | PARALLEL | SIMD | TASKS),
     rule("device", C::DeviceNum, labelled(&["device_num"]), MOVES),
     rule("is_device_ptr", C::DevicePtr, VARIABLES, TARGET),
@@ -237,8 +256,9 @@ pub fn parse(text: &str, language: Language, span: Span, in_target: bool) -> Res
         // It may be for the host alone, whose compiler will say what is wrong with it.
         return Ok(cursor::read(text, language, &span, directive).ok());
     }
-    let concerns_devices = ["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it))
-        || name.starts_with("declarevariant") && is_for_device;
+    let concerns_devices =
+        ["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it))
+            || name.starts_with("declarevariant") && is_for_device;
     (in_target || concerns_devices).then(|| cursor::read(text, language, &span, directive)).transpose()
 }
 

@@ -30,7 +30,8 @@ fn trait_holds(set: &str, text: &str, place: Place, language: Language) -> Optio
     let (name, values) = text.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((text, ""));
     // Scores only rank the selectors that hold, and the first of those is taken.
     let values = split(values, ':', language).pop()?;
-    let all = |is_true: &dyn Fn(&str) -> bool| Some(values.split(',').all(|value| is_true(value.trim_matches(['"', '\'']))));
+    let all =
+        |is_true: &dyn Fn(&str) -> bool| Some(values.split(',').all(|value| is_true(value.trim_matches(['"', '\'']))));
     match (set, name, place) {
         ("construct", "target", _) => Some(place == Place::Device),
         ("device" | "target_device", "kind", Place::Host) => all(&|kind| matches!(kind, "host" | "cpu" | "any")),
@@ -59,7 +60,9 @@ pub(crate) fn choose(mut cursor: Cursor, place: Place) -> Result<String, Diagnos
         let word = cursor.peek();
         let name = cursor.eat_longest(["when", "default", "otherwise"].into_iter());
         let Some((name, inside)) = name.zip(cursor.group()) else {
-            return Err(cursor.error(word, format!("expected `when` or `otherwise` in `metadirective`, found `{word}`")));
+            return Err(
+                cursor.error(word, format!("expected `when` or `otherwise` in `metadirective`, found `{word}`"))
+            );
         };
         let selector = if name == "when" { split(inside, ':', cursor.language)[0] } else { "" };
         let variant = inside[selector.len()..].trim_start().trim_start_matches(':').trim();
@@ -71,7 +74,9 @@ pub(crate) fn choose(mut cursor: Cursor, place: Place) -> Result<String, Diagnos
                 break;
             }
             Some(Err(undecided)) => {
-                let message = format!("a `metadirective` for a device must choose when it is compiled, and `{undecided}` is not known then");
+                let message = format!(
+                    "a `metadirective` for a device must choose when it is compiled, and `{undecided}` is not known then"
+                );
                 return Err(cursor.error("when", message).with_help("use an `if` clause or statement"));
             }
         }

@@ -5,7 +5,11 @@ use crate::{Diagnostic, Language, Subscript, Variable};
 
 pub(crate) fn parse(written: &str, clause: &str, at: &Cursor) -> Result<Variable, Diagnostic> {
     let text = squeeze(written, at.language, true);
-    let parsed = if at.language == Language::Fortran { fortran(&text) } else { c(&text, at.language, matches!(clause, "to" | "from")) };
+    let parsed = if at.language == Language::Fortran {
+        fortran(&text)
+    } else {
+        c(&text, at.language, matches!(clause, "to" | "from"))
+    };
     parsed.map_err(|reason| {
         let word = if text.is_empty() { clause } else { leading_word(&text) };
         at.error(word, format!("`{text}` in the `{clause}` clause {reason}"))
@@ -49,7 +53,8 @@ fn fortran(text: &str) -> Result<Variable, &'static str> {
             base = &text[..text.len() - rest.len()];
             let (inside, after) = bracketed(rest, Language::Fortran)?;
             let entries = split(inside, ',', Language::Fortran);
-            subscripts = entries.iter().map(|entry| subscript(entry, Language::Fortran, true)).collect::<Result<_, _>>()?;
+            subscripts =
+                entries.iter().map(|entry| subscript(entry, Language::Fortran, true)).collect::<Result<_, _>>()?;
             rest = after;
         } else {
             return Err(NOT_A_VARIABLE);

@@ -90,7 +90,13 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(language: Language) -> Self {
-        Self { table: Table { language, ..Table::default() }, warnings: Vec::new(), enclosing: Vec::new(), orders_atomics: false, host_parallels: Vec::new() }
+        Self {
+            table: Table { language, ..Table::default() },
+            warnings: Vec::new(),
+            enclosing: Vec::new(),
+            orders_atomics: false,
+            host_parallels: Vec::new(),
+        }
     }
 
     /// Adds the constructs of any directive but `routine` and the `end` forms. A `declare` is taken to be in a
@@ -211,7 +217,11 @@ impl Draft {
                 role,
                 is_pointer: false,
                 is_optional: false,
-                identifier: clause.arguments.iter().find(|it| matches!(it.label, Some("mapper" | "declared"))).and_then(|it| openmp::mappers::identifier(&it.text)),
+                identifier: clause
+                    .arguments
+                    .iter()
+                    .find(|it| matches!(it.label, Some("mapper" | "declared")))
+                    .and_then(|it| openmp::mappers::identifier(&it.text)),
             });
             self.items.push(variable.clone());
         }

@@ -228,7 +228,13 @@ fn codegen_settings(session: &Session, source: Source, text: &[u8]) -> gangway_c
 }
 
 /// Makes the host's and the device's objects side by side, and joins them.
-fn emit(session: &Session, job: &Job, compiled: Compiled, unit: &gangway_compile::Settings, output: &Path) -> Result<()> {
+fn emit(
+    session: &Session,
+    job: &Job,
+    compiled: Compiled,
+    unit: &gangway_compile::Settings,
+    output: &Path,
+) -> Result<()> {
     let unit_key = &unit.unit_key;
     let Compiled { host, device, .. } = compiled;
     let settings = &session.device_settings;

@@ -49,11 +49,8 @@ impl Writer<'_> {
         let text = format!("declare mapper({element}{clauses}");
         let Some(directive) = parse_openmp(&text, source.language, source.span(at), true)? else { return Ok(()) };
         let opened = self.builder.open(&directive, &|_| None)?;
-        let function = format!(
-            "{KEPT} __gw_mapper_{}({ty} *{variable}) {{ {} }}",
-            opened.parts[0].id,
-            self.opening(&opened, at)?
-        );
+        let function =
+            format!("{KEPT} __gw_mapper_{}({ty} *{variable}) {{ {} }}", opened.parts[0].id, self.opening(&opened, at)?);
         let (home, lines) = self.home(at);
         self.edits.remove(at);
         self.add_functions(home, &function);
@@ -69,7 +66,8 @@ impl Writer<'_> {
     pub fn write_reducers(&mut self) {
         for (declared, home) in std::mem::take(&mut self.reducers) {
             if self.builder.uses_reducer(&declared) {
-                let of_type = |(index, ty): (usize, &String)| reducer_functions(&declared, index, ty, self.source.language);
+                let of_type =
+                    |(index, ty): (usize, &String)| reducer_functions(&declared, index, ty, self.source.language);
                 self.add_functions(home, &declared.types.iter().enumerate().map(of_type).collect::<String>());
             }
         }
@@ -104,7 +102,9 @@ fn reducer_functions(declared: &Declared, index: usize, ty: &str, language: Lang
     let [value, call] = [value, value.is_none().then_some(initialiser)]
         .map(|text| text.map(|text| through_pointers(text, ["omp_priv", "omp_orig"])));
     let start = match (value, language) {
-        (Some(value), Language::Cxx) => format!("__gw_type __gw_value {value}; ::new ((__gw_place *)omp_priv) __gw_type(__gw_value);"),
+        (Some(value), Language::Cxx) => {
+            format!("__gw_type __gw_value {value}; ::new ((__gw_place *)omp_priv) __gw_type(__gw_value);")
+        }
         (Some(value), _) => format!("__gw_type __gw_value {value}; *omp_priv = __gw_value;"),
         (None, Language::Cxx) => "::new ((__gw_place *)omp_priv) __gw_type();".to_owned(),
         (None, _) => String::new(),

@@ -105,8 +105,9 @@ impl Writer<'_> {
             code += &match stride.as_ref().filter(|_| dimension + 1 == ranges.len()) {
                 // Where it starts, how it goes on, and how long each element is.
                 Some(stride) => {
-                    format!(" _Static_assert(__builtin_classify_type({element}) != 5, \"a stride needs elements that are no pointers or arrays\");")
-                        + &range(&first, lower, "1", "1")
+                    format!(
+                        " _Static_assert(__builtin_classify_type({element}) != 5, \"a stride needs elements that are no pointers or arrays\");"
+                    ) + &range(&first, lower, "1", "1")
                         + &range("0", "0", &count, stride)
                         + &range("0", "0", "1", "1")
                 }

@@ -73,7 +73,8 @@ impl Writer<'_> {
     fn declare_variant(&mut self, directive: &Directive, at: usize) -> Result<(), Diagnostic> {
         let source = self.source;
         let place = attribute_place(source, at + 1).unwrap_or(source.len());
-        let parameters = source.outer(place..source.len()).find(|&it| source.is(it, "(") && source.before(it) != "__attribute__");
+        let parameters =
+            source.outer(place..source.len()).find(|&it| source.is(it, "(") && source.before(it) != "__attribute__");
         let base = parameters.ok_or_else(|| source.error(at, "`declare variant` must be followed by a function"))?;
         let (routine, is_for_host) = declare_variant(directive, source.before(base), source.language)?;
         if !is_for_host {

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use gangway_directives::{ClauseKind, Diagnostic, Dialect, Directive, DirectiveKind, Language, Severity};
 
 use super::declarations::Home;
-use crate::lower::openmp::reducers::Declared;
 use super::edits::Edits;
 use super::scope::{self, Scopes};
 use super::source::{Pragma, Source, Tokens};
 use super::{atomic, loops, statement};
+use crate::lower::openmp::reducers::Declared;
 use crate::lower::{Builder, Governs, Opened};
 use crate::table::Role;
 use crate::{Marked, Options, marker};

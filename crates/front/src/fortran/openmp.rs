@@ -24,7 +24,8 @@ impl Walk<'_> {
         if code.starts_with("beginmetadirective") {
             self.metadirectives.push(directive.clone());
         } else if code.starts_with("endmetadirective") {
-            let end = |begun: Directive| Directive { end: begun.kind.leaves() != leaf::IDLE, span: span.clone(), ..begun };
+            let end =
+                |begun: Directive| Directive { end: begun.kind.leaves() != leaf::IDLE, span: span.clone(), ..begun };
             directive = self.metadirectives.pop().flatten().map(end);
         }
         let Some(mut directive) = directive else {
@@ -60,7 +61,8 @@ impl Walk<'_> {
     }
 
     fn declare_variant(&mut self, directive: &Directive, index: usize) -> Result<(), Diagnostic> {
-        let named = directive.subject.as_deref().and_then(|subject| subject.split_once(':')).map(|(base, _)| base.trim());
+        let named =
+            directive.subject.as_deref().and_then(|subject| subject.split_once(':')).map(|(base, _)| base.trim());
         let base = named.or(self.unit(index).map(|unit| &self.names.scopes[unit].name[..])).unwrap_or_default();
         let (routine, is_for_host) = declare_variant(directive, base, Language::Fortran)?;
         if !is_for_host {

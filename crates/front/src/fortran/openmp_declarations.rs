@@ -20,7 +20,7 @@ impl Walk<'_> {
             return Err(error(&directive, "needs a type and a variable, as in `(grid :: g)`"));
         };
         let ty = text::keyword_group(ty, "type").map_or(ty, |(name, _)| name);
-        let misplaced = || error(&directive, "must be in a module, a program or a procedure that is not internal");
+        let misplaced = || error(&directive, "must be in a module, a program or a procedure");
         let (id, lines) = self.home(index).ok_or_else(misplaced)?;
         directive.subject = Some(variable.to_owned());
         let (span, opened) = (&directive.span, self.builder.open(&directive, &|_| None)?);
@@ -68,17 +68,22 @@ impl Walk<'_> {
                 let mut body = vec![format!("{ty}, optional :: {dummies}")];
                 // This gives it its default values.
                 body.extend(action.is_none().then(|| "intent(out) :: omp_priv".to_owned()));
-                body.extend(action.map(text::squeeze).map(|it| if text::assignment(&it).is_some() { it } else { format!("call {it}") }));
+                body.extend(
+                    action
+                        .map(text::squeeze)
+                        .map(|it| if text::assignment(&it).is_some() { it } else { format!("call {it}") }),
+                );
                 self.add_procedure(id, span, (&declared.function(step, index), dummies), body);
             }
         }
     }
 
-    /// The scope of a directive if that can hold procedures, and the directive's reach unless that is a module.
+    /// The scope that can hold a directive's procedures, and the directive's reach unless it is in a module.
     fn home(&self, index: usize) -> Option<(ScopeId, Option<RangeInclusive<u32>>)> {
         let (id, scopes) = (self.unit(index)?, &self.names.scopes);
         let lines = self.span(index).line..=self.span(scopes[id].end?).line;
-        scopes[id].host.is_none_or(|host| scopes[host].is_module()).then_some((id, (!scopes[id].is_module()).then_some(lines)))
+        let host = scopes[id].host.filter(|&host| !scopes[host].is_module());
+        Some((host.unwrap_or(id), (!scopes[id].is_module()).then_some(lines)))
     }
 
     /// Its dummies must be optional.
@@ -86,7 +91,10 @@ impl Walk<'_> {
         let scope = &self.names.scopes[id];
         let Some(end) = scope.end else { return };
         if scope.kind == ScopeKind::Module {
-            self.rewrite.at(scope.contains.unwrap_or(end)).declarations.push((span.clone(), format!("private :: {name}")));
+            self.rewrite
+                .at(scope.contains.unwrap_or(end))
+                .declarations
+                .push((span.clone(), format!("private :: {name}")));
         } else if let Some(start) = self.first_executable(id).filter(|_| !scope.is_module()) {
             // Flang drops an internal procedure that nothing names.
             self.rewrite.insert_before(start, span, [format!("if (.false.) call {name}()")]);

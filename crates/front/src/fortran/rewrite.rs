@@ -73,7 +73,10 @@ impl Rewrite {
             if edit.takes_label.is_some() {
                 printer.code(span, edit.takes_label, "continue");
             }
-            edit.openmp_procedures.iter().chain(&edit.procedures).for_each(|(span, line)| printer.code(span, None, line));
+            edit.openmp_procedures
+                .iter()
+                .chain(&edit.procedures)
+                .for_each(|(span, line)| printer.code(span, None, line));
             let mut label = label.filter(|_| !edit.drops_label);
             match (&edit.replacement, form) {
                 (Some(lines), _) => lines.iter().for_each(|line| printer.code(span, label.take(), line)),

@@ -12,8 +12,16 @@ impl Builder {
             let message = format!("constructs nest deeper than the limit of {MAX_NESTING}");
             return Err(Diagnostic::error(inner.span.clone(), message));
         }
-        let on_device =
-            matches!(inner.kind, Kind::Loop(_) | Kind::Atomic | Kind::Cache | Kind::Barrier | Kind::Single { .. } | Kind::Block(_) | Kind::Fence);
+        let on_device = matches!(
+            inner.kind,
+            Kind::Loop(_)
+                | Kind::Atomic
+                | Kind::Cache
+                | Kind::Barrier
+                | Kind::Single { .. }
+                | Kind::Block(_)
+                | Kind::Fence
+        );
         let forbids = |outer: &&Construct| match outer.kind {
             Kind::Atomic => true,
             Kind::Compute { .. } | Kind::Loop(_) => !on_device,

@@ -11,7 +11,9 @@ use gangway_abi::data::{Action, flag};
 use gangway_abi::option;
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
-use gangway_directives::{Argument, Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Place, Variable};
+use gangway_directives::{
+    Argument, Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Place, Variable,
+};
 
 use super::device::{CPU, GPU};
 use super::openacc::modifier_flags;
@@ -74,12 +76,14 @@ impl Builder {
         if directive.clauses.iter().any(|clause| clause.name == "unified_shared_memory") {
             self.table.required_options |= option::MANAGED | option::UNIFIED;
         }
-        self.orders_atomics |= directive.clauses.iter().any(|clause| matches!(clause.modifiers[..], ["seq_cst" | "acq_rel"]));
+        self.orders_atomics |=
+            directive.clauses.iter().any(|clause| matches!(clause.modifiers[..], ["seq_cst" | "acq_rel"]));
     }
 
     pub(super) fn order_atomic(&self, directive: &Directive, drafts: &mut [Draft]) {
         let has = |names: &[&str]| directive.clauses.iter().any(|clause| names.contains(&clause.name));
-        let is_ordered = has(&["seq_cst", "acq_rel", "acquire", "release"]) || self.orders_atomics && !has(&["relaxed"]);
+        let is_ordered =
+            has(&["seq_cst", "acq_rel", "acquire", "release"]) || self.orders_atomics && !has(&["relaxed"]);
         if directive.dialect == Dialect::OpenMp && directive.kind == DirectiveKind::Atomic && is_ordered {
             drafts[0].add_operand(Meaning::Ordered, Value::Constant(1), ALL);
         }
@@ -101,10 +105,14 @@ impl Builder {
             FLUSH => Ok((vec![Draft::new(directive, Kind::Fence)], Governs::Nothing)),
             IDLE_BLOCK if !directive.has(C::Depend) => Ok((Vec::new(), Governs::Block)),
             IDLE | IDLE_BLOCK => Ok((Vec::new(), Governs::Nothing)),
-            _ if leaves & (SINGLE | MASTER | SECTIONS | SCOPE | CRITICAL | TASK | TASKLOOP) != 0 => self.blocks(directive, names),
+            _ if leaves & (SINGLE | MASTER | SECTIONS | SCOPE | CRITICAL | TASK | TASKLOOP) != 0 => {
+                self.blocks(directive, names)
+            }
             DECLARE_MAPPER => alone(Kind::Mapper(directive.subject.clone().unwrap_or_default()), Governs::Nothing),
             ALLOCATE => Ok((Vec::new(), Governs::Nothing)),
-            DECLARE_TARGET | DECLARE_REDUCTION | DECLARE_VARIANT | REQUIRES => Err(error(directive, "is not allowed here")),
+            DECLARE_TARGET | DECLARE_REDUCTION | DECLARE_VARIANT | REQUIRES => {
+                Err(error(directive, "is not allowed here"))
+            }
             _ => self.region(directive, leaves, names),
         }
     }
@@ -315,9 +323,14 @@ fn map(directive: &Directive, clause: &Clause) -> Result<Role, Diagnostic> {
 
 /// The `routine` directive with a `bind` clause that makes device code follow a `declare variant` for `base`, if that
 /// tells the device from the host. True if the host compiler still needs the directive.
-pub fn declare_variant(directive: &Directive, base: &str, language: Language) -> Result<(Option<Directive>, bool), Diagnostic> {
+pub fn declare_variant(
+    directive: &Directive,
+    base: &str,
+    language: Language,
+) -> Result<(Option<Directive>, bool), Diagnostic> {
     let selector = directive.clauses.first().map_or("", |clause| &clause.arguments[0].text);
-    let variant = directive.subject.as_deref().and_then(|subject| subject.rsplit(':').next()).unwrap_or_default().trim();
+    let variant =
+        directive.subject.as_deref().and_then(|subject| subject.rsplit(':').next()).unwrap_or_default().trim();
     let holds = |place| {
         let refusal = |undecided| error(directive, &format!("for a device cannot depend on `{undecided}`"));
         gangway_directives::holds(selector, place, language).map_err(refusal)
@@ -328,6 +341,7 @@ pub fn declare_variant(directive: &Directive, base: &str, language: Language) ->
         (true, false) => (variant, base),
         (on_host, _) => return Ok((None, on_host)),
     };
-    let routine = gangway_directives::parse(&format!("routine({called}) seq bind({instead})"), language, directive.span.clone())?;
+    let routine =
+        gangway_directives::parse(&format!("routine({called}) seq bind({instead})"), language, directive.span.clone())?;
     Ok((Some(routine), called == variant))
 }

@@ -106,15 +106,21 @@ impl Binder<'_> {
         while let Shape::Array { element: inner, .. } = element.shape() {
             element = inner;
         }
-        if !matches!(element.shape(), Shape::Record { .. }) || self.may_be_unmapped(address) || self.is_device_address(address) {
+        if !matches!(element.shape(), Shape::Record { .. })
+            || self.may_be_unmapped(address)
+            || self.is_device_address(address)
+        {
             return;
         }
         let (module, clauses) = (self.unit.module, &self.directive.clauses);
-        let is_sized = |it: &&Clause| it.flags & flag::BARE_POINTER == 0 && !matches!(it.action, Action::Translate | Action::Attach);
+        let is_sized = |it: &&Clause| {
+            it.flags & flag::BARE_POINTER == 0 && !matches!(it.action, Action::Translate | Action::Attach)
+        };
         let added = clauses.get(first).filter(|clause| clause.base == pointer.host);
         let own = added.or(self.named.get(&address).map(|&index| &clauses[index])).filter(is_sized);
         let around = self.visible.sections.get(&address).map(|(_, extent)| extent.clone());
-        let around = around.map(|extent| Clause::implicit(variable.name.clone(), (Action::Copy, 0), pointer.host, extent));
+        let around =
+            around.map(|extent| Clause::implicit(variable.name.clone(), (Action::Copy, 0), pointer.host, extent));
         let is_available = |clause: &&Clause| self.span(clause.base, &clause.extent).is_some();
         let Some(container) = own.or(around.as_ref().filter(is_available)) else { return };
 
@@ -143,7 +149,10 @@ impl Binder<'_> {
     pub(super) fn is_view(&self, pointer: &Pointer) -> bool {
         let is_view = |variable: &Variable| {
             let name = variable.ty.name();
-            library_part(variable.ty).is_some() || name.split_once('<').is_some_and(|(class, _)| matches!(class, "__normal_iterator" | "mdspan") || class.ends_with("_view"))
+            library_part(variable.ty).is_some()
+                || name.split_once('<').is_some_and(|(class, _)| {
+                    matches!(class, "__normal_iterator" | "mdspan") || class.ends_with("_view")
+                })
         };
         // A routine may use a global, which must then be present itself.
         let variable = pointer.variable.as_ref().filter(|it| it.address == pointer.host && !it.address.is_constant());
@@ -170,9 +179,16 @@ impl Binder<'_> {
         reads
     }
 
-    fn open_container(&mut self, body: &mut Body, (variable, host): (&Variable, Value), part: &Part, loads: Vec<(i64, Value)>) {
+    fn open_container(
+        &mut self,
+        body: &mut Body,
+        (variable, host): (&Variable, Value),
+        part: &Part,
+        loads: Vec<(i64, Value)>,
+    ) {
         let (module, at) = (self.unit.module, self.before_entry());
-        let (field, stride) = (at.freeze(at.offset_by(host, part.offset)), Value::i64(part.element.bytes().unwrap_or(0) as i64));
+        let (field, stride) =
+            (at.freeze(at.offset_by(host, part.offset)), Value::i64(part.element.bytes().unwrap_or(0) as i64));
         let start = self.load(Type::ptr(), field);
         let bytes = match part.holder {
             Holder::Vector => at.distance(at.load(Type::ptr(), at.offset_by(field, 8)), start),
@@ -191,7 +207,8 @@ impl Binder<'_> {
             let distance = at.distance(at.load(Type::ptr(), at.offset_by(host, offset)), start);
             let distance = body.add_input(module, Input::of(distance));
             // `size()` needs no elements.
-            let is_size = |user: &Value| user.operand(1).is(Opcode::LLVMPtrToInt) && user.operand(1).operand(0) == first;
+            let is_size =
+                |user: &Value| user.operand(1).is(Opcode::LLVMPtrToInt) && user.operand(1).operand(0) == first;
             let differences = load.users().into_iter().filter(|&user| is_distance(user)).flat_map(Value::users);
             for size in differences.filter(is_size).collect::<Vec<_>>() {
                 size.replace_and_erase(distance);

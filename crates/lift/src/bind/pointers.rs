@@ -267,11 +267,9 @@ impl Binder<'_> {
 
     /// Reads a lambda's captures on the host, so that each is passed like any other variable.
     fn open_closure(&mut self, body: &mut Body, pointer: &Pointer, call: Value) -> bool {
-        let Some(variable) = pointer
-            .variable
-            .as_ref()
-            .filter(|variable| matches!(variable.ty.shape(), Shape::Record { closure: true, .. }) || self.is_view(pointer))
-        else {
+        let Some(variable) = pointer.variable.as_ref().filter(|variable| {
+            matches!(variable.ty.shape(), Shape::Record { closure: true, .. }) || self.is_view(pointer)
+        }) else {
             return false;
         };
         let (uses, reads) = (Uses::of(call), self.field_reads(call));
@@ -286,7 +284,9 @@ impl Binder<'_> {
                 if let Some((name, ty)) = variable.ty.handle_at(offset, "").filter(|_| load.ty().is_pointer()) {
                     let (origin, ty) = match ty.shape() {
                         Shape::Reference(referent) => (Origin::Direct(value), referent),
-                        Shape::Pointer(object) if name.ends_with("this") || name.ends_with("_M_parent") => (Origin::Direct(value), object),
+                        Shape::Pointer(object) if name.ends_with("this") || name.ends_with("_M_parent") => {
+                            (Origin::Direct(value), object)
+                        }
                         _ => (Origin::Held(field), ty),
                     };
                     let captured =

@@ -53,7 +53,18 @@ pub struct Clause {
 impl Clause {
     /// One that the compiler adds, whose values hold where the construct begins.
     pub fn implicit(text: String, (action, flags): (Action, u32), base: Value, extent: Extent) -> Self {
-        Self { text, action, flags, place: None, base, handle: None, extent, used: None, result: None, deep: Vec::new() }
+        Self {
+            text,
+            action,
+            flags,
+            place: None,
+            base,
+            handle: None,
+            extent,
+            used: None,
+            result: None,
+            deep: Vec::new(),
+        }
     }
 
     /// Whether it copies a C pointer itself out.

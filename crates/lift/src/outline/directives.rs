@@ -1,7 +1,7 @@
 //! Reading the directives that the host executes.
 
-use super::{algorithms, extract};
 use super::privatise::names_variable;
+use super::{algorithms, extract};
 use crate::Unit;
 use crate::code::markers::{self, Fragment, Marks};
 use crate::code::memory::{Uses, constant_offset};

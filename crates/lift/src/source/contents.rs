@@ -75,7 +75,8 @@ impl Rules<'_> {
             Shape::Record { members, .. } if !ty.is_union() => {
                 let placed = members.into_iter().filter(|it| it.offset % 8 == 0 && !it.name.starts_with("_vptr"));
                 let of_member = |member: crate::code::shape::Member| {
-                    let parts = if (self.mapper)(member.ty).is_some() { inline(member.ty, 1) } else { self.parts(member.ty) };
+                    let parts =
+                        if (self.mapper)(member.ty).is_some() { inline(member.ty, 1) } else { self.parts(member.ty) };
                     parts.into_iter().map(move |part| Part { offset: member.offset + part.offset, ..part })
                 };
                 placed.flat_map(of_member).collect()
@@ -137,7 +138,9 @@ impl Writer<'_> {
                 continue;
             };
             let kind = [part.holder as i32, (!is_written).into()].map(Value::i32);
-            records.push(Value::structure(&[&kind[..], &[Value::i64(part.offset), Value::i64(part.length), element]].concat()));
+            records.push(Value::structure(
+                &[&kind[..], &[Value::i64(part.offset), Value::i64(part.length), element]].concat(),
+            ));
         }
         let list = records.first().map(|first| self.module.add_constant("gw.parts", first.ty().array_of(&records)));
         let mapper = (self.rules.mapper)(ty).map_or(Value::null(), Function::value);

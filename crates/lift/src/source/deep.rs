@@ -23,9 +23,11 @@ pub struct Mappers<'a> {
 impl<'a> Mappers<'a> {
     pub fn at(unit: &'a Unit, construct: &Construct) -> Self {
         let is_visible = |mapper: &&Mapper| {
-            construct.dialect == Dialect::OpenMp && mapper.lines.as_ref().is_none_or(|it| it.contains(&construct.span.line))
+            construct.dialect == Dialect::OpenMp
+                && mapper.lines.as_ref().is_none_or(|it| it.contains(&construct.span.line))
         };
-        let functions = |mapper: &'a Mapper| functions_of(unit, mapper).into_iter().map(move |function| (mapper, function));
+        let functions =
+            |mapper: &'a Mapper| functions_of(unit, mapper).into_iter().map(move |function| (mapper, function));
         Self { unit, visible: unit.table.mappers.iter().rev().filter(is_visible).flat_map(functions).collect() }
     }
 
@@ -43,20 +45,24 @@ impl<'a> Mappers<'a> {
         let (mut contents, mut defaults) = (Value::null(), Vec::new());
         if self.unit.is_fortran() {
             // The type of a polymorphic variable may have more components than its declared one.
-            let is_derived = matches!(element.shape(), Shape::Record { .. }) && !element.is_c_ptr() || element.0.is_none();
+            let is_derived =
+                matches!(element.shape(), Shape::Record { .. }) && !element.is_c_ptr() || element.0.is_none();
             let is_described = matches!(container.extent, Extent::Descriptor(_));
             if !(is_derived && is_described && (is_deep || dialect == Dialect::OpenMp)) {
                 return None;
             }
             let named = self.visible.iter().filter(|(mapper, _)| mapper.identifier.is_none());
-            defaults.extend(named.map(|(it, function)| Value::structure(&[module.add_string(&it.type_name), function.value()])));
+            defaults.extend(
+                named.map(|(it, function)| Value::structure(&[module.add_string(&it.type_name), function.value()])),
+            );
         } else {
             let rules = Rules { follows_pointers: is_deep, mapper: &|ty| self.find(ty, None).map(|(_, it)| it) };
             let is_idle = !is_deep && self.visible.is_empty() || !matches!(element.shape(), Shape::Record { .. });
             if is_idle || mapper.is_none() && rules.parts(element).is_empty() {
                 return None;
             }
-            contents = Writer { module, rules: &rules, usage: &|_, _, _| Some(true), written: Default::default() }.record(element);
+            contents = Writer { module, rules: &rules, usage: &|_, _, _| Some(true), written: Default::default() }
+                .record(element);
         }
         let list = defaults.first().map(|first| module.add_constant("gw.mappers", first.ty().array_of(&defaults)));
         let addresses = [contents, mapper.map_or(Value::null(), Function::value), list.unwrap_or(Value::null())];
@@ -67,7 +73,8 @@ impl<'a> Mappers<'a> {
     /// For a C or C++ variable that a `target` construct maps with no clause.
     pub fn implicit(&self, container: &Clause, element: Ty) -> Option<Clause> {
         let mapper = self.find(element, None).map(|(_, function)| function);
-        let owned = (!self.visible.is_empty()).then(|| self.owned_by(container, element, mapper, Dialect::OpenMp))??;
+        let owned =
+            (!self.visible.is_empty()).then(|| self.owned_by(container, element, mapper, Dialect::OpenMp))??;
         Some(Clause { action: Action::Copy, ..owned })
     }
 }
@@ -83,10 +90,15 @@ pub fn contents_of(container: &Clause) -> Clause {
 /// A mapper in a template has one function for each instance.
 fn functions_of(unit: &Unit, mapper: &Mapper) -> Vec<Function> {
     match &mapper.function {
-        MapperFunction::Symbol(symbol) => vec![unit.module.declare(symbol, Type::function(Type::void(), &[Type::ptr()]))],
+        MapperFunction::Symbol(symbol) => {
+            vec![unit.module.declare(symbol, Type::function(Type::void(), &[Type::ptr()]))]
+        }
         &MapperFunction::Holding(id) => {
             let calls = unit.module.function(marker::BEGIN).into_iter().flat_map(Function::call_sites);
-            calls.filter(|call| call.operand(0).as_int() == Some(id as i64)).map(|call| call.block().function()).collect()
+            calls
+                .filter(|call| call.operand(0).as_int() == Some(id as i64))
+                .map(|call| call.block().function())
+                .collect()
         }
     }
 }
@@ -140,7 +152,9 @@ fn element_of(unit: &Unit, variables: &Variables, source: &table::Item, item: &I
     let root = variables.path(unit.module, item.origin.address()).0;
     let global = || variables.global_holding(unit.module, root).map(|variable| variable.ty);
     let whole = variables.named(&source.variable).or_else(global).filter(|_| item.ty.0.is_none() || path.contains('%'));
-    whole.and_then(|ty| path.split('%').skip(1).try_fold(ty, component)).map_or(innermost_element(item.ty), innermost_element)
+    whole
+        .and_then(|ty| path.split('%').skip(1).try_fold(ty, component))
+        .map_or(innermost_element(item.ty), innermost_element)
 }
 
 fn component(ty: Ty, name: &str) -> Option<Ty> {
@@ -171,8 +185,10 @@ pub fn stated(
         return Ok(plain);
     }
     let (mappers, element) = (Mappers::at(unit, construct), element_of(unit, variables, source, item));
-    let is_own_variable = matches!(&construct.kind, Kind::Mapper(variable) if source.text.eq_ignore_ascii_case(variable));
-    let mapper = mappers.find(element, source.identifier.as_deref()).filter(|_| !is_own_variable || source.identifier.is_some());
+    let is_own_variable =
+        matches!(&construct.kind, Kind::Mapper(variable) if source.text.eq_ignore_ascii_case(variable));
+    let mapper =
+        mappers.find(element, source.identifier.as_deref()).filter(|_| !is_own_variable || source.identifier.is_some());
     if let (Some(identifier), None) = (&source.identifier, mapper) {
         let message = format!("there is no mapper `{identifier}` for the type of `{}`", source.text);
         return Err(Diagnostic::error(source.span.clone(), message));

@@ -114,8 +114,11 @@ impl Variables {
             find_task_variables(unit.module, records.iter_mut().map(|(record, _)| record));
         }
         // A C++ object that is passed by value lies behind its argument.
-        for (record, _) in records.iter_mut().filter(|(record, _)| !unit.is_fortran() && record.pointer_offset == Some(0)) {
-            record.value = sole_store(record.value).map(|it| it.operand(0)).filter(|it| it.is_argument()).unwrap_or(record.value);
+        for (record, _) in
+            records.iter_mut().filter(|(record, _)| !unit.is_fortran() && record.pointer_offset == Some(0))
+        {
+            record.value =
+                sole_store(record.value).map(|it| it.operand(0)).filter(|it| it.is_argument()).unwrap_or(record.value);
         }
         for (record, facts) in &records {
             if !record.is_address {

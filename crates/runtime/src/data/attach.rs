@@ -2,8 +2,8 @@
 
 use super::batch::{Move, Place, Source};
 use super::piece::POINTER_BYTES;
-use super::transfer::Direction;
 use super::present::Attachment;
+use super::transfer::Direction;
 use super::{Mapper, Piece};
 use crate::device::{Span, host_bytes};
 use crate::error::Result;
@@ -36,7 +36,10 @@ impl Mapper<'_> {
                 })
             }
             // A copy of the container is right as it is, unless the pointer has changed since.
-            None if (heap::is_shared(pointer) || self.is_device_data(pointer)) && !self.shares_memory() && !piece.is_vector => {
+            None if (heap::is_shared(pointer) || self.is_device_data(pointer))
+                && !self.shares_memory()
+                && !piece.is_vector =>
+            {
                 self.point(piece.handle, piece.handle_bytes(), pointer)
             }
             // The construct is about to assign it, in a copy that goes back to the host at its end.

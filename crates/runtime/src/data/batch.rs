@@ -176,7 +176,11 @@ impl Mapper<'_> {
     fn move_together(&mut self, members: &[&Move], hull: Range<usize>, keeps_gaps: bool) -> Result {
         let (device, queue) = (self.work.settled_device()?, self.work.queue);
         // The host's data is used at once, so queued copies must be through with it, and kernels with the gaps.
-        if keeps_gaps { device.wait_all()? } else { device.wait(queue)? }
+        if keeps_gaps {
+            device.wait_all()?
+        } else {
+            device.wait(queue)?
+        }
         let mut buffer = vec![POISON; hull.len()];
         let whole = Span::contiguous(buffer.as_mut_ptr() as usize, hull.start, hull.len());
         let rows = || members.iter().flat_map(|&each| each.span.each_row().map(move |row| (each, row)));

@@ -89,8 +89,13 @@ impl Mapper<'_> {
         let mut walk = Walk { pieces, pending, stated, visited, derived_types, is_entry };
         while let Some(piece) = walk.pending.pop() {
             // Kernels follow the pointers in managed memory as they are.
-            let is_skipped = self.shares_memory() || heap::is_shared(piece.section.start) || self.is_attached(&piece);
-            if let Some(elements) = piece.elements.filter(|_| !(is_skipped || piece.section.is_open || piece.holds_rows)) {
+            let is_skipped = self.shares_memory()
+                || heap::is_shared(piece.section.start)
+                || self.is_device_data(piece.section.start)
+                || self.is_attached(&piece);
+            if let Some(elements) =
+                piece.elements.filter(|_| !(is_skipped || piece.section.is_open || piece.holds_rows))
+            {
                 self.ready_for_host(piece.section.range(), false)?;
                 walk.look_into(&piece, elements)?;
             }
@@ -187,7 +192,13 @@ impl Walk<'_> {
         piece.is_vector = part.holder == Holder::Vector;
         piece.action = match owner.action {
             Action::UpdateSelf | Action::UpdateDevice => owner.action,
-            _ if part.holder == Holder::Pointer => if self.is_entry { Action::Attach } else { Action::Detach },
+            _ if part.holder == Holder::Pointer => {
+                if self.is_entry {
+                    Action::Attach
+                } else {
+                    Action::Detach
+                }
+            }
             action => action,
         };
         piece.flags |= if part.holder == Holder::Pointer { flag::IF_PRESENT } else { 0 };
@@ -198,7 +209,8 @@ impl Walk<'_> {
 
     fn component(&mut self, owner: &Piece, outer: Elements, component: &Component, address: usize) {
         if let Some((count, description)) = component.inline {
-            let (Some(elements), stride) = (self.derived(outer, description), self.derived_types.get(description).bytes)
+            let (Some(elements), stride) =
+                (self.derived(outer, description), self.derived_types.get(description).bytes)
             else {
                 return;
             };
@@ -223,7 +235,11 @@ impl Walk<'_> {
         // SAFETY: the clause has that many defaults.
         let defaults = unsafe { records(outer.clause.defaults, outer.clause.default_count.into()) };
         let mapper = defaults.iter().find(|it| crate::error::text(it.type_name) == ty.name).map(|it| it.mapper);
-        (mapper.is_some() || !ty.components.is_empty()).then_some(Elements { ty: Type::Derived(description), mapper, ..outer })
+        (mapper.is_some() || !ty.components.is_empty()).then_some(Elements {
+            ty: Type::Derived(description),
+            mapper,
+            ..outer
+        })
     }
 
     fn add(&mut self, mut piece: Piece, elements: Option<Elements>, has_contents: bool, is_read_only: bool) {

@@ -310,7 +310,13 @@ impl Mapper<'_> {
     }
 
     /// Adds an uncounted mapping, named after `piece`, and returns its device address.
-    fn create(&mut self, range: Range<usize>, piece: &Piece, place: Option<Place>, is_filled_on_queue: bool) -> Result<usize> {
+    fn create(
+        &mut self,
+        range: Range<usize>,
+        piece: &Piece,
+        place: Option<Place>,
+        is_filled_on_queue: bool,
+    ) -> Result<usize> {
         // Arrays from `malloc` start on a boundary, where accesses coalesce. Parts of objects keep their place.
         let is_whole = range.start == piece.base && range.start.is_multiple_of(MALLOC_ALIGNMENT);
         let skew = if is_whole { 0 } else { range.start % KEPT_ALIGNMENT };

@@ -45,7 +45,8 @@ impl Builder {
             let mut region = Directive { kind, ..directive.clone() };
             region.clauses.retain(|clause| !matches!(clause.kind, C::LastPrivate | C::Collapse));
             drafts.push(self.shared_work(&region, names)?.0);
-            rest.clauses.retain(|clause| matches!(clause.kind, C::LastPrivate | C::Collapse) || clause.name == "filter");
+            rest.clauses
+                .retain(|clause| matches!(clause.kind, C::LastPrivate | C::Collapse) || clause.name == "filter");
         }
         // What one thread reduces into needs no copy.
         let is_shared = has(SCOPE) && self.enclosing().any(forks);
@@ -71,7 +72,8 @@ impl Builder {
         if !has(TASKLOOP) {
             return Ok((drafts, Governs::Block));
         }
-        rest.clauses.retain(|clause| matches!(clause.kind, C::LastPrivate | C::Collapse) && clause.modifiers.is_empty());
+        rest.clauses
+            .retain(|clause| matches!(clause.kind, C::LastPrivate | C::Collapse) && clause.modifiers.is_empty());
         let (draft, governs) = self.sequential_loop(&rest, names)?;
         drafts.push(draft);
         Ok((drafts, governs))
@@ -80,16 +82,26 @@ impl Builder {
     fn block(&self, directive: &Directive) -> Block {
         match directive.kind.leaves() {
             SCOPE => Block { ends_in_barrier: !has_nowait(directive), ..Block::default() },
-            CRITICAL => Block { lock: Some(directive.subject.clone().unwrap_or_default().to_ascii_lowercase()), ..Block::default() },
+            CRITICAL => Block {
+                lock: Some(directive.subject.clone().unwrap_or_default().to_ascii_lowercase()),
+                ..Block::default()
+            },
             _ if directive.clauses.iter().any(|clause| clause.name == "default") => {
                 Block { default: default_copies(directive), ..Block::default() }
             }
             _ => {
                 let around: Vec<&Construct> = self.enclosing().collect();
                 let team = around.iter().position(|outer| forks(outer)).map_or(around.len(), |last| last + 1);
-                let own = around[..team].iter().flat_map(|outer| &outer.items).filter(|it| !matches!(it.role, Role::Data(..)));
+                let own = around[..team]
+                    .iter()
+                    .flat_map(|outer| &outer.items)
+                    .filter(|it| !matches!(it.role, Role::Data(..)));
                 let default = Some((Role::FirstPrivate, named_in(&directive.clauses)));
-                Block { default, private_around: Some(own.map(|item| item.variable.clone()).collect()), ..Block::default() }
+                Block {
+                    default,
+                    private_around: Some(own.map(|item| item.variable.clone()).collect()),
+                    ..Block::default()
+                }
             }
         }
     }

@@ -38,7 +38,11 @@ impl Builder {
         let (name, rest) = directive.subject.as_deref()?.split_once(':')?;
         let types = split(rest, ':', language)[0];
         let combiner = rest.trim_start()[types.len()..].trim_start().strip_prefix(':')?.trim().to_owned();
-        let stem = format!("{}{}_", if language == Language::Fortran { "gw__reducer" } else { "__gw_reducer" }, self.table.reducers.len());
+        let stem = format!(
+            "{}{}_",
+            if language == Language::Fortran { "gw__reducer" } else { "__gw_reducer" },
+            self.table.reducers.len()
+        );
         let reducer = Reducer { identifier: unqualified(name), stem, lines };
         self.table.reducers.push(reducer.clone());
         let initialiser = directive.clauses.first().map(|clause| clause.arguments[0].text.clone());
@@ -47,7 +51,9 @@ impl Builder {
 
     pub fn uses_reducer(&self, declared: &Declared) -> bool {
         let mut items = self.table.constructs.iter().flat_map(|construct| &construct.items);
-        items.any(|it| matches!(it.role, Role::Reduction(_)) && it.identifier.as_ref() == Some(&declared.reducer.identifier))
+        items.any(|it| {
+            matches!(it.role, Role::Reduction(_)) && it.identifier.as_ref() == Some(&declared.reducer.identifier)
+        })
     }
 
     /// The directive, with the label `declared` on just those reductions whose identifier has been declared.
@@ -59,7 +65,8 @@ impl Builder {
             if self.table.reducers.iter().any(|reducer| reducer.identifier == argument.text) {
                 argument.label = Some("declared");
             } else if argument.label == Some("declared") {
-                let message = format!("`{}` is no operator, and this file has no `declare reduction` for it", argument.text);
+                let message =
+                    format!("`{}` is no operator, and this file has no `declare reduction` for it", argument.text);
                 return Err(Diagnostic::error(directive.span.at_word("reduction"), message));
             }
         }

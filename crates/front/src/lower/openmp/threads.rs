@@ -62,7 +62,11 @@ impl Builder {
         Ok((single.into_iter().chain([draft]).collect(), governs))
     }
 
-    pub(super) fn sequential_loop(&mut self, directive: &Directive, names: Names) -> Result<(Draft, Governs), Diagnostic> {
+    pub(super) fn sequential_loop(
+        &mut self,
+        directive: &Directive,
+        names: Names,
+    ) -> Result<(Draft, Governs), Diagnostic> {
         let kind = DirectiveKind::OpenMp { name: directive.name(), leaves: TASKLOOP };
         self.shared_work(&Directive { kind, ..directive.clone() }, names)
     }
@@ -82,7 +86,15 @@ impl Builder {
             let nest = Loop { gpu: clauses.clone(), cpu: clauses.clone(), ..Loop::default() };
             for kind in [Kind::HostParallel, Kind::Loop(nest)] {
                 let (name, items, operands) = ("parallel".to_owned(), Vec::new(), Vec::new());
-                self.table.constructs.push(Construct { span: span.clone(), end_line: span.line, name, kind, items, operands, ..target });
+                self.table.constructs.push(Construct {
+                    span: span.clone(),
+                    end_line: span.line,
+                    name,
+                    kind,
+                    items,
+                    operands,
+                    ..target
+                });
             }
         }
     }

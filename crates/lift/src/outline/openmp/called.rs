@@ -26,7 +26,9 @@ impl Threads {
         let calls = |prefix: &str| -> Vec<Value> {
             kernel.scope().instructions().into_iter().filter(|each| each.calls(prefix)).collect()
         };
-        if unit.module.function("__kmpc_global_thread_num").is_none() && unit.module.function("__kmpc_fork_call").is_none() {
+        if unit.module.function("__kmpc_global_thread_num").is_none()
+            && unit.module.function("__kmpc_fork_call").is_none()
+        {
             return Ok(());
         }
         for _ in 0..DEEPEST {
@@ -39,7 +41,8 @@ impl Threads {
             inline::callees(unit, span, || kernel.scope())?;
         }
         // A loop is paired with its end, so those go last.
-        let (ends, others): (Vec<Value>, _) = calls(PREFIX).into_iter().partition(|it| it.calls("__kmpc_for_static_fini"));
+        let (ends, others): (Vec<Value>, _) =
+            calls(PREFIX).into_iter().partition(|it| it.calls("__kmpc_for_static_fini"));
         let pairs: Vec<_> = others.into_iter().map(|call| (call, end_of_loop(call))).collect();
         for (call, end) in pairs {
             self.stand_in_for_libomp(unit.module, call, end).ok_or_else(|| {
@@ -56,18 +59,30 @@ impl Threads {
         let Some(outlined) = call.operand(2).as_function() else { return };
         let is_own = |&index: &usize| {
             let construct = &unit.table.constructs[index];
-            matches!(construct.kind, Kind::HostParallel) && construct.span.line == call.line() && !self.spread.contains_key(&(index + 1))
+            matches!(construct.kind, Kind::HostParallel)
+                && construct.span.line == call.line()
+                && !self.spread.contains_key(&(index + 1))
         };
-        let construct = (0..unit.table.constructs.len()).find(is_own).filter(|_| self.around(call).is_none()).map(|it| it + 1);
-        let pushed = std::iter::successors(call.previous(), |each| each.previous()).take_while(|it| !it.calls("__kmpc_fork"));
-        let asked = pushed.filter(|each| each.calls("__kmpc_push_num_threads")).map(|push| at.sext(push.operand(2), Type::i64()));
-        let asked = asked.take(1).chain(self.limit).map(|count| clamp(&at, count)).reduce(|one, other| at.umin(one, other));
+        let construct =
+            (0..unit.table.constructs.len()).find(is_own).filter(|_| self.around(call).is_none()).map(|it| it + 1);
+        let pushed =
+            std::iter::successors(call.previous(), |each| each.previous()).take_while(|it| !it.calls("__kmpc_fork"));
+        let asked = pushed
+            .filter(|each| each.calls("__kmpc_push_num_threads"))
+            .map(|push| at.sext(push.operand(2), Type::i64()));
+        let asked =
+            asked.take(1).chain(self.limit).map(|count| clamp(&at, count)).reduce(|one, other| at.umin(one, other));
         let count = asked.unwrap_or_else(|| self.default_count(module, &at));
         let ends = Ends { start: at.freeze(Value::null()), finish: Builder::after(call).freeze(Value::null()) };
         ends.start.copy_location_from(call);
         let (mut thread, mut threads) = (Value::i64(0), Value::i64(1));
         if let Some(construct) = construct {
-            phases::note_capacity(module, &Builder::before(ends.start), construct, asked.unwrap_or(Value::i64(DEFAULT_THREADS)));
+            phases::note_capacity(
+                module,
+                &Builder::before(ends.start),
+                construct,
+                asked.unwrap_or(Value::i64(DEFAULT_THREADS)),
+            );
             (thread, threads) = (ends.repeat(count), count);
             let arguments = [Value::i64(construct as i64), Value::i64(0), Value::null()];
             note(module, &Builder::before(ends.start), marker::BODY, Type::void(), &arguments);
@@ -93,7 +108,8 @@ impl Threads {
         let named_lock = || locks::named(module, &critical_name(call.operand(2)));
         let mut result = Value::i32(0);
         match &name[..] {
-            "global_thread_num" | "push_num_threads" | "push_proc_bind" | "end_single" | "end_master" | "end_masked" => {}
+            "global_thread_num" | "push_num_threads" | "push_proc_bind" | "end_single" | "end_master"
+            | "end_masked" => {}
             "dispatch_deinit" | "omp_taskwait" | "omp_taskyield" => {}
             "serialized_parallel" | "end_serialized_parallel" if team.is_none() => {}
             "barrier" => self.barrier_at(module, Some(call)),
@@ -116,7 +132,11 @@ impl Threads {
             _ if name.starts_with("dispatch_next_") && !call.is_used() => {}
             _ => return None,
         }
-        if call.ty().is_void() { call.erase() } else { call.replace_and_erase(result) }
+        if call.ty().is_void() {
+            call.erase()
+        } else {
+            call.replace_and_erase(result)
+        }
         Some(())
     }
 }
@@ -128,7 +148,10 @@ fn critical_name(lock: Value) -> String {
 
 fn reduces_atomically(call: Value) -> bool {
     const HAS_ATOMIC_CODE: i64 = 0x10;
-    call.operand(0).initialiser().and_then(|place| place.operand(1).as_int()).is_some_and(|it| it & HAS_ATOMIC_CODE != 0)
+    call.operand(0)
+        .initialiser()
+        .and_then(|place| place.operand(1).as_int())
+        .is_some_and(|it| it & HAS_ATOMIC_CODE != 0)
 }
 
 /// The first call named `closing` that follows a call, past the loops that start and end between.
@@ -179,11 +202,19 @@ impl Bounds {
 fn deal_statically(module: &Module, call: Value, end: Value, (thread, threads): (Value, Value)) -> Option<()> {
     const CHUNKED: i64 = 33;
     const EVEN: i64 = 34;
+    /// What `distribute` adds to either.
+    const AMONG_TEAMS: i64 = 58;
     const KIND_BITS: i64 = 0xff;
-    let ([_, _, kind, is_last, lower, upper, stride, _, chunk], at) = (call.arguments().try_into().ok()?, Builder::before(call));
+    let ([_, _, kind, is_last, lower, upper, stride, _, chunk], at) =
+        (call.arguments().try_into().ok()?, Builder::before(call));
     let (one, ty) = (Value::i64(1), Value::ty(chunk));
     let bounds = Bounds::new(&at, at.load(ty, lower), at.load(ty, upper));
-    match kind.as_int()? & KIND_BITS {
+    let ask = |name: &str| at.zext(at.call_named(module, name, Type::i32(), &[]), Type::i64());
+    let (kind, is_for_threads, (thread, threads)) = match kind.as_int()? & KIND_BITS {
+        kind @ (CHUNKED | EVEN) => (kind, true, (thread, threads)),
+        kind => (kind - AMONG_TEAMS, false, (ask("omp_get_team_num"), ask("omp_get_num_teams"))),
+    };
+    match kind {
         // The compiler's own loop goes from chunk to chunk.
         CHUNKED => {
             let chunk = at.smax(at.sext(chunk, Type::i64()), one);
@@ -194,7 +225,11 @@ fn deal_statically(module: &Module, call: Value, end: Value, (thread, threads): 
         }
         // On a GPU neighbouring threads should touch neighbouring memory, so the loop is run for each iteration.
         EVEN => {
-            let chunk = at.select(is_on_cpu(module, &at), at.smax(at.div_ceil(bounds.count, threads), one), one);
+            let chunk = at.select(
+                if is_for_threads { is_on_cpu(module, &at) } else { Value::bool(true) },
+                at.smax(at.div_ceil(bounds.count, threads), one),
+                one,
+            );
             let next = at.local(Type::i64());
             at.store(at.mul(thread, chunk), next);
             let (again, at) = (call.split_before(), Builder::before(call));
@@ -216,7 +251,8 @@ fn deal_statically(module: &Module, call: Value, end: Value, (thread, threads): 
 fn deal_in_chunks(call: Value, (thread, threads): (Value, Value)) -> Option<()> {
     const ORDERED: i64 = 64;
     let [_, _, kind, lower, upper, _, chunk] = call.arguments().try_into().ok()?;
-    let request = matching(call, "__kmpc_dispatch_init", "__kmpc_dispatch_next").filter(|_| kind.as_int().is_some_and(|it| it & ORDERED == 0))?;
+    let request = matching(call, "__kmpc_dispatch_init", "__kmpc_dispatch_next")
+        .filter(|_| kind.as_int().is_some_and(|it| it & ORDERED == 0))?;
     let at = Builder::before(call);
     let (bounds, chunk) = (Bounds::new(&at, lower, upper), at.smax(at.sext(chunk, Type::i64()), Value::i64(1)));
     let next = at.local(Type::i64());

@@ -31,7 +31,13 @@ pub struct Results {
 
 impl Results {
     pub fn none(marks: &Marks) -> Self {
-        Self { construct: marks.construct, leave_kernel: false, is_last: Value::bool(true), levels: None, thread_code: None }
+        Self {
+            construct: marks.construct,
+            leave_kernel: false,
+            is_last: Value::bool(true),
+            levels: None,
+            thread_code: None,
+        }
     }
 }
 
@@ -73,7 +79,12 @@ pub fn are_read_and_replaced(construct: &Construct) -> Result<bool, Diagnostic> 
 }
 
 /// The variables that `default(private)` or `default(firstprivate)` stands for. Those that are only read need no copy.
-fn by_default(privatiser: &Privatiser, marks: &Marks, code: Fragment, thread_code: Option<Fragment>) -> Result<Vec<(table::Item, Item)>, Diagnostic> {
+fn by_default(
+    privatiser: &Privatiser,
+    marks: &Marks,
+    code: Fragment,
+    thread_code: Option<Fragment>,
+) -> Result<Vec<(table::Item, Item)>, Diagnostic> {
     let (unit, construct) = (privatiser.unit, &privatiser.unit.table.constructs[marks.construct]);
     let (default, private_around) = match &construct.kind {
         Kind::Loop(Loop { default, .. }) => (default.as_ref(), None),
@@ -125,7 +136,8 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
     let life = Life { start: place_before(ends.start), ends: vec![ends.finish] };
     let outside = Builder::before(marks.begin.unwrap_or(ends.start));
     let has_own_loop = results.construct == marks.construct;
-    let mut copies: Vec<_> = by_default(privatiser, marks, code, results.thread_code)?.into_iter().map(|copy| (None, copy)).collect();
+    let mut copies: Vec<_> =
+        by_default(privatiser, marks, code, results.thread_code)?.into_iter().map(|copy| (None, copy)).collect();
     for (&index, calls) in &marks.items {
         let source = &construct.items[index];
         copies.push((Some(index), (source.clone(), items::read(unit, privatiser.variables, source, calls)?)));
@@ -167,9 +179,12 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
         }
         match source.role {
             Role::LastPrivate => finish.when(results.is_last, || _ = finish.copy_bytes(first, private, bytes, 1)),
-            Role::Reduction(_) if let Some((steps, levels)) = reducers::steps(unit, source, item.ty)?.zip(results.levels) => {
+            Role::Reduction(_)
+                if let Some((steps, levels)) = reducers::steps(unit, source, item.ty)?.zip(results.levels) =>
+            {
                 privatiser.clauses.results.extend(results.leave_kernel.then_some(item.origin));
-                let (first, bytes) = if levels.team.is_some() { privatiser.extent(&outside, source, item)? } else { (first, bytes) };
+                let (first, bytes) =
+                    if levels.team.is_some() { privatiser.extent(&outside, source, item)? } else { (first, bytes) };
                 declared.push((steps, levels, (private, first, bytes)));
             }
             Role::Reduction(op) => {

@@ -67,7 +67,8 @@ impl Threads {
                         || sharing.joins_team
                         || nest.default.is_some()
                         || sharing.teams && counts_teams
-                        || sharing.forks && (talk || is_one(Meaning::ThreadLimit) || counts_threads(unit, target, &marks))
+                        || sharing.forks
+                            && (talk || is_one(Meaning::ThreadLimit) || counts_threads(unit, target, &marks))
                         || copies::are_needed(privatiser, &marks)? =>
                 {
                     remaining.push(threads.spread(privatiser, marks, nest, *sharing)?);
@@ -100,7 +101,9 @@ impl Threads {
         let ends = Ends::of(privatiser.unit, marks)?;
         let thread = self.around(ends.start).map(|team| self.teams[team].thread);
         match operand(&privatiser.unit.table.constructs[marks.construct], marks, Meaning::Filter) {
-            Some(chosen) => ends.skip_unless_zero(Builder::before(ends.start).sub(thread.unwrap_or(Value::i64(0)), chosen)),
+            Some(chosen) => {
+                ends.skip_unless_zero(Builder::before(ends.start).sub(thread.unwrap_or(Value::i64(0)), chosen))
+            }
             None => thread.into_iter().for_each(|thread| ends.skip_unless_zero(thread)),
         }
         copies::make(privatiser, marks, ends, copies::Results::none(marks))?;
@@ -109,7 +112,13 @@ impl Threads {
     }
 
     /// `kernel` is the whole construct's code.
-    fn block(&mut self, privatiser: &mut Privatiser, marks: &Marks, block: &Block, kernel: Fragment) -> Result<(), Diagnostic> {
+    fn block(
+        &mut self,
+        privatiser: &mut Privatiser,
+        marks: &Marks,
+        block: &Block,
+        kernel: Fragment,
+    ) -> Result<(), Diagnostic> {
         let (module, ends) = (privatiser.unit.module, Ends::of(privatiser.unit, marks)?);
         if let Some(lock) = block.lock.as_ref().map(|name| locks::named(module, name)) {
             locks::acquire(ends.start, lock);
@@ -128,7 +137,8 @@ impl Threads {
     }
 
     fn levels(&self, module: &Module, team: Option<Ends>, has_threads: bool) -> Option<reducers::Levels> {
-        self.team_lock.map(|own| reducers::Levels { team, lock: if has_threads { own } else { locks::named(module, "") } })
+        self.team_lock
+            .map(|own| reducers::Levels { team, lock: if has_threads { own } else { locks::named(module, "") } })
     }
 
     /// Gives the markers of the loops that it builds.
@@ -182,7 +192,14 @@ impl Threads {
         deal::mark_loops(unit, &marks, code, is_dealt);
         if sharing.forks {
             let code = Fragment { entry: first.split_before(), ..code };
-            self.teams.push(Team { construct: id, code, thread: thread.0, threads: thread.1, has_barriers: false, is_called: false });
+            self.teams.push(Team {
+                construct: id,
+                code,
+                thread: thread.0,
+                threads: thread.1,
+                has_barriers: false,
+                is_called: false,
+            });
         }
         self.barrier_at(module, marks.ends.first().copied().filter(|_| sharing.joins_team && sharing.ends_in_barrier));
         Ok(Marks { bodies, ..without_items(marks) })

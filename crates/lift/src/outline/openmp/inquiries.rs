@@ -38,7 +38,9 @@ fn subject(call: Value) -> Option<Subject> {
 pub fn are_made(mut instructions: Vec<Value>, wanted: Subject) -> bool {
     let mut seen = HashSet::new();
     while let Some(instruction) = instructions.pop() {
-        if subject(instruction) == Some(wanted) || wanted == Subject::Threads && instruction.calls(super::called::PREFIX) {
+        if subject(instruction) == Some(wanted)
+            || wanted == Subject::Threads && instruction.calls(super::called::PREFIX)
+        {
             return true;
         }
         instructions.extend(instruction.callee().filter(|&it| seen.insert(it)).iter().flat_map(|it| it.instructions()));
@@ -50,7 +52,11 @@ pub fn prepare_file(unit: &Unit) {
     undo_host_variants(unit.module);
     let Some(span) = unit.table.routines.first().map(|routine| &routine.span) else { return };
     for routine in unit.routines.all().iter().filter(|each| each.call_sites().is_empty()) {
-        if let Some(call) = routine.instructions().into_iter().find(|&each| !each.calls(super::called::PREFIX) && are_made(vec![each], Subject::Threads)) {
+        if let Some(call) = routine
+            .instructions()
+            .into_iter()
+            .find(|&each| !each.calls(super::called::PREFIX) && are_made(vec![each], Subject::Threads))
+        {
             let message = "called from another file, this gets the hardware's thread and not OpenMP's";
             unit.warnings.borrow_mut().push(Diagnostic::warning(span_of(call, span), message).with_help(PASS_ANSWER));
         }

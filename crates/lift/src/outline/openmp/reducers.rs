@@ -47,7 +47,9 @@ pub fn steps(unit: &Unit, source: &table::Item, ty: Ty) -> Result<Option<Steps>,
     let refusal = |reason: String| Err(Diagnostic::error(source.span.clone(), reason));
     match found.zip(element.bytes()) {
         None => refusal(format!("no `declare reduction` of `{identifier}` is for the type of `{}`", source.text)),
-        Some(_) if element.holds_library_pointer() => refusal(format!("`{}` owns storage, so it cannot be reduced on a device", source.text)),
+        Some(_) if element.holds_library_pointer() => {
+            refusal(format!("`{}` owns storage, so it cannot be reduced on a device", source.text))
+        }
         Some(((start, combine), bytes)) => Ok(Some(Steps { start, combine, element_bytes: bytes as i64 })),
     }
 }
@@ -87,7 +89,13 @@ impl Steps {
         locks::release(finish, lock);
     }
 
-    pub fn apply(&self, module: &Module, ends: Ends, levels: Levels, (private, original, bytes): (Value, Value, Value)) {
+    pub fn apply(
+        &self,
+        module: &Module,
+        ends: Ends,
+        levels: Levels,
+        (private, original, bytes): (Value, Value, Value),
+    ) {
         let mut total = original;
         if let Some(team) = levels.team {
             total = storage(&Builder::before(team.start), bytes);

@@ -21,7 +21,8 @@ impl Mapping {
 impl Mapper<'_> {
     /// A mapping, the one that holds its pointer, and so on while they are owned.
     fn with_owners<'m>(&'m self, mapping: &'m Mapping) -> impl Iterator<Item = &'m Mapping> {
-        std::iter::successors(Some(mapping), |each| self.table().at(each.handle).filter(|_| each.owned > 0)).take(MOST_OWNERS)
+        std::iter::successors(Some(mapping), |each| self.table().at(each.handle).filter(|_| each.owned > 0))
+            .take(MOST_OWNERS)
     }
 
     /// Before a piece is looked up: removes the mappings in its way whose memory their owners have given up.
@@ -32,13 +33,18 @@ impl Mapper<'_> {
         // Members that have changed places are still there, and what a kernel has written must not be lost.
         let is_owned = |pointer: usize| self.table().pointed_to(pointer).is_some_and(|other| other.owned > 0);
         let has_left = |each: &&Mapping| {
-            each.is_only_owned() && each.handle != 0 && (self.table().at(each.handle).is_none() || !is_owned(word_at(each.handle)))
+            each.is_only_owned()
+                && each.handle != 0
+                && (self.table().at(each.handle).is_none() || !is_owned(word_at(each.handle)))
         };
         // An owner that has gone must not be read, so the outermost is asked first.
         let is_orphan = |it: &&Mapping| {
-            it.is_only_owned() && !it.is_computed_on && self.with_owners(it).collect::<Vec<_>>().iter().rev().any(has_left)
+            it.is_only_owned()
+                && !it.is_computed_on
+                && self.with_owners(it).collect::<Vec<_>>().iter().rev().any(has_left)
         };
-        let orphans: Vec<usize> = self.table().overlapping(piece.section.range()).filter(is_orphan).map(|it| it.start).collect();
+        let orphans: Vec<usize> =
+            self.table().overlapping(piece.section.range()).filter(is_orphan).map(|it| it.start).collect();
         orphans.into_iter().try_for_each(|start| self.remove(start))
     }
 
@@ -63,7 +69,9 @@ impl Mapper<'_> {
             && mapping.owned > 0
             && stated == 1
             && !self.with_owners(mapping).any(|each| each.is_computed_on);
-        if let Some(mapping) = self.environment.table.at_mut(start).filter(|_| takes_over || piece.has(flag::OWNED) && stated > 0) {
+        if let Some(mapping) =
+            self.environment.table.at_mut(start).filter(|_| takes_over || piece.has(flag::OWNED) && stated > 0)
+        {
             let dropped = if takes_over { mapping.owned } else { 1 };
             (mapping.dynamic, mapping.owned) = (mapping.dynamic - dropped, mapping.owned - dropped);
         }

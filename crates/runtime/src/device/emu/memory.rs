@@ -163,8 +163,10 @@ impl Memory {
     fn unified_pages(&self, address: usize, bytes: usize) -> Option<Range<usize>> {
         const PAGE: usize = 4096;
         const USER_SPACE: Range<usize> = PAGE..1 << 47;
-        let is_ordinary = || USER_SPACE.contains(&address) && !self.is_device_address(address) && !heap::is_managed(address);
-        (heap::unified::is_on() && is_ordinary()).then(|| address / PAGE * PAGE..(address + bytes).next_multiple_of(PAGE))
+        let is_ordinary =
+            || USER_SPACE.contains(&address) && !self.is_device_address(address) && !heap::is_managed(address);
+        (heap::unified::is_on() && is_ordinary())
+            .then(|| address / PAGE * PAGE..(address + bytes).next_multiple_of(PAGE))
     }
 
     /// Why no allocation holds these bytes.
