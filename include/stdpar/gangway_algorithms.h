@@ -147,14 +147,14 @@ _Type reduce(_In __first, _In __last, _Type __init = {}, _Op __op = {}) {
 }
 
 template <class _In, class _Test, class = __if_random<_In>>
-typename std::iterator_traits<_In>::difference_type count_if(_In __first, _In __last, _Test __test) {
+__index count_if(_In __first, _In __last, _Test __test) {
     return __gw::__sum(__gw::__length(__first, __last), __index(0), [=](__index __i) mutable {
         return __test(__gw::__at(__first, __i)) ? 1 : 0;
     });
 }
 
 template <class _In, class _Type, class = __if_random<_In>, class = __if_plain<_Type>>
-typename std::iterator_traits<_In>::difference_type count(_In __first, _In __last, _Type __value) {
+__index count(_In __first, _In __last, _Type __value) {
     return __gw::count_if(__first, __last, [__value](const auto &__element) { return __element == __value; });
 }
 

@@ -32,7 +32,9 @@ inline bool __is_on_cpu() {
     return __device_type() == __acc_device_host;
 }
 
-template <class _It> using __value = typename std::iterator_traits<_It>::value_type;
+// The traits of a view's iterator may say nothing of its values.
+template <class _It, class _Stated = typename std::iterator_traits<_It>::value_type>
+using __value = std::conditional_t<std::is_void_v<_Stated>, std::decay_t<decltype(*std::declval<_It>())>, _Stated>;
 
 // Views have iterators that jump, whatever their category says.
 template <class... _Its>

@@ -8,6 +8,7 @@ use crate::context::{self, Work};
 use crate::data::Section;
 use crate::device::{Queue, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
+use crate::heap;
 use crate::select::{self, openmp};
 use std::ffi::CStr;
 
@@ -109,7 +110,9 @@ fn wait_for_tasks(dependences: i32) {
             std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"__kmpc_global_thread_num".as_ptr()));
         let wait: Option<extern "C" fn(usize, i32) -> i32> =
             std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"__kmpc_omp_taskwait".as_ptr()));
-        thread.zip(wait).filter(|_| dependences > 0).map(|(thread, wait)| wait(0, thread(0)));
+        if let Some((thread, wait)) = thread.zip(wait).filter(|_| dependences > 0) {
+            wait(0, thread(0));
+        }
     }
 }
 
@@ -131,13 +134,19 @@ routines! { origin;
     fn omp_get_num_teams_() -> i32 { Ok(about_teams(c"omp_get_num_teams", |gang| gang.count[0])) }
 
     fn omp_target_alloc(bytes: usize, number: i32) -> usize {
-        let allocate = |work: Work| Ok(work.device().allocate(bytes, Queue::Sync)?.unwrap_or(0));
+        let allocate = |work: Work| match heap::unified::allocate(bytes) {
+            Some(address) => Ok(address),
+            None => Ok(work.device().allocate(bytes, Queue::Sync)?.unwrap_or(0)),
+        };
         if bytes == 0 { Ok(0) } else { on_device(origin, number, allocate) }
     }
 
     fn omp_target_free(address: usize, number: i32) {
         // Nothing tells which queues have used the memory.
-        let free = |work: Work| work.device().wait_all().and_then(|()| work.device().free(address, Queue::Sync));
+        let free = |work: Work| {
+            work.device().wait_all()?;
+            if heap::unified::free(address) { Ok(()) } else { work.device().free(address, Queue::Sync) }
+        };
         if address == 0 { Ok(()) } else { on_device(origin, number, free) }
     }
 
@@ -147,7 +156,7 @@ routines! { origin;
     }
 
     fn omp_target_is_accessible(host: usize, _bytes: usize, number: i32) -> i32 {
-        on_device(origin, number, |work| Ok((work.context.id.kind.is_cpu() || crate::heap::is_shared(host)).into()))
+        on_device(origin, number, |work| Ok((work.context.id.kind.is_cpu() || heap::is_shared(host)).into()))
     }
 
     fn omp_target_memcpy(

@@ -35,3 +35,15 @@ pub fn decide(id: DeviceId, device: &dyn Device) -> Result {
     });
     Ok(())
 }
+
+/// In a program that asks for unified memory, the host may use what `omp_target_alloc` gives.
+pub fn allocate(bytes: usize) -> Option<usize> {
+    const ALIGNMENT: usize = 256;
+    let wanted = registry::has_option(option::UNIFIED);
+    wanted.then(|| super::__gw_heap_allocate(option::MANAGED, bytes, ALIGNMENT)).filter(|&address| address != 0)
+}
+
+/// False if [`allocate`] did not give this.
+pub fn free(address: usize) -> bool {
+    super::is_managed(address).then(|| super::__gw_heap_free(address)).is_some()
+}

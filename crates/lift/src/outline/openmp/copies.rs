@@ -106,8 +106,9 @@ fn by_default(
             continue;
         }
         let Some(bytes) = ty.bytes().filter(|_| reference.value == address && !reference.is_descriptor()) else {
-            let message = format!("`default` cannot give copies of `{name}`, whose size is not a constant");
-            return Err(Diagnostic::error(span, message).with_help("name it in a `shared` or `private` clause"));
+            let message = format!("a default rule cannot give copies of `{name}`, whose size is not a constant");
+            return Err(Diagnostic::error(span, message)
+                .with_help("name it in a `shared`, `map`, `private` or `firstprivate` clause"));
         };
         let (origin, extent) = (reference.origin, Extent::Bytes(Value::i64(bytes as i64)));
         let item = Item { origin, place, base: address, extent, ty, bare_pointer: reference.handle_bytes.is_some() };
