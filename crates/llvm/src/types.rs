@@ -6,8 +6,14 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Type(pub(crate) LLVMTypeRef);
+
+impl std::fmt::Debug for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&crate::context::take_message(ffi!(LLVMPrintTypeToString(self.0))))
+    }
+}
 
 impl Type {
     pub fn void() -> Self {

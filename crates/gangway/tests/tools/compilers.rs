@@ -170,3 +170,16 @@ fn double_intrinsics_come_with_r8_or_are_refused() {
     assert_eq!(here.run("gwfortran -r8 -Mr8intrinsics a.f90 && ./a.out"), "8\n");
     assert!(here.refusal("gwfortran -Mr8intrinsics a.f90").starts_with("a.f90:3: error: "));
 }
+
+#[test]
+fn the_same_source_gives_the_same_bytes() {
+    Workspace::with(&[]).run(
+        "cp $REPOSITORY/tests/programs/schedules/{distinct_pointers.c,early_loads.f90} .
+         for round in 1 2; do
+             gwcc -O2 -acc -c distinct_pointers.c
+             gwfortran -O2 -acc -c early_loads.f90
+             cat ./*.o > $round
+         done
+         cmp 1 2",
+    );
+}
