@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod columns;
+mod races;
 mod routines;
 
 use crate::Settings;
@@ -76,6 +77,9 @@ impl<'u> Compiler<'u> {
         transform::mark_arrays_apart(&whole);
         let can_part = |roots: &Vec<_>| !is_automatic && roots.iter().all(|&root| transform::can_skip(&whole, root));
         let Some(roots) = plan::phases::choose(&whole.plan, &job.compiler.disabled).filter(can_part) else {
+            if !is_automatic {
+                races::warn(job.compiler.unit, &whole, &job.span);
+            }
             return Ok(vec![job.build(kernel, whole, true)?]);
         };
         let phase = |root| {

@@ -5,16 +5,18 @@
 use crate::passes::Passes;
 use crate::pipeline::{self, DeviceCode};
 use gangway_codegen::instrument;
-use gangway_directives::{Diagnostic, Level};
+use gangway_directives::{Diagnostic, Level, Span};
 use gangway_front::table::Kind;
 use gangway_ir::Region;
 use gangway_lift::Unit;
 use gangway_lift::code::markers::{self, Fragment, Marks, Scope};
 use gangway_lift::code::model::{Directive, Lifted, Routine};
 use gangway_lift::code::routines::{self, check_levels, is_device_construct, level_name};
+use gangway_lift::flang::scratch_arguments;
 use gangway_lift::normalise::loops;
 use gangway_lift::outline::compute::ComputeConstruct;
 use gangway_lift::outline::directives::{self, Site};
+use gangway_lift::outline::inline;
 use gangway_lift::outline::privatise::Privatiser;
 use gangway_lift::outline::{atomics, openmp};
 use gangway_lift::source::locals;
@@ -45,6 +47,11 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
         prepared.push((function, variables));
     }
     // Regions inline their callees, so none may still hold a loop's or an atomic's markers.
+    scratch_arguments::export(unit, |function| {
+        let span = &Span::default();
+        inline::callees(unit, span, || Scope::of(function.blocks()))?;
+        loops::simplify(unit, function, span)
+    });
     let declared = directives::declared_globals(unit, &prepared);
     let compute = |variables: &mut Variables, cfg: &Cfg, site: Site, directive: &mut Directive| {
         let (function, span) = (directive.begin.block().function(), &directive.plan.span.clone());

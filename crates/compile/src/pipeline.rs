@@ -25,6 +25,8 @@ use gangway_lift::normalise::{limits, places, selection};
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
 use gangway_lift::outline::openmp::Threads;
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
+use gangway_lift::outline::sections;
+use gangway_lift::outline::sharers::Copied;
 use gangway_lift::outline::{extract, inline, overflow};
 use gangway_lift::source::declarations::name_locals;
 use gangway_lift::source::objects::{Object, assignments};
@@ -104,12 +106,13 @@ impl<'a> Job<'a> {
         let mut named_here = None;
         passes.run("inline-sharers", here, || {
             let constructs = inner.iter().chain(construct.as_ref().map(|construct| construct.site.marks));
-            let sharers = inline::sharers(unit, variables, &fragment.scope(), constructs);
-            if !sharers.is_empty() {
+            let copied =
+                Copied::find(unit, variables, (&fragment.scope(), self.context != Context::Kernels), constructs);
+            if copied.are_shared_with_callees(unit, variables, &fragment.scope()) {
                 named_here = construct.is_some().then(|| own_references(variables));
-                inline::chosen_callees(unit, span, || fragment.scope(), |callee| sharers.contains(&callee))?;
+                inline::callees(unit, span, || fragment.scope())?;
                 fragment.forbid_unwinding();
-                references::see_through_host_association(unit.module, &fragment.scope());
+                copied.forward_addresses(unit.module, variables, fragment);
             }
             Ok(())
         })?;
@@ -198,6 +201,11 @@ impl<'a> Job<'a> {
             && unit.is_fortran()
             && passes.apply("array-syntax", here, || array_syntax::tidy(unit, body))?
         {
+            promote()?;
+        }
+        let passed = passes.apply("sections", here, || sections::confine(function, clauses))?;
+        if !passed.is_empty() {
+            binder.iter_mut().for_each(|binder| binder.widen_clauses(body, &passed));
             promote()?;
         }
         dummy_types::merge_where_shared(function);

@@ -20,6 +20,8 @@ pub struct Table {
     pub associate_lines: Vec<std::ops::RangeInclusive<u32>>,
     /// Fortran's dummy arrays whose last extent is written as `1`, which old programs use for `*`.
     pub open_ended: HashSet<String>,
+    /// The pure Fortran procedures that the file defines.
+    pub pure_procedures: HashSet<String>,
     /// The `declare mapper` directives of this file and of the Fortran modules that it uses.
     pub mappers: Vec<Mapper>,
     pub reducers: Vec<Reducer>,

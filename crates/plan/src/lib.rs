@@ -15,6 +15,7 @@ mod nesting;
 mod optimisation;
 pub mod parallelism;
 pub mod phases;
+pub mod races;
 pub mod residency;
 pub mod specialise;
 pub mod unroll;

@@ -74,6 +74,13 @@ fn may_touch_heap(instruction: Value) -> bool {
     instruction.accessed().is_some_and(|(address, _)| roots_of(address).into_iter().any(is_result))
 }
 
+/// The device has a constant of its own, whose address only a kernel knows.
+fn describes_constant(instruction: Value) -> bool {
+    instruction.is_store()
+        && base_of(instruction.operand(0)).is_known_constant()
+        && gangway_lift::source::references::descriptor_type(base_of(instruction.operand(1))).is_some()
+}
+
 fn is_in_host_memory(address: Value) -> bool {
     roots_of(address).into_iter().all(|root| root.is_alloca() || root.is_constant())
 }
@@ -218,10 +225,9 @@ impl Splitter<'_> {
         {
             let instructions = block.instructions();
             for run in instructions.split(|each| each.calls("gw.") || each.is_alloca()) {
-                let mut calls = run
-                    .iter()
-                    .copied()
-                    .filter(|&each| is_device_call(each) || each.is_atomic() || may_touch_heap(each));
+                let mut calls = run.iter().copied().filter(|&each| {
+                    is_device_call(each) || each.is_atomic() || may_touch_heap(each) || describes_constant(each)
+                });
                 if let Some(first) = calls.next() {
                     let after = calls.next_back().unwrap_or(first).next().unwrap_or(first);
                     let fragment = Fragment { entry: first.split_before(), exit: Some(after.split_before()) };

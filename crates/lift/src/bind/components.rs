@@ -5,6 +5,7 @@ use super::{Binder, Pointer};
 use crate::code::memory::{Uses, base_of, is_block_copy};
 use crate::code::model::{Clause, Extent, input_index};
 use crate::code::shape::{Member, Shape, Ty};
+use crate::source::references::descriptor_type;
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_llvm::{Module, Opcode, Value};
@@ -85,8 +86,10 @@ fn is_only_passed_on(read: Value) -> bool {
 
 /// Whether Flang's library may get a structure to assign, with its components.
 fn is_given_to_assignment(uses: &Uses) -> bool {
-    let describes_structure =
-        |user: &&Value| user.is(Opcode::LLVMInsertValue) && user.ty().fields().iter().skip(1).any(|it| it.is_pointer());
+    let describes_structure = |user: &&Value| {
+        let descriptor = if user.is_store() { descriptor_type(base_of(user.operand(1))) } else { Some(user.ty()) };
+        descriptor.is_some_and(|ty| ty.fields().iter().skip(1).any(|field| field.is_pointer()))
+    };
     let body = uses.escapes.iter().find(describes_structure).map(|user| user.block().function().instructions());
     body.into_iter().flatten().any(|each| each.calls("_FortranAAssign"))
 }

@@ -68,6 +68,17 @@ impl Binder<'_> {
         }
     }
 
+    /// The `copy` that a reduction implies is of its section alone, and these inputs are used beyond that.
+    pub fn widen_clauses(&mut self, body: &Body, inputs: &[Value]) {
+        let pointers = inputs.iter().filter_map(|&call| self.pointers.get(&body.input_of(call)?.value));
+        for address in pointers.map(|pointer| pointer.origin.address()) {
+            if self.named.get(&address).is_some_and(|&index| self.directive.clauses[index].flags & flag::IMPLICIT != 0)
+            {
+                self.named.remove(&address);
+            }
+        }
+    }
+
     /// Other compilers ask for clauses on arrays only, and programs count on that.
     fn check_default_none(&self, body: &Body) {
         let used: HashSet<Value> = body.used_inputs().into_iter().map(|(index, _)| body.inputs[index].value).collect();

@@ -5,13 +5,14 @@ use crate::code::memory::{Uses, or_zeros};
 use crate::code::model::{Body, Extent, Input};
 use crate::code::shape::Shape;
 use crate::flang::concurrent::Nest;
+use crate::flang::scratch_arguments;
 use crate::source::items;
 use crate::source::variables::Origin;
 use gangway_directives::Diagnostic;
 use gangway_llvm::{Builder, Opcode, Type, Value};
 use std::collections::BTreeMap;
 
-/// Anything larger that a routine is given is taken for the loop's data.
+/// Anything larger that a routine is given is copied only if that routine says that it must be.
 const LARGEST_SCRATCH_BYTES: i64 = 4096;
 
 impl Binder<'_> {
@@ -59,7 +60,9 @@ impl Binder<'_> {
         let is_small = matches!(first.origin, Origin::Direct(_))
             && variable.ty.bytes().is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES);
         for nest in self.concurrent.iter().filter_map(|headers| Nest::find(headers)) {
-            if !nest.is_temporary(module, &calls, is_small) {
+            let is_certain = nest.is_temporary(module, &calls, is_small);
+            let uses = if is_certain { Vec::new() } else { nest.calls_given(&calls) };
+            if !is_certain && uses.is_empty() {
                 continue;
             }
             let (base, extent) = self.extent_of(first);
@@ -70,6 +73,9 @@ impl Binder<'_> {
                 extent => extent.and_then(|extent| items::span(self.unit, &at, base, &extent)),
             };
             let Some((low, bytes)) = span else {
+                if !is_certain {
+                    continue;
+                }
                 let message =
                     format!("iterations may share `{}` as a temporary, and its size is not known", variable.name);
                 let warning = Diagnostic::warning(self.directive.plan.span.clone(), message);
@@ -81,7 +87,14 @@ impl Binder<'_> {
                 .iter()
                 .map(|(each, call)| (*call, inside(at.add(at.distance(base, each.host), low))))
                 .collect();
-            nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
+            if is_certain {
+                nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
+            } else {
+                let is_scratch = scratch_arguments::is_scratch(module, &at, &uses);
+                let bytes = inside(at.select(is_scratch, bytes, Value::i64(0)));
+                let condition = Builder::before(body.function.entry().terminator()).is_nonzero(bytes);
+                nest.localise_if(module, condition, &starts, bytes, is_read_elsewhere(first));
+            }
         }
     }
 }

@@ -4,9 +4,11 @@
 //! sets has that value afterwards. Sharing a variable gives this unless several iterations set the same element. Then
 //! each gets a copy, and hands on what it stores.
 
+use super::scratch_arguments::Use;
 use crate::Unit;
 use crate::code::counted::innermost;
 use crate::code::effects::library::only_reads;
+use crate::code::effects::may_use_globals;
 use crate::code::hoist::sink_offsets;
 use crate::code::markers::{Fragment, Scope};
 use crate::code::memory::{Uses, alloca_bytes, alloca_size, base_of, constant_offset, storage, written_address};
@@ -174,6 +176,34 @@ impl Nest {
         })
     }
 
+    /// The calls of routines that are not inlined which get the same part of a variable in several iterations.
+    pub fn calls_given(&self, pointers: &[Value]) -> Vec<Use> {
+        let mut found = Vec::new();
+        for &pointer in pointers {
+            for user in uses_of(pointer).escapes.into_iter().filter(|&user| self.scope.holds(user)) {
+                let given = if user.is_store() { base_of(user.operand(1)) } else { pointer };
+                for call in writers(user, pointer).into_iter().filter(|&call| may_use_globals(call)) {
+                    let arguments = call.arguments();
+                    let position = arguments.iter().position(|&argument| base_of(argument) == given);
+                    let Some((callee, position)) = call.callee().zip(position) else { continue };
+                    let address = if user.is_store() { user.operand(0) } else { arguments[position] };
+                    let bits = |varying: &HashSet<Value>| {
+                        let is_set = |local: Value| Uses::of(local).writes.iter().any(|write| varying.contains(write));
+                        let changes = |it: Value| varying.contains(&it) || it.is_alloca() && is_set(it);
+                        arguments.iter().zip(0..63).filter(|&(&it, _)| changes(it)).map(|(_, bit)| 1 << bit).sum()
+                    };
+                    let is_rare =
+                        |varying: &HashSet<Value>| equality_guards(&self.cfg, call).any(|it| varying.contains(&it));
+                    let repeating = self.varying.iter().filter(|it| !it.contains(&address) && !is_rare(it));
+                    found.push(Use { callee, position, varying: repeating.map(bits).collect() });
+                }
+            }
+        }
+        // A pure function changes no argument.
+        found.retain(|each| !each.varying.is_empty() && each.callee.result_type() == Type::void());
+        found
+    }
+
     fn may_follow(&self, later: Value, earlier: Value) -> bool {
         let leads_there = |next: Block| {
             self.scope.has(next) && Cfg::reachable(next, |block| !self.scope.has(block)).contains(&later.block())
@@ -202,6 +232,18 @@ impl Nest {
 
     /// Gives each iteration a copy of the `bytes` that start `low` bytes from each of `pointers`.
     pub fn localise(&self, module: &Module, pointers: &[(Value, Value)], bytes: Value, is_wanted_after: bool) {
+        self.localise_if(module, Value::bool(true), pointers, bytes, is_wanted_after);
+    }
+
+    /// Likewise where a condition holds. Elsewhere `bytes` must be 0.
+    pub fn localise_if(
+        &self,
+        module: &Module,
+        condition: Value,
+        pointers: &[(Value, Value)],
+        bytes: Value,
+        is_wanted_after: bool,
+    ) {
         let Some(ahead) = self.loops[0].way_in().map(|block| Builder::before(block.terminator())) else { return };
         let private = storage(&ahead, bytes);
         let is_read_outside = |&(pointer, _): &(Value, Value)| {
@@ -216,6 +258,7 @@ impl Nest {
             sink_offsets(pointer, &self.scope, &at);
             let uses = uses_of(pointer);
             let own = ahead.offset(private, ahead.sub(Value::i64(0), low));
+            let own = if condition.is_constant() { own } else { ahead.select(condition, own, pointer) };
             let changes = uses.writes.iter().chain(&uses.escapes).filter(|&&user| self.scope.holds(user));
             stores.extend(
                 changes

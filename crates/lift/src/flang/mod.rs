@@ -9,3 +9,4 @@ pub mod dummy_types;
 pub mod intrinsic_calls;
 pub mod intrinsic_steps;
 pub mod saved_values;
+pub mod scratch_arguments;

@@ -9,3 +9,5 @@ pub mod inline;
 pub mod openmp;
 pub mod overflow;
 pub mod privatise;
+pub mod sections;
+pub mod sharers;

@@ -5,7 +5,7 @@ mod copies;
 use crate::Unit;
 use crate::code::counted::{self, loop_scope};
 use crate::code::markers::{self, Fragment, Marks, Scope};
-use crate::code::memory::{Uses, constant_offset, storage};
+use crate::code::memory::{Uses, base_of, constant_offset, storage};
 use crate::code::model::Extent;
 use crate::code::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::code::routines;
@@ -465,6 +465,7 @@ impl Privatiser<'_> {
                 && user.operand(0) == root
                 && scope.holds(user)
                 && !self.variables.witnesses.contains_key(&user.operand(1))
+                && !Uses::of(base_of(user.operand(1))).escapes.is_empty()
         };
         let is_this = self.variables.at(module, root).is_some_and(|variable| variable.name == "this");
         if is_this && root.users().into_iter().any(is_captured) {
@@ -507,7 +508,7 @@ fn call_reaching_original(scope: &Scope, address: Value) -> Option<Function> {
         function != scope.blocks[0].function()
             && (function.name().starts_with("_ZZ") && is_lambda() || function.name().starts_with("_QFP"))
     };
-    let users = address.is_global_variable().then(|| super::inline::functions_using(address, is_nested))?;
+    let users = address.is_global_variable().then(|| super::sharers::functions_using(address, is_nested))?;
     scope.instructions().into_iter().filter_map(Value::callee).find(|callee| users.contains(callee))
 }
 

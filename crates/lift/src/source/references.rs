@@ -204,7 +204,7 @@ impl Collector<'_> {
 }
 
 /// Whether this is the tuple through which a procedure's internal procedures reach its variables.
-fn is_host_association(alloca: Value) -> bool {
+pub fn is_host_association(alloca: Value) -> bool {
     let passes_it = |call: Value| {
         let position = call
             .callee()
@@ -212,18 +212,6 @@ fn is_host_association(alloca: Value) -> bool {
         position.is_some_and(|(callee, index)| callee.has_attribute(Position::Parameter(index), "nest"))
     };
     alloca.note(HOST_ASSOCIATION).is_some() || alloca.users().into_iter().any(passes_it)
-}
-
-/// Lets inlined internal procedures use their host's variables directly.
-pub fn see_through_host_association(module: &Module, scope: &Scope) {
-    for load in scope.instructions().into_iter().filter(|each| each.is_load() && each.ty().is_pointer()) {
-        let place = constant_offset(module, load.operand(0));
-        if place.0.is_alloca() && place.0.note(HOST_ASSOCIATION).is_some() {
-            let fills = |write: &Value| write.is_store() && constant_offset(module, write.operand(1)) == place;
-            let address = Uses::of(place.0).writes.into_iter().find(fills).map(|store| store.operand(0));
-            address.filter(|it| it.ty().is_pointer()).inspect(|&address| load.replace_and_erase(address));
-        }
-    }
 }
 
 /// The words of the pointer or descriptor at `handle`, the data's address first.
