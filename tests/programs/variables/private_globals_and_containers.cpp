@@ -18,6 +18,13 @@ struct Histogram {
             for (int i = 0; i < 50; i++) bins[i * 7 % 5] += 1;
         }
     }
+    double total = 0, held[2];
+    void add(double term) { total += term; }
+    void hold(int i) { held[0] = i, held[1] = bins[i]; }
+    void sum() {
+        #pragma acc parallel loop copyin(bins[0:n]) private(held) reduction(+:total)
+        for (int i = 0; i < 5; i++) hold(i), add(held[0] * held[1]);
+    }
     ~Histogram() { delete[] bins; }
 };
 
@@ -32,6 +39,12 @@ int main() {
     }
     assert(r[5] == 8);
 
+    int captured;
+    auto set = [&](int i) { captured = i; };
+    #pragma acc parallel loop private(captured)
+    for (int i = 0; i < 48; i++) set(i), r[i] = captured;
+    assert(r[5] == 5);
+
     std::valarray<int> work(4), weights(3, 48);
     std::string key = "ACGT", text = "longer than a string holds by itself";
     #pragma acc parallel loop private(work) firstprivate(key)
@@ -44,6 +57,8 @@ int main() {
 
     Histogram histogram;
     histogram.fill();
+    histogram.sum();
+    assert(histogram.total == 100);
     struct { double least, most; } range = {9, 0}, *through = &range;
     #pragma acc parallel loop reduction(min:through->least) reduction(max:through->most)
     for (int i = 0; i < 48; i++) {

@@ -30,7 +30,9 @@ end module
 
 program main
   use m
+  use setters
   implicit none
+  integer, allocatable :: column(:), many(:)
   !$acc routine(add_to) seq
   external :: add_to
   type(statistics) :: s
@@ -72,6 +74,22 @@ program main
     s%total = s%total + 1
   end do
   if (any(s%fixed /= 9) .or. any(s%bins /= 16) .or. s%total /= 37) error stop 4
+  w = 2
+  !$acc parallel loop reduction(+:w(1), w(5:6))
+  do j = 1, 32
+    w(1) = w(1) + w(3)
+    w(5 + mod(j, 2)) = w(5 + mod(j, 2)) + 1
+  end do
+  if (any(w(1:7) /= [66, 2, 2, 2, 18, 18, 2])) error stop 6
+
+  allocate (column(40), many(2000), source=0)
+  !$acc parallel loop
+  do concurrent (j = 1:32)
+    call fill_all(column, j)
+    call set_one(many, j)
+    r(j) = column(j) + many(j)
+  end do
+  if (any(r /= [(2 * j, j = 1, 32)]) .or. sum(many) /= 16 * 33) error stop 7
   call component_named_earlier(s)
 contains
   subroutine inner

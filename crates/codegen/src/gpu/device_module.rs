@@ -173,6 +173,7 @@ impl DeviceCode {
         globals.extend(super::targets::list(unit, &device, &targets, &certain, &settings.unit_key));
         super::targets::name_own_assignments(&device);
         everything().filter(|each| each.is_declaration() && !each.is_used()).for_each(Value::erase_global);
+        device.functions().into_iter().for_each(hide_library_lines);
         device.keep_only_line_tables();
         self.remove_from(module);
         Ok((Some(device), globals.into_iter().filter(|global| !global.address.is_thread_local()).collect()))
@@ -207,4 +208,18 @@ fn host_global(device: &Module, address: Value, settings: &Settings) -> HostGlob
     let name =
         address.debug_variables().first().map_or_else(|| source_name(&symbol), |(variable, ..)| variable.facts().name);
     HostGlobal { key, name, address }
+}
+
+/// Line tables have one file for a function, so code from the system's headers takes the user's line before it.
+fn hide_library_lines(function: Function) {
+    let mut last = None;
+    for instruction in function.instructions() {
+        match &instruction.source_lines()[..] {
+            [(file, _)] if gangway_llvm::is_system_header(file) => {
+                _ = last.inspect(|&it| instruction.copy_location_from(it))
+            }
+            [(_, 1..)] => last = Some(instruction),
+            _ => {}
+        }
+    }
 }

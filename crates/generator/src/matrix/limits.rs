@@ -7,8 +7,6 @@ pub fn explains(cell: &Cell, message: &str) -> bool {
     let is_private_member = cell.storage.is_component() && cell.clause.makes_copies();
     let limits = [
         (is_private_member && (cell.language, cell.access) == (Language::Cxx, Access::Lambda), "captures `this`"),
-        (is_private_member && cell.is_fortran() && !cell.ty.is_number(), "neither a number nor"),
-        (cell.clause.makes_copies() && cell.access == Access::Lambda, "a lambda would use the original"),
         ((cell.ty, cell.clause) == (Type::Holder, Clause::Lastprivate), "owns storage"),
         // `enter data` of a vector leaves its elements behind, and `default(present)` forbids the construct to map them.
         ((cell.ty, cell.clause) == (Type::Vector, Clause::Update), "[:]` is not present"),

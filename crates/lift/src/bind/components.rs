@@ -88,7 +88,9 @@ fn is_only_passed_on(read: Value) -> bool {
 fn is_given_to_assignment(uses: &Uses) -> bool {
     let describes_structure = |user: &&Value| {
         let descriptor = if user.is_store() { descriptor_type(base_of(user.operand(1))) } else { Some(user.ty()) };
-        descriptor.is_some_and(|ty| ty.fields().iter().skip(1).any(|field| field.is_pointer()))
+        // A descriptor that was filled on the host comes in as plain words.
+        let is_whole = || user.is_store() && input_index(user.operand(0)).is_some() && user.operand(1).is_alloca();
+        descriptor.map_or_else(is_whole, |ty| ty.fields().iter().skip(1).any(|field| field.is_pointer()))
     };
     let body = uses.escapes.iter().find(describes_structure).map(|user| user.block().function().instructions());
     body.into_iter().flatten().any(|each| each.calls("_FortranAAssign"))

@@ -456,7 +456,7 @@ impl Privatiser<'_> {
             Diagnostic::error(source.span.clone(), message).with_help("copy it to a local variable and name that")
         };
         let reason = match self.unit.is_fortran() {
-            true => "is not a number, an array of numbers or an allocatable in a plain variable",
+            true => "is no whole component of a plain variable",
             false => "is a section of a member",
         };
         let bytes = bytes.as_int().filter(|_| starts_there).ok_or_else(|| refusal(reason))?;

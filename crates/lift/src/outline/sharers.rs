@@ -80,9 +80,12 @@ impl Copied {
             }
             let uses = Uses::of(local);
             let may_fill = |write: &&Value| {
+                let bytes =
+                    write.accessed().map(|(_, ty)| module.size_of(ty) as i64).or_else(|| write.operand(2).as_int());
                 let place = written_address(**write).map(|address| constant_offset(module, address));
                 place
-                    .is_none_or(|(root, start)| root != local || start == offset || start < offset && !write.is_store())
+                    .zip(bytes)
+                    .is_none_or(|((root, start), bytes)| root != local || start < offset + 8 && offset < start + bytes)
             };
             let [&store] = uses.writes.iter().filter(may_fill).collect::<Vec<_>>()[..] else { return None };
             let is_sole = store.is_store() && constant_offset(module, store.operand(1)) == (local, offset);

@@ -94,8 +94,8 @@ fn read_fortran(unit: &Unit, variables: &Variables, source: &table::Item, calls:
     let is_copied_component = source.text.contains('%') && !matches!(source.role, table::Role::Data(..));
     let fixed = fixed.filter(|ty| match ty.shape() {
         Shape::Number(..) => true,
-        Shape::Array { .. } => is_copied_component && !ty.holds_pointer(),
-        _ => false,
+        Shape::Pointer(_) | Shape::Descriptor { .. } => false,
+        _ => is_copied_component,
     });
     let mut ty = fixed.unwrap_or_else(|| type_at(unit, variables, origin, source.text.contains('%')));
     if ty.0.is_none() && is_copied_component && matches!(origin, Origin::Held(_)) {
