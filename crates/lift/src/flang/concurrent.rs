@@ -344,7 +344,7 @@ fn writers(change: Value, pointer: Value) -> Vec<Value> {
 fn copy_changes(at: &Builder, shared: Value, private: Value, initial: Value, bytes: Value) {
     at.for_range(Value::i64(0), bytes, Value::i64(1), |index| {
         let [now, before] = [private, initial].map(|each| at.load(Type::i8(), at.offset(each, index)));
-        at.when(at.ne(now, before), || _ = at.store(now, at.offset(shared, index)));
+        at.when(at.ne(now, before), || at.store(now, at.offset(shared, index)).set_note(IDLE_LOAD, ""));
     });
 }
 

@@ -56,7 +56,15 @@ pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagno
         let (uses, scope) = (Uses::of(origin.address()), Fragment::between(begin, marks.ends.first().copied()).scope());
         // A Fortran array may be reached through any copy of its descriptor.
         let is_described = unit.is_fortran() && (matches!(origin, Origin::Held(_)) || ty.holds_library_pointer());
-        if is_described || uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user)) {
+        let has_descriptor = || {
+            references::collect(unit, privatiser.variables, &scope)
+                .iter()
+                .any(|it| it.origin == origin && it.is_descriptor())
+        };
+        if is_described
+            || unit.is_fortran() && has_descriptor()
+            || uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user))
+        {
             return Ok(true);
         }
     }
