@@ -3,11 +3,13 @@
 use super::{Binder, Pointer};
 use crate::code::memory::{Uses, or_zeros};
 use crate::code::model::{Body, Extent, Input};
+use crate::code::reduction::element_type;
 use crate::code::shape::Shape;
 use crate::flang::concurrent::Nest;
 use crate::flang::scratch_arguments;
 use crate::source::items;
 use crate::source::variables::Origin;
+use gangway_abi::entry::REFUSE;
 use gangway_directives::Diagnostic;
 use gangway_llvm::{Builder, Opcode, Type, Value};
 use std::collections::BTreeMap;
@@ -25,9 +27,37 @@ impl Binder<'_> {
             let same: Vec<_> = rest.extract_if(.., |(pointer, _)| pointer.origin == origin).collect();
             same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
             if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
+                same.iter().for_each(|(pointer, call)| self.share_components(pointer, *call));
                 self.localise(body, &same);
             }
         }
+    }
+
+    /// A copy of a structure has the original's components. So those of one that a routine is given are mapped now, and
+    /// the program stops if that routine needs them for itself.
+    fn share_components(&mut self, pointer: &Pointer, call: Value) {
+        let Some(variable) = pointer.variable.as_ref().filter(|it| element_type(it.ty).holds_library_pointer()) else {
+            return;
+        };
+        let nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
+        let uses: Vec<_> = nests.flat_map(|nest| nest.calls_given(&[call])).collect();
+        if uses.is_empty() {
+            return;
+        }
+        let (module, at) = (self.unit.module, self.before_entry());
+        let text = format!(
+            "iterations would share the components of `{}`, which a routine uses as scratch space; declare it in a `block` inside the loop",
+            variable.name
+        );
+        let reason =
+            at.select(scratch_arguments::is_scratch(module, &at, &uses, true), module.add_string(&text), Value::null());
+        at.call_named(
+            module,
+            REFUSE,
+            Type::void(),
+            &[module.add_string(&self.directive.plan.span.to_string()), reason],
+        );
+        self.map_components(pointer, call);
     }
 
     fn localise_components(&self, body: &Body, pointer: &Pointer, call: Value) {
@@ -90,7 +120,7 @@ impl Binder<'_> {
             if is_certain {
                 nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
             } else {
-                let is_scratch = scratch_arguments::is_scratch(module, &at, &uses);
+                let is_scratch = scratch_arguments::is_scratch(module, &at, &uses, false);
                 let bytes = inside(at.select(is_scratch, bytes, Value::i64(0)));
                 let condition = Builder::before(body.function.entry().terminator()).is_nonzero(bytes);
                 nest.localise_if(module, condition, &starts, bytes, is_read_elsewhere(first));

@@ -195,7 +195,12 @@ impl Nest {
                     let is_rare =
                         |varying: &HashSet<Value>| equality_guards(&self.cfg, call).any(|it| varying.contains(&it));
                     let repeating = self.varying.iter().filter(|it| !it.contains(&address) && !is_rare(it));
-                    found.push(Use { callee, position, varying: repeating.map(bits).collect() });
+                    found.push(Use {
+                        callee,
+                        position,
+                        has_descriptor: user.is_store(),
+                        varying: repeating.map(bits).collect(),
+                    });
                 }
             }
         }

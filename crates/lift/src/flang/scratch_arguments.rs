@@ -1,9 +1,9 @@
 //! Whether a pure routine of another file uses an array as scratch space, or sets only its caller's own part of it.
 //!
 //! `do concurrent` must copy the one for each iteration, and cannot afford to copy the other. Only the routine's code
-//! tells them apart, so its file exports a word for each argument, which the caller reads before the launch. The word
-//! is zero unless the routine stores through the argument. Then it has the top bit, and a bit for each other argument
-//! that the address of some such store does not depend on.
+//! tells them apart, so its file exports words which the caller reads before the launch: for each argument, one for each
+//! number of pointers followed from it. A word is zero unless the routine stores there. Then it has the top bit, and a
+//! bit for each other argument that the address of some such store does not depend on.
 
 use crate::Unit;
 use crate::code::markers::Scope;
@@ -15,11 +15,14 @@ use gangway_llvm::{Builder, Function, Linkage, Module, Type, Value};
 
 const STORES: i64 = i64::MIN;
 const MOST_ARGUMENTS: usize = 63;
+/// The argument, what a descriptor describes, and the components of that.
+const DEPTHS: usize = 3;
 
 /// A call that is given an array.
 pub struct Use {
     pub callee: Function,
     pub position: usize,
+    pub has_descriptor: bool,
     /// For each index of the loop, a bit for each argument that may change with it.
     pub varying: Vec<i64>,
 }
@@ -55,32 +58,41 @@ fn words(function: Function) -> Vec<Value> {
     let opaque: Vec<Value> = whole.instructions().into_iter().filter(is_opaque).collect();
     let following: Vec<_> =
         parameters.iter().map(|&each| dependents(&whole, opaque.iter().copied().chain([each]))).collect();
-    let word = |&parameter: &Value| {
-        let own = Uses::of(parameter);
-        let described = own.reads.iter().filter(|read| read.is_load() && read.ty().is_pointer());
-        let stores = described.flat_map(|&data| Uses::of(data).writes).chain(own.writes.iter().copied());
-        let independent_of = |address: Value| {
-            let others = following.iter().enumerate().filter(|(_, values)| !values.contains(&address));
-            others.fold(STORES, |word, (position, _)| word | 1 << position)
-        };
-        Value::i64(stores.filter_map(written_address).map(independent_of).fold(0, |all, word| all | word))
+    let independent_of = |address: Value| {
+        let others = following.iter().enumerate().filter(|(_, values)| !values.contains(&address));
+        others.fold(STORES, |word, (position, _)| word | 1 << position)
     };
-    parameters.iter().map(word).collect()
+    let mut words = Vec::new();
+    for &parameter in &parameters {
+        let mut pointers = vec![parameter];
+        for _ in 0..DEPTHS {
+            let uses: Vec<Uses> = pointers.into_iter().map(Uses::of).collect();
+            let stored = uses.iter().flat_map(|each| &each.writes).filter_map(|&write| written_address(write));
+            words.push(Value::i64(stored.map(independent_of).fold(0, |all, word| all | word)));
+            pointers = uses.into_iter().flat_map(|each| each.reads).collect();
+            pointers.retain(|read| read.is_load() && read.ty().is_pointer());
+        }
+    }
+    words
 }
 
-/// Whether several iterations would store to the same elements. False for a routine that exports nothing.
-pub fn is_scratch(module: &Module, at: &Builder, uses: &[Use]) -> Value {
+/// Whether several iterations would store to the same elements, or with `in_components` to the same elements of
+/// allocatable components. False for a routine that exports nothing.
+pub fn is_scratch(module: &Module, at: &Builder, uses: &[Use], in_components: bool) -> Value {
     let mut any = Value::bool(false);
-    for Use { callee, position, varying } in uses.iter().filter(|each| each.callee.parameters().len() <= MOST_ARGUMENTS)
+    for Use { callee, position, has_descriptor, varying } in
+        uses.iter().filter(|each| each.callee.parameters().len() <= MOST_ARGUMENTS)
     {
         let table = module.global(&symbol(*callee)).unwrap_or_else(|| {
-            let table = module.add_global(&symbol(*callee), Type::i64().array(callee.parameters().len() as u64), 0);
+            let table =
+                module.add_global(&symbol(*callee), Type::i64().array((DEPTHS * callee.parameters().len()) as u64), 0);
             table.set_linkage(Linkage::LLVMExternalWeakLinkage);
             table.set_constant(true);
             table
         });
-        let table = at.freeze(table);
-        let address = at.select(at.is_nonzero(table), at.offset_by(table, 8 * *position as i64), Value::null());
+        let (table, index) =
+            (at.freeze(table), DEPTHS * position + usize::from(*has_descriptor) + usize::from(in_components));
+        let address = at.select(at.is_nonzero(table), at.offset_by(table, 8 * index as i64), Value::null());
         let word = at.load(Type::i64(), crate::code::memory::or_zeros(module, at, address));
         for wanted in varying.iter().map(|bits| Value::i64(bits & !(1 << position) | STORES)) {
             any = at.or(any, at.eq(at.and(word, wanted), wanted));

@@ -5,6 +5,7 @@ use super::reducers::{self, Levels};
 use crate::code::markers::{Fragment, Marks};
 use crate::code::memory::Uses;
 use crate::code::model::Extent;
+use crate::code::reduction::element_type;
 use crate::outline::privatise::{Holder, Privatiser, place_before};
 use crate::source::items::{self, Item};
 use crate::source::objects::Life;
@@ -166,10 +167,11 @@ pub fn make(privatiser: &mut Privatiser, marks: &Marks, ends: Ends, results: Res
         let holder = Holder { marks, scope: &code.scope(), at: &start, life: &life };
         let steps = index.and_then(|index| marks.objects.get(&index));
         let has_destructor = steps.is_some_and(|call| call.operand(3).as_function().is_some());
+        let owns_storage = if unit.is_fortran() { element_type(item.ty) } else { item.ty }.holds_library_pointer();
         if matches!(source.role, Role::Private | Role::FirstPrivate) {
             is_born(privatiser.copy(&holder, *index, source, item)?.0);
             continue;
-        } else if source.role == Role::LastPrivate && (has_destructor || item.ty.holds_library_pointer()) {
+        } else if source.role == Role::LastPrivate && (has_destructor || owns_storage) {
             let message = format!("`{}` owns storage, so it cannot be `lastprivate`", source.text);
             return Err(Diagnostic::error(source.span.clone(), message).with_help("copy what is needed to an array"));
         }
