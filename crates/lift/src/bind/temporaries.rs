@@ -89,9 +89,12 @@ impl Binder<'_> {
         let calls: Vec<Value> = pointers.iter().map(|&(_, call)| call).collect();
         let is_small = matches!(first.origin, Origin::Direct(_))
             && variable.ty.bytes().is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES);
-        for nest in self.concurrent.iter().filter_map(|headers| Nest::find(headers)) {
-            let is_certain = nest.is_temporary(module, &calls, is_small);
-            let uses = if is_certain { Vec::new() } else { nest.calls_given(&calls) };
+        let nests = || self.concurrent.iter().map(|headers| Nest::find(headers));
+        let given: Vec<_> = nests().map(|nest| nest.map(|it| it.calls_given(&calls)).unwrap_or_default()).collect();
+        // A copy that may not be made must not make the loops around it take the variable for a temporary.
+        let mut is_open = false;
+        for (nest, uses) in nests().zip(given).filter_map(|(nest, uses)| Some((nest?, uses))) {
+            let is_certain = !is_open && nest.is_temporary(module, &calls, is_small);
             if !is_certain && uses.is_empty() {
                 continue;
             }
@@ -120,6 +123,7 @@ impl Binder<'_> {
             if is_certain {
                 nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
             } else {
+                is_open = true;
                 let is_scratch = scratch_arguments::is_scratch(module, &at, &uses, false);
                 let bytes = inside(at.select(is_scratch, bytes, Value::i64(0)));
                 let condition = Builder::before(body.function.entry().terminator()).is_nonzero(bytes);

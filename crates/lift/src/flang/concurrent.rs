@@ -11,7 +11,9 @@ use crate::code::effects::library::only_reads;
 use crate::code::effects::may_use_globals;
 use crate::code::hoist::sink_offsets;
 use crate::code::markers::{Fragment, Scope};
-use crate::code::memory::{Uses, alloca_bytes, alloca_size, base_of, constant_offset, storage, written_address};
+use crate::code::memory::{
+    Uses, alloca_bytes, alloca_size, base_of, constant_offset, roots_of, storage, written_address,
+};
 use crate::code::shape::Shape;
 use crate::code::slope::dependents;
 use crate::source::liveness::is_read_after;
@@ -20,6 +22,7 @@ use crate::source::variables::Variables;
 use gangway_front::marker;
 use gangway_front::table::Kind;
 use gangway_llvm::{Block, Builder, Cfg, Function, IDLE_LOAD, IntPredicate, Module, NaturalLoop, Opcode, Type, Value};
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 
 /// The scalars whose values must leave the construct. One that it accumulates into is taken for a reduction later.
@@ -178,7 +181,7 @@ impl Nest {
 
     /// The calls of routines that are not inlined which get the same part of a variable in several iterations.
     pub fn calls_given(&self, pointers: &[Value]) -> Vec<Use> {
-        let mut found = Vec::new();
+        let (mut found, indexed) = (Vec::new(), OnceCell::new());
         for &pointer in pointers {
             for user in uses_of(pointer).escapes.into_iter().filter(|&user| self.scope.holds(user)) {
                 let given = if user.is_store() { base_of(user.operand(1)) } else { pointer };
@@ -194,7 +197,9 @@ impl Nest {
                     };
                     let is_rare =
                         |varying: &HashSet<Value>| equality_guards(&self.cfg, call).any(|it| varying.contains(&it));
-                    let repeating = self.varying.iter().filter(|it| !it.contains(&address) && !is_rare(it));
+                    let indexed: &Vec<_> =
+                        indexed.get_or_init(|| self.loops.iter().map(|each| self.following(each)).collect());
+                    let repeating = indexed.iter().filter(|it| !it.contains(&address) && !is_rare(it));
                     found.push(Use {
                         callee,
                         position,
@@ -207,6 +212,21 @@ impl Nest {
         // A pure function changes no argument.
         found.retain(|each| !each.varying.is_empty() && each.callee.result_type() == Type::void());
         found
+    }
+
+    /// What surely follows from a loop's index, through locals too.
+    fn following(&self, natural: &NaturalLoop) -> HashSet<Value> {
+        let whole = Scope::of(self.loops[0].blocks.iter().copied().collect());
+        let mut found = dependents(&whole, natural.header.phis());
+        loop {
+            let locals = found.iter().filter(|each| each.is_store()).map(|store| base_of(store.operand(1)));
+            let reads = locals.filter(|local| local.is_alloca()).flat_map(|local| Uses::of(local).reads);
+            let new: Vec<Value> = reads.filter(|read| whole.holds(*read) && !found.contains(read)).collect();
+            if new.is_empty() {
+                return found;
+            }
+            found.extend(dependents(&whole, new));
+        }
     }
 
     fn may_follow(&self, later: Value, earlier: Value) -> bool {
@@ -338,7 +358,7 @@ fn uses_of(pointer: Value) -> Uses {
 
 /// The instruction itself, unless it puts the address in a descriptor. Then the calls that may write through that.
 fn writers(change: Value, pointer: Value) -> Vec<Value> {
-    if !change.is_store() || base_of(change.operand(0)) != pointer {
+    if !change.is_store() || !roots_of(change.operand(0)).contains(&pointer) {
         return vec![change];
     }
     let descriptor = base_of(change.operand(1));

@@ -382,7 +382,11 @@ impl Privatiser<'_> {
                 };
                 for reference in references.iter().filter(|it| it.is_descriptor()).filter(is_inside) {
                     let moved = |old| at.offset(private, at.distance(old, first));
-                    references::rebind(unit, self.variables, scope, at, reference, moved);
+                    fill_in_each_life(
+                        references::rebind(unit, self.variables, scope, at, reference, moved),
+                        scope,
+                        life,
+                    );
                 }
                 return Ok(());
             };
@@ -417,11 +421,8 @@ impl Privatiser<'_> {
             let is_whole = self.variables.handle_origin(unit.module, reference.value).address() == address;
             let moved = |old| if is_whole { start } else { at.offset(private, at.distance(old, first)) };
             let new = references::rebind(unit, self.variables, scope, at, reference, moved);
-            // A handle that a routine is given stays in memory, where each iteration needs its own.
-            let stores = reference.handle_bytes.map(|_| Uses::of(new).writes).unwrap_or_default();
-            for store in stores.into_iter().filter(|&store| !scope.holds(store)) {
-                let filled = Some(store.operand(0)).filter(|it| it.is(Opcode::LLVMInsertValue) && it.is_instruction());
-                filled.into_iter().chain([store]).for_each(|each| each.move_before(life.start));
+            if reference.handle_bytes.is_some() {
+                fill_in_each_life(new, scope, life);
             }
             match reference.handle_bytes {
                 Some(_) if reference.value == address => handle = Some(new),
@@ -510,6 +511,14 @@ fn call_reaching_original(scope: &Scope, address: Value) -> Option<Function> {
     };
     let users = address.is_global_variable().then(|| super::sharers::functions_using(address, is_nested))?;
     scope.instructions().into_iter().filter_map(Value::callee).find(|callee| users.contains(callee))
+}
+
+/// A handle that a routine is given stays in memory, where each iteration needs its own.
+fn fill_in_each_life(handle: Value, scope: &Scope, life: &Life) {
+    for store in Uses::of(handle).writes.into_iter().filter(|&store| !scope.holds(store)) {
+        let filled = Some(store.operand(0)).filter(|it| it.is(Opcode::LLVMInsertValue) && it.is_instruction());
+        filled.into_iter().chain([store]).for_each(|each| each.move_before(life.start));
+    }
 }
 
 /// An instruction that only keeps a place.

@@ -14,7 +14,10 @@ impl Mapper<'_> {
         let stated = pieces.iter().filter(|_| !patterns.is_empty()).filter(is_stated).map(|piece| piece.handle);
         let stated: BTreeSet<usize> = stated.collect();
         for pattern in patterns.into_iter().filter(|pattern| pattern.base != 0) {
-            self.walk(pattern.base, pattern.path, pattern.has(flag::UNSEEN), &mut |descriptor| {
+            // The pointers that the kernel itself follows do not dangle.
+            let followed: BTreeSet<usize> =
+                pieces[stated..].iter().filter(|_| pattern.has(flag::UNSEEN)).map(|piece| piece.handle).collect();
+            self.walk(pattern.base, pattern.path, (pattern.has(flag::UNSEEN), &followed), &mut |descriptor| {
                 let (base, handle) = (descriptor.base(), descriptor.address());
                 if let Some(section) = descriptor.section()
                     && !(pattern.has(flag::UNSEEN) && self.is_present(handle))
@@ -36,7 +39,13 @@ impl Mapper<'_> {
     }
 
     /// Visits the descriptors at the end of a path. `in_array` says that the kernel may never get there.
-    fn walk(&self, address: usize, path: &[Dimension], in_array: bool, visit: &mut dyn FnMut(Descriptor)) {
+    fn walk(
+        &self,
+        address: usize,
+        path: &[Dimension],
+        (in_array, followed): (bool, &BTreeSet<usize>),
+        visit: &mut dyn FnMut(Descriptor),
+    ) {
         let [step, rest @ ..] = path else { return };
         let address = address.wrapping_add(step.lower as usize);
         // Kernels follow these descriptors as they are, and reading them would draw their pages off the GPU.
@@ -46,7 +55,12 @@ impl Mapper<'_> {
         if step.indirect == 0 {
             if step.count <= 1 || !self.is_present(address) {
                 for index in 0..step.count {
-                    self.walk(address + (index * step.stride) as usize, rest, in_array || step.count > 1, visit);
+                    self.walk(
+                        address + (index * step.stride) as usize,
+                        rest,
+                        (in_array || step.count > 1, followed),
+                        visit,
+                    );
                 }
             }
             return;
@@ -54,7 +68,8 @@ impl Mapper<'_> {
         // SAFETY: the path follows the variable's type, which has a descriptor here.
         let descriptor = unsafe { Descriptor::at(address) };
         // The kernel may never touch this element, and its pointer may dangle.
-        let may_dangle = in_array && descriptor.is_pointer() && !self.is_present(descriptor.base());
+        let may_dangle =
+            in_array && descriptor.is_pointer() && !followed.contains(&address) && !self.is_present(descriptor.base());
         if descriptor.base() == 0 || may_dangle {
             return;
         }
@@ -64,7 +79,8 @@ impl Mapper<'_> {
         let count = descriptor.element_count();
         // Whoever mapped an array of structures has attached them, and a walk would slow down every launch.
         if count <= 1 || !self.is_present(descriptor.base()) {
-            (0..count).for_each(|index| self.walk(descriptor.element(index), rest, in_array || count > 1, visit));
+            (0..count)
+                .for_each(|index| self.walk(descriptor.element(index), rest, (in_array || count > 1, followed), visit));
         }
     }
 
