@@ -90,11 +90,12 @@ impl Binder<'_> {
         let is_small = matches!(first.origin, Origin::Direct(_))
             && variable.ty.bytes().is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES);
         let nests = || self.concurrent.iter().map(|headers| Nest::find(headers));
-        let given: Vec<_> = nests().map(|nest| nest.map(|it| it.calls_given(&calls)).unwrap_or_default()).collect();
+        let examine = |nest: Nest| (nest.is_temporary(module, &calls, is_small), nest.calls_given(&calls));
+        let at_first: Vec<_> = nests().map(|nest| nest.map(examine)).collect();
         // A copy that may not be made must not make the loops around it take the variable for a temporary.
         let mut is_open = false;
-        for (nest, uses) in nests().zip(given).filter_map(|(nest, uses)| Some((nest?, uses))) {
-            let is_certain = !is_open && nest.is_temporary(module, &calls, is_small);
+        for (nest, (was_certain, uses)) in nests().zip(at_first).filter_map(|(nest, found)| nest.zip(found)) {
+            let is_certain = if is_open { was_certain } else { nest.is_temporary(module, &calls, is_small) };
             if !is_certain && uses.is_empty() {
                 continue;
             }

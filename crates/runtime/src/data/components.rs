@@ -15,8 +15,12 @@ impl Mapper<'_> {
         let stated: BTreeSet<usize> = stated.collect();
         for pattern in patterns.into_iter().filter(|pattern| pattern.base != 0) {
             // The pointers that the kernel itself follows do not dangle.
-            let followed: BTreeSet<usize> =
-                pieces[stated..].iter().filter(|_| pattern.has(flag::UNSEEN)).map(|piece| piece.handle).collect();
+            let followed: BTreeSet<usize> = pieces[stated..]
+                .iter()
+                .filter(|_| pattern.has(flag::UNSEEN))
+                .map(|piece| piece.handle)
+                .chain([pattern.base])
+                .collect();
             self.walk(pattern.base, pattern.path, (pattern.has(flag::UNSEEN), &followed), &mut |descriptor| {
                 let (base, handle) = (descriptor.base(), descriptor.address());
                 if let Some(section) = descriptor.section()
