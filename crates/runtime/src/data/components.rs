@@ -12,10 +12,10 @@ impl Mapper<'_> {
         let patterns: Vec<Piece> = pieces.extract_if(.., |piece| piece.has(flag::COMPONENTS)).collect();
         let is_stated = |piece: &&Piece| !(piece.action == Action::Attach && piece.has(flag::IMPLICIT));
         let stated = pieces.iter().filter(|_| !patterns.is_empty()).filter(is_stated).map(|piece| piece.handle);
-        let stated: BTreeSet<usize> = stated.collect();
+        let (stated, first_added) = (stated.collect::<BTreeSet<usize>>(), pieces.len());
         for pattern in patterns.into_iter().filter(|pattern| pattern.base != 0) {
             // The pointers that the kernel itself follows do not dangle.
-            let followed: BTreeSet<usize> = pieces[stated..]
+            let followed: BTreeSet<usize> = pieces[first_added..]
                 .iter()
                 .filter(|_| pattern.has(flag::UNSEEN))
                 .map(|piece| piece.handle)
