@@ -84,7 +84,7 @@ impl Routine<'_> {
 
     fn write(&self, interfaces: &mut String, procedures: &mut String) {
         if !self.arguments.iter().any(|(_, kind)| Self::is_converted(kind)) {
-            return *interfaces += &self.interface(&self.name);
+            return interfaces.push_str(&self.interface(&self.name));
         }
         let convert = |&(name, kind): &(&str, &str)| match kind {
             "size" => format!("gw__long({name})"),

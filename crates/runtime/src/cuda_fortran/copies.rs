@@ -177,9 +177,8 @@ impl<'a> Planes<'a> {
 fn assign(origin: Origin, to: (Descriptor, Memory), from: (Descriptor, Memory)) -> Result<bool> {
     let (target, source) = (to.0, from.0);
     let is_scalar = source.extents().len() == 0;
-    if target.base() == 0 || source.base() == 0 || !target.has_type_of(source) {
-        return Ok(false);
-    } else if !is_scalar && !target.extents().eq(source.extents()) {
+    let conforms = is_scalar || target.extents().eq(source.extents());
+    if target.base() == 0 || source.base() == 0 || !target.has_type_of(source) || !conforms {
         return Ok(false);
     }
     let (count, bytes) = (target.element_count(), target.element_bytes());

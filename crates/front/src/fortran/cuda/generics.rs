@@ -130,9 +130,9 @@ impl<'a> Translation<'a> {
                 continue;
             };
             let is_around = std::iter::successors(Some(scope), |&it| self.scope(it).host).any(|it| it == owner);
-            if let Some(module) = self.scope(owner).module.as_ref().filter(|_| !is_around) {
-                let is_own = self.scope(scope).module.as_ref() == Some(module);
-                (!is_own).then(|| self.add_use(scope, format!("use {module}, only: {generic}")));
+            let module = &self.scope(owner).module;
+            if let Some(module) = module.as_ref().filter(|_| !is_around && self.scope(scope).module != *module) {
+                self.add_use(scope, format!("use {module}, only: {generic}"));
             }
             changes.push((range_in(code, call.name), generic));
         }

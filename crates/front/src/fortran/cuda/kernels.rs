@@ -67,7 +67,10 @@ impl Translation<'_> {
                 Err(Diagnostic::error(span.clone(), "Gangway cannot compile a kernel that has internal procedures")
                     .with_help("make them `attributes(device)` procedures of the module"))
             }
-            Runs::AsKernel => Ok(self.launch_from_host(id, end, span)),
+            Runs::AsKernel => {
+                self.launch_from_host(id, end, span);
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -130,7 +133,9 @@ impl Translation<'_> {
                 lines.extend((!bounds.ends_with('*')).then(|| format!("gw__taken = gw__taken + {bytes}")));
             }
             self.defer_shape(id, name, "pointer");
-            (rank > 0).then(|| self.declare(id, format!("contiguous :: {name}")));
+            if rank > 0 {
+                self.declare(id, format!("contiguous :: {name}"));
+            }
         }
         lines
     }
