@@ -19,13 +19,14 @@ use gangway_lift::outline::directives::{self, Site};
 use gangway_lift::outline::inline;
 use gangway_lift::outline::privatise::Privatiser;
 use gangway_lift::outline::{atomics, openmp};
-use gangway_lift::source::locals;
 use gangway_lift::source::variables::Variables;
+use gangway_lift::source::{deep, locals};
 use gangway_llvm::{Cfg, Function};
 
 pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     let (mut lifted, mut errors) = (Lifted::default(), Vec::new());
     markers::erase_shape_calls(unit.module);
+    deep::detach_mappers(unit).map_err(|error| vec![error])?;
     locals::warn_of_unset_scalars(unit);
     openmp::prepare_file(unit);
     gangway_lift::flang::barriers::expect_other_threads(unit);

@@ -115,4 +115,17 @@ program main
   j = int(s(2)%m(3, 1))
   !$omp end target
   if (j /= 1) error stop 7
+  call inner()
+contains
+  ! A mapper in an internal procedure that uses its host's variables.
+  subroutine inner()
+    !$omp declare mapper(last : site :: x) map(to: x%m(:, size(x%m, 2):))
+    type(site) :: own
+    integer :: found
+    allocate(own%m(2, 3), source=s(2)%m(3, 1))
+    !$omp target map(mapper(last), to: own) map(from: found)
+    found = int(own%m(2, 3))
+    !$omp end target
+    if (found /= j) error stop 10
+  end subroutine
 end program

@@ -176,9 +176,6 @@ fn read(
         clauses.push(Clause { action, ..as_written });
     }
     clauses.append(&mut owned);
-    if matches!(construct.kind, Kind::Mapper(_)) {
-        deep::detach_from_host(function, construct)?;
-    }
     if matches!(construct.kind, Kind::DeclareGlobal) {
         join_common_members(unit.module, &mut clauses, &members);
     }

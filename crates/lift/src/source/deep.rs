@@ -109,7 +109,16 @@ fn parameter_type(function: Function) -> Ty {
 }
 
 /// The runtime calls a mapper without the variables of the procedure that it is in, which it must not use.
-pub fn detach_from_host(function: Function, construct: &Construct) -> Result<(), Diagnostic> {
+/// This erases instructions, so it comes before anything that keeps them.
+pub fn detach_mappers(unit: &Unit) -> Result<(), Diagnostic> {
+    for mapper in &unit.table.mappers {
+        let MapperFunction::Holding(id) = mapper.function else { continue };
+        functions_of(unit, mapper).into_iter().try_for_each(|it| detach_from_host(it, &unit.table.constructs[id]))?;
+    }
+    Ok(())
+}
+
+fn detach_from_host(function: Function, construct: &Construct) -> Result<(), Diagnostic> {
     let is_chain = |&index: &usize| function.has_attribute(Position::Parameter(index), "nest");
     let Some(chain) = (0..function.parameters().len()).find(is_chain).map(|it| function.parameters()[it]) else {
         return Ok(());
