@@ -42,7 +42,7 @@ impl Binder<'_> {
     /// The scalars of a C or C++ `kernels` construct that go in by value, and whose addresses other files may have.
     pub(super) fn exposed_scalars(&self, scope: &Scope, found: &[Reference], shared: &HashSet<Value>) -> Vec<Exposed> {
         let lets_out = |user: &Value| {
-            !is_marker(*user) && !(user.is_store() && self.variables.witnesses.contains_key(&user.operand(1)))
+            !(is_marker(*user) || user.is_store() && self.variables.witnesses.contains_key(&user.operand(1)))
         };
         let exposed = |reference: &Reference| {
             let variable = reference.variable.clone().filter(|it| it.address == reference.value)?;
