@@ -124,7 +124,11 @@ fn preprocess(session: &Session, job: &Job, command: &mut Command) -> Result<Out
     if job.source.language != Language::Fortran {
         return session.runner.capture(command.args(dependencies::clang_flags(options, job.rule_target)));
     }
-    let output = session.runner.capture(command)?;
+    let mut output = session.runner.capture(command)?;
+    // Flang inspects the CUDA toolkit, which it does not use here, and no flag silences it.
+    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+    let kept = messages.split_inclusive('\n').filter(|line| !line.contains("[-Wunknown-cuda-version]"));
+    output.stderr = kept.collect::<String>().into_bytes();
     if let Some(file) = dependencies::file(options, job.rule_target) {
         write(&file, dependencies::fortran_rule(options, job.source, job.rule_target, &output.stdout).as_bytes())?;
     }
