@@ -68,7 +68,7 @@ fn only_a_window_that_slides_is_specialised() {
 #[test]
 fn nests_get_launches_of_their_own_unless_one_gang_is_asked_for() {
     let mut kernel = Sketch::new("par i n\n  write a i\npar j n\n  read a n-j\n  write b j").kernel;
-    assert_eq!(phases::choose(&kernel, &[]), Some(vec![0, 1]));
+    assert_eq!(phases::choose(&kernel, &[]), Some(vec![LoopId(0), LoopId(1)]));
     kernel.has_one_gang = Some(true);
     assert_eq!(phases::choose(&kernel, &[]), None);
 }
