@@ -11,6 +11,8 @@ pub struct Footprint {
     pub parameter: u64,
     /// The item of the construct that gave it.
     pub item: u64,
+    /// Zero if the kernel only reads through it.
+    pub writes: u64,
     /// If not empty, the kernel writes all of this block, and does nothing else through the pointer. The first
     /// footprint of a kernel that only copies has the block that is read instead.
     pub block: Block,

@@ -5,6 +5,7 @@
 //! With more lanes than a warp there is one worker; otherwise lanes times workers is whole warps, or exactly 1.
 
 use crate::Site;
+use crate::chain::Stage;
 use crate::footprint::Footprint;
 use std::ffi::c_char;
 
@@ -125,6 +126,8 @@ pub struct Launch {
     /// Null unless all that the kernel does is to copy its first footprint's block to its second's. Then a GPU kernel
     /// whose parameters are an [`crate::footprint::Exchange`].
     pub exchange: *const Kernel,
+    /// Null unless the kernel is in some chain.
+    pub stage: *const Stage,
 }
 
 /// The block of a CUDA Fortran launch, which is packed into its [`Launch::vector_length`]. Such a kernel has no parallel

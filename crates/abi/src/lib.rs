@@ -3,6 +3,7 @@
 //! Objects outlive the compiler that made them, so a release that changes a record or an entry point raises
 //! [`VERSION`]. Every field is eight bytes wide or one of a pair of four-byte fields, so the records have no padding.
 
+pub mod chain;
 pub mod check;
 pub mod data;
 pub mod deep;

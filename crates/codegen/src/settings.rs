@@ -34,6 +34,8 @@ impl Settings {
             keeps_data: self.has_gpu() && allows(Optimisation::Residency),
             batches: self.has_gpu() && allows(Optimisation::Batch),
             alternates: allows(Optimisation::Alternate) && self.has_gpu(),
+            // A fused kernel also computes values that it throws away, which must not trap.
+            chains: allows(Optimisation::Chain) && self.has_gpu() && self.host_level() > 0 && self.traps == 0,
         }
     }
 

@@ -50,12 +50,42 @@ struct Job<'a, 'u> {
     sources: Vec<Rc<Instance>>,
 }
 
+/// The start of the names of a construct's kernels.
+pub fn plain_name(region: &ir::Region) -> String {
+    region.function.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect()
+}
+
+fn describe(unit: &Unit, inputs: &[Input], instance: &mut Instance) {
+    let body = Body { function: instance.function, inputs: inputs.to_vec() };
+    instance.table = describe::describe(unit, &body, &mut instance.plan, &mut instance.nest);
+}
+
+fn unroll(unit: &Unit, disabled: &[Optimisation], inputs: &[Input], instance: &mut Instance) {
+    for _ in 0..UNROLLING_ROUNDS {
+        let loops = plan::unroll::choose(&instance.plan, disabled);
+        if loops.is_empty() {
+            break;
+        }
+        transform::unroll(instance, &loops);
+        transform::simplify(unit, instance);
+        describe(unit, inputs, instance);
+    }
+}
+
+/// A described copy of a kernel, with its likely inputs and its short loops unrolled.
+pub fn simplest_form(unit: &Unit, disabled: &[Optimisation], kernel: &Kernel, plan: &ir::Kernel) -> Instance {
+    let mut instance = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
+    likely::assume(instance.function, &kernel.body.inputs);
+    describe(unit, &kernel.body.inputs, &mut instance);
+    unroll(unit, disabled, &kernel.body.inputs, &mut instance);
+    instance
+}
+
 impl<'u> Compiler<'u> {
     fn job(&mut self, region: &ir::Region, line: u32, inputs: &[Input], is_automatic: bool) -> Job<'_, 'u> {
         let split_inputs = split::Inputs { multiprocessors: inputs.len(), buffer: inputs.len() + 1 };
         let inputs = inputs.iter().cloned().chain([Value::i64(0), Value::null()].map(Input::of)).collect();
-        let name = region.function.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
-        let span = Span::new(region.span.file.clone(), line);
+        let (name, span) = (plain_name(region), Span::new(region.span.file.clone(), line));
         Job { compiler: self, inputs, split_inputs, name, span, is_automatic, sources: Vec::new() }
     }
 
@@ -100,8 +130,7 @@ impl Job<'_, '_> {
     }
 
     fn describe(&self, instance: &mut Instance) {
-        let body = self.body(instance.function);
-        instance.table = describe::describe(self.compiler.unit, &body, &mut instance.plan, &mut instance.nest);
+        describe(self.compiler.unit, &self.inputs, instance);
         self.compiler.passes.show("rewrites", &format_args!("{:?}", instance.function.value()));
         self.compiler.passes.show("kernels", &instance.plan);
     }
@@ -112,14 +141,7 @@ impl Job<'_, '_> {
     }
 
     fn unroll(&self, instance: &mut Instance) {
-        for _ in 0..UNROLLING_ROUNDS {
-            let loops = plan::unroll::choose(&instance.plan, &self.compiler.disabled);
-            if loops.is_empty() {
-                break;
-            }
-            transform::unroll(instance, &loops);
-            self.simplify(instance);
-        }
+        unroll(self.compiler.unit, &self.compiler.disabled, &self.inputs, instance);
     }
 
     /// Keeps an instance until the host's code is written.
@@ -150,6 +172,7 @@ impl Job<'_, '_> {
             split_inputs: self.split_inputs,
             layout: parameters::Layout::of(module, functions.chain([kernel.body.function, cpu.function])),
             exchange: (kernel.only_copies && settings.has_gpu()).then(|| self.compiler.device.exchange_kernel(module)),
+            stage: Value::null(),
             gpu,
             cpu,
             sources: std::mem::take(&mut self.sources),

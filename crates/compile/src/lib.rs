@@ -1,11 +1,13 @@
 //! The middle end's passes, in their order: from marked IR to a host module and a device module.
 
+mod chains;
 mod kernel;
 mod lifting;
 mod passes;
 mod pipeline;
 mod residency;
 
+use chains::Chains;
 pub use gangway_codegen::Settings;
 pub use gangway_codegen::instrument::traps;
 use gangway_codegen::{gpu, host};
@@ -69,7 +71,11 @@ pub fn compile(
         traps::note_operations(&module);
     }
     let mut lifted = lifting::lift(&passes, &unit)?;
-    let put_off_work = || residency::put_off_work(&unit, &mut lifted, settings.savings());
+    let (disabled, mut savings) = (ruled_out(settings), settings.savings());
+    let choose_chains = || Chains::choose(&unit, &disabled, savings, &mut lifted.directives);
+    let mut chains = passes.apply("chains", (None, &file), choose_chains).map_err(|error| vec![error])?;
+    savings.chains = !chains.is_empty();
+    let put_off_work = || residency::put_off_work(&unit, &mut lifted, savings);
     passes.apply("residency", (None, &file), put_off_work).map_err(|error| vec![error])?;
 
     let records = host::Records::new(&module, settings);
@@ -78,7 +84,7 @@ pub fn compile(
         unit: &unit,
         passes: &passes,
         settings,
-        disabled: ruled_out(settings),
+        disabled,
         device: gpu::DeviceCode::default(),
         sequential: gpu::SequentialCopies::of(gpu_routines),
         inlinable: Inlinable::of(gpu_routines),
@@ -103,7 +109,7 @@ pub fn compile(
             (
                 &directive.plan,
                 passes.run("lower", (None, &directive.plan.span), || {
-                    compile_directive(&mut compiler, &records, directive)
+                    compile_directive(&mut compiler, &records, &mut chains, directive)
                 }),
             )
         })
@@ -118,6 +124,8 @@ pub fn compile(
         return Err(errors);
     }
     compiler.inlinable.erase();
+    let fuse_chains = || chains.build(&mut compiler, &records, &lifted.directives);
+    passes.apply("fuse-chains", (None, &file), fuse_chains).map_err(|error| vec![error])?;
     announce(&settings.file);
     passes.report_times();
     let feedback = feedback::render(table.language, &regions);
@@ -172,12 +180,14 @@ fn ruled_out(settings: &Settings) -> Vec<Optimisation> {
 fn compile_directive(
     compiler: &mut Compiler,
     records: &host::Records,
+    chains: &mut Chains,
     directive: &Directive,
 ) -> Result<Vec<Reports>, Diagnostic> {
     let kernels = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);
     let launches: Vec<_> =
         kernels.map(|(kernel, plan)| compiler.kernel(directive, kernel, plan)).collect::<Result<_, _>>()?;
-    let (built, reports): (Vec<_>, Vec<_>) = launches.into_iter().flatten().unzip();
+    let (mut built, reports): (Vec<_>, Vec<_>) = launches.into_iter().flatten().unzip();
+    built.iter_mut().for_each(|built| chains.adopt(compiler.unit, built));
     host::emit(compiler.unit, records, directive, &built)?;
     Ok(reports)
 }

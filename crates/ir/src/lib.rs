@@ -1,5 +1,6 @@
 //! Kernels as plain data: what Lift finds out, and Plan decides on. Nothing here knows LLVM.
 
+pub mod chain;
 mod code;
 mod kernel;
 pub mod library;

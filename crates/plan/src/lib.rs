@@ -5,6 +5,7 @@
 //! prints the result.
 
 pub mod analysis;
+pub mod chain;
 pub mod cpu;
 pub mod data;
 pub mod feedback;

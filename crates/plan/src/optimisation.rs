@@ -86,4 +86,6 @@ optimisations! {
     Alternate = "alternate",
     /// Putting off waits and launches until the host could notice.
     Batch = "batch",
+    /// Running the stencils of one time step, or of several, as one kernel.
+    Chain = "chain",
 }

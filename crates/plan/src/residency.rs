@@ -15,6 +15,8 @@ pub struct Savings {
     pub batches: bool,
     /// Copies from one array to another.
     pub alternates: bool,
+    /// Launches that may be fused with later ones.
+    pub chains: bool,
 }
 
 /// Sites and guards are numbered by the caller.

@@ -83,9 +83,11 @@ impl Context {
     /// Drops all mapped data. The device starts afresh at its next use.
     pub fn shut_down(&'static self) -> Result {
         self.work(Origin::Routine("shutdown"), Queue::Sync).in_phase(Phase::Shutdown, |_| {
+            let was_reset = self.device.was_reset()?;
+            if was_reset { deferred::forget_chains(self) } else { deferred::settle_chains().map(drop) }?;
             self.device.wait_all()?;
             let held = lock(&self.environment).clear();
-            if !self.device.was_reset()? {
+            if !was_reset {
                 held.into_iter().try_for_each(|address| self.device.free(address, Queue::Sync))?;
             }
             self.device.release_idle_memory()
@@ -153,6 +155,7 @@ impl Work {
         let mut environment = lock(&self.context.environment);
         if self.device().was_reset()? {
             environment.clear();
+            deferred::forget_chains(self.context)?;
         }
         environment.follow_declarations(self.context)?;
         call(&mut Mapper::new(self, &mut environment))
@@ -215,6 +218,7 @@ impl Work {
     /// Makes this work's queue, or the host, wait for one queue or for all.
     pub fn wait_for(&self, awaited: Option<Queue>) -> Result {
         ending::check_wait()?;
+        deferred::release_launches()?;
         self.report(|| What::Wait(awaited));
         match awaited {
             None if self.queue == Queue::Sync => self.device().wait_all(),

@@ -1,8 +1,10 @@
 //! What a thread's constructs have left undone, because compiled code has promised to say when it could matter:
-//! the wait for their kernels, and copies between [`alternation`]'s arrays. [`gangway_abi::entry::mode::DEFER`] is the
-//! contract. Everything but a kernel with footprints settles it before it touches a device's memory.
+//! the wait for their kernels, copies between [`alternation`]'s arrays, and the launches of [`chains`].
+//! [`gangway_abi::entry::mode::DEFER`] is the contract.
+//! Everything but a kernel with footprints settles it before it touches a device's memory.
 
 mod alternation;
+mod chains;
 mod rows;
 
 use crate::context::{Context, Work};
@@ -12,6 +14,8 @@ use crate::error::Result;
 use crate::registry::records;
 use crate::sync::lock;
 use alternation::{Pairs, Pointer};
+pub use chains::Leeway;
+use chains::{Argument, Chains};
 use gangway_abi::footprint::Footprint;
 use std::cell::Cell;
 use std::sync::Mutex;
@@ -21,11 +25,17 @@ thread_local! {
     /// The device whose synchronous queue this thread has not waited for.
     static UNFINISHED: Cell<Option<&'static Context>> = const { Cell::new(None) };
     static HAS_PAIRS: Cell<bool> = const { Cell::new(false) };
+    static HOLDS_LAUNCHES: Cell<bool> = const { Cell::new(false) };
     static IS_COUNTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// They are all one thread's. The present table is never locked while they are.
 static PAIRS: Mutex<Pairs> = Mutex::new(Pairs::new());
+/// Likewise. They outlast what their thread leaves undone, so any thread may have to settle them.
+static CHAINS: Mutex<Chains> = Mutex::new(Chains::new());
+static HAS_CHAINS: AtomicBool = AtomicBool::new(false);
+/// The program has a device address or a stream, so code that calls no runtime may use the device's memory.
+static IS_EXPOSED: AtomicBool = AtomicBool::new(false);
 /// How many threads have used a GPU's memory. With several, one may be using the edges of another's arrays.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static WANTS_PAIRS: AtomicBool = AtomicBool::new(true);
@@ -38,7 +48,45 @@ fn count_thread() -> Result {
     }
     let mut pairs = lock(&PAIRS);
     WANTS_PAIRS.store(false, Ordering::Relaxed);
-    pairs.settle()
+    pairs.settle()?;
+    drop(pairs);
+    with_chains(Chains::settle)
+}
+
+fn with_chains<T>(call: impl FnOnce(&mut Chains) -> Result<T>) -> Result<T> {
+    let mut chains = lock(&CHAINS);
+    let outcome = call(&mut chains);
+    HAS_CHAINS.store(!chains.is_empty(), Ordering::Release);
+    HOLDS_LAUNCHES.set(chains.holds_launches());
+    outcome
+}
+
+/// Gives up second buffers, and stores all work arrays. False if there was nothing to do.
+#[inline]
+pub fn settle_chains() -> Result<bool> {
+    if HAS_CHAINS.load(Ordering::Acquire) { with_chains(Chains::settle).map(|()| true) } else { Ok(false) }
+}
+
+/// For a device that has lost its memory, or a library that is gone.
+pub fn forget_chains(context: &Context) -> Result {
+    with_chains(|chains| {
+        if chains.is_on(context) {
+            *chains = Chains::new();
+        }
+        Ok(())
+    })
+}
+
+/// Hands over the launches that wait for the rest of a chain.
+#[inline]
+pub fn release_launches() -> Result {
+    if HOLDS_LAUNCHES.get() { with_chains(Chains::flush) } else { Ok(()) }
+}
+
+/// Ahead of giving the program a device address or a stream.
+pub fn expose() -> Result {
+    IS_EXPOSED.store(true, Ordering::Relaxed);
+    put_back()
 }
 
 pub fn is_only_thread() -> bool {
@@ -47,7 +95,12 @@ pub fn is_only_thread() -> bool {
 
 /// Puts all arrays where the program expects them.
 #[inline]
-pub fn settle_pairs() -> Result {
+fn put_back() -> Result {
+    settle_pairs().and_then(|()| settle_chains().map(drop))
+}
+
+#[inline]
+fn settle_pairs() -> Result {
     if HAS_PAIRS.take() { lock(&PAIRS).settle() } else { Ok(()) }
 }
 
@@ -57,7 +110,7 @@ fn finish() -> Result {
 
 #[inline]
 pub fn is_settled() -> bool {
-    !HAS_PAIRS.get() && UNFINISHED.get().is_none()
+    !HAS_PAIRS.get() && !HOLDS_LAUNCHES.get() && UNFINISHED.get().is_none()
 }
 
 /// Whether the host has gone straight on from this thread's last construct, which is on this queue.
@@ -68,11 +121,15 @@ pub fn is_unfinished(device: DeviceId, queue: Queue) -> bool {
 /// Ahead of work on a device's memory.
 #[inline]
 pub fn settle() -> Result {
-    count_thread().and_then(|()| settle_pairs()).and_then(|()| finish())
+    count_thread().and_then(|()| put_back()).and_then(|()| finish())
 }
 
 /// Ahead of host code, which can notice nothing through any one part of its own memory. False if nothing is left undone.
-pub fn settle_for_host(is_all_memory: bool) -> Result<bool> {
+pub fn settle_for_host(is_all_memory: bool, is_written: bool) -> Result<bool> {
+    // Code that only reads is no clock, and calls no library.
+    if is_all_memory && is_written {
+        if IS_EXPOSED.load(Ordering::Relaxed) { settle_chains().map(drop) } else { release_launches() }?;
+    }
     if is_all_memory {
         settle_pairs().and_then(|()| finish())?;
     }
@@ -95,7 +152,7 @@ pub fn leave_unfinished(work: &mut Work) {
 pub unsafe fn launch(
     work: &mut Work,
     request: &Request,
-    pieces: Option<&[Piece]>,
+    (pieces, leeway): (Option<&[Piece]>, Leeway),
     submit: impl FnOnce(&Work) -> Result,
 ) -> Result {
     if UNFINISHED.get().is_some_and(|context| work.queue != Queue::Sync || !std::ptr::eq(context, work.context)) {
@@ -106,12 +163,13 @@ pub unsafe fn launch(
         count_thread()?;
     }
     // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
-    let may_pair = (HAS_PAIRS.get() || !launch.exchange.is_null())
-        && launch.footprint_count > 0
-        && !is_cpu
-        && is_only_thread()
-        && !work.device().is_recording()?;
-    let Some(pieces) = pieces.filter(|_| may_pair) else { return settle_pairs().and_then(|()| submit(work)) };
+    let is_described = launch.footprint_count > 0 && !is_cpu && is_only_thread();
+    let may_start = is_described && chains::may_start(work, request);
+    let may_chain = (may_start || is_described && HAS_CHAINS.load(Ordering::Acquire))
+        && with_chains(|chains| Ok(chains.wants(request, may_start)))?;
+    let may_pair = is_described && (HAS_PAIRS.get() || !launch.exchange.is_null());
+    let may_move = (may_chain || may_pair) && !work.device().is_recording()?;
+    let Some(pieces) = pieces.filter(|_| may_move) else { return put_back().and_then(|()| submit(work)) };
     // SAFETY: the caller's promise.
     let footprints = unsafe { records(launch.footprints, launch.footprint_count) };
     let pointers: Vec<Pointer> = work.with_table_as_is(|mapper| {
@@ -125,6 +183,21 @@ pub unsafe fn launch(
         };
         Ok(footprints.iter().map(pointer).collect())
     })?;
+    if may_chain {
+        settle_pairs()?;
+        let leeway = if pointers.iter().any(|each| each.is_exposed) { Leeway::None } else { leeway };
+        let argument = |Pointer { footprint, array, .. }| Argument {
+            parameter: footprint.parameter,
+            array,
+            is_written: footprint.writes != 0,
+        };
+        let arguments = pointers.into_iter().map(argument).collect();
+        return with_chains(|chains| {
+            let runs_now = !is_only_thread() || chains.take(work, request, arguments, leeway)?;
+            if runs_now { submit(work) } else { Ok(()) }
+        });
+    }
+    settle_chains()?;
     // Held until the kernel is queued, since a second thread would put its arrays back.
     let mut pairs = lock(&PAIRS);
     let runs_now = !is_only_thread() || pairs.prepare(work, request, &pointers)?;

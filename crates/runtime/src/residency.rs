@@ -64,7 +64,7 @@ pub fn has_other_names(range: &Range<usize>) -> bool {
 }
 
 fn ready(range: Range<usize>, is_written: bool) -> Result<bool> {
-    let owes_work = deferred::settle_for_host(range == ALL_MEMORY)?;
+    let owes_work = deferred::settle_for_host(range == ALL_MEMORY, is_written)?;
     let Some(context) = HELD_ON.get() else { return Ok(owes_work) };
     let holds =
         context.work(ORIGIN, Queue::Sync).with_table_as_is(|mapper| mapper.ready_for_host(range, is_written))?;
@@ -104,6 +104,7 @@ unsafe extern "C" fn __gw_touch_stream(stream: *mut libc::FILE) -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn __gw_flush() {
+    guard(ORIGIN, deferred::release_launches);
     guard(ORIGIN, || context::started().iter().try_for_each(|context| context.device.flush()));
 }
 

@@ -2,6 +2,7 @@
 
 use crate::context::Work;
 use crate::data::{Construct, Piece, compare};
+use crate::deferred::Leeway;
 use crate::device::{Queue, Request, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
 use crate::events::{self, Phase, What};
@@ -181,9 +182,15 @@ impl Scope {
             let outcome = compare::launch(own, &self.construct, &request, || work.submit(&request, bytes));
             return outcome.map_err(|error| error.blame(origin));
         }
+        let Construct { loans, results, temporaries, .. } = &self.construct;
+        let leeway = match loans.is_empty() && results.is_empty() {
+            _ if !temporaries.is_empty() => Leeway::None,
+            true => Leeway::Hold,
+            false => Leeway::Fuse,
+        };
         let pieces = (self.deferral != 0).then_some(&pieces[..]);
         // SAFETY: the caller's promise.
-        unsafe { deferred::launch(work, &request, pieces, |work| work.submit(&request, bytes)) }
+        unsafe { deferred::launch(work, &request, (pieces, leeway), |work| work.submit(&request, bytes)) }
     }
 
     pub fn gpu_traits(&self) -> u64 {

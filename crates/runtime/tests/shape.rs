@@ -53,6 +53,7 @@ fn launch(outer: i64, inner: i64) -> Launch {
         footprints: null(),
         footprint_count: 0,
         exchange: null(),
+        stage: null(),
     }
 }
 

@@ -6,6 +6,7 @@
 mod accesses;
 mod caching;
 mod calls;
+pub mod chain;
 mod chunks;
 mod combining;
 mod device_module;

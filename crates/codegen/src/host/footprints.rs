@@ -11,7 +11,7 @@ use gangway_llvm::{Builder, Value};
 use gangway_target::gpu::BLOCK;
 
 impl Built<'_> {
-    /// The last three fields of a [`gangway_abi::kernel::Launch`].
+    /// The fields of a [`gangway_abi::kernel::Launch`] from `footprints` to `exchange`.
     pub(super) fn footprints(
         &self,
         records: &Records,
@@ -23,7 +23,7 @@ impl Built<'_> {
             return [Value::null(), Value::i64(0), Value::null()];
         }
         let fields = |each: &Footprint| {
-            let place = vec![Value::i64(self.layout.offset(each.input)), Value::i64(each.item as i64)];
+            let place = [self.layout.offset(each.input), each.item as i64, each.writes.into()].map(Value::i64).to_vec();
             let block = each.block.as_ref().and_then(|block| block.iter().map(|&value| exact.value(value)).collect());
             [place, block.unwrap_or_else(|| vec![Value::i64(0); size_of::<Block>() / 8])].concat()
         };

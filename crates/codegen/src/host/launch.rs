@@ -37,6 +37,8 @@ pub struct Built<'a> {
     pub layout: Layout,
     /// For a kernel that only copies, the one that stands in for it on a GPU.
     pub exchange: Option<Function>,
+    /// Null, or its record as a stage of chains.
+    pub stage: Value,
     /// The best first. The last has no guards.
     pub gpu: Vec<GpuVersion>,
     pub cpu: CpuForm,
@@ -148,6 +150,7 @@ impl Built<'_> {
         let mut exact = closed::on_host(at, &inputs);
         site.set(offset_of!(Launch, cpu_scratch), &[scratch_bytes(&mut exact, self.cpu.lowered.scratch)]);
         site.set(offset_of!(Launch, footprints), &self.footprints(records, region, at, &mut exact));
+        site.set(offset_of!(Launch, stage), &[self.stage]);
         self.launch_first(&site, &self.gpu, &inputs, traits);
         if self.layout.inputs().any(|index| inputs[index].lent.is_some()) {
             at.call_named(module, entry::RECLAIM, Type::void(), &[scope]);
@@ -241,7 +244,7 @@ fn scratch_bytes(exact: &mut Recomputer, bytes: Value) -> Value {
 }
 
 /// A CPU's kernel that does nothing.
-fn idle_gang(module: &Module) -> Function {
+pub(super) fn idle_gang(module: &Module) -> Function {
     let function = module.add_function("gw.idle", Type::function(Type::void(), &[Type::ptr()]));
     function.value().internalise();
     Builder::at_end(function.append_block()).ret(None);

@@ -1,5 +1,6 @@
 //! The host's side: each directive becomes calls of the runtime.
 
+pub mod chains;
 mod estimates;
 mod footprints;
 mod items;

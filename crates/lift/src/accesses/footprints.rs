@@ -52,7 +52,7 @@ pub fn footprint(
     let own: Vec<Touch> = touched.iter().copied().filter(|touch| roots_of(touch.address).iter().any(is_it)).collect();
     let calls = body.used_inputs().into_iter().filter(|&(index, _)| index == input);
     calls.flat_map(|(_, call)| Uses::of(call).escapes).all(|user| user.calls(ACCUMULATOR)).then_some(())?;
-    let mut footprint = Footprint { input, item, block: None };
+    let mut footprint = Footprint { input, item, writes: own.iter().any(|touch| touch.write), block: None };
     let is_uniform = own.iter().all(|touch| {
         !touch.instruction.is_atomic()
             && if reads_block { touch.instruction.is_load() } else { touch.instruction.is_store() }

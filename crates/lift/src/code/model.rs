@@ -166,6 +166,7 @@ pub struct Kernel {
 pub struct Footprint {
     pub input: usize,
     pub item: usize,
+    pub writes: bool,
     pub block: Option<Vec<Value>>,
 }
 

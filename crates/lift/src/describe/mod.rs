@@ -3,6 +3,7 @@
 mod appends;
 mod body;
 mod code;
+pub mod edges;
 pub mod fusion;
 pub mod host;
 pub mod nesting;

@@ -116,7 +116,7 @@ routines! { origin;
         let Some(id) = queried(number, device_type) else { return Ok(0) };
         match property {
             MEMORY => Ok(device::properties(id)?.memory),
-            FREE_MEMORY => context::start(id)?.device.free_memory(),
+            FREE_MEMORY => crate::deferred::settle_chains().and_then(|_| context::start(id)?.device.free_memory()),
             SHARED_MEMORY_SUPPORT => Ok(id.kind.is_cpu().into()),
             _ => Ok(0),
         }
@@ -160,6 +160,7 @@ routines! { origin;
     fn acc_get_current_cuda_device() -> usize { with_cuda(|cuda| Ok(cuda.device as usize)) }
     fn acc_get_current_cuda_context() -> usize { with_cuda(|cuda| Ok(cuda.context)) }
     fn acc_get_cuda_stream(queue: i32) -> usize {
+        crate::deferred::expose()?;
         let queue = select::queue(queue.into())?;
         let handle = match (with_cuda(|cuda| cuda.exposed_stream(queue))?, queue) {
             // CUDA Fortran orders its work by the handle on any device.
@@ -170,6 +171,7 @@ routines! { origin;
     }
 
     fn acc_set_cuda_stream(queue: i32, stream: usize) -> i32 {
+        crate::deferred::expose()?;
         let queue = select::queue(queue.into())?;
         streams::note(queue, stream)?;
         with_cuda(|cuda| cuda.set_stream(queue, stream).map(|()| 1))

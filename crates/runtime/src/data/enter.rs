@@ -360,7 +360,7 @@ impl Mapper<'_> {
         loop {
             match self.work.device().allocate(bytes, queue)? {
                 Some(address) => return Ok(address),
-                None if self.evict_all()? => {}
+                None if crate::deferred::settle_chains()? || self.evict_all()? => {}
                 None => return Err(self.out_of_memory(bytes, &subject())),
             }
         }

@@ -19,7 +19,7 @@ impl Mapper<'_> {
         let start = self.table().pointed_to(host).filter(|mapping| !mapping.is_exposed).map(|mapping| mapping.start);
         let Some(mapping) = start.and_then(|start| self.environment.table.at_mut(start)) else { return Ok(()) };
         mapping.is_exposed = true;
-        crate::deferred::settle_pairs()
+        crate::deferred::expose()
     }
 
     pub fn is_exposed(&self, device: usize) -> bool {

@@ -19,13 +19,14 @@ pub fn propose(unit: &Unit, lifted: &mut Lifted, allowed: Savings) {
     let is_copy = |kernel: &Kernel| direct_touches(unit, &kernel.body).and_then(|all| copied_inputs(&all)).is_some();
     let mut kernels = lifted.directives.iter().flat_map(|each| &each.work).flat_map(Work::kernels);
     let alternates = allowed.alternates && kernels.any(is_copy);
-    for directive in lifted.directives.iter_mut().filter(|_| allowed.batches || alternates) {
+    let describes = alternates || allowed.chains;
+    for directive in lifted.directives.iter_mut().filter(|_| allowed.batches || describes) {
         let names_device = unit.table.constructs[directive.construct].has_operand(Meaning::DeviceNum);
         let Some(items) = items_of_inputs(unit, directive).filter(|_| !names_device) else { continue };
         directive.deferral = mode::DEFER | if allowed.batches { mode::UNFINISHED } else { 0 };
-        for (kernel, items) in directive.work.iter_mut().flat_map(Work::kernels_mut).zip(items).filter(|_| alternates) {
+        for (kernel, items) in directive.work.iter_mut().flat_map(Work::kernels_mut).zip(items).filter(|_| describes) {
             let touched = direct_touches(unit, &kernel.body).unwrap_or_default();
-            let (copied, mut items) = (copied_inputs(&touched), items);
+            let (copied, mut items) = (copied_inputs(&touched).filter(|_| alternates), items);
             let is_source = |input: usize| copied.is_some_and(|[source, _]| source == input);
             items.sort_by_key(|&(input, _)| !is_source(input));
             let describe =

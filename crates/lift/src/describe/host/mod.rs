@@ -3,8 +3,10 @@
 pub mod callees;
 pub mod deferral;
 pub mod effects;
+mod machine;
 pub mod notes;
 pub mod objects;
 pub mod outline;
 pub mod read_only;
 pub mod reader;
+pub mod traces;

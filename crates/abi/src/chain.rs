@@ -1,0 +1,156 @@
+//! Chains: runs of launches for which the compiler has made one fused kernel, on a guess that the runtime must prove.
+//!
+//! All of a chain's loops and arrays are laid over one grid of cells. Its first axis is contiguous in memory, and a
+//! grid of two dimensions has no extent along the second.
+
+use crate::kernel::{Header, Kernel};
+
+pub const AXES: usize = 3;
+
+/// A kernel that may be part of a chain: one nest, in which each *view* is an array that it uses only at fixed
+/// distances from an iteration's own cell. It only reads through its other pointers, apart from `results`.
+///
+/// A kernel that goes along a wall, or sets one cell, is a stage for each store. Such a *patch* has a view for each
+/// access, whose address is that of its first iteration, and whose stride is zero unless it runs along that axis.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Stage {
+    /// Writes the trips along each axis, or zeros if the launch is not as assumed; and then a [`View`] for each view.
+    pub describe: unsafe extern "C" fn(parameters: *const Header, words: *mut i64),
+    /// Where each view's pointer is in the parameter block.
+    pub views: *const u64,
+    pub view_count: u64,
+    /// Likewise for those other pointers.
+    pub others: *const u64,
+    pub other_count: u64,
+    /// The addresses of the scalars that it reduces into. Their masks are of those scalars.
+    pub results: *const Word,
+    pub result_count: u64,
+    /// What else of the block a fused kernel needs.
+    pub words: *const Word,
+    pub word_count: u64,
+    /// Those that start with it, the longest first.
+    pub chains: *const *const Chain,
+    pub chain_count: u64,
+    /// Null, or the next patch of the same kernel.
+    pub next: *const Stage,
+    pub is_patch: u64,
+}
+
+/// Eight bytes of a parameter block, with the bits that are set to anything.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Word {
+    pub offset: u64,
+    pub mask: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct View {
+    /// That of the cell [`Field::corner`].
+    pub address: i64,
+    /// In bytes, along the second and third axes.
+    pub strides: [i64; 2],
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct Chain {
+    /// Its parameters are a [`Pass`], a [`Place`] for each field, and for each link its [`Region`] and its stage's
+    /// words and results; all zeros for the links after the last that is to run. A gang is one warp and works on one tile, and there is a dimension of gangs for each axis.
+    pub kernel: *const Kernel,
+    /// A kernel whose parameters are an [`crate::footprint::Exchange`].
+    pub exchange: *const Kernel,
+    pub links: *const Link,
+    pub link_count: u64,
+    pub fields: *const Field,
+    pub field_count: u64,
+    /// The cells of a tile along the first two axes, and the rows that a gang goes through besides its tile's.
+    pub tile: [u64; 2],
+    pub extra_rows: u64,
+    /// For each gang.
+    pub scratch_bytes: u64,
+    /// Not zero if it only gives the results of its last link, which writes nothing else. The others are still to run.
+    pub is_probe: u64,
+    /// Not zero if the host waits for reductions in its middle. Then its launches are likely to repeat after so many.
+    pub period: u64,
+    /// What a pass takes, as the bytes for each cell that memory moves in that time.
+    pub cost: u64,
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct Link {
+    pub stage: *const Stage,
+    /// The cell of its first iteration, unless it is a patch.
+    pub start: [i64; AXES],
+    /// What a pass saves if it ends here, likewise; zero unless that is worth having.
+    pub gain: u64,
+    /// One for each of its stage's views.
+    pub uses: *const Use,
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct Use {
+    pub field: u64,
+    /// Not zero if iterations write their own cells.
+    pub writes: u64,
+    /// The least and the greatest distance from an iteration's cell to one that it uses.
+    pub low: [i64; AXES],
+    pub high: [i64; AXES],
+}
+
+/// The views that are guessed to be the same array.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Field {
+    pub element_bytes: u64,
+    pub corner: [i64; AXES],
+    /// If zero, its first use overwrites it, and a pass loads only the cells outside that link's region.
+    pub is_loaded: u64,
+    /// Not zero if that region is likely to be overwritten again before anything else reads it.
+    pub is_work: u64,
+}
+
+/// The cells from `low` up to, but not including, `high`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Region {
+    pub low: [i32; AXES],
+    pub high: [i32; AXES],
+}
+
+/// Bits of [`Pass::stores`].
+pub mod store {
+    /// Reductions, and all that is not work.
+    pub const RESULTS: u32 = 1;
+    /// The cells of work arrays that their first links write.
+    pub const WORK: u32 = 2;
+}
+
+/// One launch of a fused kernel.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    pub header: Header,
+    /// What the tiles cover.
+    pub whole: Region,
+    /// What lies in every other region.
+    pub inner: Region,
+    /// The cells of a tile along the third axis.
+    pub rows: u32,
+    pub stores: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The addresses of the cell at zero. No pass stores what it loads.
+    pub source: i64,
+    pub target: i64,
+    pub strides: [i32; 2],
+    pub loaded: Region,
+    pub stored: Region,
+}

@@ -1,0 +1,194 @@
+//! A chain's fused kernel. A gang is one warp, which walks along one tile and recomputes the halo that it needs.
+//!
+//! Rows wait in registers until the links behind have read them, and a lane gets its neighbours' cells by shuffles.
+
+mod body;
+mod walk;
+
+use super::reductions::across;
+use super::team::{self, Team};
+use crate::parameters;
+pub(super) use body::BODY;
+pub use body::Body;
+use body::WORD_BYTES;
+use gangway_abi::chain::{Pass, Place, Region, store};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Chain, DEEP, Stage};
+use gangway_link::neutral;
+use gangway_llvm::{AtomicOp, Builder, Function, Module, Type, Value};
+use std::array::from_fn;
+use std::mem::offset_of;
+
+/// The partial results that a lane of the last gang asks for at once.
+const READ_AHEAD: i64 = 8;
+
+/// By link.
+pub type Members<'a> = [(&'a Stage, &'a Body)];
+
+pub struct Fused {
+    pub function: Function,
+    pub parameter_bytes: u64,
+    /// The cells of a tile along the first two axes.
+    pub tile: [i64; 2],
+    pub scratch_bytes: u64,
+}
+
+/// What both walks of a kernel share.
+struct Gang<'a> {
+    module: &'a Module,
+    at: &'a Builder,
+    chain: &'a Chain,
+    members: &'a Members<'a>,
+    /// Where each link's region is in the parameters. Its words follow.
+    link_offsets: Vec<i64>,
+    lane: Value,
+    width: i64,
+    /// The tile's first cell, and the row after its last.
+    origin: [Value; AXES],
+    end_row: Value,
+}
+
+pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> Fused {
+    let function = module.add_function(name, Type::function(Type::void(), &[Type::ptr()]));
+    let at = &Builder::before(Builder::at_end(function.append_block()).ret(None));
+    let (mut link_offsets, mut end) = (Vec::new(), place_offset(chain.fields.len()));
+    for (_, body) in members {
+        link_offsets.push(end);
+        end += size_of::<Region>() as i64 + (body.words.len() + body.reductions.len()) as i64 * WORD_BYTES;
+    }
+    let width = i64::from(team::warp()) * chain.tiling.across - chain.pipeline.halo.spread(ACROSS);
+    let (lane, unset) = (team::position(module, at, neutral::THREAD_INDEX, 0), Value::i32(0));
+    let mut gang = Gang { module, at, chain, members, link_offsets, lane, width, origin: [unset; AXES], end_row: unset };
+    let [low, high] = gang.region(offset_of!(Pass, whole) as i64);
+    let rows = gang.parameter(Type::i32(), offset_of!(Pass, rows) as i64);
+    let extents = [Value::i32(width as i32), Value::i32(chain.tiling.deep as i32), rows];
+    let number = |axis: usize| team::position(module, at, neutral::BLOCK_INDEX, axis as i32);
+    gang.origin = from_fn(|axis| at.add(low[axis], at.mul(number(axis), extents[axis])));
+    gang.end_row = gang.least(at.add(gang.origin[ALONG], rows), high[ALONG]);
+
+    let totals: Vec<Value> = gang.reductions().map(|(_, each)| at.local(each.recipe.leaves[0].ty)).collect();
+    let walk = |is_inner: bool| {
+        walk::along_tile(&gang, is_inner).into_iter().zip(&totals).for_each(|(value, &to)| _ = at.store(value, to));
+    };
+    at.either(gang.is_inner(), || walk(true), || walk(false));
+    if !totals.is_empty() {
+        at.when(gang.stores(store::RESULTS), || gang.combine(&totals));
+    }
+    let scratch_bytes = (totals.len() as u64 * WORD_BYTES as u64).next_multiple_of(16);
+    Fused { function, parameter_bytes: (end as u64).next_multiple_of(16), tile: [width, chain.tiling.deep], scratch_bytes }
+}
+
+fn place_offset(field: usize) -> i64 {
+    (size_of::<Pass>() + field * size_of::<Place>()) as i64
+}
+
+impl Gang<'_> {
+    fn parameter_address(&self, offset: i64) -> Value {
+        self.at.offset_by(self.at.function().parameters()[0], offset)
+    }
+
+    fn parameter(&self, ty: Type, offset: i64) -> Value {
+        self.at.load(ty, self.parameter_address(offset))
+    }
+
+    fn region(&self, offset: i64) -> [[Value; AXES]; 2] {
+        let end = |start: usize| from_fn(|axis| self.parameter(Type::i32(), offset + (start + 4 * axis) as i64));
+        [offset_of!(Region, low), offset_of!(Region, high)].map(end)
+    }
+
+    fn holds(&self, region: i64, cell: [Value; AXES]) -> Value {
+        let (at, [low, high]) = (self.at, self.region(region));
+        let on = |axis: usize| at.and(at.sge(cell[axis], low[axis]), at.slt(cell[axis], high[axis]));
+        let on_plane = if self.is_flat() { on(ACROSS) } else { at.and(on(ACROSS), on(DEEP)) };
+        at.and(on_plane, on(ALONG))
+    }
+
+    fn is_flat(&self) -> bool {
+        self.members[0].0.loops[DEEP].is_none()
+    }
+
+    fn stores(&self, kind: u32) -> Value {
+        let bits = self.parameter(Type::i32(), offset_of!(Pass, stores) as i64);
+        self.at.is_nonzero(self.at.and(bits, Value::i32(kind as i32)))
+    }
+
+    fn plus(&self, coordinate: Value, cells: i64) -> Value {
+        self.at.add(coordinate, Value::i32(cells as i32)).with_no_signed_wrap(true)
+    }
+
+    fn least(&self, a: Value, b: Value) -> Value {
+        self.at.select(self.at.slt(a, b), a, b)
+    }
+
+    /// Whether every cell that the warp comes to, needed or not, lies in every region but the patches', and in none of those.
+    fn is_inner(&self) -> Value {
+        let (pipeline, tiling) = (&self.chain.pipeline, self.chain.tiling);
+        let (mut low, mut high) = (pipeline.halo.low, pipeline.halo.high);
+        for task in pipeline.tasks.iter().filter(|task| task.needed.is_some()) {
+            low[ALONG] = low[ALONG].min(pipeline.turns[0] - task.lag);
+            high[ALONG] = high[ALONG].max(pipeline.turns[1] + tiling.turns - 1 - task.lag);
+        }
+        let ends = [self.plus(self.origin[ACROSS], self.width), self.plus(self.origin[DEEP], tiling.deep), self.end_row];
+        let first = from_fn(|axis| self.plus(self.origin[axis], low[axis]));
+        let last = from_fn(|axis| self.plus(ends[axis], high[axis] - 1));
+        let inner = offset_of!(Pass, inner) as i64;
+        let (at, patches) = (self.at, self.members.iter().zip(&self.link_offsets).filter(|(member, _)| member.0.is_patch));
+        patches.fold(at.and(self.holds(inner, first), self.holds(inner, last)), |all, (_, &region)| {
+            let [low, high] = self.region(region);
+            let is_apart = |axis: usize| at.or(at.slt(last[axis], low[axis]), at.sge(first[axis], high[axis]));
+            at.and(all, (0..AXES).map(is_apart).fold(Value::bool(false), |any, each| at.or(any, each)))
+        })
+    }
+
+    /// With where the address of each one's target is in the parameters.
+    fn reductions(&self) -> impl Iterator<Item = (i64, &body::Reduction)> {
+        self.members.iter().zip(&self.link_offsets).flat_map(|((_, body), start)| {
+            let first = start + size_of::<Region>() as i64 + body.words.len() as i64 * WORD_BYTES;
+            (first..).step_by(WORD_BYTES as usize).zip(&body.reductions)
+        })
+    }
+
+    /// The last gang to finish combines all gangs' results, in a fixed order.
+    fn combine(&self, totals: &[Value]) {
+        let (module, at) = (self.module, self.at);
+        let ((gang, gangs), is_leader) = (team::gang_number(module, at), at.eq(self.lane, Value::i32(0)));
+        let partial = |index: usize, gang: Value| {
+            let before = at.mul(gangs, Value::i64(index as i64));
+            at.element(Type::i64(), parameters::scratch(at, 0), at.add(before, gang))
+        };
+        for (index, ((_, each), &own)) in self.reductions().zip(totals).enumerate() {
+            let (leaf, op) = (each.recipe.leaves[0], each.recipe.plan.op);
+            let total = across(module, at, Team::Gang, (leaf, op), at.load(leaf.ty, own));
+            at.when(is_leader, || _ = at.store(total, partial(index, gang)));
+        }
+        let counter = parameters::finished_gangs(at);
+        let count_in = || {
+            at.call_named(module, neutral::FENCE, Type::void(), &[]);
+            let earlier = at.atomic(AtomicOp::LLVMAtomicRMWBinOpAdd, counter, Value::i32(1));
+            at.call_named(module, neutral::FENCE, Type::void(), &[]);
+            earlier
+        };
+        let earlier = Team::Gang.broadcast(module, at, at.choose(is_leader, count_in, || Value::i32(0)));
+        at.when(at.eq(at.add(at.zext(earlier, Type::i64()), Value::i64(1)), gangs), || {
+            for (index, (target, each)) in self.reductions().enumerate() {
+                let (leaf, op, lanes) = (each.recipe.leaves[0], each.recipe.plan.op, i64::from(team::warp()));
+                let add = |[gang, sum]: [Value; 2]| {
+                    let read = |ahead: i64| {
+                        let next = at.add(gang, Value::i64(ahead * lanes));
+                        let exists = at.ult(next, gangs);
+                        let value = at.load(leaf.ty, partial(index, at.select(exists, next, gang))).volatile();
+                        at.select(exists, value, leaf.identity(at, op))
+                    };
+                    let values: Vec<Value> = (0..READ_AHEAD).map(read).collect();
+                    let sum = values.into_iter().fold(sum, |sum, value| leaf.combine(module, at, op, sum, value));
+                    [at.add(gang, Value::i64(READ_AHEAD * lanes)), sum]
+                };
+                let start = [at.zext(self.lane, Type::i64()), leaf.identity(at, op)];
+                let [_, own] = at.iterate(start, |[gang, _]| at.ult(gang, gangs), add);
+                let total = across(module, at, Team::Gang, (leaf, op), own);
+                let target = self.parameter(Type::ptr(), target);
+                at.when(at.and(is_leader, at.ne(target, Value::null())), || each.recipe.fold(module, at, leaf, target, total));
+            }
+            at.when(is_leader, || _ = at.store(Value::i32(0), counter));
+        });
+    }
+}

@@ -1,0 +1,264 @@
+//! The loop in which a warp goes along its tile. That of an inner tile tests no region.
+
+use super::body::{FIRST_COUNTER, Harmless, WORD_BYTES, fenced};
+use super::{Gang, place_offset};
+use crate::gpu::team;
+use gangway_abi::chain::{Pass, Place, Region, store};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Link, Reach};
+use gangway_llvm::{Type, Value};
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+/// One of a lane's cells in a row: its place on the second axis, and how many warps it is from the lane's first.
+type Spot = (i64, i64);
+
+/// A lane's value of a generation, by the turn that makes it, counted from the first of this time round the loop.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key {
+    generation: usize,
+    turn: i64,
+    spot: Spot,
+}
+
+struct Walk<'a> {
+    gang: &'a Gang<'a>,
+    is_inner: bool,
+    /// The row whose turn is the first of this time round.
+    row: Value,
+    values: HashMap<Key, Value>,
+    /// Those of lanes that are further across by a distance.
+    neighbours: HashMap<(Key, i64), Value>,
+    totals: Vec<Value>,
+}
+
+/// Gives the lane's part of each reduction.
+pub fn along_tile(gang: &Gang, is_inner: bool) -> Vec<Value> {
+    let (at, pipeline, turns) = (gang.at, &gang.chain.pipeline, gang.chain.tiling.turns);
+    let start = |row: Value, values: HashMap<Key, Value>, totals: &[Value]| Walk {
+        gang,
+        is_inner,
+        row,
+        values,
+        neighbours: HashMap::new(),
+        totals: totals.to_vec(),
+    };
+    let first = start(gang.plus(gang.origin[ALONG], pipeline.turns[0]), HashMap::new(), &[]);
+    let (mut loaded, mut kept) = (Vec::new(), Vec::new());
+    for (generation, each) in pipeline.generations.iter().enumerate() {
+        let keys = |turn: i64, reach: Reach| first.spots(reach).map(move |spot| Key { generation, turn, spot });
+        kept.extend(each.kept.iter().zip(1..).flat_map(|(&reach, age)| keys(-age, reach)));
+        if let Some(needed) = each.needed.filter(|_| each.producer.is_none()) {
+            loaded.extend((0..turns).flat_map(|turn| keys(turn, needed)));
+        }
+    }
+    let mut state = vec![first.row];
+    state.extend(loaded.iter().map(|&key| first.load(key)));
+    state.extend(kept.iter().map(|key| first.type_of(key.generation).zero()));
+    let carried = state.len();
+    state.extend(gang.reductions().map(|(_, each)| each.recipe.leaves[0].identity(at, each.recipe.plan.op)));
+    let end = gang.plus(gang.end_row, pipeline.turns[1]);
+    let go_round = |state: &[Value]| {
+        let keys = || loaded.iter().chain(&kept).copied();
+        let later = |key: Key| Key { turn: key.turn + turns, ..key };
+        let mut walk = start(state[0], keys().zip(state[1..].iter().copied()).collect(), &state[carried..]);
+        for key in loaded.iter().copied().map(later) {
+            walk.values.insert(key, walk.load(key));
+        }
+        (0..turns).for_each(|turn| walk.take_turn(turn));
+        let next = keys().map(|key| walk.values[&later(key)]);
+        [gang.plus(state[0], turns)].into_iter().chain(next).chain(walk.totals.iter().copied()).collect()
+    };
+    at.iterate_over(&state, |state| at.slt(state[0], end), go_round).split_off(carried)
+}
+
+impl Walk<'_> {
+    fn spots(&self, reach: Reach) -> impl Iterator<Item = Spot> + use<> {
+        let tiling = self.gang.chain.tiling;
+        (reach.low[DEEP]..tiling.deep + reach.high[DEEP]).flat_map(move |y| (0..tiling.across).map(move |x| (y, x)))
+    }
+
+    /// That of the first access to the field.
+    fn type_of(&self, generation: usize) -> Type {
+        let (chain, members) = (self.gang.chain, self.gang.members);
+        let mut views = chain.links.iter().zip(members).flat_map(|(link, (_, body))| link.fields.iter().zip(&body.types));
+        *views.find(|&(&field, _)| field == chain.pipeline.generations[generation].field).expect("a view made it").1
+    }
+
+    /// How far across the tile a lane's cell is.
+    fn column(&self, (_, warps): Spot) -> Value {
+        self.gang.plus(self.gang.lane, self.gang.chain.pipeline.halo.low[ACROSS] + warps * i64::from(team::warp()))
+    }
+
+    fn cell(&self, spot: Spot, row: i64) -> [Value; AXES] {
+        let (gang, origin) = (self.gang, self.gang.origin);
+        let across = gang.at.add(origin[ACROSS], self.column(spot)).with_no_signed_wrap(true);
+        [across, gang.plus(origin[DEEP], spot.0), gang.plus(self.row, row)]
+    }
+
+    /// The same cell, in a form from which the optimiser cannot work out anything ahead of the loop. For code that seldom
+    /// runs, whose addresses and tests would otherwise hold registers throughout.
+    fn disguised(&self, cell: [Value; AXES]) -> [Value; AXES] {
+        let (at, stores) = (self.gang.at, self.gang.parameter(Type::i32(), offset_of!(Pass, stores) as i64));
+        let zero = at.and(self.row, at.lshr(stores, Value::i32((store::RESULTS | store::WORK).count_ones() as i32)));
+        cell.map(|coordinate| at.xor(coordinate, zero))
+    }
+
+    fn holds(&self, region: i64, cell: [Value; AXES]) -> Value {
+        if self.is_inner { Value::bool(true) } else { self.gang.holds(region, cell) }
+    }
+
+    /// Whether a cell is in the tile or this near it, on the axes that are not settled by its spot.
+    fn is_within(&self, reach: Reach, spot: Spot, row: Value) -> Value {
+        let (gang, at) = (self.gang, self.gang.at);
+        let columns = Value::i32((gang.width + reach.spread(ACROSS)) as i32);
+        let is_across = at.ult(gang.plus(self.column(spot), -reach.low[ACROSS]), columns);
+        let [low, high] = [gang.plus(gang.origin[ALONG], reach.low[ALONG]), gang.plus(gang.end_row, reach.high[ALONG])];
+        at.and(is_across, at.and(at.sge(row, low), at.slt(row, high)))
+    }
+
+    /// `side` is where the source or the target is in a [`Place`].
+    fn address(&self, field: usize, side: usize, cell: [Value; AXES]) -> Value {
+        let (gang, at, place) = (self.gang, self.gang.at, place_offset(field));
+        let stride = |axis: usize| match axis {
+            ACROSS => Value::i32(gang.chain.fields[field].bytes as i32),
+            _ => gang.parameter(Type::i32(), place + (offset_of!(Place, strides) + 4 * (axis - 1)) as i64),
+        };
+        let wide = |value: Value| at.sext(value, Type::i64());
+        let axes = [ALONG, DEEP, ACROSS].into_iter().filter(|&axis| axis != DEEP || !gang.is_flat());
+        let advance = |address: Value, axis: usize| at.offset(address, at.mul(wide(cell[axis]), wide(stride(axis))));
+        axes.fold(gang.parameter(Type::ptr(), place + side as i64), advance)
+    }
+
+    /// Zero where the field has no such cell.
+    fn fetch(&self, generation: usize, cell: [Value; AXES]) -> Value {
+        let (at, field, ty) = (self.gang.at, self.gang.chain.pipeline.generations[generation].field, self.type_of(generation));
+        let cell = if self.is_inner { cell } else { self.disguised(cell) };
+        let load = || at.load(ty, self.address(field, offset_of!(Place, source), cell));
+        match self.is_inner {
+            true => load(),
+            false => at.choose(self.holds(place_offset(field) + offset_of!(Place, loaded) as i64, cell), load, || ty.zero()),
+        }
+    }
+
+    /// A row that nothing needs is replaced by the nearest that is, which the cache has.
+    fn load(&self, key: Key) -> Value {
+        let (gang, generation) = (self.gang, &self.gang.chain.pipeline.generations[key.generation]);
+        let (mut cell, needed) = (self.cell(key.spot, key.turn - generation.lag), generation.needed.unwrap_or_default());
+        let first = gang.at.smax(cell[ALONG], gang.plus(gang.origin[ALONG], needed.low[ALONG]));
+        cell[ALONG] = gang.least(first, gang.plus(gang.end_row, needed.high[ALONG] - 1));
+        self.fetch(key.generation, cell)
+    }
+
+    /// The value at a distance from a cell of the row that is `lag` behind a turn. Beyond the halo it is any value.
+    fn read(&mut self, generation: usize, (turn, lag): (i64, i64), (deep, warps): Spot, distance: Cell) -> Value {
+        let (gang, at, lanes) = (self.gang, self.gang.at, i64::from(team::warp()));
+        let turn = turn - (lag - distance[ALONG] - gang.chain.pipeline.generations[generation].lag);
+        let (key, across) = (Key { generation, turn, spot: (deep + distance[DEEP], warps) }, distance[ACROSS]);
+        let own = self.values[&key];
+        if across == 0 {
+            return own;
+        }
+        let beyond = self.values.get(&Key { spot: (key.spot.0, warps + across.signum()), ..key }).copied();
+        *self.neighbours.entry((key, across)).or_insert_with(|| {
+            let is_wrapped = at.sge(gang.plus(gang.lane, -across), Value::i32(lanes as i32));
+            let is_wrapped = at.or(is_wrapped, at.slt(gang.lane, Value::i32(across as i32)));
+            let offered = beyond.map_or(own, |beyond| at.select(is_wrapped, beyond, own));
+            let source = at.and(gang.plus(gang.lane, across), Value::i32(lanes as i32 - 1));
+            team::shuffle_in_whole_warp(gang.module, at, offered, source)
+        })
+    }
+
+    fn take_turn(&mut self, turn: i64) {
+        let (gang, mut first_total) = (self.gang, 0);
+        for (link, task) in gang.chain.pipeline.tasks.iter().enumerate() {
+            for spot in task.needed.map(|needed| self.spots(needed)).into_iter().flatten() {
+                self.run(link, turn, spot, first_total);
+            }
+            first_total += gang.members[link].1.reductions.len();
+        }
+        let generations = gang.chain.pipeline.generations.iter().enumerate().filter(|(_, each)| each.is_stored);
+        let (mut results, mut work) = (Vec::new(), Vec::new());
+        for (index, each) in generations {
+            let uses = |link: &&Link| link.fields.contains(&each.field);
+            let first = gang.chain.links.iter().take_while(|link| !uses(link)).count();
+            let region = gang.chain.fields[each.field].is_work.then(|| gang.link_offsets[first]);
+            work.extend(region.map(|region| (index, Some((region, true)))));
+            if region.is_none() || !self.is_inner && each.producer != Some(first) {
+                results.push((index, region.map(|region| (region, false))));
+            }
+        }
+        for (kind, stored) in [(store::RESULTS, results), (store::WORK, work)].into_iter().filter(|it| !it.1.is_empty()) {
+            gang.at.when(gang.stores(kind), || stored.iter().for_each(|&(generation, part)| self.store(generation, turn, part)));
+        }
+    }
+
+    /// `part` is a region, and whether the cells to store are those in it or the others.
+    fn store(&self, generation: usize, turn: i64, part: Option<(i64, bool)>) {
+        let (at, each) = (self.gang.at, &self.gang.chain.pipeline.generations[generation]);
+        for spot in self.spots(Reach::default()) {
+            let (cell, value) = (self.cell(spot, turn - each.lag), self.values[&Key { generation, turn, spot }]);
+            let cell = if self.is_inner && part.is_none() { cell } else { self.disguised(cell) };
+            let is_written = || self.holds(place_offset(each.field) + offset_of!(Place, stored) as i64, cell);
+            let is_stored = match part {
+                None => is_written(),
+                Some((region, true)) => self.holds(region, cell),
+                Some((region, false)) => at.and(is_written(), at.not(self.holds(region, cell))),
+            };
+            let address = self.address(each.field, offset_of!(Place, target), cell);
+            at.when(at.and(self.is_within(Reach::default(), spot, cell[ALONG]), is_stored), || _ = at.store(value, address));
+        }
+    }
+
+    /// Makes one iteration of a link.
+    fn run(&mut self, link: usize, turn: i64, spot: Spot, first_total: usize) {
+        let (gang, at, chain) = (self.gang, self.gang.at, self.gang.chain);
+        let ((stage, body), task, region) = (gang.members[link], &chain.pipeline.tasks[link], gang.link_offsets[link]);
+        if stage.is_patch && self.is_inner {
+            for (input, generation) in task.inputs.iter().zip(&task.outputs).filter_map(|(&input, &output)| input.zip(output)) {
+                let value = self.read(input, (turn, task.lag), spot, Cell::default());
+                self.values.insert(Key { generation, turn, spot }, value);
+            }
+            return;
+        }
+        let (frame, cell) = (at.local(Type::i64().array((body.frame_bytes / WORD_BYTES) as u64)), self.cell(spot, turn - task.lag));
+        let (slot, [start, _]) = (|offset: i64| at.offset_by(frame, offset), gang.region(region));
+        at.store(gang.parameter_address(region + size_of::<Region>() as i64), frame);
+        for (axis, offset) in (0..AXES).zip((FIRST_COUNTER..).step_by(WORD_BYTES as usize)) {
+            at.store(at.sext(at.sub(cell[axis], start[axis]), Type::i64()), slot(offset));
+        }
+        for (&(view, place), &offset) in &body.slots {
+            let read = |input: usize| self.read(input, (turn, task.lag), spot, chain.distance(link, view, place));
+            at.store(task.inputs[view].map_or(body.types[view].zero(), read), slot(offset));
+        }
+        let totals = || body.reductions.iter().zip(first_total..);
+        totals().for_each(|(each, index)| _ = at.store(self.totals[index], slot(each.slot)));
+
+        let is_in_region = self.holds(region, cell);
+        let may_run = match body.harmless {
+            Harmless::Anywhere => Value::bool(true),
+            Harmless::InRegion => is_in_region,
+            Harmless::AsWritten => at.and(is_in_region, self.is_within(task.needed.unwrap_or_default(), spot, cell[ALONG])),
+        };
+        at.when(may_run, || _ = at.call(body.function, &[frame]));
+
+        for (view, (each, &output)) in stage.views.iter().zip(&task.outputs).enumerate() {
+            let Some((place, generation)) = each.write.zip(output) else { continue };
+            let ty = self.type_of(generation);
+            let mut new = at.load(ty, slot(body.slots[&(view, place)]));
+            if ty.is_float() {
+                new = fenced(gang.module, at, new);
+            }
+            let is_read = chain.pipeline.tasks.iter().any(|task| task.inputs.contains(&Some(generation)));
+            let value = match task.inputs[view] {
+                Some(input) => at.select(is_in_region, new, self.read(input, (turn, task.lag), spot, Cell::default())),
+                None if is_read && !self.is_inner => at.choose(is_in_region, || new, || self.fetch(generation, cell)),
+                None => new,
+            };
+            self.values.insert(Key { generation, turn, spot }, value);
+        }
+        for (each, index) in totals().filter(|_| (0..chain.tiling.deep).contains(&spot.0)) {
+            let counts = at.and(is_in_region, self.is_within(Reach::default(), spot, cell[ALONG]));
+            self.totals[index] = at.select(counts, at.load(self.totals[index].ty(), slot(each.slot)), self.totals[index]);
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Runs of launches, and the fused kernels that may stand for them. [`gangway_abi::chain`] explains the grid.
+
+use crate::Poly;
+use crate::nest::{AccessId, LoopId};
+pub use gangway_abi::chain::AXES;
+use std::array::from_fn;
+use std::collections::BTreeSet;
+
+/// The axis that is spread over a warp's lanes, the one that each lane holds a few cells of, and the one that is walked.
+pub const ACROSS: usize = 0;
+pub const DEEP: usize = 1;
+pub const ALONG: usize = 2;
+
+/// A place on the grid, or the distance between two.
+pub type Cell = [i64; AXES];
+
+pub fn plus(a: Cell, b: Cell) -> Cell {
+    from_fn(|axis| a[axis] + b[axis])
+}
+
+pub fn minus(a: Cell, b: Cell) -> Cell {
+    from_fn(|axis| a[axis] - b[axis])
+}
+
+/// From `low` to `high`, with both. Of a tile, how far its two ends are moved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reach {
+    pub low: Cell,
+    pub high: Cell,
+}
+
+impl Reach {
+    pub fn around(cells: impl IntoIterator<Item = Cell>) -> Option<Self> {
+        cells.into_iter().map(|cell| Self { low: cell, high: cell }).reduce(Self::hull)
+    }
+
+    pub fn hull(self, other: Self) -> Self {
+        let low = from_fn(|axis| self.low[axis].min(other.low[axis]));
+        Self { low, high: from_fn(|axis| self.high[axis].max(other.high[axis])) }
+    }
+
+    pub fn moved(self, by: Cell) -> Self {
+        Self { low: plus(self.low, by), high: plus(self.high, by) }
+    }
+
+    pub fn spread(self, axis: usize) -> i64 {
+        self.high[axis] - self.low[axis]
+    }
+}
+
+/// What the host is likely to do. Kernels are numbered throughout a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The same number among `scalars` stands for the same value throughout a trace.
+    Launch { kernel: usize, arguments: Vec<Argument>, scalars: Vec<usize> },
+    /// Held launches must go out here, and if it `observes`, anything may be read.
+    Break { line: u32, observes: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Argument {
+    pub input: usize,
+    /// The same number stands for the same address throughout a trace.
+    pub array: usize,
+    pub is_written: bool,
+}
+
+/// Some iterations of a loop in turn, or the one run of a function.
+pub type Trace = Vec<Vec<Event>>;
+
+/// A kernel as [`gangway_abi::chain::Stage`] has it.
+#[derive(Clone, Debug, Default)]
+pub struct Stage {
+    pub line: u32,
+    pub loops: [Option<LoopId>; AXES],
+    pub trips: [Poly; AXES],
+    pub views: Vec<View>,
+    /// The inputs that it reads through in other ways.
+    pub others: Vec<usize>,
+    /// Each of those reads is made in every iteration, at an address that no data decides.
+    pub are_others_regular: bool,
+    pub reduces: bool,
+    pub is_patch: bool,
+    /// Those of an iteration, but for its views' accesses.
+    pub instructions: u32,
+    /// An iteration cannot fault, whatever its views hold.
+    pub is_harmless: bool,
+}
+
+/// Its cells are counted from `address`, and are those of the first iteration. A patch's are counted from its own.
+#[derive(Clone, Debug)]
+pub struct View {
+    pub input: usize,
+    pub name: String,
+    pub bytes: u32,
+    pub address: Poly,
+    pub strides: [Poly; 2],
+    /// Tells the parts of one array apart, such as `f(:, :, 1)` and `f(:, :, 2)`, in a way that other kernels share.
+    pub part: Vec<i64>,
+    pub accesses: Vec<(AccessId, Cell)>,
+    /// Those cells, less the iterations at each end of the nest that never use them.
+    pub reach: Reach,
+    /// The cells whose earlier values matter, which includes one that is not always written.
+    pub reads: BTreeSet<Cell>,
+    pub write: Option<Cell>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub kernel: usize,
+    /// `None` for a patch.
+    pub start: Option<Cell>,
+    /// By view.
+    pub fields: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub name: String,
+    pub bytes: u32,
+    /// Where its views' cells are counted from.
+    pub corner: Cell,
+    pub is_loaded: bool,
+    pub is_written: bool,
+    pub is_work: bool,
+}
+
+/// The values that a field has between two links that write it.
+#[derive(Clone, Debug)]
+pub struct Generation {
+    pub field: usize,
+    /// `None` for what is loaded.
+    pub producer: Option<usize>,
+    /// In the turn for row `t`, its row `t - lag` is made.
+    pub lag: i64,
+    /// Around a tile; `None` if nothing depends on it.
+    pub needed: Option<Reach>,
+    /// Where each of its older rows is still needed, the latest first.
+    pub kept: Vec<Reach>,
+    pub is_stored: bool,
+}
+
+/// A link's share of a turn.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    pub lag: i64,
+    pub needed: Option<Reach>,
+    /// The generations of each view that it reads and makes.
+    pub inputs: Vec<Option<usize>>,
+    pub outputs: Vec<Option<usize>>,
+}
+
+/// A warp walks along a tile. In each turn, each link makes one row from those that earlier links have left in registers.
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    pub generations: Vec<Generation>,
+    /// By link.
+    pub tasks: Vec<Task>,
+    /// All that is needed around a tile.
+    pub halo: Reach,
+    /// The first and the last turn, from the tile's first and last row.
+    pub turns: [i64; 2],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tiling {
+    /// The cells of a row that each lane has, a warp apart, halo included.
+    pub across: i64,
+    /// The cells of a tile on the second axis.
+    pub deep: i64,
+    /// The turns whose loads are made together, while those before them run.
+    pub turns: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Chain {
+    pub links: Vec<Link>,
+    pub fields: Vec<Field>,
+    pub is_probe: bool,
+    pub pipeline: Pipeline,
+    pub tiling: Tiling,
+    /// How many iterations of its loop it spans.
+    pub steps: usize,
+    /// The bytes that its links move for each cell, and those that it does.
+    pub bytes: [u32; 2],
+    /// As in [`gangway_abi::chain::Chain`], and each link's gain.
+    pub period: usize,
+    pub cost: u32,
+    pub gains: Vec<u32>,
+    /// The line at which it ends, and why.
+    pub end: Option<(u32, &'static str)>,
+}
+
+impl Chain {
+    /// The distance from the cell of one of a link's iterations to a cell of one of its views.
+    pub fn distance(&self, link: usize, view: usize, cell: Cell) -> Cell {
+        distance(&self.links[link], &self.fields, view, cell)
+    }
+}
+
+pub fn distance(link: &Link, fields: &[Field], view: usize, cell: Cell) -> Cell {
+    link.start.map_or(cell, |start| minus(plus(cell, fields[link.fields[view]].corner), start))
+}

@@ -1,0 +1,219 @@
+//! Running host code on names in place of values, to guess which addresses are the same. It need not be right.
+
+use gangway_llvm::{IntPredicate, Module, Opcode, Type, Value};
+use std::collections::HashMap;
+
+const WORD_BYTES: i64 = 8;
+/// Enough for a descriptor, or a structure of a few.
+const MOST_COPIED_BYTES: i64 = 512;
+/// What is taken to be copied where the size is not known.
+const USUAL_COPIED_BYTES: i64 = 64;
+
+/// Some unknown quantity plus a constant. Root 0 is zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Term {
+    root: usize,
+    offset: i64,
+}
+
+impl Term {
+    pub fn number(offset: i64) -> Self {
+        Self { root: 0, offset }
+    }
+
+    pub fn as_number(self) -> Option<i64> {
+        (self.root == 0).then_some(self.offset)
+    }
+
+    fn plus(self, bytes: i64) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Root {
+    /// A global, or what an instruction gave that was not run.
+    Value(Value),
+    Fresh(usize),
+    /// What memory held from the start.
+    Contents(Term),
+    Operation(u32, Vec<Term>),
+}
+
+/// The values of one call of a function. An aggregate's is the address of a copy of it.
+pub type Frame = HashMap<Value, Term>;
+
+pub struct Machine<'a> {
+    module: &'a Module,
+    /// Values that stand for others, as a clause's device address does for its host address.
+    aliases: &'a HashMap<Value, Value>,
+    roots: HashMap<Root, usize>,
+    memory: HashMap<Term, Term>,
+    /// What was taken from what.
+    differences: HashMap<Term, [Term; 2]>,
+}
+
+fn is_aggregate(ty: Type) -> bool {
+    ty.is_struct() || ty.is_array()
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(module: &'a Module, aliases: &'a HashMap<Value, Value>) -> Self {
+        Self { module, aliases, roots: HashMap::new(), memory: HashMap::new(), differences: HashMap::new() }
+    }
+
+    fn term(&mut self, root: Root) -> Term {
+        let next = self.roots.len() + 1;
+        Term { root: *self.roots.entry(root).or_insert(next), offset: 0 }
+    }
+
+    pub fn fresh(&mut self) -> Term {
+        self.term(Root::Fresh(self.roots.len()))
+    }
+
+    fn load(&mut self, address: Term) -> Term {
+        self.memory.get(&address).copied().unwrap_or_else(|| self.term(Root::Contents(address)))
+    }
+
+    pub fn forget(&mut self, address: Term) {
+        let unknown = self.fresh();
+        self.memory.insert(address, unknown);
+    }
+
+    pub fn copy(&mut self, to: Term, from: Term, bytes: Option<i64>) {
+        for offset in (0..bytes.unwrap_or(USUAL_COPIED_BYTES).min(MOST_COPIED_BYTES)).step_by(WORD_BYTES as usize) {
+            let word = self.load(from.plus(offset));
+            self.memory.insert(to.plus(offset), word);
+        }
+    }
+
+    fn write(&mut self, address: Term, value: Term, ty: Type) {
+        match is_aggregate(ty) {
+            true => self.copy(address, value, Some(self.module.size_of(ty) as i64)),
+            false => _ = self.memory.insert(address, value),
+        }
+    }
+
+    fn read(&mut self, address: Term, ty: Type) -> Term {
+        if !is_aggregate(ty) {
+            return self.load(address);
+        }
+        let copy = self.fresh();
+        self.write(copy, address, ty);
+        copy
+    }
+
+    /// What has not been run is worked out now.
+    pub fn value(&mut self, frame: &mut Frame, value: Value) -> Term {
+        let value = self.aliases.get(&value).copied().unwrap_or(value);
+        if let Some(&known) = frame.get(&value) {
+            return known;
+        }
+        let term = match value.as_int() {
+            Some(number) => Term::number(if value.ty() == Type::i1() { number & 1 } else { number }),
+            None if value.is_zero() && value.ty().is_pointer() => Term::default(),
+            None if value.opcode().is_none() || value.is_phi() || value.is_call() => self.term(Root::Value(value)),
+            None => self.compute(frame, value),
+        };
+        frame.insert(value, term);
+        term
+    }
+
+    /// For an instruction that is no call, phi or terminator.
+    pub fn run(&mut self, frame: &mut Frame, instruction: Value) {
+        if instruction.is_store() {
+            let [value, address] = [0, 1].map(|index| self.value(frame, instruction.operand(index)));
+            self.write(address, value, instruction.operand(0).ty());
+        } else {
+            let term = self.compute(frame, instruction);
+            frame.insert(instruction, term);
+        }
+    }
+
+    fn part_offset(&self, instruction: Value) -> i64 {
+        let descend = |(ty, offset): (Type, u64), index: u32| match ty.elements() {
+            Some((element, _)) => (element, offset + u64::from(index) * self.module.size_of(element)),
+            None => (ty.fields()[index as usize], offset + self.module.offset_of(ty, index as usize)),
+        };
+        instruction.indices().into_iter().fold((instruction.operand(0).ty(), 0), descend).1 as i64
+    }
+
+    fn compute(&mut self, frame: &mut Frame, value: Value) -> Term {
+        use Opcode::*;
+        if value.is_alloca() {
+            return self.fresh();
+        }
+        if let Some(terms) = value.offset_terms(self.module) {
+            let start = self.value(frame, value.operand(0)).plus(terms.constant);
+            return terms.scaled.into_iter().fold(start, |sum, (index, scale)| {
+                let index = self.value(frame, index);
+                let step = self.arithmetic(LLVMMul, index, Term::number(scale));
+                self.arithmetic(LLVMAdd, sum, step)
+            });
+        }
+        let parts: Vec<Term> = value.operands().map(|operand| self.value(frame, operand)).collect();
+        match (value.opcode(), &parts[..]) {
+            (Some(LLVMLoad), &[address]) => self.read(address, value.ty()),
+            (Some(LLVMExtractValue), &[whole]) => self.read(whole.plus(self.part_offset(value)), value.ty()),
+            (Some(LLVMInsertValue), &[whole, part]) => {
+                // Flang builds a descriptor field by field, and never looks back.
+                let is_last_use = value.operand(0).is_instruction() && value.operand(0).users().len() == 1;
+                let copy = if is_last_use { whole } else { self.read(whole, value.ty()) };
+                self.write(copy.plus(self.part_offset(value)), part, value.operand(1).ty());
+                copy
+            }
+            (Some(LLVMSelect), &[condition, chosen, otherwise]) => {
+                let is_false = condition.as_number().map_or(chosen == Term::default(), |truth| truth == 0);
+                if is_false { otherwise } else { chosen }
+            }
+            (Some(LLVMICmp), &[left, right]) if left.root == right.root => {
+                Term::number(holds(value.int_predicate(), left.offset, right.offset).into())
+            }
+            (Some(LLVMICmp), _) | (None, _) => self.fresh(),
+            (Some(_), &[only]) => only,
+            (Some(opcode), &[left, right]) => self.arithmetic(opcode, left, right),
+            _ => self.fresh(),
+        }
+    }
+
+    fn arithmetic(&mut self, opcode: Opcode, left: Term, right: Term) -> Term {
+        use Opcode::*;
+        let folded = match (opcode, left.as_number(), right.as_number()) {
+            (LLVMAdd, Some(number), _) => return right.plus(number),
+            (LLVMAdd, _, Some(number)) => return left.plus(number),
+            (LLVMSub, _, Some(number)) => return left.plus(number.wrapping_neg()),
+            (LLVMSub, ..) if left.root == right.root => left.offset.checked_sub(right.offset),
+            (LLVMSub, ..) => {
+                let difference = self.term(Root::Operation(opcode as u32, vec![left, right]));
+                self.differences.insert(difference, [left, right]);
+                return difference;
+            }
+            // A device address is that of its clause, plus the distance from there on the host.
+            (LLVMAdd, ..) if self.differences.get(&right).is_some_and(|&[_, taken]| taken == left) => {
+                return self.differences[&right][0];
+            }
+            (LLVMMul, _, Some(1)) => return left,
+            (LLVMMul, Some(0), _) | (LLVMMul, _, Some(0)) => Some(0),
+            (LLVMMul, Some(a), Some(b)) => a.checked_mul(b),
+            (LLVMSDiv | LLVMUDiv, Some(a), Some(b)) => a.checked_div(b),
+            (LLVMSRem | LLVMURem, Some(a), Some(b)) => a.checked_rem(b),
+            (LLVMAnd, Some(a), Some(b)) => Some(a & b),
+            (LLVMOr, Some(a), Some(b)) => Some(a | b),
+            (LLVMXor, Some(a), Some(b)) => Some(a ^ b),
+            _ => None,
+        };
+        folded.map_or_else(|| self.term(Root::Operation(opcode as u32, vec![left, right])), Term::number)
+    }
+}
+
+fn holds(predicate: Option<IntPredicate>, left: i64, right: i64) -> bool {
+    use IntPredicate::*;
+    match predicate {
+        Some(LLVMIntEQ) | None => left == right,
+        Some(LLVMIntNE) => left != right,
+        Some(LLVMIntSLT | LLVMIntULT) => left < right,
+        Some(LLVMIntSLE | LLVMIntULE) => left <= right,
+        Some(LLVMIntSGT | LLVMIntUGT) => left > right,
+        Some(LLVMIntSGE | LLVMIntUGE) => left >= right,
+    }
+}

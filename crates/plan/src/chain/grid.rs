@@ -1,0 +1,137 @@
+//! Laying a run of stages and their arrays over one grid, so that each iteration writes its own cell.
+
+use super::stage::are_near;
+use gangway_ir::chain::{AXES, Argument, Cell, DEEP, Field, Link, Reach, Stage, View, distance, minus, plus};
+
+/// A launch of a stage.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub kernel: usize,
+    pub stage: &'a Stage,
+    pub arguments: &'a [Argument],
+}
+
+impl Member<'_> {
+    pub fn array(&self, input: usize) -> Option<usize> {
+        self.arguments.iter().find(|each| each.input == input).map(|each| each.array)
+    }
+}
+
+pub struct Grid {
+    pub links: Vec<Link>,
+    pub fields: Vec<Field>,
+    /// By field.
+    pub arrays: Vec<usize>,
+}
+
+pub fn lay_out(members: &[Member]) -> Option<Grid> {
+    let is_flat = |member: &Member| member.stage.loops[DEEP].is_none();
+    let is_point = |member: &Member| member.stage.loops == [None; AXES];
+    members.iter().all(|member| is_point(member) || is_flat(member) == is_flat(&members[0])).then_some(())?;
+    let mut grid = identify(members)?;
+    let is_written = |array: Option<usize>| {
+        grid.fields.iter().zip(&grid.arrays).any(|(field, &own)| field.is_written && Some(own) == array)
+    };
+    members.iter().all(|each| each.stage.others.iter().all(|&input| !is_written(each.array(input)))).then_some(())?;
+    let (starts, corners) = (vec![None; members.len()], vec![None; grid.fields.len()]);
+    let mut placer = Placer { members, links: &grid.links, starts, corners };
+    (0..members.len()).filter(|&link| !members[link].stage.is_patch).for_each(|link| placer.place(link));
+    let Placer { starts, corners, .. } = placer;
+    grid.links.iter_mut().zip(starts).for_each(|(link, start)| link.start = start);
+    grid.fields.iter_mut().zip(corners).for_each(|(field, corner)| field.corner = corner.unwrap_or_default());
+    let fits = |(member, link): (&Member, &Link)| {
+        member.stage.views.iter().enumerate().all(|(index, view)| {
+            let from_own = |cell: Cell| distance(link, &grid.fields, index, cell);
+            view.write.is_none_or(|cell| from_own(cell) == Cell::default())
+                && view.reads.iter().all(|&cell| are_near(from_own(cell), Cell::default()))
+        })
+    };
+    members.iter().zip(&grid.links).all(fits).then_some(grid)
+}
+
+/// Gives the views of one array one field. `None` if a stage writes an array that it has two names for.
+fn identify(members: &[Member]) -> Option<Grid> {
+    let (mut grid, mut firsts) = (Grid { links: Vec::new(), fields: Vec::new(), arrays: Vec::new() }, Vec::new());
+    for member in members {
+        let (views, mut fields) = (&member.stage.views, Vec::new());
+        for view in views.iter().filter(|_| !member.stage.is_patch) {
+            let array = member.array(view.input)?;
+            let is_same = |(first, &own): (&&View, &usize)| {
+                (own, &first.part, first.bytes) == (array, &view.part, view.bytes)
+                    && are_near(first.accesses[0].1, view.accesses[0].1)
+            };
+            let field = firsts.iter().zip(&grid.arrays).position(is_same).unwrap_or(firsts.len());
+            if field == firsts.len() {
+                let (name, bytes, corner, is_loaded) =
+                    (view.name.clone(), view.bytes, Cell::default(), !view.reads.is_empty());
+                grid.fields.push(Field { name, bytes, corner, is_loaded, is_written: false, is_work: false });
+                grid.arrays.push(array);
+                firsts.push(view);
+            }
+            grid.fields[field].is_written |= view.write.is_some();
+            let mut twins = fields.iter().zip(views).filter(|&(&other, _)| other == field);
+            twins.all(|(_, twin)| twin.write.is_none() && view.write.is_none()).then_some(())?;
+            fields.push(field);
+        }
+        grid.links.push(Link { kernel: member.kernel, start: None, fields });
+    }
+    // A patch's array must be one field of the other links.
+    for (index, member) in members.iter().enumerate().filter(|(_, member)| member.stage.is_patch) {
+        for view in &member.stage.views {
+            let mut fields = (0..grid.fields.len()).filter(|&field| Some(grid.arrays[field]) == member.array(view.input));
+            let field = fields.next().filter(|&field| fields.next().is_none() && grid.fields[field].bytes == view.bytes)?;
+            grid.fields[field].is_loaded |= !grid.links[..index].iter().any(|link| link.fields.contains(&field));
+            grid.fields[field].is_written |= view.write.is_some();
+            grid.links[index].fields.push(field);
+        }
+    }
+    Some(grid)
+}
+
+struct Placer<'a> {
+    members: &'a [Member<'a>],
+    links: &'a [Link],
+    starts: Vec<Option<Cell>>,
+    corners: Vec<Option<Cell>>,
+}
+
+fn middle(cells: impl IntoIterator<Item = Cell>) -> Cell {
+    let Reach { low, high } = Reach::around(cells).unwrap_or_default();
+    plus(low, high).map(|sum| sum.div_euclid(2))
+}
+
+impl<'a> Placer<'a> {
+    fn views(&self, link: usize) -> Vec<(&'a View, usize)> {
+        self.members[link].stage.views.iter().zip(self.links[link].fields.iter().copied()).collect()
+    }
+
+    /// Where writes leave a choice, a link goes to the middle of what it reads, and so does a field.
+    fn place(&mut self, link: usize) {
+        let views = self.views(link);
+        let placed = views.iter().filter_map(|&(view, field)| Some((view, self.corners[field]?)));
+        self.fix_link(link, middle(placed.flat_map(|(view, by)| view.reads.iter().map(move |&cell| plus(cell, by)))));
+        for (view, field) in views {
+            self.fix_field(field, minus(self.starts[link].unwrap_or_default(), middle(view.reads.iter().copied())));
+        }
+    }
+
+    fn fix_link(&mut self, link: usize, start: Cell) {
+        if self.starts[link].is_none() {
+            self.starts[link] = Some(start);
+            for (view, field) in self.views(link) {
+                view.write.inspect(|&cell| self.fix_field(field, minus(start, cell)));
+            }
+        }
+    }
+
+    fn fix_field(&mut self, field: usize, corner: Cell) {
+        if self.corners[field].is_none() {
+            self.corners[field] = Some(corner);
+            let members = self.members;
+            for link in (0..members.len()).filter(|&link| !members[link].stage.is_patch) {
+                let written = self.views(link).iter().find_map(|&(view, own)| view.write.filter(|_| own == field));
+                written.inspect(|&cell| self.fix_link(link, plus(cell, corner)));
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Second buffers. A pass that reads an array and writes it leaves it in the other of two places, and from then on
+//! each kernel's pointers are led there.
+
+use super::held::Argument;
+use crate::context::Work;
+use crate::deferred::rows::{self, WORD_BYTES};
+use crate::device::{Queue, Request};
+use crate::error::Result;
+use gangway_abi::ABSENT;
+use gangway_abi::footprint::{Exchange, Rows};
+use gangway_abi::kernel::{Header, Kernel, Launch};
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+
+/// The two places are alike modulo this.
+const ALIGNMENT: usize = 256;
+/// A second buffer is taken only if this many times its size is free.
+const SPARE_FACTOR: usize = 3;
+
+pub const NO_HEADER: Header = Header { scratch: [null_mut(); 3], finished_gangs: null_mut() };
+
+pub const PLAIN_LAUNCH: Launch = Launch {
+    gangs: [ABSENT; 3],
+    workers: ABSENT,
+    vector_length: ABSENT,
+    trips: [ABSENT; 3],
+    walked: null(),
+    walked_stride: 0,
+    cpu_trips: ABSENT,
+    cpu_work: ABSENT,
+    scratch: [0; 3],
+    cpu_scratch: 0,
+    in_order: 0,
+    footprints: null(),
+    footprint_count: 0,
+    exchange: null(),
+    stage: null(),
+};
+
+struct Mirror {
+    /// A whole device copy.
+    home: Range<usize>,
+    allocation: usize,
+    is_away: bool,
+    /// If not empty, the two places are the same outside these words.
+    differing: Vec<Rows>,
+    /// The chain that last moved it.
+    chain: usize,
+}
+
+impl Mirror {
+    /// What to add, wrapping, to an address at home.
+    fn offset(&self, is_away: bool) -> usize {
+        if is_away { (self.allocation + self.home.start % ALIGNMENT).wrapping_sub(self.home.start) } else { 0 }
+    }
+}
+
+pub struct Mirrors(Vec<Mirror>);
+
+pub fn moved(range: &Range<usize>, offset: usize) -> Range<usize> {
+    range.start.wrapping_add(offset)..range.end.wrapping_add(offset)
+}
+
+impl Mirrors {
+    pub const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn find(&self, array: &Range<usize>) -> Option<&Mirror> {
+        self.0.iter().find(|mirror| mirror.home.contains(&array.start))
+    }
+
+    /// What to add, wrapping, to an address in a device copy to get to its data.
+    pub fn offset(&self, array: &Range<usize>) -> usize {
+        self.find(array).map_or(0, |mirror| mirror.offset(mirror.is_away))
+    }
+
+    /// Likewise for its other place.
+    pub fn other_offset(&self, array: &Range<usize>) -> usize {
+        self.find(array).map_or(0, |mirror| mirror.offset(!mirror.is_away))
+    }
+
+    /// False if there is no memory to spare.
+    pub fn provide(&mut self, work: &Work, array: &Range<usize>) -> Result<bool> {
+        if self.find(array).is_some() {
+            return Ok(true);
+        }
+        let is_whole_words = array.start.is_multiple_of(WORD_BYTES) && array.end.is_multiple_of(WORD_BYTES);
+        if !is_whole_words || work.device().free_memory()? / SPARE_FACTOR < array.len() {
+            return Ok(false);
+        }
+        let Some(allocation) = work.device().allocate(array.len() + ALIGNMENT, work.queue)? else { return Ok(false) };
+        self.0.push(Mirror { home: array.clone(), allocation, is_away: false, differing: Vec::new(), chain: 0 });
+        Ok(true)
+    }
+
+    pub fn note_write(&mut self, array: &Range<usize>) {
+        self.0.iter_mut().filter(|mirror| mirror.home.contains(&array.start)).for_each(|it| it.differing.clear());
+    }
+
+    /// Leads a launch's pointers to their data.
+    pub fn redirect(&mut self, parameters: *mut Header, arguments: &[Argument]) {
+        for each in arguments {
+            // SAFETY: an argument gives the offset of a pointer in its kernel's parameter block.
+            let pointer = unsafe { &mut *parameters.byte_add(each.parameter as usize).cast::<usize>() };
+            *pointer = pointer.wrapping_add(self.offset(&each.array));
+            if each.is_written {
+                self.note_write(&each.array);
+            }
+        }
+    }
+
+    /// Moves an array to its other place, but for the words that a pass is to store there. Gives the bytes copied.
+    pub fn swap(
+        &mut self,
+        work: &Work,
+        (chain, exchange): (usize, &'static Kernel),
+        array: &Range<usize>,
+        mut stored: Vec<Rows>,
+    ) -> Result<usize> {
+        let Some(mirror) = self.0.iter_mut().find(|mirror| mirror.home == *array) else { return Ok(0) };
+        let starts = [mirror.is_away, !mirror.is_away].map(|is_away| array.start.wrapping_add(mirror.offset(is_away)));
+        (mirror.is_away, mirror.chain) = (!mirror.is_away, chain);
+        stored.sort_by_key(|rows| rows.first);
+        if stored == mirror.differing {
+            return Ok(0);
+        }
+        let (mut start, mut copied_words) = (0, 0);
+        let ends = stored.iter().skip(1).map(|next| next.first).chain([(array.len() / WORD_BYTES) as u64]);
+        for (rows, end) in stored.iter().zip(ends) {
+            let (words, skipped) = (end - start, Rows { first: rows.first - start, ..*rows });
+            let [source, target] = starts.map(|first| (first + start as usize * WORD_BYTES) as *mut u32);
+            let copied = Rows { width: words, row_pitch: words, plane_pitch: words, ..rows::NONE };
+            let mut parameters = Exchange { header: NO_HEADER, source, target, words, skipped, copied };
+            let count = words - rows::count(rows);
+            if count > 0 {
+                let launch = Launch { trips: [count as i64, ABSENT, ABSENT], ..PLAIN_LAUNCH };
+                work.submit(&Request::new(exchange, (&raw mut parameters).cast(), &launch, work.queue), None)?;
+            }
+            (start, copied_words) = (end, copied_words + count as usize);
+        }
+        mirror.differing = stored;
+        Ok(copied_words * WORD_BYTES)
+    }
+
+    /// Undoes a swap whose pass is dropped.
+    pub fn swap_back(&mut self, array: &Range<usize>) {
+        self.0.iter_mut().filter(|mirror| mirror.home == *array).for_each(|mirror| mirror.is_away = !mirror.is_away);
+    }
+
+    /// Puts every array back, and waits. Gives the bytes that were copied for each chain.
+    pub fn bring_home(&mut self, work: &Work) -> Result<Vec<(usize, usize)>> {
+        let (mirrors, mut copies) = (std::mem::take(&mut self.0), Vec::new());
+        for mirror in mirrors.iter().filter(|mirror| mirror.is_away) {
+            let Range { start, end } = mirror.home;
+            work.device().copy(start, start.wrapping_add(mirror.offset(true)), end - start, work.queue)?;
+            copies.push((mirror.chain, end - start));
+        }
+        work.device().wait(work.queue)?;
+        mirrors.iter().try_for_each(|mirror| work.device().free(mirror.allocation, Queue::Sync)).map(|()| copies)
+    }
+}

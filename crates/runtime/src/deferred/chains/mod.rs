@@ -1,0 +1,260 @@
+//! Chains: holding launches back until they match a fused kernel, or are seen not to.
+//!
+//! Held launches go out when the host could notice. Second buffers and unstored work arrays outlast that, since only the
+//! runtime can look at the device's memory, and it settles them first.
+
+mod account;
+mod ahead;
+mod held;
+mod mirrors;
+mod pass;
+mod proof;
+
+use crate::context::{Context, Work};
+use crate::device::{Queue, Request};
+use crate::error::{Origin, Result};
+use ahead::{Ahead, History};
+use gangway_abi::chain::{Chain, Stage};
+use gangway_abi::kernel::traits;
+pub use held::Argument;
+use held::Held;
+use pass::Store;
+
+/// With fewer cells for each multiprocessor, the arrays stay in the cache and the tiles do not fill the chip.
+const FEWEST_CELLS: i64 = 8192;
+
+pub struct Chains {
+    /// That of all that is held, mirrored or owed.
+    queue: Option<(&'static Context, Queue)>,
+    held: Vec<Held>,
+    store: Store,
+    history: Option<History>,
+    /// A pass that has made the held launches, and more.
+    ahead: Option<Ahead>,
+}
+
+// SAFETY: the pointers are to constants of the program, or are never followed.
+unsafe impl Send for Chains {}
+
+/// What a launch's construct allows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leeway {
+    /// The kernel must be launched as it is.
+    None,
+    /// The host waits for it, but it may end a chain.
+    Fuse,
+    Hold,
+}
+
+fn stage_of(request: &Request) -> Option<&'static Stage> {
+    // SAFETY: a launch's stage is null or a constant of the program.
+    unsafe { request.launch.stage.as_ref() }.filter(|_| request.launch.in_order == 0)
+}
+
+/// Whether a launch is the first link of some chain, on a grid that is large enough.
+pub fn may_start(work: &Work, request: &Request) -> bool {
+    stage_of(request).filter(|stage| stage.chain_count > 0).is_some_and(|stage| {
+        // SAFETY: the block is that of the stage's kernel.
+        let (trips, _) = unsafe { held::describe(stage, request.parameters) };
+        is_large(work, trips)
+    })
+}
+
+fn is_large(work: &Work, trips: [i64; 3]) -> bool {
+    let multiprocessors = (work.device().traits() & traits::MULTIPROCESSORS) as i64;
+    trips.into_iter().map(|trips| trips.max(0)).fold(1, i64::saturating_mul) >= FEWEST_CELLS * multiprocessors
+}
+
+impl Chains {
+    pub const fn new() -> Self {
+        Self { queue: None, held: Vec::new(), store: Store::new(), history: None, ahead: None }
+    }
+
+    pub fn holds_launches(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_empty() && self.store.is_empty() && self.history.is_none()
+    }
+
+    pub fn is_on(&self, context: &Context) -> bool {
+        self.queue.is_some_and(|(own, _)| std::ptr::eq(own, context))
+    }
+
+    fn work(&self) -> Option<Work> {
+        self.queue.filter(|_| !self.is_empty()).map(|(context, queue)| context.work(Origin::Routine("chain"), queue))
+    }
+
+    /// Hands over all that is held, and waits for it unless it is asynchronous.
+    pub fn flush(&mut self) -> Result {
+        let Some(mut work) = self.work().filter(|_| self.holds_launches()) else { return Ok(()) };
+        work.in_flight = true;
+        self.drain(&work).and_then(|()| work.finish())
+    }
+
+    /// Returns with all work done, and every array whole and in its place.
+    pub fn settle(&mut self) -> Result {
+        let Some(work) = self.work() else { return Ok(()) };
+        self.stop_watching();
+        let has_work = self.holds_launches() || !self.store.is_empty();
+        if has_work { self.drain(&work).and_then(|()| self.store.settle(&work)) } else { Ok(()) }
+    }
+
+    /// Whether a launch is for [`Self::take`]. A copy that is in no chain is better left out.
+    pub fn wants(&mut self, request: &Request, may_start: bool) -> bool {
+        let mut is_awake = false;
+        for chain in stage_of(request).map(held::chains).unwrap_or_default() {
+            let account = self.store.account(chain);
+            account.pass_by();
+            is_awake |= !account.is_resting() && chain.is_probe == 0;
+        }
+        let may_follow = stage_of(request).is_some() && (self.holds_launches() || self.history.is_some());
+        may_start && is_awake || may_follow || !self.is_empty() && request.launch.exchange.is_null()
+    }
+
+    /// Takes a launch, and gets the request's parameters ready. False if the kernel need not be launched.
+    pub fn take(&mut self, work: &Work, request: &Request, arguments: Vec<Argument>, leeway: Leeway) -> Result<bool> {
+        if !(self.is_on(work.context) && self.queue.is_some_and(|(_, queue)| queue == work.queue)) {
+            self.settle()?;
+            self.queue = Some((work.context, work.queue));
+        }
+        let Some(stage) = stage_of(request).filter(|_| leeway != Leeway::None) else {
+            self.stop_watching();
+            self.drain(work)?;
+            return self.store.prepare(work, request.parameters, &arguments).map(|()| true);
+        };
+        let launches: Vec<Held> = held::stages(stage).map(|stage| Held::of(stage, request, arguments.clone())).collect();
+        launches.iter().for_each(|launch| self.watch(work, launch));
+        if self.are_answered(work, &launches)? {
+            return Ok(false);
+        }
+        self.held.extend(launches);
+        if leeway == Leeway::Hold && stage.result_count == 0 {
+            while self.holds_launches() && !self.may_grow(work, self.held.len()) {
+                self.release_first(work)?;
+            }
+        } else if !(self.run_ahead(work)? || self.probe(work)?) {
+            self.drain(work)?;
+        }
+        Ok(false)
+    }
+
+    fn watch(&mut self, work: &Work, launch: &Held) {
+        if self.history.is_none() && work.queue == Queue::Sync {
+            let mut chains = held::chains(launch.stage).iter().copied();
+            let chain = chains.find(|chain| chain.period > 0 && !self.store.account(chain).is_resting());
+            self.history = chain.filter(|_| is_large(work, launch.describe().0)).map(History::new);
+        }
+        if let Some(history) = &mut self.history {
+            let is_promising = history.add(launch);
+            history.was_of_use &= is_promising;
+            if !is_promising || self.store.account(history.chain).is_resting() {
+                self.stop_watching();
+            }
+        }
+    }
+
+    fn stop_watching(&mut self) {
+        if let Some(history) = self.history.take().filter(|history| !history.was_of_use) {
+            self.store.account(history.chain).fail();
+        }
+    }
+
+    /// Whether the pass that ran ahead has made the stages of this launch. If it made others, that is undone.
+    fn are_answered(&mut self, work: &Work, stages: &[Held]) -> Result<bool> {
+        let Some(ahead) = &self.ahead else { return Ok(false) };
+        let answers = stages.iter().zip(self.held.len()..).map(|(stage, place)| ahead.answer(place, stage));
+        let Some(again) = answers.collect::<Option<Vec<Held>>>() else { return self.drain(work).map(|()| false) };
+        self.held.extend(again);
+        if let Some(ahead) = self.ahead.take_if(|ahead| ahead.chain.link_count == self.held.len() as u64) {
+            self.held.clear();
+            self.store.accept(ahead.outcome);
+            work.device().free_slot(ahead.slots)?;
+        }
+        Ok(true)
+    }
+
+    /// Answers the last launch's reductions from a pass that makes the held launches and those likely to follow.
+    fn run_ahead(&mut self, work: &Work) -> Result<bool> {
+        let Some(history) = self.history.as_mut().filter(|_| work.device().queues().is_empty()) else { return Ok(false) };
+        self.ahead = history.run_ahead(work, &mut self.store, &self.held)?;
+        let Some(last) = self.held.pop_if(|_| self.ahead.is_some()) else { return Ok(false) };
+        let is_answered = self.are_answered(work, std::slice::from_ref(&last))?;
+        self.held.extend((!is_answered).then_some(last));
+        Ok(is_answered)
+    }
+
+    /// The chains that start with the first held launch, each with how many of the launches fit it.
+    fn candidates(&mut self, work: &Work) -> Vec<(&'static Chain, usize)> {
+        let mut chains = held::chains(self.held[0].stage).to_vec();
+        chains.retain(|chain| !self.store.account(chain).is_resting());
+        let is_large = !chains.is_empty() && is_large(work, self.held[0].describe().0);
+        chains.into_iter().filter(|_| is_large).map(|chain| (chain, held::agreeing(chain, &self.held))).collect()
+    }
+
+    /// Whether the first `count` held launches start a longer chain.
+    fn may_grow(&mut self, work: &Work, count: usize) -> bool {
+        let mut chains = self.candidates(work).into_iter();
+        chains.any(|(chain, fitting)| chain.is_probe == 0 && fitting >= count && chain.link_count as usize > count)
+    }
+
+    /// Answers the last launch's reductions and leaves the others held, if they are likely to become a chain.
+    fn probe(&mut self, work: &Work) -> Result<bool> {
+        let count = self.held.len();
+        let is_it = |&(chain, fitting): &(&Chain, usize)| {
+            chain.is_probe != 0 && fitting == count && chain.link_count as usize == count
+        };
+        let probe = self.candidates(work).into_iter().find(is_it).filter(|_| self.may_grow(work, count - 1));
+        let is_answered = probe.map_or(Ok(false), |(probe, _)| self.fuse(work, probe, count))?;
+        self.held.truncate(count - usize::from(is_answered));
+        Ok(is_answered)
+    }
+
+    fn drain(&mut self, work: &Work) -> Result {
+        let slots = self.ahead.take().map(|ahead| {
+            self.store.reject(ahead.outcome);
+            ahead.slots
+        });
+        while self.holds_launches() {
+            self.release_first(work)?;
+        }
+        slots.map_or(Ok(()), |slots| work.device().wait(work.queue).and_then(|()| work.device().free_slot(slots)))
+    }
+
+    /// Runs the chain that saves most on the launches from the first, or else that launch alone.
+    fn release_first(&mut self, work: &Work) -> Result {
+        let gain = |&(chain, count): &(&Chain, usize)| held::links(chain)[count - 1].gain;
+        let mut chains = self.candidates(work);
+        chains.retain(|each| gain(each) > 0);
+        chains.sort_by_key(|each| std::cmp::Reverse(gain(each)));
+        for (chain, count) in chains {
+            if self.fuse(work, chain, count)? {
+                self.held.drain(..count);
+                return Ok(());
+            }
+        }
+        let mut first = self.held.remove(0);
+        self.held.drain(..held::stages(first.stage).count() - 1);
+        self.store.prepare(work, first.block(), &first.arguments)?;
+        first.submit(work)
+    }
+
+    fn fuse(&mut self, work: &Work, chain: &'static Chain, count: usize) -> Result<bool> {
+        let launches = &self.held[..count];
+        // Work on another queue may be using the edges of an array. How a sum is rounded must not depend on its pace.
+        let reduces = launches.iter().any(|launch| launch.stage.result_count > 0);
+        let mut is_alone = true;
+        for queue in work.device().queues().into_iter().filter(|&queue| Queue::Async(queue) != work.queue) {
+            is_alone &= !reduces && work.device().is_idle(queue)?;
+        }
+        let proof = proof::prove(chain, launches).filter(|_| is_alone);
+        let outcome = proof.map_or(Ok(None), |proof| self.store.run(work, chain, launches, &proof, count))?;
+        let has_run = outcome.is_some();
+        match outcome {
+            Some(outcome) => self.store.accept(outcome),
+            None => self.store.account(chain).fail(),
+        }
+        Ok(has_run)
+    }
+}

@@ -1,0 +1,296 @@
+//! Launching a fused kernel, and the debts of those that did not store their work arrays.
+//!
+//! A debt is paid by the same launch again. So until then nothing may write what it loads, or use what it owes.
+
+use super::account::Account;
+use super::held::{self, Argument, Held};
+use super::mirrors::{Mirrors, NO_HEADER, PLAIN_LAUNCH, moved};
+use super::proof::{Cells, Extent, Proof, common, hull, lengths, overlap};
+use crate::context::Work;
+use crate::device::{Request, host_bytes};
+use crate::error::Result;
+use gangway_abi::chain::{AXES, Chain, Pass, Place, Region, store};
+use gangway_abi::kernel::{Header, Launch, traits};
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+/// The tiles for each multiprocessor that leave little of the chip idle at the end.
+const WANTED_TILES: u64 = 64;
+/// A tile has at least and at most so many rows, and so many times those that its gang goes through besides.
+const FEWEST_ROWS: [u64; 2] = [16, 4];
+const MOST_ROWS: [u64; 2] = [64, 12];
+const MOST_GANGS: u64 = 65_535;
+/// What a byte of an array's edges costs to copy, in bytes of a plain sweep.
+const EDGE_COST: i64 = 4;
+
+/// A launch of a fused kernel.
+struct Fused {
+    chain: &'static Chain,
+    parameters: Vec<u128>,
+    gangs: [i64; AXES],
+}
+
+struct Debt {
+    pass: Fused,
+    /// With where they really are.
+    owed: Vec<(Cells, Range<usize>)>,
+    inputs: Vec<Range<usize>>,
+}
+
+/// What a pass loads and stores, where that really is.
+#[derive(Default)]
+struct Traffic {
+    places: Vec<Place>,
+    /// Each with the cells in it that are not loaded.
+    inputs: Vec<(Range<usize>, Option<Cells>)>,
+    outputs: Vec<Range<usize>>,
+    /// What is sure to be written before it is read.
+    overwritten: Vec<Cells>,
+    owed: Vec<(Cells, Range<usize>)>,
+    /// Without what is owed.
+    bytes: i64,
+}
+
+/// A pass that has been launched.
+pub struct Outcome {
+    chain: &'static Chain,
+    debt: Option<Debt>,
+    swapped: Vec<Range<usize>>,
+    /// In bytes moved.
+    gain: i64,
+    cost: i64,
+    extra_bytes: i64,
+}
+
+/// Where arrays are, and what they lack.
+pub struct Store {
+    mirrors: Mirrors,
+    debts: Vec<Debt>,
+    /// By the chain's address.
+    accounts: BTreeMap<usize, Account>,
+}
+
+fn key(chain: &Chain) -> usize {
+    std::ptr::from_ref(chain) as usize
+}
+
+fn bytes_of<T>(record: &T) -> &[u8] {
+    // SAFETY: the ABI's records have no padding.
+    unsafe { host_bytes(std::ptr::from_ref(record) as usize, size_of::<T>()) }
+}
+
+fn any_overlap<'a>(ranges: impl IntoIterator<Item = &'a Range<usize>>, other: &Range<usize>) -> bool {
+    ranges.into_iter().any(|range| overlap(range, other))
+}
+
+impl Fused {
+    fn submit(&mut self, work: &Work, stores: u32, bytes: i64) -> Result {
+        let pass = self.parameters.as_mut_ptr().cast::<Pass>();
+        // SAFETY: the block starts with one.
+        unsafe { (*pass).stores = stores };
+        let launch = Launch { gangs: self.gangs, scratch: [self.chain.scratch_bytes, 0, 0], ..PLAIN_LAUNCH };
+        work.submit(&Request::new(held::kernels(self.chain)[0], pass.cast(), &launch, work.queue), Some(bytes as usize))
+    }
+}
+
+impl Debt {
+    fn owes(&self, range: &Range<usize>) -> bool {
+        any_overlap(self.owed.iter().map(|(_, place)| place), range)
+    }
+
+    fn forbids_writing(&self, range: &Range<usize>) -> bool {
+        self.owes(range) || any_overlap(&self.inputs, range)
+    }
+}
+
+/// The rows of a tile, and the gangs.
+fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64; AXES])> {
+    let [across, deep, along] = lengths.map(|length| length as u64);
+    let side_by_side = [across.div_ceil(chain.tile[0]), deep.div_ceil(chain.tile[1])];
+    let wanted = WANTED_TILES * (work.device().traits() & traits::MULTIPROCESSORS).max(1);
+    let [fewest, most] = [FEWEST_ROWS, MOST_ROWS].map(|[rows, factor]| rows.max(factor * chain.extra_rows));
+    let rows = (along * side_by_side[0] * side_by_side[1] / wanted).clamp(fewest, most);
+    let rows = std::env::var("GW_CHAIN_ROWS").map_or(rows, |t| t.parse().unwrap()); // TUNE
+    let count = along.div_ceil(rows).min(MOST_GANGS);
+    let rows = along.div_ceil(count);
+    (side_by_side[1] <= MOST_GANGS).then(|| (rows, [side_by_side[0], side_by_side[1], along.div_ceil(rows)].map(|it| it as i64)))
+}
+
+impl Store {
+    pub const fn new() -> Self {
+        Self { mirrors: Mirrors::new(), debts: Vec::new(), accounts: BTreeMap::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.mirrors.is_empty() && self.debts.is_empty()
+    }
+
+    pub fn account(&mut self, chain: &Chain) -> &mut Account {
+        self.accounts.entry(key(chain)).or_default()
+    }
+
+    fn pay(&mut self, work: &Work, is_due: impl Fn(&Debt) -> bool) -> Result {
+        for mut debt in self.debts.extract_if(.., |debt| is_due(debt)).collect::<Vec<_>>() {
+            let owed = debt.owed.iter().map(|(cells, _)| cells.bytes());
+            let bytes = owed.chain(debt.inputs.iter().map(|input| input.len() as i64)).sum();
+            debt.pass.submit(work, store::WORK, bytes)?;
+            let account = self.account(debt.pass.chain);
+            account.note_payment();
+            account.spend(bytes);
+        }
+        Ok(())
+    }
+
+    /// Returns with every array whole and in its place.
+    pub fn settle(&mut self, work: &Work) -> Result {
+        self.pay(work, |_| true)?;
+        for (chain, bytes) in self.mirrors.bring_home(work)? {
+            self.accounts.entry(chain).or_default().spend(2 * bytes as i64);
+        }
+        Ok(())
+    }
+
+    /// Gets the arrays and the parameters ready for a kernel that is not fused.
+    pub fn prepare(&mut self, work: &Work, parameters: *mut Header, arguments: &[Argument]) -> Result {
+        for each in arguments {
+            let place = moved(&each.array, self.mirrors.offset(&each.array));
+            self.pay(work, |debt| if each.is_written { debt.forbids_writing(&place) } else { debt.owes(&place) })?;
+        }
+        self.mirrors.redirect(parameters, arguments);
+        Ok(())
+    }
+
+    /// Does the work of the launches in one pass, if it can. The first `certain` of them have really come. If that is not
+    /// all, nothing is lost until the outcome is accepted.
+    pub fn run(
+        &mut self,
+        work: &Work,
+        chain: &'static Chain,
+        launches: &[Held],
+        proof: &Proof,
+        certain: usize,
+    ) -> Result<Option<Outcome>> {
+        let is_guess = certain < launches.len();
+        let stored = |extent: &Extent| extent.written.filter(|_| chain.is_probe == 0);
+        let reducing = launches.iter().zip(&proof.regions).filter(|(launch, _)| launch.stage.result_count > 0);
+        let whole = proof.extents.iter().filter_map(stored).chain(reducing.map(|(_, &region)| region)).reduce(hull);
+        let Some((whole, (rows, gangs))) = whole.and_then(|whole| Some((whole, tiles(work, chain, lengths(whole))?))) else {
+            return Ok(None);
+        };
+        let mut swapped: Vec<Range<usize>> = Vec::new();
+        for extent in proof.extents.iter().filter(|extent| stored(extent).is_some()) {
+            if (extent.needs_second_buffer() || is_guess && extent.field.is_work == 0) && !swapped.contains(&extent.array) {
+                if !self.mirrors.provide(work, &extent.array)? {
+                    return Ok(None);
+                }
+                swapped.push(extent.array.clone());
+            }
+        }
+        let traffic = self.traffic(proof, stored, &swapped, certain);
+        let is_whole = launches.len() as u64 == chain.link_count;
+        let wide = launches.iter().zip(&proof.regions).filter(|(launch, _)| launch.stage.is_patch == 0);
+        let regions = proof.extents.iter().map(|it| stored(it).unwrap_or(it.used)).chain(wide.map(|(_, &region)| region));
+        let inner = if is_whole { regions.fold(whole, common) } else { Region::default() };
+        let pass = Pass { header: NO_HEADER, whole, inner, rows: rows as u32, stores: 0 };
+        let mut fused = Fused { chain, parameters: self.parameters(chain, &pass, &traffic.places, launches, proof), gangs };
+
+        self.clear_debts(work, &traffic, &swapped)?;
+        let mut extra_bytes = 0;
+        for array in &swapped {
+            let own = proof.extents.iter().filter(|extent| extent.array == *array);
+            let rows = own.filter_map(|extent| Some(extent.cells(extent.written?).rows)).collect();
+            extra_bytes += EDGE_COST * self.mirrors.swap(work, (key(chain), held::kernels(chain)[1]), array, rows)? as i64;
+        }
+        for extent in proof.extents.iter().filter(|extent| stored(extent).is_some() && !swapped.contains(&extent.array)) {
+            self.mirrors.note_write(&extent.array);
+        }
+
+        let Traffic { inputs, owed, bytes, .. } = traffic;
+        let work_bytes: i64 = owed.iter().map(|(cells, _)| cells.bytes()).sum();
+        let owes = !owed.is_empty() && is_whole && (is_guess || self.account(chain).may_owe());
+        match owes {
+            true => fused.submit(work, store::RESULTS, bytes),
+            false => fused.submit(work, store::RESULTS | store::WORK, bytes + work_bytes),
+        }?;
+        extra_bytes += if is_whole && !owes { work_bytes } else { 0 };
+        let debt = owes.then(|| Debt { pass: fused, owed, inputs: inputs.into_iter().map(|(input, _)| input).collect() });
+        let cells = lengths(whole).iter().product::<i64>();
+        let (gain, cost) = (held::links(chain)[launches.len() - 1].gain as i64 * cells, chain.cost as i64 * cells);
+        Ok(Some(Outcome { chain, debt, swapped, gain, cost, extra_bytes }))
+    }
+
+    pub fn accept(&mut self, outcome: Outcome) {
+        self.debts.extend(outcome.debt);
+        let account = self.account(outcome.chain);
+        account.earn(outcome.gain);
+        account.spend(outcome.extra_bytes);
+    }
+
+    pub fn reject(&mut self, outcome: Outcome) {
+        outcome.swapped.iter().for_each(|array| self.mirrors.swap_back(array));
+        self.account(outcome.chain).spend(outcome.cost + outcome.extra_bytes);
+    }
+
+    fn traffic(
+        &self,
+        proof: &Proof,
+        stored: impl Fn(&Extent) -> Option<Region>,
+        swapped: &[Range<usize>],
+        certain: usize,
+    ) -> Traffic {
+        let mut traffic = Traffic::default();
+        for extent in &proof.extents {
+            let from = self.mirrors.offset(&extent.array);
+            let to = if swapped.contains(&extent.array) { self.mirrors.other_offset(&extent.array) } else { from };
+            let [source, target] = [from, to].map(|offset| extent.address([0; AXES]).wrapping_add(offset as i64));
+            let (strides, loaded) = (extent.view.strides.map(|stride| stride as i32), extent.used);
+            traffic.places.push(Place { source, target, strides, loaded, stored: stored(extent).unwrap_or_default() });
+            let skipped = extent.overwritten.map(|region| extent.cells(region));
+            if extent.overwritten != Some(loaded) {
+                traffic.inputs.push((moved(&extent.cells(loaded).span(), from), skipped.clone()));
+                traffic.bytes += extent.cells(loaded).bytes() - skipped.as_ref().map_or(0, Cells::bytes);
+            }
+            if let Some(cells) = stored(extent).map(|region| extent.cells(region)) {
+                let place = moved(&cells.span(), to);
+                let owed = skipped.clone().filter(|_| extent.field.is_work != 0);
+                traffic.bytes += cells.bytes() - owed.as_ref().map_or(0, Cells::bytes);
+                traffic.owed.extend(owed.map(|owed| (owed, place.clone())));
+                traffic.overwritten.extend(skipped.filter(|_| extent.first_link < certain));
+                traffic.outputs.push(place);
+            }
+        }
+        traffic.inputs.extend(proof.others.iter().map(|array| (moved(array, self.mirrors.offset(array)), None)));
+        traffic.outputs.extend(swapped.iter().map(|array| moved(array, self.mirrors.other_offset(array))));
+        traffic
+    }
+
+    /// Drops the debts that a pass makes void, and pays those that it needs or would make unpayable.
+    fn clear_debts(&mut self, work: &Work, traffic: &Traffic, swapped: &[Range<usize>]) -> Result {
+        let lapses = |debt: &mut Debt| debt.owed.iter().all(|(cells, _)| traffic.overwritten.contains(cells));
+        for debt in self.debts.extract_if(.., lapses) {
+            self.accounts.entry(key(debt.pass.chain)).or_default().note_lapse();
+        }
+        let copied: Vec<_> = swapped.iter().map(|array| (moved(array, self.mirrors.offset(array)), None)).collect();
+        let is_read = |(cells, place): &(Cells, Range<usize>)| {
+            let mut inputs = traffic.inputs.iter().chain(&copied);
+            inputs.any(|(input, skipped)| overlap(input, place) && skipped.as_ref() != Some(cells))
+        };
+        self.pay(work, |debt| debt.owed.iter().any(is_read) || traffic.outputs.iter().any(|it| debt.forbids_writing(it)))
+    }
+
+    fn parameters(&self, chain: &Chain, pass: &Pass, places: &[Place], launches: &[Held], proof: &Proof) -> Vec<u128> {
+        let mut bytes = bytes_of(pass).to_vec();
+        bytes.extend(places.iter().flat_map(bytes_of));
+        bytes.resize(size_of::<Pass>() + chain.field_count as usize * size_of::<Place>(), 0);
+        for (launch, region) in launches.iter().zip(&proof.regions) {
+            bytes.extend(bytes_of(region));
+            for word in held::words(launch.stage).iter().chain(held::results(launch.stage)) {
+                let pointer = launch.arguments.iter().find(|each| each.parameter == word.offset);
+                let offset = pointer.map_or(0, |each| self.mirrors.offset(&each.array));
+                bytes.extend(launch.word(word.offset).wrapping_add(offset as u64).to_ne_bytes());
+            }
+        }
+        bytes.resize(held::kernels(chain)[0].parameter_bytes as usize, 0);
+        bytes.as_chunks().0.iter().copied().map(u128::from_ne_bytes).collect()
+    }
+}

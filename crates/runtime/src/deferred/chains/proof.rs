@@ -1,0 +1,193 @@
+//! Proving that some launches are what a chain was made for: the views of each field are one array, all that is loaded
+//! is there, and nothing that is written has a second name.
+
+use super::held::{self, Held};
+use crate::deferred::rows::{self, WORD_BYTES};
+use gangway_abi::chain::{AXES, Chain, Field, Link, Region, Use, View};
+use gangway_abi::footprint::{Block, Rows};
+use std::array::from_fn;
+use std::ops::Range;
+
+/// Kernels count cells in 32 bits.
+const FURTHEST_CELL: i64 = 1 << 30;
+
+/// Where a field is, by the program's own addresses.
+pub struct Extent {
+    pub field: &'static Field,
+    pub view: View,
+    /// The device copy that it lies in.
+    pub array: Range<usize>,
+    /// All that links use of it, what its first link overwrites, and all that they write.
+    pub used: Region,
+    pub overwritten: Option<Region>,
+    pub first_link: usize,
+    pub written: Option<Region>,
+}
+
+/// Some cells of a device copy.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Cells {
+    pub array: Range<usize>,
+    pub rows: Rows,
+}
+
+pub struct Proof {
+    /// By link.
+    pub regions: Vec<Region>,
+    pub extents: Vec<Extent>,
+    /// The device copies that links read through their other pointers.
+    pub others: Vec<Range<usize>>,
+}
+
+pub fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+pub fn hull(a: Region, b: Region) -> Region {
+    Region { low: from_fn(|axis| a.low[axis].min(b.low[axis])), high: from_fn(|axis| a.high[axis].max(b.high[axis])) }
+}
+
+pub fn common(a: Region, b: Region) -> Region {
+    Region { low: from_fn(|axis| a.low[axis].max(b.low[axis])), high: from_fn(|axis| a.high[axis].min(b.high[axis])) }
+}
+
+pub fn lengths(region: Region) -> [i64; AXES] {
+    from_fn(|axis| i64::from(region.high[axis]) - i64::from(region.low[axis]))
+}
+
+fn region(low: [i64; AXES], high: [i64; AXES]) -> Option<Region> {
+    let fits = (0..AXES).all(|axis| -FURTHEST_CELL < low[axis] && low[axis] < high[axis] && high[axis] < FURTHEST_CELL);
+    fits.then(|| Region { low: low.map(|each| each as i32), high: high.map(|each| each as i32) })
+}
+
+impl Cells {
+    /// From its first byte to its last.
+    pub fn span(&self) -> Range<usize> {
+        let Rows { first, width, rows, row_pitch, planes, plane_pitch } = self.rows;
+        let end = first + (planes - 1) * plane_pitch + (rows - 1) * row_pitch + width;
+        self.array.start + first as usize * WORD_BYTES..self.array.start + end as usize * WORD_BYTES
+    }
+
+    pub fn bytes(&self) -> i64 {
+        rows::count(&self.rows) as i64 * WORD_BYTES as i64
+    }
+}
+
+impl Extent {
+    fn strides(&self) -> [i64; AXES] {
+        [self.field.element_bytes as i64, self.view.strides[0], self.view.strides[1]]
+    }
+
+    /// It wraps, as addresses do.
+    pub fn address(&self, cell: [i32; AXES]) -> i64 {
+        let step = |axis: usize| (i64::from(cell[axis]) - self.field.corner[axis]).wrapping_mul(self.strides()[axis]);
+        (0..AXES).map(step).fold(self.view.address, i64::wrapping_add)
+    }
+
+    /// `None` unless they are all in its array, each in a place of its own.
+    fn try_cells(&self, region: Region) -> Option<Cells> {
+        let ([across, deep, along], [element_bytes, row, plane]) = (lengths(region), self.strides());
+        let block = Block { first: 0, element_bytes, counts: [across, deep, along, 1], strides: [element_bytes, row, plane, 0] };
+        Some(Cells { rows: rows::of(&block, self.address(region.low) as usize, &self.array)?, array: self.array.clone() })
+    }
+
+    /// For a part of what is used.
+    pub fn cells(&self, region: Region) -> Cells {
+        self.try_cells(region).expect("the proof has found all that is used")
+    }
+
+    /// Whether a pass loads cells that it writes, so that its tiles would disturb each other in one buffer.
+    pub fn needs_second_buffer(&self) -> bool {
+        self.written.is_some() && self.written != self.overwritten
+    }
+}
+
+fn moved(end: [i32; AXES], by: [i64; AXES]) -> [i64; AXES] {
+    from_fn(|axis| i64::from(end[axis]).saturating_add(by[axis]))
+}
+
+impl Extent {
+    /// The cell at an address, nearest to those that are used.
+    fn locate(&self, address: i64) -> Option<[i32; AXES]> {
+        let (strides, lengths) = (self.strides(), lengths(self.used));
+        let axes: Vec<usize> = (0..AXES).filter(|&axis| strides[axis] > 0).collect();
+        let mut corner = self.used.low;
+        for pair in axes.windows(2) {
+            corner[pair[0]] -= ((strides[pair[1]] / strides[pair[0]] - lengths[pair[0]]).max(0) / 2) as i32;
+        }
+        let mut rest = address.checked_sub(self.address(corner))?;
+        for &axis in axes.iter().rev() {
+            corner[axis] = corner[axis].checked_add(rest.div_euclid(strides[axis]).try_into().ok()?)?;
+            rest = rest.rem_euclid(strides[axis]);
+        }
+        Some(corner)
+    }
+
+    fn add(&mut self, own: Region, each: &Use) -> Option<()> {
+        self.used = hull(self.used, region(moved(own.low, each.low), moved(own.high, each.high))?);
+        self.written = self.written.into_iter().chain((each.writes != 0).then_some(own)).reduce(hull);
+        Some(())
+    }
+}
+
+impl Proof {
+    fn add_link(&mut self, chain: &Chain, (index, link): (usize, &Link), launch: &Held) -> Option<Region> {
+        let (trips, views) = launch.describe();
+        let own = region(link.start, from_fn(|axis| link.start[axis].saturating_add(trips[axis])))?;
+        for ((each, view), &parameter) in held::uses(link).iter().zip(views).zip(held::views(launch.stage)) {
+            let array = launch.array(parameter)?;
+            // Fields are numbered as they are first used.
+            if each.field as usize == self.extents.len() {
+                let (field, array) = (&held::fields(chain)[each.field as usize], array.clone());
+                let used = region(moved(own.low, each.low), moved(own.high, each.high))?;
+                let overwritten = (field.is_loaded == 0).then_some(own);
+                self.extents.push(Extent { field, view, array, used, overwritten, first_link: index, written: None });
+            }
+            let extent = &mut self.extents[each.field as usize];
+            let is_narrow = view.strides.iter().all(|&stride| i32::try_from(stride).is_ok());
+            (is_narrow && extent.view == view && extent.array == *array).then_some(())?;
+            extent.add(own, each)?;
+        }
+        Some(own)
+    }
+
+    fn add_patch(&mut self, link: &Link, launch: &Held) -> Option<Region> {
+        let ((trips, views), uses) = (launch.describe(), held::uses(link));
+        let (store, view) = uses.iter().zip(&views).find(|(each, _)| each.writes != 0)?;
+        let start = self.extents.get(store.field as usize)?.locate(view.address)?;
+        let own = region(moved(start, [0; AXES]), moved(start, trips))?;
+        for ((each, view), &parameter) in uses.iter().zip(views).zip(held::views(launch.stage)) {
+            let extent = self.extents.get_mut(each.field as usize)?;
+            let is_there = extent.address(moved(start, each.low).map(|place| place as i32)) == view.address;
+            let steps_alike = (1..AXES).all(|axis| trips[axis] == 1 || view.strides[axis - 1] == extent.strides()[axis]);
+            (is_there && steps_alike && extent.array == *launch.array(parameter)?).then_some(())?;
+            extent.add(own, each)?;
+        }
+        Some(own)
+    }
+}
+
+/// The launches must be of the chain's stages, though they may end before it does.
+pub fn prove(chain: &Chain, launches: &[Held]) -> Option<Proof> {
+    let regions = vec![Region::default(); launches.len()];
+    let mut proof = Proof { regions, extents: Vec::new(), others: Vec::new() };
+    let mut links: Vec<_> = held::links(chain).iter().enumerate().zip(launches).collect();
+    links.sort_by_key(|(_, launch)| launch.stage.is_patch);
+    for ((index, link), launch) in links {
+        proof.regions[index] = match launch.stage.is_patch {
+            0 => proof.add_link(chain, (index, link), launch),
+            _ => proof.add_patch(link, launch),
+        }?;
+        for &parameter in held::others(launch.stage) {
+            proof.others.push(launch.array(parameter).filter(|array| !array.is_empty())?.clone());
+        }
+        launch.has_lent_results().then_some(())?;
+    }
+    let spans = proof.extents.iter().map(|extent| Some(extent.try_cells(extent.used)?.span()));
+    let spans: Vec<Range<usize>> = spans.collect::<Option<_>>()?;
+    let is_alone = |index: usize| {
+        let others = spans.iter().enumerate().filter(|&(other, _)| other != index).map(|(_, span)| span);
+        !others.chain(&proof.others).any(|other| overlap(other, &spans[index]))
+    };
+    (0..spans.len()).all(|index| proof.extents[index].written.is_none() || is_alone(index)).then_some(proof)
+}

@@ -1,0 +1,76 @@
+// Levels that change places are blocked in time: in a class, on a queue, with a source and a guarded edge, and in three dimensions.
+// devices: emu nvidia
+// unchecked: the checker turns chains off
+// info: Chain of lines 25, 33, 3 steps in a pass
+// info: Chain of lines 45, 2 steps in a pass
+#include <openacc.h>
+#include <utility>
+#include <vector>
+
+struct Membrane {
+    int nx, ny;
+    bool on;
+    unsigned *older, *old, *next;
+    const unsigned *weights;
+
+    void step(int time)
+    {
+        const int nx = this->nx, ny = this->ny;
+        const unsigned *p = older, *u = old, *w = weights;
+        unsigned *q = next;
+        // Unsigned arithmetic is exact, and forgets no error.
+        auto at = [nx](int i, int j) { return j * nx + i; };
+
+        // The edge is held at zero.
+        #pragma acc parallel loop collapse(2) present(p, u, q, w) async(2) if(on)
+        for (int j = 0; j < ny; j++)
+            for (int i = 0; i < nx; i++) {
+                if (i == 0 || j == 0 || i == nx - 1 || j == ny - 1)
+                    q[at(i, j)] = 0;
+                else
+                    q[at(i, j)] = w[i] * (u[at(i - 1, j)] + 3 * u[at(i + 1, j)] + u[at(i, j - 1)] - u[at(i, j + 1)]) - p[at(i, j)];
+            }
+        #pragma acc serial present(q) async(2) if(on)
+        q[at(nx / 2, ny / 2)] += time;
+        std::swap(older, old);
+        std::swap(old, next);
+    }
+};
+
+static void diffuse(bool on, int nx, int ny, int nz, int steps, unsigned *a, unsigned *b)
+{
+    const long plane = (long)nx * ny;
+    for (int step = 0; step < steps; step++) {
+        // Two steps give back the levels' first places.
+        #pragma acc parallel loop collapse(3) present(a, b) if(on)
+        for (int k = 1; k < nz - 1; k++)
+            for (int j = 1; j < ny - 1; j++)
+                for (int i = 1; i < nx - 1; i++) {
+                    long p = k * plane + j * nx + i;
+                    b[p] = a[p] + 2 * a[p - 1] + a[p + 1] + 5 * a[p - nx] + a[p + nx] + 7 * a[p - plane] + a[p + plane];
+                }
+        std::swap(a, b);
+    }
+}
+
+static std::vector<unsigned> simulate(bool on, int scale)
+{
+    const int nx = 70, ny = 26 * scale, nz = 19 * scale, cells = nx * ny * nz;
+    std::vector<unsigned> data(4 * cells);
+    for (int k = 0; k < 4 * cells; k++) data[k] = k * 2654435761u >> 9;
+    unsigned *a = &data[0], *b = a + cells, *c = b + cells, *d = c + cells;
+    #pragma acc data copy(a[0:cells], b[0:cells], c[0:cells], d[0:cells]) if(on)
+    {
+        diffuse(on, nx, ny, nz, 5, a, b);
+        Membrane membrane{4 * nx, cells / (4 * nx), on, a, b, c, d};
+        for (int time = 0; time < 11; time++) membrane.step(time);
+        #pragma acc wait
+    }
+    return data;
+}
+
+int main()
+{
+    const int scale = acc_get_device_type() == acc_device_nvidia ? 7 : 1;
+    return simulate(true, scale) != simulate(false, scale);
+}
