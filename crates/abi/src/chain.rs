@@ -35,6 +35,8 @@ pub struct Stage {
     /// Null, or the next patch of the same kernel.
     pub next: *const Stage,
     pub is_patch: u64,
+    /// Not zero if it is one loop over whole arrays, which the runtime cuts into rows. Its views have no strides.
+    pub is_linear: u64,
 }
 
 /// Eight bytes of a parameter block, with the bits that are set to anything.
@@ -77,6 +79,10 @@ pub struct Chain {
     pub period: u64,
     /// What a pass takes, as the bytes for each cell that memory moves in that time.
     pub cost: u64,
+    /// For each multiprocessor. With fewer, the arrays stay in the cache and the tiles do not fill the chip.
+    pub fewest_cells: u64,
+    /// The furthest that a cell which is needed lies from its tile.
+    pub halo: u64,
 }
 
 #[repr(C)]
@@ -97,6 +103,8 @@ pub struct Use {
     pub field: u64,
     /// Not zero if iterations write their own cells.
     pub writes: u64,
+    /// A bit for each axis on which it goes round from one end of its link's region to the other.
+    pub wraps: u64,
     /// The least and the greatest distance from an iteration's cell to one that it uses.
     pub low: [i64; AXES],
     pub high: [i64; AXES],
@@ -139,6 +147,8 @@ pub struct Pass {
     pub whole: Region,
     /// What lies in every other region.
     pub inner: Region,
+    /// On the axes that wrap, a cell outside this stands for the one that is a whole length away.
+    pub torus: Region,
     /// The cells of a tile along the third axis.
     pub rows: u32,
     pub stores: u32,

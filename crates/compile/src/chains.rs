@@ -2,23 +2,25 @@
 //! their kernels has its parameter block.
 
 use crate::kernel::{Compiler, simplest_form};
+use crate::passes::Passes;
 use gangway_codegen::Instance;
 use gangway_codegen::gpu::chain::{self, Body};
 use gangway_codegen::host::chains::{StageRecord, chain_record};
 use gangway_codegen::host::{Built, Records};
-use gangway_ir::chain::{Chain, Event, Stage, Trace};
+use gangway_ir::chain::{Chain, Event, Fold, Stage, Trace};
 use gangway_ir::nest::{AccessId, Base, LoopId};
 use gangway_ir::{self as ir, Reference};
 use gangway_lift::Unit;
 use gangway_lift::accesses::footprints::{copied_inputs, direct_touches};
 use gangway_lift::code::model::{Directive, Kernel, Work, input_index};
 use gangway_lift::describe::edges::Edges;
+use gangway_lift::describe::folds;
 use gangway_lift::describe::host::traces;
 use gangway_llvm::{Cfg, Function, Module, Value};
 use gangway_plan::Optimisation;
-use gangway_plan::chain::{self as plan, Candidate};
 use gangway_plan::chain::patch::Surroundings;
 use gangway_plan::chain::stage::Facts;
+use gangway_plan::chain::{self as plan, Candidate};
 use gangway_plan::residency::Savings;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,13 +57,18 @@ impl Facts for Examined<'_> {
     fn always_makes_one(&self, accesses: &[Reference]) -> bool {
         let blocks: Vec<_> = accesses.iter().map(|each| self.instance.table.accesses[each.id.0].block()).collect();
         let Some(shape) = self.instance.nest.loops.last().map(|each| each.shape) else { return false };
-        blocks.contains(&shape.latch()) || !Cfg::reachable(shape.body(), |it| blocks.contains(&it)).contains(&shape.latch())
+        blocks.contains(&shape.latch())
+            || !Cfg::reachable(shape.body(), |it| blocks.contains(&it)).contains(&shape.latch())
     }
 
     fn skipping(&self, access: AccessId, along: LoopId) -> [i64; 2] {
         let (table, loops) = (&self.instance.table, &self.instance.nest.loops);
         let examine = || Edges::of(self.module, &Vec::from_iter(loops.iter().map(|it| it.shape)), table.counted(along));
         self.edges.borrow_mut().entry(along).or_insert_with(examine).skipping(table.accesses[access.0].block())
+    }
+
+    fn fold(&self, subscript: ir::Symbol) -> Option<Fold> {
+        folds::of(self.module, &self.instance.table, subscript)
     }
 }
 
@@ -75,13 +82,14 @@ fn stages_of(
     let (instance, inputs) = (simplest_form(unit, disabled, kernel, plan), &kernel.body.inputs);
     let facts = Examined { module: unit.module, instance: &instance, edges: RefCell::default() };
     let around = Surroundings { input_of: &|array| facts.input_of(array), changing, pitches };
-    let stages = plan::stage::describe(&instance.plan, &facts).map(|stage| vec![stage]);
-    let mut stages = stages.or_else(|| plan::patch::describe(&instance.plan, &around)).unwrap_or_default();
+    let whole = || Vec::from_iter(plan::stage::describe(&instance.plan, &facts));
+    let mut stages = plan::patch::describe(&instance.plan, &around).unwrap_or_else(whole);
     // What is lent is gone by the time that a pass is repeated for its work arrays.
     if stages.iter().flat_map(|stage| &stage.others).any(|&input| inputs[input].lent.is_some()) {
         stages.clear();
     }
-    let body = |stage: &mut Stage| Body::new(unit.module, instance.copy("gw.source"), (kernel.body.function, inputs), stage);
+    let body =
+        |stage: &mut Stage| Body::new(unit.module, instance.copy("gw.source"), (kernel.body.function, inputs), stage);
     let mut bodies: Vec<Body> = stages.iter_mut().map_while(body).collect();
     instance.erase();
     if bodies.len() < stages.len() {
@@ -94,12 +102,15 @@ fn stages_of(
 fn neighbours(traces: &[Trace], may_be_stage: impl Fn(usize) -> bool) -> BTreeMap<usize, BTreeSet<usize>> {
     let mut found: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
     for trace in traces {
-        let launch = |event| if let &Event::Launch { kernel, ref arguments, .. } = event { Some((kernel, arguments)) } else { None };
+        let launch = |event| {
+            if let &Event::Launch { kernel, ref arguments, .. } = event { Some((kernel, arguments)) } else { None }
+        };
         let launches: Vec<_> = trace.iter().flatten().map(launch).collect();
         let arguments = launches.iter().flatten().flat_map(|&(_, arguments)| arguments);
         let written: BTreeSet<usize> = arguments.filter(|each| each.is_written).map(|each| each.array).collect();
         let runs = launches.split(Option::is_none).map(|run| run.iter().flatten());
-        for &(kernel, arguments) in runs.filter(|run| run.clone().filter(|it| may_be_stage(it.0)).count() > 1).flatten() {
+        for &(kernel, arguments) in runs.filter(|run| run.clone().filter(|it| may_be_stage(it.0)).count() > 1).flatten()
+        {
             let changing = arguments.iter().filter(|each| written.contains(&each.array));
             found.entry(kernel).or_default().extend(changing.map(|each| each.input));
         }
@@ -108,7 +119,13 @@ fn neighbours(traces: &[Trace], may_be_stage: impl Fn(usize) -> bool) -> BTreeMa
 }
 
 impl Chains {
-    pub fn choose(unit: &Unit, disabled: &[Optimisation], savings: Savings, directives: &mut [Directive]) -> Self {
+    pub fn choose(
+        passes: &Passes,
+        unit: &Unit,
+        disabled: &[Optimisation],
+        savings: Savings,
+        directives: &mut [Directive],
+    ) -> Self {
         let mut kernels = Vec::new();
         for (index, directive) in directives.iter().enumerate() {
             let own = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);
@@ -119,7 +136,6 @@ impl Chains {
             return Self::default();
         }
         let mut traces = traces::of(unit, directives, plan::TRACED_STEPS);
-        if std::env::var("GW_CHAIN_SHOW").is_ok() { for t in &traces { eprintln!("trace of {}: {:?}", t.len(), &t[..t.len().min(2)]); } } // TUNE
         let candidate = |&(_, kernel, plan): &(usize, &Kernel, &ir::Kernel)| {
             let copies = || direct_touches(unit, &kernel.body).and_then(|all| copied_inputs(&all)).is_some();
             Candidate { line: plan.line, stage: None, alternates: savings.alternates && copies(), goes_on: false }
@@ -136,12 +152,20 @@ impl Chains {
             }
             let mut stages = stages_of(unit, disabled, (kernel, plan), (&changing, &pitches)).into_iter().peekable();
             while let Some((stage, body)) = stages.next() {
-                if std::env::var("GW_CHAIN_SHOW").is_ok() { eprintln!("kernel {number} line {} {stage:?}", plan.line); } // TUNE
-                pitches.extend(stage.views.iter().filter_map(|view| view.strides[1].as_constant()).filter(|&it| it > 0));
+                pitches
+                    .extend(stage.views.iter().filter_map(|view| view.strides[1].as_constant()).filter(|&it| it > 0));
                 let next = stages.peek().map(|_| candidates.len());
-                candidates.extend(next.map(|_| Candidate { line: plan.line, stage: None, alternates: false, goes_on: false }));
+                candidates.extend(next.map(|_| Candidate {
+                    line: plan.line,
+                    stage: None,
+                    alternates: false,
+                    goes_on: false,
+                }));
                 (candidates[number].stage, candidates[number].goes_on) = (Some(stage.clone()), next.is_some());
-                members.insert(number, Member { kernel: kernel.body.function, directive, stage, body, next, record: None });
+                members.insert(
+                    number,
+                    Member { kernel: kernel.body.function, directive, stage, body, next, record: None },
+                );
                 number = next.unwrap_or(number);
             }
         }
@@ -152,6 +176,7 @@ impl Chains {
         for step in traces.iter_mut().flatten() {
             *step = step.drain(..).flat_map(|event| std::iter::successors(Some(event), next_patch)).collect();
         }
+        passes.show("traces", &format_args!("{candidates:?}\n{traces:?}"));
         let chains = plan::choose(&candidates, &traces);
         let is_linked = |number: &usize| chains.iter().flat_map(|it| &it.links).any(|link| link.kernel == *number);
         members.extract_if(.., |number, _| !is_linked(number)).for_each(|(_, member)| member.body.erase());
@@ -170,7 +195,10 @@ impl Chains {
         let is_it = |member: &&mut Member| member.kernel == built.kernel.body.function && member.record.is_none();
         for member in self.members.values_mut().rev().filter(is_it) {
             member.body.bind(unit.module, &built.layout);
-            built.stage = member.record.insert(StageRecord::start(unit.module, &member.stage, &member.body, &built.layout)).address;
+            built.stage = member
+                .record
+                .insert(StageRecord::start(unit.module, &member.stage, &member.body, &built.layout))
+                .address;
         }
     }
 

@@ -9,7 +9,7 @@ use crate::Settings;
 use crate::passes::Passes;
 use gangway_codegen::host::{Built, CpuForm, GpuForm, GpuVersion, Guard};
 use gangway_codegen::transform::{self, split};
-use gangway_codegen::{Instance, checks, gpu, multicore, parameters, vector_maths};
+use gangway_codegen::{Instance, checks, gpu, likely, multicore, parameters, vector_maths};
 use gangway_directives::{Diagnostic, Span};
 use gangway_ir::{Condition, Poly, Schedule};
 use gangway_lift::code::model::{Body, Directive, Input, Kernel, Work};

@@ -72,7 +72,7 @@ pub fn compile(
     }
     let mut lifted = lifting::lift(&passes, &unit)?;
     let (disabled, mut savings) = (ruled_out(settings), settings.savings());
-    let choose_chains = || Chains::choose(&unit, &disabled, savings, &mut lifted.directives);
+    let choose_chains = || Chains::choose(&passes, &unit, &disabled, savings, &mut lifted.directives);
     let mut chains = passes.apply("chains", (None, &file), choose_chains).map_err(|error| vec![error])?;
     savings.chains = !chains.is_empty();
     let put_off_work = || residency::put_off_work(&unit, &mut lifted, savings);

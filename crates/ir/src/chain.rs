@@ -48,6 +48,27 @@ impl Reach {
     }
 }
 
+/// What an access finds where it would go beyond the range of a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Rim {
+    /// It does go there.
+    #[default]
+    Open,
+    /// The iteration's own cell.
+    Clamped,
+    /// The cells at the other end.
+    Wrapped,
+}
+
+/// A subscript that is `inside` wherever the iteration at `distance` along a loop exists.
+#[derive(Clone, Debug)]
+pub struct Fold {
+    pub along: LoopId,
+    pub inside: Poly,
+    pub distance: i64,
+    pub rim: Rim,
+}
+
 /// What the host is likely to do. Kernels are numbered throughout a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -81,6 +102,7 @@ pub struct Stage {
     pub are_others_regular: bool,
     pub reduces: bool,
     pub is_patch: bool,
+    pub is_linear: bool,
     /// Those of an iteration, but for its views' accesses.
     pub instructions: u32,
     /// An iteration cannot fault, whatever its views hold.
@@ -100,6 +122,8 @@ pub struct View {
     pub accesses: Vec<(AccessId, Cell)>,
     /// Those cells, less the iterations at each end of the nest that never use them.
     pub reach: Reach,
+    /// On an axis whose rim is not open, it reaches only the iteration's own cell.
+    pub rims: [Rim; AXES],
     /// The cells whose earlier values matter, which includes one that is not always written.
     pub reads: BTreeSet<Cell>,
     pub write: Option<Cell>,
@@ -187,6 +211,8 @@ pub struct Chain {
     pub period: usize,
     pub cost: u32,
     pub gains: Vec<u32>,
+    /// As [`gangway_abi::chain::Chain::fewest_cells`].
+    pub fewest_cells: u32,
     /// The line at which it ends, and why.
     pub end: Option<(u32, &'static str)>,
 }

@@ -164,7 +164,7 @@ pub unsafe fn launch(
     }
     // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
     let is_described = launch.footprint_count > 0 && !is_cpu && is_only_thread();
-    let may_start = is_described && chains::may_start(work, request);
+    let may_start = is_described && chains::may_start(work, request)?;
     let may_chain = (may_start || is_described && HAS_CHAINS.load(Ordering::Acquire))
         && with_chains(|chains| Ok(chains.wants(request, may_start)))?;
     let may_pair = is_described && (HAS_PAIRS.get() || !launch.exchange.is_null());

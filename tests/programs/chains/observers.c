@@ -1,5 +1,6 @@
 // Time loops give the bits of the same loops on the host, whatever looks at their arrays or changes them, and whenever.
 // flags: -gpu=nofma
+// env: GW_CHAIN_CELLS=8192
 // devices: emu nvidia
 // unchecked: the checker turns chains off
 // info: steps in a pass: 28 bytes for each cell
@@ -7,10 +8,7 @@
 // info: ahead of the host
 // info: and stores nothing
 #include <math.h>
-#include <openacc.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 enum { ARRAYS = 5, ROUNDS = 5 };
@@ -136,8 +134,8 @@ static unsigned long simulate(unsigned long first_seed)
 
 int main(int argc, char **argv)
 {
-    int scale = acc_get_device_type() == acc_device_nvidia ? 12 : 1, first = argc > 1 ? atoi(argv[1]) : 1;
-    nx = 139 * scale, ny = 67 * scale, cells = nx * ny;
+    int first = argc > 1 ? atoi(argv[1]) : 1;
+    nx = 139, ny = 67, cells = nx * ny;
     on = 0;
     unsigned long expected = simulate(first);
     on = 1;

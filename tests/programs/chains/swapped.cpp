@@ -1,9 +1,9 @@
 // Levels that change places are blocked in time: in a class, on a queue, with a source and a guarded edge, and in three dimensions.
+// env: GW_CHAIN_CELLS=8192
 // devices: emu nvidia
 // unchecked: the checker turns chains off
 // info: Chain of lines 25, 33, 3 steps in a pass
 // info: Chain of lines 45, 2 steps in a pass
-#include <openacc.h>
 #include <utility>
 #include <vector>
 
@@ -41,7 +41,7 @@ static void diffuse(bool on, int nx, int ny, int nz, int steps, unsigned *a, uns
 {
     const long plane = (long)nx * ny;
     for (int step = 0; step < steps; step++) {
-        // Two steps give back the levels' first places.
+        // The edges of both levels keep their first values.
         #pragma acc parallel loop collapse(3) present(a, b) if(on)
         for (int k = 1; k < nz - 1; k++)
             for (int j = 1; j < ny - 1; j++)
@@ -53,9 +53,9 @@ static void diffuse(bool on, int nx, int ny, int nz, int steps, unsigned *a, uns
     }
 }
 
-static std::vector<unsigned> simulate(bool on, int scale)
+static std::vector<unsigned> simulate(bool on)
 {
-    const int nx = 70, ny = 26 * scale, nz = 19 * scale, cells = nx * ny * nz;
+    const int nx = 70, ny = 26, nz = 19, cells = nx * ny * nz;
     std::vector<unsigned> data(4 * cells);
     for (int k = 0; k < 4 * cells; k++) data[k] = k * 2654435761u >> 9;
     unsigned *a = &data[0], *b = a + cells, *c = b + cells, *d = c + cells;
@@ -71,6 +71,5 @@ static std::vector<unsigned> simulate(bool on, int scale)
 
 int main()
 {
-    const int scale = acc_get_device_type() == acc_device_nvidia ? 7 : 1;
-    return simulate(true, scale) != simulate(false, scale);
+    return simulate(true) != simulate(false);
 }

@@ -1,11 +1,12 @@
 ! A shallow-water step in many procedures, with walls, components in a last index and a time step from a reduction, runs as
 ! two kernels. It gives the results of the same loops on the host, in its work arrays too.
 ! flags: -gpu=nofma
+! env: GW_CHAIN_CELLS=8192
 ! devices: emu nvidia
 ! unchecked: the checker turns chains off
 ! info: kept on chip: u, v, flux
 ! info: and stores nothing
-! count: launch=13
+! count: launch=20
 module water
   implicit none
   logical :: on
@@ -122,16 +123,13 @@ contains
 end module
 
 program main
-  use openacc
   use water
   implicit none
   type(basin) :: expected, got
-  integer :: scale
-  scale = merge(12, 1, acc_get_device_type() == acc_device_nvidia)
   on = .false.
-  call simulate(expected, 131 * scale, 75 * scale, 3)
+  call simulate(expected, 131, 75, 3)
   on = .true.
-  call simulate(got, 131 * scale, 75 * scale, 3)
+  call simulate(got, 131, 75, 3)
   if (.not. all(abs(got%h - expected%h) + abs(got%hu - expected%hu) + abs(got%hv - expected%hv) < 1d-13)) error stop 'state'
   if (.not. (all(abs(got%u - expected%u) < 1d-13) .and. all(abs(got%f - expected%f) < 1d-13))) error stop 'work'
 end program

@@ -181,7 +181,9 @@ impl DeviceCode {
 
     fn remove_from(&self, module: &Module) {
         let helpers = module.functions().into_iter().filter(|function| {
-            ["gw.meet", "gw.reduce.", "gw.broadcast.", super::chain::BODY].iter().any(|name| function.name().starts_with(name))
+            ["gw.meet", "gw.reduce.", "gw.broadcast.", super::chain::BODY]
+                .iter()
+                .any(|name| function.name().starts_with(name))
         });
         let functions: Vec<Function> = self
             .kernels

@@ -17,7 +17,13 @@ const READ_AHEAD: i64 = 4;
 const ARRAY_READ_AHEAD: i64 = 16;
 
 /// The combination of the values of all the team's threads, in each of them.
-pub(super) fn across(module: &Module, at: &Builder, team: Team, (leaf, op): (Leaf, ReductionOp), value: Value) -> Value {
+pub(super) fn across(
+    module: &Module,
+    at: &Builder,
+    team: Team,
+    (leaf, op): (Leaf, ReductionOp),
+    value: Value,
+) -> Value {
     let (ty, leaf) = (leaf.ty, Leaf { offset: 0, ..leaf });
     let define = |at: &Builder, parameters: &[Value]| {
         let (size, warp) = (parameters[1], Value::i32(team::warp()));

@@ -1,9 +1,10 @@
 //! Which blocks of a loop its first and last iterations never reach, as behind `if (i > 0 && i < n - 1)`.
 
 use super::Polynomials;
+use super::folds::holds;
 use crate::code::counted::CountedLoop;
 use gangway_ir::{Poly, Symbol};
-use gangway_llvm::{Block, Cfg, IntPredicate, Module, Opcode, Type, Value};
+use gangway_llvm::{Block, Cfg, Module, Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 
 /// The iterations at each end that are looked at.
@@ -101,17 +102,7 @@ impl Iteration<'_, '_> {
     }
 
     fn compare(&mut self, test: Value) -> Option<bool> {
-        use IntPredicate::*;
         let difference = self.polynomials.number(test.operand(0)) - self.polynomials.number(test.operand(1));
-        let difference = difference.substitute(self.counter.0, &self.counter.1).as_constant()?;
-        Some(match test.int_predicate()? {
-            LLVMIntEQ => difference == 0,
-            LLVMIntNE => difference != 0,
-            LLVMIntSLT => difference < 0,
-            LLVMIntSLE => difference <= 0,
-            LLVMIntSGT => difference > 0,
-            LLVMIntSGE => difference >= 0,
-            unsigned => (difference == 0).then_some(matches!(unsigned, LLVMIntULE | LLVMIntUGE))?,
-        })
+        holds(test.int_predicate()?, difference.substitute(self.counter.0, &self.counter.1).as_constant()?)
     }
 }

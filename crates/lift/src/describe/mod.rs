@@ -4,6 +4,7 @@ mod appends;
 mod body;
 mod code;
 pub mod edges;
+pub mod folds;
 pub mod fusion;
 pub mod host;
 pub mod nesting;

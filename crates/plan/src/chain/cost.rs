@@ -54,8 +54,6 @@ pub fn fused(grid: &Grid, members: &[Member], pipeline: &Pipeline) -> Option<Est
             .into(),
         Some(_) => [2, 3, 4, 6, 8].map(|deep| Tiling { across: 1, deep, turns: 1 }).into(),
     };
-    let forced: Option<Vec<i64>> = std::env::var("GW_CHAIN").ok().map(|t| t.split(',').map(|x| x.parse().unwrap()).collect()); // TUNE
-    let tilings = forced.map_or(tilings, |f| vec![Tiling { across: f[1], deep: f[2], turns: f[3] }]); // TUNE
     let estimates = tilings.into_iter().filter_map(|tiling| estimate(grid, members, pipeline, tiling));
     estimates.min_by(|a, b| a.cycles.total_cmp(&b.cycles))
 }
@@ -95,8 +93,7 @@ fn estimate(grid: &Grid, members: &[Member], pipeline: &Pipeline, tiling: Tiling
     }
     let registers = WORKING_REGISTERS + held_bytes / i64::from(REGISTER_BYTES);
     let is_short = 4 * tiling.turns * instructions <= MOST_TILE_INSTRUCTIONS.into();
-    let forced = std::env::var("GW_CHAIN").is_ok(); // TUNE
-    (2 * width >= lanes && (forced || registers <= MOST_REGISTERS && is_short)).then_some(())?;
+    (2 * width >= lanes && registers <= MOST_REGISTERS && is_short).then_some(())?;
 
     let per_cell = lanes as f64 / (width * tiling.deep) as f64;
     let (loaded, least_loaded, stored) = (loaded * per_cell, least_loaded as f64, stored as f64);
@@ -106,6 +103,5 @@ fn estimate(grid: &Grid, members: &[Member], pipeline: &Pipeline, tiling: Tiling
     let issue = issue_cycles(instructions as f64 * per_cell * turns);
     let crowding = (registers as f64 / EASY_REGISTERS as f64).max(1.0).sqrt();
     let cycles = (memory.max(issue) + EXPOSED_SHARE * memory.min(issue)) * crowding;
-    if std::env::var("GW_CHAIN_SHOW").is_ok() { eprintln!("{} links {tiling:?} regs {registers} instr {instructions} mem {memory:.2} issue {issue:.2} -> {cycles:.2} of {:.2}", members.len(), members.iter().map(|m| apart(m.stage)).sum::<f64>()); } // TUNE
     Some(Estimate { tiling, cycles, bytes: (least_loaded + stored) as u32 })
 }

@@ -1,7 +1,7 @@
 //! Laying a run of stages and their arrays over one grid, so that each iteration writes its own cell.
 
 use super::stage::are_near;
-use gangway_ir::chain::{AXES, Argument, Cell, DEEP, Field, Link, Reach, Stage, View, distance, minus, plus};
+use gangway_ir::chain::{AXES, Argument, Cell, DEEP, Field, Link, Reach, Rim, Stage, View, distance, minus, plus};
 
 /// A launch of a stage.
 #[derive(Clone, Copy)]
@@ -26,8 +26,8 @@ pub struct Grid {
 
 pub fn lay_out(members: &[Member]) -> Option<Grid> {
     let is_flat = |member: &Member| member.stage.loops[DEEP].is_none();
-    let is_point = |member: &Member| member.stage.loops == [None; AXES];
-    members.iter().all(|member| is_point(member) || is_flat(member) == is_flat(&members[0])).then_some(())?;
+    let fits_any = |member: &Member| member.stage.loops == [None; AXES] || member.stage.is_linear;
+    members.iter().all(|member| fits_any(member) || is_flat(member) == is_flat(&members[0])).then_some(())?;
     let mut grid = identify(members)?;
     let is_written = |array: Option<usize>| {
         grid.fields.iter().zip(&grid.arrays).any(|(field, &own)| field.is_written && Some(own) == array)
@@ -42,7 +42,8 @@ pub fn lay_out(members: &[Member]) -> Option<Grid> {
     let fits = |(member, link): (&Member, &Link)| {
         member.stage.views.iter().enumerate().all(|(index, view)| {
             let from_own = |cell: Cell| distance(link, &grid.fields, index, cell);
-            view.write.is_none_or(|cell| from_own(cell) == Cell::default())
+            (0..AXES).all(|axis| view.rims[axis] == Rim::Open || from_own(view.reach.low)[axis] == 0)
+                && view.write.is_none_or(|cell| from_own(cell) == Cell::default())
                 && view.reads.iter().all(|&cell| are_near(from_own(cell), Cell::default()))
         })
     };
@@ -78,8 +79,10 @@ fn identify(members: &[Member]) -> Option<Grid> {
     // A patch's array must be one field of the other links.
     for (index, member) in members.iter().enumerate().filter(|(_, member)| member.stage.is_patch) {
         for view in &member.stage.views {
-            let mut fields = (0..grid.fields.len()).filter(|&field| Some(grid.arrays[field]) == member.array(view.input));
-            let field = fields.next().filter(|&field| fields.next().is_none() && grid.fields[field].bytes == view.bytes)?;
+            let mut fields =
+                (0..grid.fields.len()).filter(|&field| Some(grid.arrays[field]) == member.array(view.input));
+            let field =
+                fields.next().filter(|&field| fields.next().is_none() && grid.fields[field].bytes == view.bytes)?;
             grid.fields[field].is_loaded |= !grid.links[..index].iter().any(|link| link.fields.contains(&field));
             grid.fields[field].is_written |= view.write.is_some();
             grid.links[index].fields.push(field);
@@ -109,9 +112,15 @@ impl<'a> Placer<'a> {
     fn place(&mut self, link: usize) {
         let views = self.views(link);
         let placed = views.iter().filter_map(|&(view, field)| Some((view, self.corners[field]?)));
-        self.fix_link(link, middle(placed.flat_map(|(view, by)| view.reads.iter().map(move |&cell| plus(cell, by)))));
+        self.fix_link(
+            link,
+            middle(placed.flat_map(|(view, by)| [view.reach.low, view.reach.high].map(|it| plus(it, by)))),
+        );
         for (view, field) in views {
-            self.fix_field(field, minus(self.starts[link].unwrap_or_default(), middle(view.reads.iter().copied())));
+            self.fix_field(
+                field,
+                minus(self.starts[link].unwrap_or_default(), middle([view.reach.low, view.reach.high])),
+            );
         }
     }
 

@@ -24,12 +24,16 @@ const MOST_PATCHES: usize = 48;
 /// A chain must be likely to take no more than this share of its links' time.
 const MOST_SHARE: f64 = 0.72;
 /// A longer chain holds more launches back and leaves more over, so it must be this much better than a shorter.
-const LONGER_SHARE: f64 = 0.93;
+const LONGER_SHARE: f64 = 0.95;
 
+/// For each multiprocessor: the cells that keep it busy, and what a step must move for the cache not to hold its arrays.
+const FEWEST_CELLS: u32 = 12 << 10;
+const FEWEST_STEP_BYTES: u32 = 640 << 10;
 /// A pass that ends early tests every cell, which makes it this much slower.
-const EARLY_END_FACTOR: f64 = 1.3;
+const EARLY_END_FACTOR: f64 = 1.5;
 
 /// What is known of one of a file's kernels, or of one patch of it.
+#[derive(Debug)]
 pub struct Candidate {
     pub line: u32,
     pub stage: Option<Stage>,
@@ -94,7 +98,7 @@ impl<'a> Planner<'a> {
     }
 
     fn may_start(&self, event: usize) -> bool {
-        self.member(event).is_some_and(|member| !member.stage.is_patch)
+        self.member(event).is_some_and(|member| !member.stage.is_patch && !member.stage.is_linear)
     }
 
     /// From the start of a step, takes the run that saves most, and goes on behind it.
@@ -120,10 +124,10 @@ impl<'a> Planner<'a> {
         let mut share = 1.0 - within.iter().map(|each| each.apart - each.fused).sum::<f64>() / apart;
         for steps in 2..=MOST_STEPS.min(trace.len() - 1) {
             end += trace[steps - 1].len();
-            if std::env::var("GW_CHAIN").is_ok_and(|t| t.split(',').next() != Some(&steps.to_string())) { continue; } // TUNE
-            let repeats = self.member(start + end).map(|next| next.kernel) == self.member(start).map(|first| first.kernel);
+            let repeats =
+                self.member(start + end).map(|next| next.kernel) == self.member(start).map(|first| first.kernel);
             let choice = repeats.then(|| self.fuse(start, start + end, steps)).flatten();
-            if let Some(choice) = choice.filter(|choice| choice.fused / choice.apart < share * LONGER_SHARE || std::env::var("GW_CHAIN").is_ok()) { // TUNE
+            if let Some(choice) = choice.filter(|choice| choice.fused / choice.apart < share * LONGER_SHARE) {
                 share = choice.fused / choice.apart;
                 best = Some(choice);
             }
@@ -138,7 +142,9 @@ impl<'a> Planner<'a> {
     /// The fewest launches after which these come again as they were, so that they can be foreseen.
     fn period(&self, start: usize, end: usize) -> Option<usize> {
         let key = |event: usize| {
-            let (member, Event::Launch { scalars, .. }) = (self.member(event)?, self.events[event]) else { return None };
+            let (member, Event::Launch { scalars, .. }) = (self.member(event)?, self.events[event]) else {
+                return None;
+            };
             let inputs = member.stage.views.iter().map(|view| view.input).chain(member.stage.others.iter().copied());
             Some((member.kernel, scalars, inputs.map(|input| member.array(input)).collect::<Vec<_>>()))
         };
@@ -149,7 +155,7 @@ impl<'a> Planner<'a> {
     /// `None` unless these events can be fused, and are likely to gain by it.
     fn fuse(&self, start: usize, end: usize, steps: usize) -> Option<Choice> {
         let (mut members, mut choice) = (Vec::new(), Choice { chains: Vec::new(), apart: 0.0, fused: 0.0 });
-        let patches = (start..end).filter(|&event| !self.may_start(event)).count();
+        let patches = (start..end).filter(|&event| self.member(event).is_some_and(|it| it.stage.is_patch)).count();
         (patches <= MOST_PATCHES && (2..=MOST_LINKS).contains(&(end - start - patches))).then_some(())?;
         let reduces = (start..end).any(|event| self.member(event).is_some_and(|each| each.stage.reduces));
         let period = if steps > 1 && reduces { self.period(start, end)? } else { 0 };
@@ -172,6 +178,9 @@ impl<'a> Planner<'a> {
         let moved = choice.chains.iter().map(|chain| chain.bytes[1]).sum();
         let chain = choice.chains.last_mut()?;
         (chain.steps, chain.bytes, chain.period) = (steps, [bytes, moved], period);
+        let fewest_cells = FEWEST_CELLS.max(FEWEST_STEP_BYTES * steps as u32 / u32::max(bytes, 1));
+        choice.chains.iter_mut().for_each(|chain| chain.fewest_cells = fewest_cells);
+        let chain = choice.chains.last_mut()?;
         let work_bytes: u32 = chain.fields.iter().filter(|field| field.is_work).map(|field| field.bytes).sum();
         let (early_cost, mut apart) = (EARLY_END_FACTOR * f64::from(chain.cost + work_bytes), 0.0);
         for (member, gain) in members.iter().zip(&mut chain.gains) {
@@ -180,7 +189,7 @@ impl<'a> Planner<'a> {
         }
         chain.gains[members.len() - 1] = (((choice.apart - choice.fused) * MEMORY_BYTES_PER_CYCLE) as u32).max(1);
         chain.end = self.reason_to_end(&members, end).filter(|_| steps == 1);
-        (choice.fused <= MOST_SHARE * choice.apart || std::env::var("GW_CHAIN").is_ok()).then_some(choice) // TUNE
+        (choice.fused <= MOST_SHARE * choice.apart).then_some(choice)
     }
 
     fn add_chain(&self, choice: &mut Choice, grid: Grid, members: &[Member], is_probe: bool) -> Option<()> {
@@ -189,8 +198,21 @@ impl<'a> Planner<'a> {
         let (Grid { links, fields, .. }, bytes) = (grid, [0, bytes]);
         choice.fused += cycles;
         let (cost, gains) = ((cycles * MEMORY_BYTES_PER_CYCLE) as u32, vec![0; links.len()]);
-        let (steps, period, end) = (1, 0, None);
-        choice.chains.push(Chain { links, fields, is_probe, pipeline, tiling, steps, bytes, period, cost, gains, end });
+        let (steps, period, fewest_cells, end) = (1, 0, 0, None);
+        choice.chains.push(Chain {
+            links,
+            fields,
+            is_probe,
+            pipeline,
+            tiling,
+            steps,
+            bytes,
+            period,
+            cost,
+            gains,
+            fewest_cells,
+            end,
+        });
         Some(())
     }
 
@@ -252,12 +274,16 @@ pub fn note(kernels: &[Candidate], chain: &Chain) -> Note {
     let (line, shown) = (kernels[chain.links[0].kernel].line, shown.join(", "));
     if chain.is_probe {
         let last = lines.last().unwrap_or(line);
-        return Note { line, text: format!("Chain of lines {shown} gives the reduction of line {last}, and stores nothing") };
+        return Note {
+            line,
+            text: format!("Chain of lines {shown} gives the reduction of line {last}, and stores nothing"),
+        };
     }
     let steps = if chain.steps > 1 { format!(", {} steps in a pass", chain.steps) } else { String::new() };
     let steps = steps + if chain.period > 0 { ", ahead of the host" } else { "" };
     let [apart, fused] = chain.bytes;
-    let mut text = format!("Chain of lines {shown}{steps}: {fused} bytes for each cell, not {apart} [if the grid is large]");
+    let mut text =
+        format!("Chain of lines {shown}{steps}: {fused} bytes for each cell, not {apart} [if the grid is large]");
     let mut work: Vec<&str> = chain.fields.iter().filter(|it| it.is_work).map(|it| it.name.as_str()).collect();
     work.dedup();
     if !work.is_empty() {

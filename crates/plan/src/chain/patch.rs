@@ -3,7 +3,7 @@
 //! Each store is a patch of its own, with the loads that come just before it. Only the runtime can tell where it lies.
 
 use super::stage::{are_near, at_first_iteration, is_free_nest, subscripts};
-use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, Stage, View, minus};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, Reach, Stage, View, minus};
 use gangway_ir::nest::{Base, LoopId};
 use gangway_ir::{Kernel, Poly, Reference, Storage};
 use std::collections::BTreeSet;
@@ -40,17 +40,19 @@ pub fn describe(kernel: &Kernel, around: &Surroundings) -> Option<Vec<Stage>> {
     let (code, id) = (&kernel.code, kernel.loops.first().map(|each| each.id));
     let is_plain = code.loops.len() == kernel.loops.len() && code.loops.iter().all(|each| !each.has_unknown_effects);
     (is_candidate(kernel) && is_plain).then_some(())?;
-    let trips = id.map_or(Some(1.into()), |id| code.trips(id).filter(|trips| code.is_known_at_launch(trips)).cloned())?;
+    let trips =
+        id.map_or(Some(1.into()), |id| code.trips(id).filter(|trips| code.is_known_at_launch(trips)).cloned())?;
     let (mut patches, mut loads, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
     for reference in code.references().filter(|each| each.array.storage != Storage::Table) {
-        let input = (around.input_of)(reference.access.base).filter(|_| reference.is_common() && !reference.facts.is_atomic)?;
+        let input =
+            (around.input_of)(reference.access.base).filter(|_| reference.is_common() && !reference.facts.is_atomic)?;
         if !around.changing.contains(&input) && !reference.access.write {
             others.insert(input);
             continue;
         }
         let is_number = reference.facts.is_number && [4, 8].contains(&reference.access.bytes);
         (is_number && reference.access.within == id).then_some(())?;
-        let (offset, mut steps) = at_first_iteration(code, [id, None, None], &reference)?;
+        let (offset, mut steps) = at_first_iteration(code, [id, None, None], reference.access.offset.as_ref()?)?;
         let line = Line { reference, input, offset, step: steps.swap_remove(0) };
         match reference.access.write {
             true => patches.push(patch(kernel.line, id, &trips, (&line, &std::mem::take(&mut loads)), around.pitches)?),
@@ -62,16 +64,24 @@ pub fn describe(kernel: &Kernel, around: &Surroundings) -> Option<Vec<Stage>> {
     let is_flat = |patch: &Stage| {
         patch.loops[ACROSS].is_some() && patch.views.iter().all(|view| view.address.terms().count() == 1)
     };
-    (loads.is_empty() && patches.len() <= MOST_PATCHES && trips.degree() <= 1 && !patches.iter().all(is_flat)).then_some(patches)
+    (loads.is_empty() && patches.len() <= MOST_PATCHES && trips.degree() <= 1 && !patches.iter().all(is_flat))
+        .then_some(patches)
 }
 
-fn patch(line: u32, id: Option<LoopId>, trips: &Poly, (store, loads): (&Line, &[Line]), pitches: &[i64]) -> Option<Stage> {
+fn patch(
+    line: u32,
+    id: Option<LoopId>,
+    trips: &Poly,
+    (store, loads): (&Line, &[Line]),
+    pitches: &[i64],
+) -> Option<Stage> {
     let is_dense = |each: &Line| each.step.as_constant() == Some(each.reference.access.bytes.into());
     let axis = if is_dense(store) { ACROSS } else { ALONG };
     let (mut loops, mut all_trips, mut views) = ([None; AXES], [1; AXES].map(Poly::constant), Vec::new());
     (loops[axis], all_trips[axis]) = (id, trips.clone());
     for each in loads.iter().chain([store]) {
-        let Reference { id: access, access: &gangway_ir::nest::Access { bytes, write, .. }, array, .. } = each.reference;
+        let Reference { id: access, access: &gangway_ir::nest::Access { bytes, write, .. }, array, .. } =
+            each.reference;
         (is_dense(each) == is_dense(store) && each.step.is_zero() == id.is_none()).then_some(())?;
         let cell = match id {
             None => (each.offset == store.offset).then(Cell::default),
@@ -87,7 +97,8 @@ fn patch(line: u32, id: Option<LoopId>, trips: &Poly, (store, loads): (&Line, &[
             strides: [Poly::default(), if axis == ALONG { each.step.clone() } else { Poly::default() }],
             part: Vec::new(),
             accesses: vec![(access, cell)],
-            reach: gangway_ir::chain::Reach { low: cell, high: cell },
+            reach: Reach { low: cell, high: cell },
+            rims: Default::default(),
             reads: BTreeSet::from([cell]),
             write: write.then_some(cell),
         });

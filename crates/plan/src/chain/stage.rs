@@ -1,10 +1,10 @@
 //! Reading a kernel as a stencil: which loop runs along which axis, and how far each access is from an iteration's cell.
 
 use gangway_directives::LoopMode;
-use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Reach, Stage, View, minus, plus};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Fold, Reach, Rim, Stage, View, minus, plus};
 use gangway_ir::nest::{AccessId, Base, LoopId};
-use gangway_ir::{Code, Kernel, Poly, Reference, Storage, Stride};
-use std::collections::BTreeSet;
+use gangway_ir::{Code, Kernel, Poly, Reference, Storage, Stride, Symbol};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Cells that are further apart than this are taken for different parts of an array.
 const FURTHEST_NEIGHBOUR: i64 = 12;
@@ -33,7 +33,7 @@ pub(super) fn is_free_nest(kernel: &Kernel) -> bool {
 
 fn is_candidate(kernel: &Kernel) -> bool {
     let is_long = |index: usize| kernel.constant_trips(index).is_none_or(|trips| trips >= FEWEST_TRIPS);
-    is_free_nest(kernel) && (2..=AXES).contains(&kernel.loops.len()) && (0..kernel.loops.len()).all(is_long)
+    is_free_nest(kernel) && (1..=AXES).contains(&kernel.loops.len()) && (0..kernel.loops.len()).all(is_long)
 }
 
 /// What only the kernel's code can tell.
@@ -44,6 +44,7 @@ pub trait Facts {
     fn always_makes_one(&self, accesses: &[Reference]) -> bool;
     /// How many iterations at each end of a loop never make an access.
     fn skipping(&self, access: AccessId, along: LoopId) -> [i64; 2];
+    fn fold(&self, subscript: Symbol) -> Option<Fold>;
 }
 
 pub fn describe(kernel: &Kernel, facts: &impl Facts) -> Option<Stage> {
@@ -58,6 +59,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts) -> Option<Stage> {
         loops,
         trips: trips.try_into().ok()?,
         are_others_regular: true,
+        is_linear: kernel.loops.len() == 1,
         reduces: code.arrays.iter().any(|array| array.storage == Storage::Accumulator),
         ..Stage::default()
     };
@@ -69,10 +71,11 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts) -> Option<Stage> {
     for base in code.bases() {
         let references = code.references_to(base);
         let views = match references.first()?.array.storage {
-            Storage::Common => views_of(code, loops, &references, facts.input_of(base)?),
+            Storage::Common => views_of(code, loops, &references, facts.input_of(base)?, facts),
             Storage::Table => None,
             Storage::Private { bytes, .. } => {
-                stage.are_others_regular &= references.iter().all(|each| each.address().degree() <= 1 && is_fixed(each));
+                stage.are_others_regular &=
+                    references.iter().all(|each| each.address().degree() <= 1 && is_fixed(each));
                 bytes?;
                 continue;
             }
@@ -84,7 +87,8 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts) -> Option<Stage> {
             None => {
                 stage.others.extend(facts.input_of(base));
                 stage.are_others_regular &= references.iter().all(|each| {
-                    !each.access.conditional && at_first_iteration(code, loops, each).is_some()
+                    !each.access.conditional
+                        && each.access.offset.as_ref().is_some_and(|it| at_first_iteration(code, loops, it).is_some())
                 });
             }
         }
@@ -93,6 +97,13 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts) -> Option<Stage> {
         note_uses(code, loops, view, facts)?;
     }
     let has_output = stage.reduces || stage.views.iter().any(|view| view.write.is_some());
+    // Any other single loop is more likely to go along a wall.
+    let is_whole = |view: &View| {
+        view.address.terms().count() == 1
+            && Reach::around(view.accesses.iter().map(|it| it.1)) == Some(Reach::default())
+    };
+    let is_long = stage.trips[ACROSS].degree() > 1 || stage.views.iter().any(|view| !view.reads.is_empty());
+    (!stage.is_linear || is_long && stage.others.is_empty() && stage.views.iter().all(is_whole)).then_some(())?;
     // An array that is read in two ways, and so perhaps written, is no view.
     (has_output && stage.views.iter().all(|view| !stage.others.contains(&view.input))).then_some(stage)
 }
@@ -114,12 +125,15 @@ fn axes(kernel: &Kernel) -> Option<[Option<LoopId>; AXES]> {
     if across == kernel.loops[0].id {
         ids.reverse();
     }
-    Some([Some(across), ids.get(1).copied(), Some(ids[0])])
+    Some([Some(across), ids.get(1).copied(), ids.first().copied()])
 }
 
 /// The offset of an access in the first iteration and its step along each axis, if the host can work those out.
-pub(super) fn at_first_iteration(code: &Code, loops: [Option<LoopId>; AXES], each: &Reference) -> Option<(Poly, Vec<Poly>)> {
-    let offset = each.access.offset.as_ref()?;
+pub(super) fn at_first_iteration(
+    code: &Code,
+    loops: [Option<LoopId>; AXES],
+    offset: &Poly,
+) -> Option<(Poly, Vec<Poly>)> {
     let step = |id: &Option<LoopId>| id.map_or(Some(Poly::default()), |id| offset.slope(code.counter(id)));
     let steps: Vec<Poly> = loops.iter().map(step).collect::<Option<_>>()?;
     let first = loops.iter().flatten().fold(offset.clone(), |rest, &id| rest.substitute(code.counter(id), &0.into()));
@@ -145,15 +159,47 @@ pub(super) fn subscripts(offset: &Poly, steps: &[Poly]) -> Cell {
     cell
 }
 
+/// An access's offset away from the rims, and on each axis the rim that it meets and its distance.
+fn unfolded(
+    code: &Code,
+    loops: [Option<LoopId>; AXES],
+    each: &Reference,
+    facts: &impl Facts,
+) -> Option<(Poly, [(Rim, i64); AXES])> {
+    let (mut offset, mut folds) = (each.access.offset.clone()?, [(Rim::Open, 0); AXES]);
+    let computed = offset.symbols().filter(|&symbol| matches!(code.origin(symbol), gangway_ir::Origin::Computed(_)));
+    for symbol in computed.collect::<BTreeSet<Symbol>>() {
+        let Fold { along, inside, distance, rim } = facts.fold(symbol).filter(|_| !each.access.write)?;
+        // It must be all that moves the access along its loop.
+        (!offset.uses(code.counter(along)) && distance.abs() <= FURTHEST_NEIGHBOUR).then_some(())?;
+        folds[loops.iter().position(|&id| id == Some(along))?] = (rim, distance);
+        offset = offset.substitute(symbol, &inside);
+    }
+    Some((offset, folds))
+}
+
 /// `None` unless all the accesses to an array move by a cell along each axis.
-fn views_of(code: &Code, loops: [Option<LoopId>; AXES], references: &[Reference], input: usize) -> Option<Vec<View>> {
-    let mut views: Vec<View> = Vec::new();
+fn views_of(
+    code: &Code,
+    loops: [Option<LoopId>; AXES],
+    references: &[Reference],
+    input: usize,
+    facts: &impl Facts,
+) -> Option<Vec<View>> {
+    let (mut views, mut rims) = (Vec::<View>::new(), [Rim::Open; AXES]);
+    // By access, less the distances that are folded.
+    let mut centres = BTreeMap::new();
     for each in references {
-        let ((offset, steps), bytes) = (at_first_iteration(code, loops, each)?, each.access.bytes);
+        let (offset, folds) = unfolded(code, loops, each, facts)?;
+        let ((offset, steps), bytes) = (at_first_iteration(code, loops, &offset)?, each.access.bytes);
+        for (known, &(rim, _)) in rims.iter_mut().zip(&folds).filter(|(_, fold)| fold.0 != Rim::Open) {
+            [Rim::Open, rim].contains(&std::mem::replace(known, rim)).then_some(())?;
+        }
         let moves = (0..AXES).all(|axis| loops[axis].is_none() || !steps[axis].is_zero());
         let is_number = each.facts.is_number && !each.facts.is_atomic && [4, 8].contains(&bytes);
         (moves && is_number && steps[ACROSS].as_constant() == Some(bytes.into())).then_some(())?;
         let cell = subscripts(&offset, &steps);
+        centres.insert(each.id, minus(cell, folds.map(|(_, distance)| distance)));
         let rest = (0..AXES).fold(offset, |rest, axis| rest - &steps[axis] * cell[axis]);
         (!rest.is_unknown() && cell.iter().all(|place| place.abs() < 1 << 28)).then_some(())?;
         let (address, strides) = (&rest + each.array.symbol, [steps[DEEP].clone(), steps[ALONG].clone()]);
@@ -170,7 +216,23 @@ fn views_of(code: &Code, loops: [Option<LoopId>; AXES], references: &[Reference]
         let twins = views.iter().filter(|view| view.part.starts_with(&part) && are_near(view.accesses[0].1, cell));
         part.push(twins.count() as i64);
         let (name, accesses) = (each.array.name.clone(), vec![(each.id, cell)]);
-        views.push(View { input, name, bytes, address, strides, part, accesses, reach: Reach::default(), reads: BTreeSet::new(), write: None });
+        views.push(View {
+            input,
+            name,
+            bytes,
+            address,
+            strides,
+            part,
+            accesses,
+            reach: Reach::default(),
+            rims,
+            reads: BTreeSet::new(),
+            write: None,
+        });
+    }
+    for view in &mut views {
+        (view.rims, view.reach) = (rims, Reach::around(view.accesses.iter().map(|(id, _)| centres[id]))?);
+        (0..AXES).all(|axis| rims[axis] == Rim::Open || view.reach.spread(axis) == 0).then_some(())?;
     }
     Some(views)
 }
@@ -192,6 +254,15 @@ fn note_uses(code: &Code, loops: [Option<LoopId>; AXES], view: &mut View, facts:
         }
     }
     view.reads.extend(view.write.filter(|_| !is_overwritten && !facts.always_makes_one(&stores)));
-    view.reach = reaches.into_iter().reduce(Reach::hull)?;
+    let (centre, mut reach) = (view.reach.low, reaches.into_iter().reduce(Reach::hull)?);
+    for axis in (0..AXES).filter(|&axis| view.rims[axis] != Rim::Open) {
+        (reach.low[axis], reach.high[axis]) = (centre[axis], centre[axis]);
+        let clamped = view.reads.iter().filter(|_| view.rims[axis] == Rim::Clamped).map(|&(mut cell)| {
+            cell[axis] = centre[axis];
+            cell
+        });
+        view.reads.extend(clamped.collect::<Vec<_>>());
+    }
+    view.reach = reach;
     Some(())
 }

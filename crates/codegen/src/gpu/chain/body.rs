@@ -6,7 +6,7 @@ use gangway_abi::entry::REFUSE;
 use gangway_ir::Poly;
 use gangway_ir::chain::{AXES, Cell, Stage};
 use gangway_lift::code::effects::{is_hint, is_inert};
-use gangway_lift::code::memory::{base_of, is_block_copy, roots_of};
+use gangway_lift::code::memory::{base_of, constant_offset, is_block_copy, roots_of};
 use gangway_lift::code::model::{Input, input_calls, input_index};
 use gangway_lift::code::reduction::{ACCUMULATOR, Accumulator, Recipe};
 use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Position, Type, Value};
@@ -73,13 +73,15 @@ impl Body {
         };
         // The other patches of its kernel must leave nothing behind.
         let is_own = |access: usize| stage.views.iter().flat_map(|view| &view.accesses).any(|(id, _)| id.0 == access);
-        let foreign = instance.plan.code.references().filter(|each| stage.is_patch && each.access.write && !is_own(each.id.0));
+        let foreign =
+            instance.plan.code.references().filter(|each| stage.is_patch && each.access.write && !is_own(each.id.0));
         foreign.for_each(|store| instance.table.accesses[store.id.0].erase());
         let mut types = Vec::new();
         for (index, view) in stage.views.iter().enumerate() {
             types.extend(instance.table.accesses[view.accesses[0].0.0].accessed().map(|(_, ty)| ty));
             for &(id, cell) in &view.accesses {
-                let (old, slot) = (instance.table.accesses[id.0], *slots.entry((index, cell)).or_insert_with(&mut take_slot));
+                let (old, slot) =
+                    (instance.table.accesses[id.0], *slots.entry((index, cell)).or_insert_with(&mut take_slot));
                 let at = Builder::before(old);
                 match old.is_load() {
                     true => old.replace_all_uses(at.load(old.ty(), at.offset_by(frame, slot))),
@@ -100,7 +102,12 @@ impl Body {
         run_once(&instance, stage);
         function.instructions().into_iter().filter(|each| each.calls("llvm.assume")).for_each(Value::erase);
         function.remove_dead_instructions();
-        if function.instructions().into_iter().any(|each| !is_described(stage, frame, each)) {
+        let counts = |each: Value| each.is_load() && constant_offset(module, each.operand(0)) == (frame, FIRST_COUNTER);
+        if function
+            .instructions()
+            .into_iter()
+            .any(|each| !is_described(stage, frame, each) || stage.is_linear && counts(each))
+        {
             [function, describe].iter().for_each(|function| function.value().erase_global());
             return None;
         }
@@ -177,10 +184,17 @@ fn outermost_accumulators(instance: &Instance) -> Option<Vec<(usize, Accumulator
 fn always_reaches_its_nest(instance: &Instance) -> bool {
     let (cfg, header) = (Cfg::new(instance.function), instance.nest.loops.first().map(|each| each.shape.header));
     let mut ends = cfg.order.iter().filter(|block| block.successors().is_empty());
-    ends.all(|&block| block.terminator().is(Opcode::LLVMRet) && header.is_none_or(|header| cfg.dominates(header, block)))
+    ends.all(|&block| {
+        block.terminator().is(Opcode::LLVMRet) && header.is_none_or(|header| cfg.dominates(header, block))
+    })
 }
 
-fn describer(module: &Module, instance: &Instance, (general, inputs): (Function, &[Input]), stage: &Stage) -> Option<Function> {
+fn describer(
+    module: &Module,
+    instance: &Instance,
+    (general, inputs): (Function, &[Input]),
+    stage: &Stage,
+) -> Option<Function> {
     let function = module.add_function("gw.describe_stage", Type::function(Type::void(), &[Type::ptr(); 2]));
     function.value().internalise();
     let end = Builder::at_end(function.append_block()).ret(None);
@@ -205,7 +219,8 @@ fn describer(module: &Module, instance: &Instance, (general, inputs): (Function,
 /// Has each loop make just the iteration that the frame names.
 fn run_once(instance: &Instance, stage: &Stage) {
     let shapes = stage.loops.iter().zip(0..).filter_map(|(id, axis)| Some((instance.table.counted((*id)?), axis)));
-    let loops: Vec<_> = shapes.map(|(it, axis)| (axis, it.inductions(), [it.header, it.body(), it.latch(), it.exit()])).collect();
+    let loops: Vec<_> =
+        shapes.map(|(it, axis)| (axis, it.inductions(), [it.header, it.body(), it.latch(), it.exit()])).collect();
     let mut replacements = Vec::new();
     for (axis, inductions, [header, ..]) in &loops {
         let at = Builder::before(header.first_non_phi());
@@ -228,12 +243,18 @@ fn is_in_frame(frame: Value, instruction: Value) -> bool {
 /// Whether an instruction keeps to the frame, to its own storage and to what the stage says that it reads.
 fn is_described(stage: &Stage, frame: Value, instruction: Value) -> bool {
     let is_own = |root: &Value| *root == frame || root.is_alloca();
-    let is_other = |root: &Value| root.is_known_constant() || input_index(*root).is_some_and(|it| stage.others.contains(&it));
+    let is_other =
+        |root: &Value| root.is_known_constant() || input_index(*root).is_some_and(|it| stage.others.contains(&it));
     match instruction.accessed() {
-        Some((address, _)) => roots_of(address).iter().all(|root| is_own(root) || instruction.is_load() && is_other(root)),
-        None if is_block_copy(instruction) || instruction.calls("llvm.memset.") => {
-            instruction.arguments().into_iter().filter(|each| each.ty().is_pointer()).flat_map(roots_of).all(|it| is_own(&it))
+        Some((address, _)) => {
+            roots_of(address).iter().all(|root| is_own(root) || instruction.is_load() && is_other(root))
         }
+        None if is_block_copy(instruction) || instruction.calls("llvm.memset.") => instruction
+            .arguments()
+            .into_iter()
+            .filter(|each| each.ty().is_pointer())
+            .flat_map(roots_of)
+            .all(|it| is_own(&it)),
         None => is_inert(instruction) && !instruction.calls(REFUSE),
     }
 }

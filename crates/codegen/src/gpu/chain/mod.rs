@@ -12,14 +12,14 @@ pub(super) use body::BODY;
 pub use body::Body;
 use body::WORD_BYTES;
 use gangway_abi::chain::{Pass, Place, Region, store};
-use gangway_ir::chain::{ACROSS, ALONG, AXES, Chain, DEEP, Stage};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Chain, DEEP, Rim, Stage};
 use gangway_link::neutral;
 use gangway_llvm::{AtomicOp, Builder, Function, Module, Type, Value};
 use std::array::from_fn;
 use std::mem::offset_of;
 
 /// The partial results that a lane of the last gang asks for at once.
-const READ_AHEAD: i64 = 8;
+const READ_AHEAD: i64 = 32;
 
 /// By link.
 pub type Members<'a> = [(&'a Stage, &'a Body)];
@@ -57,12 +57,17 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
     }
     let width = i64::from(team::warp()) * chain.tiling.across - chain.pipeline.halo.spread(ACROSS);
     let (lane, unset) = (team::position(module, at, neutral::THREAD_INDEX, 0), Value::i32(0));
-    let mut gang = Gang { module, at, chain, members, link_offsets, lane, width, origin: [unset; AXES], end_row: unset };
+    let mut gang =
+        Gang { module, at, chain, members, link_offsets, lane, width, origin: [unset; AXES], end_row: unset };
     let [low, high] = gang.region(offset_of!(Pass, whole) as i64);
     let rows = gang.parameter(Type::i32(), offset_of!(Pass, rows) as i64);
     let extents = [Value::i32(width as i32), Value::i32(chain.tiling.deep as i32), rows];
     let number = |axis: usize| team::position(module, at, neutral::BLOCK_INDEX, axis as i32);
-    gang.origin = from_fn(|axis| at.add(low[axis], at.mul(number(axis), extents[axis])));
+    // The last row of tiles is at an edge and so slow. It starts first, or the chip would wait for it.
+    let count = team::position(module, at, neutral::GRID_SIZE, ALONG as i32);
+    let row = at.sub(at.select(at.is_nonzero(number(ALONG)), number(ALONG), count), Value::i32(1));
+    let numbers = [number(ACROSS), number(DEEP), row];
+    gang.origin = from_fn(|axis| at.add(low[axis], at.mul(numbers[axis], extents[axis])));
     gang.end_row = gang.least(at.add(gang.origin[ALONG], rows), high[ALONG]);
 
     let totals: Vec<Value> = gang.reductions().map(|(_, each)| at.local(each.recipe.leaves[0].ty)).collect();
@@ -74,7 +79,12 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
         at.when(gang.stores(store::RESULTS), || gang.combine(&totals));
     }
     let scratch_bytes = (totals.len() as u64 * WORD_BYTES as u64).next_multiple_of(16);
-    Fused { function, parameter_bytes: (end as u64).next_multiple_of(16), tile: [width, chain.tiling.deep], scratch_bytes }
+    Fused {
+        function,
+        parameter_bytes: (end as u64).next_multiple_of(16),
+        tile: [width, chain.tiling.deep],
+        scratch_bytes,
+    }
 }
 
 fn place_offset(field: usize) -> i64 {
@@ -102,6 +112,18 @@ impl Gang<'_> {
         at.and(on_plane, on(ALONG))
     }
 
+    /// The cell that one beyond the ends of an axis that wraps stands for.
+    fn wrapped(&self, mut cell: [Value; AXES]) -> [Value; AXES] {
+        let (at, views) = (self.at, self.members.iter().flat_map(|(stage, _)| &stage.views));
+        for axis in (0..AXES).filter(|&axis| views.clone().any(|view| view.rims[axis] == Rim::Wrapped)) {
+            let ([low, high], own) = (self.region(offset_of!(Pass, torus) as i64).map(|end| end[axis]), cell[axis]);
+            let length = at.sub(high, low);
+            let within = at.select(at.sge(own, high), at.sub(own, length), own);
+            cell[axis] = at.select(at.slt(own, low), at.add(own, length), within);
+        }
+        cell
+    }
+
     fn is_flat(&self) -> bool {
         self.members[0].0.loops[DEEP].is_none()
     }
@@ -127,11 +149,13 @@ impl Gang<'_> {
             low[ALONG] = low[ALONG].min(pipeline.turns[0] - task.lag);
             high[ALONG] = high[ALONG].max(pipeline.turns[1] + tiling.turns - 1 - task.lag);
         }
-        let ends = [self.plus(self.origin[ACROSS], self.width), self.plus(self.origin[DEEP], tiling.deep), self.end_row];
+        let ends =
+            [self.plus(self.origin[ACROSS], self.width), self.plus(self.origin[DEEP], tiling.deep), self.end_row];
         let first = from_fn(|axis| self.plus(self.origin[axis], low[axis]));
         let last = from_fn(|axis| self.plus(ends[axis], high[axis] - 1));
         let inner = offset_of!(Pass, inner) as i64;
-        let (at, patches) = (self.at, self.members.iter().zip(&self.link_offsets).filter(|(member, _)| member.0.is_patch));
+        let (at, patches) =
+            (self.at, self.members.iter().zip(&self.link_offsets).filter(|(member, _)| member.0.is_patch));
         patches.fold(at.and(self.holds(inner, first), self.holds(inner, last)), |all, (_, &region)| {
             let [low, high] = self.region(region);
             let is_apart = |axis: usize| at.or(at.slt(last[axis], low[axis]), at.sge(first[axis], high[axis]));
@@ -186,7 +210,9 @@ impl Gang<'_> {
                 let [_, own] = at.iterate(start, |[gang, _]| at.ult(gang, gangs), add);
                 let total = across(module, at, Team::Gang, (leaf, op), own);
                 let target = self.parameter(Type::ptr(), target);
-                at.when(at.and(is_leader, at.ne(target, Value::null())), || each.recipe.fold(module, at, leaf, target, total));
+                at.when(at.and(is_leader, at.ne(target, Value::null())), || {
+                    each.recipe.fold(module, at, leaf, target, total)
+                });
             }
             at.when(is_leader, || _ = at.store(Value::i32(0), counter));
         });

@@ -4,7 +4,7 @@ use super::body::{FIRST_COUNTER, Harmless, WORD_BYTES, fenced};
 use super::{Gang, place_offset};
 use crate::gpu::team;
 use gangway_abi::chain::{Pass, Place, Region, store};
-use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Link, Reach};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Link, Reach, Rim};
 use gangway_llvm::{Type, Value};
 use std::collections::HashMap;
 use std::mem::offset_of;
@@ -80,7 +80,8 @@ impl Walk<'_> {
     /// That of the first access to the field.
     fn type_of(&self, generation: usize) -> Type {
         let (chain, members) = (self.gang.chain, self.gang.members);
-        let mut views = chain.links.iter().zip(members).flat_map(|(link, (_, body))| link.fields.iter().zip(&body.types));
+        let mut views =
+            chain.links.iter().zip(members).flat_map(|(link, (_, body))| link.fields.iter().zip(&body.types));
         *views.find(|&(&field, _)| field == chain.pipeline.generations[generation].field).expect("a view made it").1
     }
 
@@ -131,19 +132,23 @@ impl Walk<'_> {
 
     /// Zero where the field has no such cell.
     fn fetch(&self, generation: usize, cell: [Value; AXES]) -> Value {
-        let (at, field, ty) = (self.gang.at, self.gang.chain.pipeline.generations[generation].field, self.type_of(generation));
-        let cell = if self.is_inner { cell } else { self.disguised(cell) };
+        let (at, field, ty) =
+            (self.gang.at, self.gang.chain.pipeline.generations[generation].field, self.type_of(generation));
+        let cell = if self.is_inner { cell } else { self.disguised(self.gang.wrapped(cell)) };
         let load = || at.load(ty, self.address(field, offset_of!(Place, source), cell));
         match self.is_inner {
             true => load(),
-            false => at.choose(self.holds(place_offset(field) + offset_of!(Place, loaded) as i64, cell), load, || ty.zero()),
+            false => {
+                at.choose(self.holds(place_offset(field) + offset_of!(Place, loaded) as i64, cell), load, || ty.zero())
+            }
         }
     }
 
     /// A row that nothing needs is replaced by the nearest that is, which the cache has.
     fn load(&self, key: Key) -> Value {
         let (gang, generation) = (self.gang, &self.gang.chain.pipeline.generations[key.generation]);
-        let (mut cell, needed) = (self.cell(key.spot, key.turn - generation.lag), generation.needed.unwrap_or_default());
+        let (mut cell, needed) =
+            (self.cell(key.spot, key.turn - generation.lag), generation.needed.unwrap_or_default());
         let first = gang.at.smax(cell[ALONG], gang.plus(gang.origin[ALONG], needed.low[ALONG]));
         cell[ALONG] = gang.least(first, gang.plus(gang.end_row, needed.high[ALONG] - 1));
         self.fetch(key.generation, cell)
@@ -168,6 +173,25 @@ impl Walk<'_> {
         })
     }
 
+    /// Each of `clamps` is an axis, and whether the distance along it is to be left out.
+    fn read_clamped(
+        &mut self,
+        generation: usize,
+        time: (i64, i64),
+        spot: Spot,
+        distance: Cell,
+        clamps: &[(usize, Value)],
+    ) -> Value {
+        let Some((&(axis, is_at_rim), others)) = clamps.split_first() else {
+            return self.read(generation, time, spot, distance);
+        };
+        let mut shorter = distance;
+        shorter[axis] = 0;
+        let [near, far] =
+            [shorter, distance].map(|distance| self.read_clamped(generation, time, spot, distance, others));
+        self.gang.at.select(is_at_rim, near, far)
+    }
+
     fn take_turn(&mut self, turn: i64) {
         let (gang, mut first_total) = (self.gang, 0);
         for (link, task) in gang.chain.pipeline.tasks.iter().enumerate() {
@@ -187,8 +211,11 @@ impl Walk<'_> {
                 results.push((index, region.map(|region| (region, false))));
             }
         }
-        for (kind, stored) in [(store::RESULTS, results), (store::WORK, work)].into_iter().filter(|it| !it.1.is_empty()) {
-            gang.at.when(gang.stores(kind), || stored.iter().for_each(|&(generation, part)| self.store(generation, turn, part)));
+        for (kind, stored) in [(store::RESULTS, results), (store::WORK, work)].into_iter().filter(|it| !it.1.is_empty())
+        {
+            gang.at.when(gang.stores(kind), || {
+                stored.iter().for_each(|&(generation, part)| self.store(generation, turn, part))
+            });
         }
     }
 
@@ -205,7 +232,9 @@ impl Walk<'_> {
                 Some((region, false)) => at.and(is_written(), at.not(self.holds(region, cell))),
             };
             let address = self.address(each.field, offset_of!(Place, target), cell);
-            at.when(at.and(self.is_within(Reach::default(), spot, cell[ALONG]), is_stored), || _ = at.store(value, address));
+            at.when(at.and(self.is_within(Reach::default(), spot, cell[ALONG]), is_stored), || {
+                _ = at.store(value, address)
+            });
         }
     }
 
@@ -214,30 +243,43 @@ impl Walk<'_> {
         let (gang, at, chain) = (self.gang, self.gang.at, self.gang.chain);
         let ((stage, body), task, region) = (gang.members[link], &chain.pipeline.tasks[link], gang.link_offsets[link]);
         if stage.is_patch && self.is_inner {
-            for (input, generation) in task.inputs.iter().zip(&task.outputs).filter_map(|(&input, &output)| input.zip(output)) {
+            for (input, generation) in
+                task.inputs.iter().zip(&task.outputs).filter_map(|(&input, &output)| input.zip(output))
+            {
                 let value = self.read(input, (turn, task.lag), spot, Cell::default());
                 self.values.insert(Key { generation, turn, spot }, value);
             }
             return;
         }
-        let (frame, cell) = (at.local(Type::i64().array((body.frame_bytes / WORD_BYTES) as u64)), self.cell(spot, turn - task.lag));
-        let (slot, [start, _]) = (|offset: i64| at.offset_by(frame, offset), gang.region(region));
+        let (frame, cell) =
+            (at.local(Type::i64().array((body.frame_bytes / WORD_BYTES) as u64)), self.cell(spot, turn - task.lag));
+        let (slot, [start, end]) = (|offset: i64| at.offset_by(frame, offset), gang.region(region));
         at.store(gang.parameter_address(region + size_of::<Region>() as i64), frame);
+        let real = if self.is_inner { cell } else { gang.wrapped(cell) };
         for (axis, offset) in (0..AXES).zip((FIRST_COUNTER..).step_by(WORD_BYTES as usize)) {
-            at.store(at.sext(at.sub(cell[axis], start[axis]), Type::i64()), slot(offset));
+            at.store(at.sext(at.sub(real[axis], start[axis]), Type::i64()), slot(offset));
         }
         for (&(view, place), &offset) in &body.slots {
-            let read = |input: usize| self.read(input, (turn, task.lag), spot, chain.distance(link, view, place));
+            let distance = chain.distance(link, view, place);
+            let is_clamped = |&axis: &usize| stage.views[view].rims[axis] == Rim::Clamped && distance[axis] != 0;
+            let is_at_rim = |axis: usize| {
+                at.eq(real[axis], if distance[axis] < 0 { start[axis] } else { gang.plus(end[axis], -1) })
+            };
+            let clamps: Vec<_> =
+                (0..AXES).filter(is_clamped).filter(|_| !self.is_inner).map(|it| (it, is_at_rim(it))).collect();
+            let read = |input: usize| self.read_clamped(input, (turn, task.lag), spot, distance, &clamps);
             at.store(task.inputs[view].map_or(body.types[view].zero(), read), slot(offset));
         }
         let totals = || body.reductions.iter().zip(first_total..);
         totals().for_each(|(each, index)| _ = at.store(self.totals[index], slot(each.slot)));
 
-        let is_in_region = self.holds(region, cell);
+        let is_in_region = self.holds(region, real);
         let may_run = match body.harmless {
             Harmless::Anywhere => Value::bool(true),
             Harmless::InRegion => is_in_region,
-            Harmless::AsWritten => at.and(is_in_region, self.is_within(task.needed.unwrap_or_default(), spot, cell[ALONG])),
+            Harmless::AsWritten => {
+                at.and(is_in_region, self.is_within(task.needed.unwrap_or_default(), spot, cell[ALONG]))
+            }
         };
         at.when(may_run, || _ = at.call(body.function, &[frame]));
 
@@ -257,8 +299,9 @@ impl Walk<'_> {
             self.values.insert(Key { generation, turn, spot }, value);
         }
         for (each, index) in totals().filter(|_| (0..chain.tiling.deep).contains(&spot.0)) {
-            let counts = at.and(is_in_region, self.is_within(Reach::default(), spot, cell[ALONG]));
-            self.totals[index] = at.select(counts, at.load(self.totals[index].ty(), slot(each.slot)), self.totals[index]);
+            let counts = at.and(self.holds(region, cell), self.is_within(Reach::default(), spot, cell[ALONG]));
+            self.totals[index] =
+                at.select(counts, at.load(self.totals[index].ty(), slot(each.slot)), self.totals[index]);
         }
     }
 }

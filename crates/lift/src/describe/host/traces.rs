@@ -73,7 +73,9 @@ pub fn of(unit: &Unit, directives: &[Directive], steps: usize) -> Vec<Trace> {
     }
     let number = |event: &Event| if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None };
     let looping: HashSet<usize> = traces.iter().flatten().flatten().filter_map(number).collect();
-    for &function in file.launchers.iter().filter(|each| each.call_sites().is_empty() && !each.name().starts_with("gw.")) {
+    for &function in
+        file.launchers.iter().filter(|each| each.call_sites().is_empty() && !each.name().starts_with("gw."))
+    {
         let mut once = trace(function, None);
         let known = once.iter_mut().flatten().filter(|event| number(event).is_some_and(|it| looping.contains(&it)));
         known.for_each(|event| *event = Event::Break { line: function.value().line(), observes: true });
@@ -102,7 +104,8 @@ impl<'a> File<'a> {
         let results = all.iter().flat_map(|each| &each.clauses).filter_map(|each| Some((each.result?, each.base)));
         let aliases = results.flat_map(|((host, device), base)| [(host, base), (device, base)]).collect();
         let marker = |each: &Directive| each.work.as_ref().and(each.ends.first().copied()).unwrap_or(each.begin);
-        let numbered = kernels(all).enumerate().map(|(number, it)| (it.body.function, (number, pointers(unit, it), scalars(it))));
+        let numbered =
+            kernels(all).enumerate().map(|(number, it)| (it.body.function, (number, pointers(unit, it), scalars(it))));
         let mut pending: Vec<Value> = all.iter().filter(|each| each.work.is_some()).map(marker).collect();
         pending.extend(kernels(all).filter_map(Kernel::launch));
         let (mut launchers, mut launching) = (Vec::new(), HashMap::<Function, Vec<Block>>::new());
@@ -259,7 +262,8 @@ impl Tracer<'_> {
             *self.numbers.entry(term).or_insert(next)
         };
         let scalars = scalars.iter().map(|&index| number(index, false)).collect();
-        let argument = |(&input, &is_written): (&usize, &bool)| Argument { input, array: number(input, is_written), is_written };
+        let argument =
+            |(&input, &is_written): (&usize, &bool)| Argument { input, array: number(input, is_written), is_written };
         let arguments = pointers.iter().map(argument).collect();
         self.record(Event::Launch { kernel, arguments, scalars });
     }
@@ -302,7 +306,9 @@ impl Tracer<'_> {
             } else if launches {
                 self.record(Event::Break { line: call.line(), observes: true });
             }
-        } else if !is_inert(call) && effects::touches(self.file.unit.module, call).is_none() && effects::uses(call).is_none()
+        } else if !is_inert(call)
+            && effects::touches(self.file.unit.module, call).is_none()
+            && effects::uses(call).is_none()
         {
             self.record(Event::Break { line: call.line(), observes: false });
         }

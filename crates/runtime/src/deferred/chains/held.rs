@@ -44,7 +44,8 @@ impl Held {
             let is_mapped = held.arguments.iter().any(|each| each.parameter == result.offset && !each.array.is_empty());
             let mut value = 0;
             // SAFETY: a result with no device copy has been lent, so the host can reach it.
-            (!is_mapped).then(|| unsafe { copy_result(result, &raw mut value as usize, held.word(result.offset) as usize) })?;
+            (!is_mapped)
+                .then(|| unsafe { copy_result(result, &raw mut value as usize, held.word(result.offset) as usize) })?;
             Some(value)
         };
         held.starts = results(stage).iter().map(start).collect();
@@ -69,7 +70,9 @@ impl Held {
     /// # Safety
     /// The host must be able to write a word at each place.
     pub unsafe fn reduce_into(&mut self, places: &mut impl Iterator<Item = usize>) {
-        for ((result, start), place) in results(self.stage).iter().zip(self.starts.clone().unwrap_or_default()).zip(places) {
+        for ((result, start), place) in
+            results(self.stage).iter().zip(self.starts.clone().unwrap_or_default()).zip(places)
+        {
             // SAFETY: the caller's promise, and a result gives the offset of a pointer in the block.
             unsafe {
                 (place as *mut u64).write(start);

@@ -11,17 +11,22 @@ mod pass;
 mod proof;
 
 use crate::context::{Context, Work};
-use crate::device::{Queue, Request};
+use crate::device::{Kind, Queue, Request};
 use crate::error::{Origin, Result};
+use crate::settings;
 use ahead::{Ahead, History};
 use gangway_abi::chain::{Chain, Stage};
 use gangway_abi::kernel::traits;
 pub use held::Argument;
 use held::Held;
 use pass::Store;
+use std::sync::OnceLock;
 
-/// With fewer cells for each multiprocessor, the arrays stay in the cache and the tiles do not fill the chip.
-const FEWEST_CELLS: i64 = 8192;
+/// The emulator has no cache, and takes small grids so that tests are quick.
+const FEWEST_EMULATED_CELLS: usize = 8192;
+
+/// `GW_CHAIN_CELLS`
+static FEWEST_CELLS: OnceLock<Option<usize>> = OnceLock::new();
 
 pub struct Chains {
     /// That of all that is held, mirrored or owed.
@@ -52,17 +57,24 @@ fn stage_of(request: &Request) -> Option<&'static Stage> {
 }
 
 /// Whether a launch is the first link of some chain, on a grid that is large enough.
-pub fn may_start(work: &Work, request: &Request) -> bool {
-    stage_of(request).filter(|stage| stage.chain_count > 0).is_some_and(|stage| {
-        // SAFETY: the block is that of the stage's kernel.
-        let (trips, _) = unsafe { held::describe(stage, request.parameters) };
-        is_large(work, trips)
-    })
+pub fn may_start(work: &Work, request: &Request) -> Result<bool> {
+    let Some(stage) = stage_of(request).filter(|stage| stage.chain_count > 0) else { return Ok(false) };
+    if FEWEST_CELLS.get().is_none() {
+        let setting = settings::number(&["GW_CHAIN_CELLS"], 1)?;
+        FEWEST_CELLS.get_or_init(|| setting);
+    }
+    // SAFETY: the block is that of the stage's kernel.
+    let (trips, _) = unsafe { held::describe(stage, request.parameters) };
+    Ok(held::chains(stage).iter().any(|chain| is_large(work, chain, trips)))
 }
 
-fn is_large(work: &Work, trips: [i64; 3]) -> bool {
-    let multiprocessors = (work.device().traits() & traits::MULTIPROCESSORS) as i64;
-    trips.into_iter().map(|trips| trips.max(0)).fold(1, i64::saturating_mul) >= FEWEST_CELLS * multiprocessors
+fn is_large(work: &Work, chain: &Chain, trips: [i64; 3]) -> bool {
+    let usual = match work.context.id.kind {
+        Kind::Emu => FEWEST_EMULATED_CELLS,
+        _ => (chain.fewest_cells * (work.device().traits() & traits::MULTIPROCESSORS)) as usize,
+    };
+    let cells = trips.into_iter().map(|trips| trips.max(0) as usize).fold(1, usize::saturating_mul);
+    cells >= FEWEST_CELLS.get().copied().flatten().unwrap_or(usual)
 }
 
 impl Chains {
@@ -124,7 +136,8 @@ impl Chains {
             self.drain(work)?;
             return self.store.prepare(work, request.parameters, &arguments).map(|()| true);
         };
-        let launches: Vec<Held> = held::stages(stage).map(|stage| Held::of(stage, request, arguments.clone())).collect();
+        let launches: Vec<Held> =
+            held::stages(stage).map(|stage| Held::of(stage, request, arguments.clone())).collect();
         launches.iter().for_each(|launch| self.watch(work, launch));
         if self.are_answered(work, &launches)? {
             return Ok(false);
@@ -144,7 +157,7 @@ impl Chains {
         if self.history.is_none() && work.queue == Queue::Sync {
             let mut chains = held::chains(launch.stage).iter().copied();
             let chain = chains.find(|chain| chain.period > 0 && !self.store.account(chain).is_resting());
-            self.history = chain.filter(|_| is_large(work, launch.describe().0)).map(History::new);
+            self.history = chain.filter(|chain| is_large(work, chain, launch.describe().0)).map(History::new);
         }
         if let Some(history) = &mut self.history {
             let is_promising = history.add(launch);
@@ -177,7 +190,9 @@ impl Chains {
 
     /// Answers the last launch's reductions from a pass that makes the held launches and those likely to follow.
     fn run_ahead(&mut self, work: &Work) -> Result<bool> {
-        let Some(history) = self.history.as_mut().filter(|_| work.device().queues().is_empty()) else { return Ok(false) };
+        let Some(history) = self.history.as_mut().filter(|_| work.device().queues().is_empty()) else {
+            return Ok(false);
+        };
         self.ahead = history.run_ahead(work, &mut self.store, &self.held)?;
         let Some(last) = self.held.pop_if(|_| self.ahead.is_some()) else { return Ok(false) };
         let is_answered = self.are_answered(work, std::slice::from_ref(&last))?;
@@ -188,9 +203,9 @@ impl Chains {
     /// The chains that start with the first held launch, each with how many of the launches fit it.
     fn candidates(&mut self, work: &Work) -> Vec<(&'static Chain, usize)> {
         let mut chains = held::chains(self.held[0].stage).to_vec();
-        chains.retain(|chain| !self.store.account(chain).is_resting());
-        let is_large = !chains.is_empty() && is_large(work, self.held[0].describe().0);
-        chains.into_iter().filter(|_| is_large).map(|chain| (chain, held::agreeing(chain, &self.held))).collect()
+        let trips = if chains.is_empty() { [0; 3] } else { self.held[0].describe().0 };
+        chains.retain(|chain| !self.store.account(chain).is_resting() && is_large(work, chain, trips));
+        chains.into_iter().map(|chain| (chain, held::agreeing(chain, &self.held))).collect()
     }
 
     /// Whether the first `count` held launches start a longer chain.

@@ -15,10 +15,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The tiles for each multiprocessor that leave little of the chip idle at the end.
-const WANTED_TILES: u64 = 64;
+const WANTED_TILES: u64 = 96;
 /// A tile has at least and at most so many rows, and so many times those that its gang goes through besides.
-const FEWEST_ROWS: [u64; 2] = [16, 4];
-const MOST_ROWS: [u64; 2] = [64, 12];
+const FEWEST_ROWS: [u64; 2] = [16, 3];
+const MOST_ROWS: [u64; 2] = [40, 5];
 const MOST_GANGS: u64 = 65_535;
 /// What a byte of an array's edges costs to copy, in bytes of a plain sweep.
 const EDGE_COST: i64 = 4;
@@ -74,6 +74,10 @@ fn key(chain: &Chain) -> usize {
     std::ptr::from_ref(chain) as usize
 }
 
+fn count(region: Region) -> i64 {
+    lengths(region).into_iter().map(|length| length.max(0)).fold(1, i64::saturating_mul)
+}
+
 fn bytes_of<T>(record: &T) -> &[u8] {
     // SAFETY: the ABI's records have no padding.
     unsafe { host_bytes(std::ptr::from_ref(record) as usize, size_of::<T>()) }
@@ -110,10 +114,11 @@ fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64;
     let wanted = WANTED_TILES * (work.device().traits() & traits::MULTIPROCESSORS).max(1);
     let [fewest, most] = [FEWEST_ROWS, MOST_ROWS].map(|[rows, factor]| rows.max(factor * chain.extra_rows));
     let rows = (along * side_by_side[0] * side_by_side[1] / wanted).clamp(fewest, most);
-    let rows = std::env::var("GW_CHAIN_ROWS").map_or(rows, |t| t.parse().unwrap()); // TUNE
-    let count = along.div_ceil(rows).min(MOST_GANGS);
-    let rows = along.div_ceil(count);
-    (side_by_side[1] <= MOST_GANGS).then(|| (rows, [side_by_side[0], side_by_side[1], along.div_ceil(rows)].map(|it| it as i64)))
+    // One warp adds up what all tiles give for each of several reductions.
+    let rows = if chain.period > 0 { 2 * rows } else { rows };
+    let rows = along.div_ceil(along.div_ceil(rows).min(MOST_GANGS));
+    (side_by_side[1] <= MOST_GANGS)
+        .then(|| (rows, [side_by_side[0], side_by_side[1], along.div_ceil(rows)].map(|it| it as i64)))
 }
 
 impl Store {
@@ -174,12 +179,24 @@ impl Store {
         let stored = |extent: &Extent| extent.written.filter(|_| chain.is_probe == 0);
         let reducing = launches.iter().zip(&proof.regions).filter(|(launch, _)| launch.stage.result_count > 0);
         let whole = proof.extents.iter().filter_map(stored).chain(reducing.map(|(_, &region)| region)).reduce(hull);
-        let Some((whole, (rows, gangs))) = whole.and_then(|whole| Some((whole, tiles(work, chain, lengths(whole))?))) else {
+        let Some((whole, (rows, gangs))) = whole.and_then(|whole| Some((whole, tiles(work, chain, lengths(whole))?)))
+        else {
             return Ok(None);
         };
+        let wide = launches.iter().zip(&proof.regions).filter(|(launch, _)| launch.stage.is_patch == 0);
+        let regions =
+            proof.extents.iter().map(|it| stored(it).unwrap_or(it.used)).chain(wide.map(|(_, &region)| region));
+        let (inner, is_whole) = (regions.fold(whole, common), launches.len() as u64 == chain.link_count);
+        // The links were taken to cover much the same cells.
+        if 2 * count(inner) < count(whole) {
+            return Ok(None);
+        }
+        let inner = if is_whole { inner } else { Region::default() };
         let mut swapped: Vec<Range<usize>> = Vec::new();
         for extent in proof.extents.iter().filter(|extent| stored(extent).is_some()) {
-            if (extent.needs_second_buffer() || is_guess && extent.field.is_work == 0) && !swapped.contains(&extent.array) {
+            if (extent.needs_second_buffer() || is_guess && extent.field.is_work == 0)
+                && !swapped.contains(&extent.array)
+            {
                 if !self.mirrors.provide(work, &extent.array)? {
                     return Ok(None);
                 }
@@ -187,21 +204,20 @@ impl Store {
             }
         }
         let traffic = self.traffic(proof, stored, &swapped, certain);
-        let is_whole = launches.len() as u64 == chain.link_count;
-        let wide = launches.iter().zip(&proof.regions).filter(|(launch, _)| launch.stage.is_patch == 0);
-        let regions = proof.extents.iter().map(|it| stored(it).unwrap_or(it.used)).chain(wide.map(|(_, &region)| region));
-        let inner = if is_whole { regions.fold(whole, common) } else { Region::default() };
-        let pass = Pass { header: NO_HEADER, whole, inner, rows: rows as u32, stores: 0 };
-        let mut fused = Fused { chain, parameters: self.parameters(chain, &pass, &traffic.places, launches, proof), gangs };
+        let pass = Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0 };
+        let mut fused =
+            Fused { chain, parameters: self.parameters(chain, &pass, &traffic.places, launches, proof), gangs };
 
         self.clear_debts(work, &traffic, &swapped)?;
         let mut extra_bytes = 0;
         for array in &swapped {
             let own = proof.extents.iter().filter(|extent| extent.array == *array);
             let rows = own.filter_map(|extent| Some(extent.cells(extent.written?).rows)).collect();
-            extra_bytes += EDGE_COST * self.mirrors.swap(work, (key(chain), held::kernels(chain)[1]), array, rows)? as i64;
+            extra_bytes +=
+                EDGE_COST * self.mirrors.swap(work, (key(chain), held::kernels(chain)[1]), array, rows)? as i64;
         }
-        for extent in proof.extents.iter().filter(|extent| stored(extent).is_some() && !swapped.contains(&extent.array)) {
+        for extent in proof.extents.iter().filter(|extent| stored(extent).is_some() && !swapped.contains(&extent.array))
+        {
             self.mirrors.note_write(&extent.array);
         }
 
@@ -213,8 +229,9 @@ impl Store {
             false => fused.submit(work, store::RESULTS | store::WORK, bytes + work_bytes),
         }?;
         extra_bytes += if is_whole && !owes { work_bytes } else { 0 };
-        let debt = owes.then(|| Debt { pass: fused, owed, inputs: inputs.into_iter().map(|(input, _)| input).collect() });
-        let cells = lengths(whole).iter().product::<i64>();
+        let debt =
+            owes.then(|| Debt { pass: fused, owed, inputs: inputs.into_iter().map(|(input, _)| input).collect() });
+        let cells = count(whole);
         let (gain, cost) = (held::links(chain)[launches.len() - 1].gain as i64 * cells, chain.cost as i64 * cells);
         Ok(Some(Outcome { chain, debt, swapped, gain, cost, extra_bytes }))
     }
@@ -275,7 +292,9 @@ impl Store {
             let mut inputs = traffic.inputs.iter().chain(&copied);
             inputs.any(|(input, skipped)| overlap(input, place) && skipped.as_ref() != Some(cells))
         };
-        self.pay(work, |debt| debt.owed.iter().any(is_read) || traffic.outputs.iter().any(|it| debt.forbids_writing(it)))
+        self.pay(work, |debt| {
+            debt.owed.iter().any(is_read) || traffic.outputs.iter().any(|it| debt.forbids_writing(it))
+        })
     }
 
     fn parameters(&self, chain: &Chain, pass: &Pass, places: &[Place], launches: &[Held], proof: &Proof) -> Vec<u128> {

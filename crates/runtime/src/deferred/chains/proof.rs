@@ -11,6 +11,9 @@ use std::ops::Range;
 /// Kernels count cells in 32 bits.
 const FURTHEST_CELL: i64 = 1 << 30;
 
+/// No access goes round by more.
+const FEWEST_WRAPPED: u64 = 12;
+
 /// Where a field is, by the program's own addresses.
 pub struct Extent {
     pub field: &'static Field,
@@ -35,6 +38,8 @@ pub struct Proof {
     /// By link.
     pub regions: Vec<Region>,
     pub extents: Vec<Extent>,
+    /// On each axis that wraps, the first cell and the one after the last.
+    torus: [Option<[i32; 2]>; AXES],
     /// The device copies that links read through their other pointers.
     pub others: Vec<Range<usize>>,
 }
@@ -87,8 +92,16 @@ impl Extent {
     /// `None` unless they are all in its array, each in a place of its own.
     fn try_cells(&self, region: Region) -> Option<Cells> {
         let ([across, deep, along], [element_bytes, row, plane]) = (lengths(region), self.strides());
-        let block = Block { first: 0, element_bytes, counts: [across, deep, along, 1], strides: [element_bytes, row, plane, 0] };
-        Some(Cells { rows: rows::of(&block, self.address(region.low) as usize, &self.array)?, array: self.array.clone() })
+        let block = Block {
+            first: 0,
+            element_bytes,
+            counts: [across, deep, along, 1],
+            strides: [element_bytes, row, plane, 0],
+        };
+        Some(Cells {
+            rows: rows::of(&block, self.address(region.low) as usize, &self.array)?,
+            array: self.array.clone(),
+        })
     }
 
     /// For a part of what is used.
@@ -131,11 +144,32 @@ impl Extent {
 }
 
 impl Proof {
+    /// With room for all cells on the axes that do not wrap.
+    pub fn torus(&self) -> Region {
+        let ends = self.torus.map(|ends| ends.unwrap_or([i32::MIN, i32::MAX]));
+        Region { low: ends.map(|[low, _]| low), high: ends.map(|[_, high]| high) }
+    }
+
     fn add_link(&mut self, chain: &Chain, (index, link): (usize, &Link), launch: &Held) -> Option<Region> {
-        let (trips, views) = launch.describe();
+        let (mut trips, mut views) = launch.describe();
+        if launch.stage.is_linear != 0 {
+            let [element, row, plane] = self.extents.first()?.strides();
+            let steps = [row, plane].map(|stride| stride / element);
+            let across = if row == 0 { steps[1] } else { steps[0] };
+            (across > 0 && steps[1] > 0 && steps[1] % across == 0 && trips[0] % steps[1] == 0).then_some(())?;
+            trips = [across, steps[1] / across, trips[0] / steps[1]];
+            for (view, each) in views.iter_mut().zip(held::uses(link)) {
+                view.strides = steps.map(|step| step * held::fields(chain)[each.field as usize].element_bytes as i64);
+            }
+        }
         let own = region(link.start, from_fn(|axis| link.start[axis].saturating_add(trips[axis])))?;
         for ((each, view), &parameter) in held::uses(link).iter().zip(views).zip(held::views(launch.stage)) {
             let array = launch.array(parameter)?;
+            for axis in (0..AXES).filter(|axis| each.wraps >> axis & 1 != 0) {
+                let ends = [own.low[axis], own.high[axis]];
+                (*self.torus[axis].get_or_insert(ends) == ends && trips[axis] > chain.halo.max(FEWEST_WRAPPED) as i64)
+                    .then_some(())?;
+            }
             // Fields are numbered as they are first used.
             if each.field as usize == self.extents.len() {
                 let (field, array) = (&held::fields(chain)[each.field as usize], array.clone());
@@ -159,7 +193,8 @@ impl Proof {
         for ((each, view), &parameter) in uses.iter().zip(views).zip(held::views(launch.stage)) {
             let extent = self.extents.get_mut(each.field as usize)?;
             let is_there = extent.address(moved(start, each.low).map(|place| place as i32)) == view.address;
-            let steps_alike = (1..AXES).all(|axis| trips[axis] == 1 || view.strides[axis - 1] == extent.strides()[axis]);
+            let steps_alike =
+                (1..AXES).all(|axis| trips[axis] == 1 || view.strides[axis - 1] == extent.strides()[axis]);
             (is_there && steps_alike && extent.array == *launch.array(parameter)?).then_some(())?;
             extent.add(own, each)?;
         }
@@ -170,7 +205,7 @@ impl Proof {
 /// The launches must be of the chain's stages, though they may end before it does.
 pub fn prove(chain: &Chain, launches: &[Held]) -> Option<Proof> {
     let regions = vec![Region::default(); launches.len()];
-    let mut proof = Proof { regions, extents: Vec::new(), others: Vec::new() };
+    let mut proof = Proof { regions, extents: Vec::new(), torus: [None; AXES], others: Vec::new() };
     let mut links: Vec<_> = held::links(chain).iter().enumerate().zip(launches).collect();
     links.sort_by_key(|(_, launch)| launch.stage.is_patch);
     for ((index, link), launch) in links {
@@ -182,6 +217,10 @@ pub fn prove(chain: &Chain, launches: &[Held]) -> Option<Proof> {
             proof.others.push(launch.array(parameter).filter(|array| !array.is_empty())?.clone());
         }
         launch.has_lent_results().then_some(())?;
+    }
+    for (axis, [low, high]) in proof.torus.iter().enumerate().filter_map(|(axis, ends)| Some((axis, (*ends)?))) {
+        let mut regions = proof.extents.iter().map(|extent| &extent.used).chain(&proof.regions);
+        regions.all(|region| low <= region.low[axis] && region.high[axis] <= high).then_some(())?;
     }
     let spans = proof.extents.iter().map(|extent| Some(extent.try_cells(extent.used)?.span()));
     let spans: Vec<Range<usize>> = spans.collect::<Option<_>>()?;

@@ -1,0 +1,101 @@
+//! Subscripts that follow a loop's counter but stay within its range, as `(i + 1) % n` and `max(i - 1, 0)` do.
+
+use super::{Polynomials, SideTable};
+use crate::code::counted::CountedLoop;
+use gangway_ir::chain::{Fold, Rim};
+use gangway_ir::nest::LoopId;
+use gangway_ir::{Poly, Symbol};
+use gangway_llvm::{IntPredicate, Module, Opcode, Value};
+
+/// Finds them among the symbols of a described kernel, all of whose loops are counted.
+pub fn of(module: &Module, table: &SideTable, symbol: Symbol) -> Option<Fold> {
+    let mut polynomials = Polynomials::new(module);
+    polynomials.symbols.clone_from(&table.symbols);
+    let shapes: Vec<CountedLoop> = table.loops.iter().copied().collect::<Option<_>>()?;
+    let counters: Vec<Symbol> = shapes.iter().map(|&shape| polynomials.add_loop(shape)).collect();
+    let fold = shapes.iter().zip(counters).enumerate().find_map(|(index, (shape, counter))| {
+        let trips = polynomials.trips(shape.trips());
+        Folder { polynomials: &mut polynomials, along: LoopId(index), counter, trips }.fold(table.symbol(symbol))
+    })?;
+    let is_known = fold.inside.symbols().all(|each| (each.0 as usize) < table.symbols.len());
+    (is_known && !fold.inside.is_unknown()).then_some(fold)
+}
+
+struct Folder<'a, 'm> {
+    polynomials: &'a mut Polynomials<'m>,
+    along: LoopId,
+    counter: Symbol,
+    trips: Poly,
+}
+
+impl Folder<'_, '_> {
+    fn fold(&mut self, value: Value) -> Option<Fold> {
+        use IntPredicate::*;
+        let operands = |first: usize| [value.operand(first), value.operand(first + 1)];
+        match value.opcode()? {
+            Opcode::LLVMSRem | Opcode::LLVMURem => self.remainder(operands(0)),
+            Opcode::LLVMSelect => {
+                let test = value.operand(0);
+                self.choice(test.int_predicate()?, [test.operand(0), test.operand(1)], operands(1))
+            }
+            Opcode::LLVMCall if value.calls("llvm.smin.") => self.choice(LLVMIntSLT, operands(0), operands(0)),
+            Opcode::LLVMCall if value.calls("llvm.smax.") => self.choice(LLVMIntSGT, operands(0), operands(0)),
+            _ => None,
+        }
+    }
+
+    fn remainder(&mut self, operands: [Value; 2]) -> Option<Fold> {
+        let [dividend, divisor] = operands.map(|each| self.polynomials.number(each));
+        let past = dividend - self.counter;
+        // The dividend must not be negative, given that the loop is longer than the distance.
+        let beyond = |turns: i64| (&past - &self.trips * turns).as_constant().filter(|&it| turns > 0 || it >= 0);
+        let distance =
+            (0..=1).filter_map(beyond).min_by_key(|distance| distance.abs()).filter(|_| divisor == self.trips)?;
+        Some(Fold { along: self.along, inside: Poly::constant(distance) + self.counter, distance, rim: Rim::Wrapped })
+    }
+
+    /// The test must single out the first or the last iteration.
+    fn choice(&mut self, predicate: IntPredicate, compared: [Value; 2], arms: [Value; 2]) -> Option<Fold> {
+        compared[0].ty().bits().filter(|&bits| bits > 1)?;
+        let [left, right] = compared.map(|each| self.polynomials.number(each));
+        let (difference, arms) = (left - right, arms.map(|each| self.polynomials.number(each)));
+        let slope = difference.slope(self.counter)?.as_constant().filter(|slope| slope.abs() == 1)?;
+        [(Poly::default(), -1), (&self.trips - 1, 1)].into_iter().find_map(|(end, distance)| {
+            let at_end = |poly: &Poly| poly.substitute(self.counter, &end);
+            let truth =
+                |inwards: i64| holds(predicate, at_end(&difference).as_constant()? - slope * distance * inwards);
+            let (outer, next) = (truth(0)?, truth(1)?);
+            // Both arms of `max(i - 1, 0)` are the same where it changes sides, which may be an iteration further in.
+            let agree =
+                |inwards: i64| (&arms[0] - &arms[1]).substitute(self.counter, &(&end - distance * inwards)).is_zero();
+            let inner = if outer != next { next } else { truth(2).filter(|&third| third != next && agree(1))? };
+            (truth(2)? == inner && truth(3)? == inner).then_some(())?;
+            let (inside, outside) = (arms[usize::from(!inner)].clone(), &arms[usize::from(!outer)]);
+            let step_back = (at_end(&inside) - at_end(outside)) * distance;
+            let rim = [(Poly::constant(1), Rim::Clamped), (self.trips.clone(), Rim::Wrapped)]
+                .into_iter()
+                .find(|it| it.0 == step_back)?
+                .1;
+            (inside.slope(self.counter)?.as_constant() == Some(1)).then_some(Fold {
+                along: self.along,
+                inside,
+                distance,
+                rim,
+            })
+        })
+    }
+}
+
+/// Whether a signed comparison holds between two numbers that differ by so much.
+pub(super) fn holds(predicate: IntPredicate, difference: i64) -> Option<bool> {
+    use IntPredicate::*;
+    match predicate {
+        LLVMIntEQ => Some(difference == 0),
+        LLVMIntNE => Some(difference != 0),
+        LLVMIntSLT => Some(difference < 0),
+        LLVMIntSLE => Some(difference <= 0),
+        LLVMIntSGT => Some(difference > 0),
+        LLVMIntSGE => Some(difference >= 0),
+        unsigned => (difference == 0).then_some(matches!(unsigned, LLVMIntULE | LLVMIntUGE)),
+    }
+}

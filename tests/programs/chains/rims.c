@@ -1,0 +1,56 @@
+// Subscripts that wrap or are clamped, and a copy over whole arrays, are blocked in time. A copy that goes beyond
+// the ring fails the proof, and runs loop by loop.
+// env: GW_CHAIN_CELLS=8192
+// devices: emu nvidia
+// unchecked: the checker turns chains off
+// info: Chain of lines 19, 26,
+// info: Chain of lines 34,
+// count: launch=14
+#include <stdlib.h>
+#include <string.h>
+
+enum { NX = 150, NY = 80, CELLS = NX * NY };
+static int least(int a, int b) { return a < b ? a : b; }
+static int most(int a, int b) { return a > b ? a : b; }
+
+static void ring(int on, int steps, int nx, int ny, int copied, unsigned *u, unsigned *v)
+{
+    for (int step = 0; step < steps; step++) {
+        #pragma acc parallel loop collapse(2) present(u, v) if(on)
+        for (int j = 0; j < ny; j++)
+            for (int i = 0; i < nx; i++) {
+                int south = j == 0 ? ny - 1 : j - 1, north = j + 1 < ny ? j + 1 : 0;
+                v[j * nx + i] = u[j * nx + (i + 1) % nx] + 3 * u[south * nx + (i - 1 + nx) % nx] + 7 * u[north * nx + i] + i;
+            }
+        // The whole array, unless the caller says otherwise.
+        #pragma acc parallel loop present(u, v) if(on)
+        for (int p = 0; p < copied; p++) u[p] += v[p];
+    }
+}
+
+static void box(int on, int steps, unsigned (*a)[NX], unsigned (*b)[NX])
+{
+    for (int step = 0; step < steps; step++) {
+        #pragma acc parallel loop collapse(2) present(a, b) if(on)
+        for (int j = 0; j < NY; j++)
+            for (int i = 0; i < NX; i++)
+                b[j][i] = a[most(j - 1, 0)][least(i + 1, NX - 1)] + 5 * a[j][i ? i - 1 : i] + 9 * a[least(j + 1, NY - 1)][i];
+        unsigned (*old)[NX] = a;
+        a = b, b = old;
+    }
+}
+
+static unsigned *simulate(int on)
+{
+    unsigned *all = malloc(2 * CELLS * sizeof *all), *u = all, *v = all + CELLS;
+    for (int p = 0; p < 2 * CELLS; p++) all[p] = p * 2654435761u >> 11;
+    #pragma acc data copy(all[0:2 * CELLS]) if(on)
+    {
+        ring(on, 11, NX, NY, CELLS, u, v);
+        box(on, 13, (unsigned (*)[NX])u, (unsigned (*)[NX])v);
+        ring(on, 3, NX, NY - 2, CELLS, u, v);
+    }
+    return all;
+}
+
+int main(void) { return memcmp(simulate(1), simulate(0), 2 * CELLS * sizeof(unsigned)) != 0; }
