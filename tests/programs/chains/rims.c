@@ -5,7 +5,7 @@
 // unchecked: the checker turns chains off
 // info: Chain of lines 19, 26,
 // info: Chain of lines 34,
-// count: launch=14
+// count: launch=55
 #include <stdlib.h>
 #include <string.h>
 

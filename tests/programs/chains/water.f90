@@ -6,7 +6,7 @@
 ! unchecked: the checker turns chains off
 ! info: kept on chip: u, v, flux
 ! info: and stores nothing
-! count: launch=20
+! count: launch=41
 module water
   implicit none
   logical :: on
