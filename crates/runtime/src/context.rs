@@ -44,7 +44,24 @@ pub fn started() -> Vec<&'static Context> {
     lock(&STARTED).clone()
 }
 
+/// Settles chains from outside a directive, where a reset that took their memory may not have been noticed.
+pub fn settle_chains() -> Result {
+    for context in started().into_iter().filter(|_| deferred::has_chains()) {
+        context.notice_reset(&mut lock(&context.environment))?;
+    }
+    deferred::settle_chains().map(drop)
+}
+
 impl Context {
+    #[inline]
+    fn notice_reset(&self, environment: &mut Environment) -> Result {
+        if !self.device.was_reset()? {
+            return Ok(());
+        }
+        environment.clear();
+        deferred::forget_chains(self)
+    }
+
     pub fn new(id: DeviceId, device: Box<dyn Device>) -> Self {
         Self { id, device, environment: Mutex::default(), has_copies: AtomicBool::new(!id.kind.is_cpu()) }
     }
@@ -153,10 +170,7 @@ impl Work {
     #[inline]
     pub fn with_table<T>(&mut self, call: impl FnOnce(&mut Mapper) -> Result<T>) -> Result<T> {
         let mut environment = lock(&self.context.environment);
-        if self.device().was_reset()? {
-            environment.clear();
-            deferred::forget_chains(self.context)?;
-        }
+        self.context.notice_reset(&mut environment)?;
         environment.follow_declarations(self.context)?;
         call(&mut Mapper::new(self, &mut environment))
     }

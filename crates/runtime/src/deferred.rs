@@ -61,10 +61,15 @@ fn with_chains<T>(call: impl FnOnce(&mut Chains) -> Result<T>) -> Result<T> {
     outcome
 }
 
+#[inline]
+pub fn has_chains() -> bool {
+    HAS_CHAINS.load(Ordering::Acquire)
+}
+
 /// Gives up second buffers, and stores all work arrays. False if there was nothing to do.
 #[inline]
 pub fn settle_chains() -> Result<bool> {
-    if HAS_CHAINS.load(Ordering::Acquire) { with_chains(Chains::settle).map(|()| true) } else { Ok(false) }
+    if has_chains() { with_chains(Chains::settle).map(|()| true) } else { Ok(false) }
 }
 
 /// For a device that has lost its memory, or a library that is gone.
@@ -165,8 +170,8 @@ pub unsafe fn launch(
     // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
     let is_described = launch.footprint_count > 0 && !is_cpu && is_only_thread();
     let may_start = is_described && chains::may_start(work, request)?;
-    let may_chain = (may_start || is_described && HAS_CHAINS.load(Ordering::Acquire))
-        && with_chains(|chains| Ok(chains.wants(request, may_start)))?;
+    let may_chain =
+        (may_start || is_described && has_chains()) && with_chains(|chains| Ok(chains.wants(request, may_start)))?;
     let may_pair = is_described && (HAS_PAIRS.get() || !launch.exchange.is_null());
     let may_move = (may_chain || may_pair) && !work.device().is_recording()?;
     let Some(pieces) = pieces.filter(|_| may_move) else { return put_back().and_then(|()| submit(work)) };

@@ -43,7 +43,7 @@ extern "C" fn finish() {
     }
     HAS_ENDED.store(true, Ordering::Relaxed);
     if !error::is_stopping() {
-        guard(Origin::Routine("at exit"), crate::deferred::settle_chains);
+        guard(Origin::Routine("at exit"), context::settle_chains);
         for context in context::started() {
             let has_dropped = guard(Origin::Routine("at exit"), || context.device.finish_at_exit());
             DROPPED_DOWNLOADS.fetch_or(has_dropped, Ordering::Relaxed);

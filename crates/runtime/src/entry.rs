@@ -29,7 +29,7 @@ extern "C" fn __gw_unregister(unit: &'static Unit) {
     }
     guard(Origin::Routine("dlclose"), || {
         let contexts = context::started();
-        crate::deferred::settle_chains()?;
+        context::settle_chains()?;
         // Queued kernels still need the library's code and constants.
         contexts.iter().try_for_each(|context| context.device.wait_all())?;
         let declarations = registry::unregister(unit);

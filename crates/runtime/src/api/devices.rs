@@ -116,7 +116,7 @@ routines! { origin;
         let Some(id) = queried(number, device_type) else { return Ok(0) };
         match property {
             MEMORY => Ok(device::properties(id)?.memory),
-            FREE_MEMORY => crate::deferred::settle_chains().and_then(|_| context::start(id)?.device.free_memory()),
+            FREE_MEMORY => context::settle_chains().and_then(|()| context::start(id)?.device.free_memory()),
             SHARED_MEMORY_SUPPORT => Ok(id.kind.is_cpu().into()),
             _ => Ok(0),
         }

@@ -75,7 +75,7 @@ pub fn between_devices(origin: Origin, to: (usize, i32), from: (usize, i32), byt
 
 routines! { origin;
     fn acc_malloc(bytes: usize) -> usize {
-        crate::deferred::settle_chains()?;
+        crate::context::settle_chains()?;
         if bytes == 0 { Ok(0) } else { Ok(select::context()?.device.allocate(bytes, Queue::Sync)?.unwrap_or(0)) }
     }
 
