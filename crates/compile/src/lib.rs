@@ -60,6 +60,8 @@ pub fn compile(
     let file = Span::new(settings.file.as_str(), 1);
     let internal = |reason: String| vec![InternalError { span: file.clone(), reason }.into()];
     let module = Module::parse(bitcode).map_err(internal)?;
+    // Flang names the temporary file that holds the marked text.
+    module.name_source(&settings.file);
     let level = settings.host_level();
     let machine = TargetMachine::new(&module.triple(), "x86-64", "", level).map_err(internal)?;
     machine.follow_code_model(&module);

@@ -49,6 +49,11 @@ bool gwComesBefore(Instruction *first, Instruction *second) { return first->come
 void gwDropPoisonFlags(Instruction *instruction) { instruction->dropPoisonGeneratingAnnotations(); }
 void gwDeleteBody(Function *function) { function->deleteBody(); }
 void gwRemoveDeadConstantUsers(Constant *constant) { constant->removeDeadConstantUsers(); }
+void gwNameSource(Module *module, const char *name) {
+  for (DICompileUnit *unit : module->debug_compile_units())
+    unit->replaceOperandWith(0, DIFile::get(module->getContext(), name, unit->getDirectory()));
+}
+
 void gwKeepOnlyLineTables(Module *module) { stripNonLineTableDebugInfo(*module); }
 
 void gwFollowCodeModel(TargetMachine *machine, Module *module) {

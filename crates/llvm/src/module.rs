@@ -89,6 +89,11 @@ impl Module {
         ffi!(llvm_sys::debuginfo::LLVMStripModuleDebugInfo(self.0));
     }
 
+    /// Gives the debug info this file in place of the one that was compiled.
+    pub fn name_source(&self, name: &str) {
+        ffi!(shim::gwNameSource(self.0, c_string(name).as_ptr()));
+    }
+
     pub fn keep_only_line_tables(&self) {
         ffi!(shim::gwKeepOnlyLineTables(self.0));
     }

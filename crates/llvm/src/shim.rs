@@ -51,6 +51,7 @@ unsafe extern "C" {
     pub fn gwDropPoisonFlags(instruction: LLVMValueRef);
     pub fn gwDeleteBody(function: LLVMValueRef);
     pub fn gwRemoveDeadConstantUsers(constant: LLVMValueRef);
+    pub fn gwNameSource(module: LLVMModuleRef, name: *const c_char);
     pub fn gwKeepOnlyLineTables(module: LLVMModuleRef);
     pub fn gwFollowCodeModel(machine: llvm_sys::target_machine::LLVMTargetMachineRef, module: LLVMModuleRef);
     pub fn gwMoveBlock(block: LLVMBasicBlockRef, function: LLVMValueRef);
