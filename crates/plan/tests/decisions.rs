@@ -2,8 +2,8 @@
 
 mod sketch;
 
-use gangway_ir::nest::LoopId;
-use gangway_ir::{Condition, Levels, Schedule};
+use gangway_ir::nest::{AccessId, LoopId};
+use gangway_ir::{Condition, EarlyLoad, Levels, Schedule};
 use gangway_plan::gpu::{self, columns, compaction, sweeps};
 use gangway_plan::{Optimisation, phases, specialise, unroll};
 use sketch::Sketch;
@@ -27,8 +27,8 @@ fn a_private_array_shrinks_to_what_an_iteration_uses() {
     let column = |write: &str, read: &str| {
         let text = format!("par i n\n  local t n*m\n  seq k m\n    write t {write}\n  seq j m\n    read t {read}");
         let mut sketch = Sketch::new(&text);
-        let chosen = compaction::choose(&sketch.kernel, &[]).pop()?;
-        Some(chosen.column.map(|it| it.length == sketch.poly("m")))
+        let chosen = compaction::choose(&sketch.kernel, &[], false).pop()?;
+        Some(chosen.column.map(|it| it.length == Some(sketch.poly("m"))))
     };
     assert_eq!(column("k*n+i", "j*n+i"), Some(Some(true)));
     assert_eq!(column("i", "i"), Some(None));
@@ -41,8 +41,8 @@ fn sweeps_are_joined_unless_the_second_needs_a_later_step_of_the_first() {
         let first = "par i n\n  local t m\n  seq k m\n    write t k\n    write a k";
         sweeps::choose(&Sketch::new(&format!("{first}\n  seq j m\n    read t j\n    read a {read}")).kernel, &[])
     };
-    assert_eq!(joined("j-1"), Some([LoopId(1), LoopId(2)]));
-    assert_eq!(joined("j+1"), None);
+    assert_eq!(joined("j-1"), [[LoopId(1), LoopId(2)]]);
+    assert!(joined("j+1").is_empty());
 }
 
 #[test]
@@ -88,4 +88,23 @@ fn an_inner_loop_gets_the_lanes_if_it_walks_memory_or_the_outer_one_is_short() {
     let columns = gpu::versions(&Sketch::new("par i n\n  par j m\n    read a j*n+i\n  write b i").kernel, &[]);
     assert!(matches!(columns[0].guard[..], [Condition::Starves(_)]) && columns[0].schedule.groups.len() == 2);
     assert_eq!(columns[1].schedule.groups.len(), 1);
+}
+
+#[test]
+fn a_load_passes_stores_to_other_elements_of_its_array() {
+    let moved = |read: &str| {
+        let versions = gpu::versions(&Sketch::new(&format!("par i n\n  write a 4*i\n  read a {read}")).kernel, &[]);
+        versions.last().unwrap().schedule.early_loads.clone()
+    };
+    let (store, load) = (AccessId(0), AccessId(1));
+    assert_eq!(moved("4*i+1"), [EarlyLoad::Before { load, store }]);
+    assert_eq!(moved("4*i"), [EarlyLoad::Repeats { load, earlier: store }]);
+    assert_eq!(moved("4*i+p"), []);
+}
+
+#[test]
+fn stores_to_a_structure_wait_unless_something_later_may_read_them() {
+    let records = |last: &str| plain(&format!("par i n\n  write a 5*i\n  write a 5*i+1\n  write a 5*i+3\n  {last}")).records;
+    assert_eq!(records("read a 5*i+2")[0].fields, 4);
+    assert_eq!(records("read a 5*i+p"), []);
 }
