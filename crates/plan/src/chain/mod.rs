@@ -273,7 +273,7 @@ pub fn note(kernels: &[Candidate], chain: &Chain) -> Note {
     }
     let (line, shown) = (kernels[chain.links[0].kernel].line, shown.join(", "));
     if chain.is_probe {
-        let last = lines.last().unwrap_or(line);
+        let last = lines.clone().next_back().unwrap_or(line);
         return Note {
             line,
             text: format!("Chain of lines {shown} gives the reduction of line {last}, and stores nothing"),

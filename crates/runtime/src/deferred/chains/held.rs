@@ -43,9 +43,9 @@ impl Held {
         let start = |result: &Word| {
             let is_mapped = held.arguments.iter().any(|each| each.parameter == result.offset && !each.array.is_empty());
             let mut value = 0;
+            (!is_mapped).then_some(())?;
             // SAFETY: a result with no device copy has been lent, so the host can reach it.
-            (!is_mapped)
-                .then(|| unsafe { copy_result(result, &raw mut value as usize, held.word(result.offset) as usize) })?;
+            unsafe { copy_result(result, &raw mut value as usize, held.word(result.offset) as usize) };
             Some(value)
         };
         held.starts = results(stage).iter().map(start).collect();
