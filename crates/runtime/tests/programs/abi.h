@@ -9,7 +9,7 @@ enum { RESULT = 1 << 7, DESCRIPTOR_SHAPE = 1 << 8, DESCRIPTOR_HANDLE = 1 << 9 };
 typedef struct { const char *file, *function, *construct; uint32_t line, end_line; } Site;
 typedef struct { const char *text; uint32_t action, flags; } Clause;
 typedef struct { int64_t lower, count, stride, indirect; } Dimension;
-typedef struct { const Clause *clause; void *base, *handle; const void *shape; uint64_t rank, bytes; void *device; } Item;
+typedef struct { const Clause *clause; void *base, *handle; const void *shape; uint64_t rank, bytes; void *used; uint64_t used_bytes; void *device; } Item;
 typedef struct { char *scratch[3]; uint32_t *finished_gangs; } Header;
 typedef struct { uint64_t index[3], count[3]; } Gang;
 typedef struct { const char *name; void *run_lane; uint64_t shared_bytes, frame_bytes; } EmuKernel;
