@@ -49,8 +49,12 @@ pub fn gather(module: &Module, instance: &Instance, record: &Record, shape: Coun
             let place = at.add(lane, Value::i64((pass * gpu::warp()).into()));
             let (owner, field) = (at.udiv(place, fields), at.urem(place, fields));
             let of_owner = |value: Value| team::shuffle_in_whole_warp(module, at, value, at.zext(owner, Type::i32()));
-            let theirs = at.offset(address, at.distance(of_owner(address), address));
-            write(at.add(at.sub(rank, lane), owner), field, theirs, if is_certain { stored } else { of_owner(stored) });
+            // An offset from a lane's own address keeps its address space, but a lane that stored nothing has none.
+            let (theirs, stored) = match is_certain {
+                true => (at.offset(address, at.distance(of_owner(address), address)), stored),
+                false => (of_owner(address), of_owner(stored)),
+            };
+            write(at.add(at.sub(rank, lane), owner), field, theirs, stored);
         }
         team::whole_warp_barrier(module, at);
     };
