@@ -104,7 +104,8 @@ fn a_load_passes_stores_to_other_elements_of_its_array() {
 
 #[test]
 fn stores_to_a_structure_wait_unless_something_later_may_read_them() {
-    let records = |last: &str| plain(&format!("par i n\n  write a 5*i\n  write a 5*i+1\n  write a 5*i+3\n  {last}")).records;
+    let records =
+        |last: &str| plain(&format!("par i n\n  write a 5*i\n  write a 5*i+1\n  write a 5*i+3\n  {last}")).records;
     assert_eq!(records("read a 5*i+2")[0].fields, 4);
     assert_eq!(records("read a 5*i+p"), []);
 }

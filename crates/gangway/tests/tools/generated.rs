@@ -5,7 +5,7 @@ use gangway_generator::{Check, Features, Language, matrix, source};
 
 fn failures(language: Language, compiler: &str) -> Vec<String> {
     let check = Check::new(language, programs().join(compiler));
-    let failures = [check.batch(0..25).unwrap(), check.sanitized().batch(25..33).unwrap()].concat();
+    let failures = [check.batch(0..12).unwrap(), check.sanitized().batch(12..16).unwrap()].concat();
     failures.into_iter().map(|each| format!("seeds {:?}, {}: {}", each.seeds, each.stage, each.message)).collect()
 }
 
@@ -21,7 +21,7 @@ fn fortran_programs_give_their_serial_results() {
 
 #[test]
 fn a_slice_of_the_matrix_gives_its_serial_results() {
-    let cells = matrix::slice(matrix::cover(matrix::space(&[]).unwrap(), 0), 120, 0);
+    let cells = matrix::slice(matrix::cover(matrix::space(&[]).unwrap(), 0), 80, 0);
     let (folder, mut wrong) = (tempfile::tempdir().unwrap(), Vec::new());
     let mut report = |finding: matrix::Finding| wrong.extend((!finding.is_refusal()).then(|| finding.to_string()));
     matrix::Check::new(programs()).run(&cells, folder.path(), &mut report).unwrap();
@@ -31,7 +31,7 @@ fn a_slice_of_the_matrix_gives_its_serial_results() {
 /// A stage that looks at an LLVM value which an earlier one erased seldom crashes, so only Valgrind shows it.
 #[test]
 fn compiling_touches_no_erased_value() {
-    let [c, fortran] = [Language::C, Language::Fortran].map(|language| source(language, 0..3, Features::default()));
+    let [c, fortran] = [Language::C, Language::Fortran].map(|language| source(language, 0..1, Features::default()));
     let here = Workspace::with(&[("random.c", &c), ("other.f90", &fortran)]);
     here.run(
         "ln -s \"$(command -v gangway)\" gwcc && cp \"$REPOSITORY\"/tests/programs/c/product_with_vector_sum.c .

@@ -111,7 +111,7 @@ fn do_concurrent_becomes_a_nest_with_the_last_index_outermost() {
     );
     let result = marked(source);
     let roles: Vec<_> = result.table.constructs[1].items.iter().map(|item| item.role).collect();
-    assert_eq!((roles, loops(&result)[0].gpu.depth), (vec![Role::Private, Role::Reduction(ReductionOp::Max)], 2));
+    assert_eq!((roles, loops(&result)[0].gpu.depth), (vec![Role::FirstPrivate, Role::Reduction(ReductionOp::Max)], 2));
 }
 
 #[test]

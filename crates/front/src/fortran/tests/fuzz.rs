@@ -65,7 +65,9 @@ fn random_programs_are_refused_or_marked_in_full() {
         let options = Options { openacc: true, openmp_target: true, do_concurrent: random.below(2) == 0 };
         let Ok(Some(result)) = mark_with(&source, options, &[("m", &source)]) else { continue };
         let text = String::from_utf8_lossy(&result.text);
-        for (id, construct) in result.table.constructs.iter().enumerate() {
+        // The host's own `parallel` directives come last, and have no markers.
+        let marked = result.table.constructs.iter().take_while(|each| !matches!(each.kind, Kind::HostParallel));
+        for (id, construct) in marked.enumerate() {
             let count = |marker: &str| text.matches(&format!("call gw__{marker}({id}_8")).count();
             let expected = match &construct.kind {
                 Kind::Atomic => [0, 0, 0, 1],
