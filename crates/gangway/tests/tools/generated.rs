@@ -5,7 +5,7 @@ use gangway_generator::{Check, Features, Language, matrix, source};
 
 fn failures(language: Language, compiler: &str) -> Vec<String> {
     let check = Check::new(language, programs().join(compiler));
-    let failures = [check.batch(0..12).unwrap(), check.sanitized().batch(12..16).unwrap()].concat();
+    let failures = [check.batch(0..12).unwrap(), check.sanitized().batch(25..29).unwrap()].concat();
     failures.into_iter().map(|each| format!("seeds {:?}, {}: {}", each.seeds, each.stage, each.message)).collect()
 }
 
