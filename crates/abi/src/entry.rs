@@ -29,7 +29,8 @@ pub mod mode {
     /// With [`DEFER`]: it includes their launches. If the construct is asynchronous, the host goes straight to another
     /// such construct or to [`super::resident::FLUSH`].
     pub const HOLD: u64 = 1 << 10;
-    /// In place of [`DEFER`]: its kernels reach only the data of its items and members, but no guard follows.
+    /// In place of [`DEFER`]: its kernels reach only the data of its items and members, but no guard follows. The other
+    /// two bits then count only in a program that calls [`super::CLOCKS_ASK`].
     pub const DESCRIBED: u64 = 1 << 11;
 }
 
@@ -100,14 +101,16 @@ pub const CURRENT_DEVICE: &str = "__gw_current_device";
 /// `const Gang *(void)`: the gang that this CPU thread is running; the only gang of one outside a kernel.
 pub const CURRENT_GANG: &str = "__gw_current_gang";
 
-/// `void (void)`: the thread is about to read a clock, so the launches that it holds back must be made.
+/// `void (void)`: the thread is about to read a clock, so the launches and waits that it has put off must be made.
 pub const CLOCK: &str = "__gw_clock";
-/// The functions that read clocks, or that programs call to make a time fair.
+/// `void (const void *start, const void *end)`: the code between these calls [`CLOCK`] ahead of each of [`CLOCKS`].
+pub const CLOCKS_ASK: &str = "__gw_clocks_ask";
+/// The functions that read clocks, or that programs call to make a time fair. The child of `fork` could not wait.
 pub const CLOCKS: &str = "clock clock_gettime gettimeofday time times timespec_get getrusage ftime omp_get_wtime \
     omp_get_wtime_ MPI_Wtime mpi_wtime_ mpi_wtime_f08_ _ZNSt6chrono3_V212steady_clock3nowEv \
     _ZNSt6chrono3_V212system_clock3nowEv _ZNSt3__16chrono12steady_clock3nowEv _ZNSt3__16chrono12system_clock3nowEv \
     _FortranACpuTime _FortranASystemClockCount _FortranADateAndTime _gfortran_system_clock_4 _gfortran_system_clock_8 \
-    _gfortran_cpu_time_4 _gfortran_cpu_time_8 cudaEventRecord cudaDeviceSynchronize";
+    _gfortran_cpu_time_4 _gfortran_cpu_time_8 cudaEventRecord cudaDeviceSynchronize fork";
 
 /// Automatic residency. From the end of a construct with a [`crate::data::flag::RESIDENT`] clause, the thread calls
 /// [`resident::TOUCH`] before it reads, writes or frees memory that the clause may name, and writes all memory in that

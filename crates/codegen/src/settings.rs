@@ -4,7 +4,7 @@ use gangway_abi::device;
 use gangway_plan::Optimisation;
 use gangway_plan::residency::Savings;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Settings {
     pub file: String,
     /// Tells this compilation from every other in a program.

@@ -1,6 +1,7 @@
 //! The middle end's passes, in their order: from marked IR to a host module and a device module.
 
 mod chains;
+pub mod imports;
 mod kernel;
 mod lifting;
 mod passes;
@@ -16,7 +17,7 @@ use gangway_directives::{Diagnostic, InternalError, Severity, Span};
 use gangway_front::table::Table;
 use gangway_inspect::Unit;
 use gangway_inspect::code::model::{Directive, Work};
-use gangway_llvm::{Module, Output, TargetMachine};
+use gangway_llvm::{Function, Module, Output, TargetMachine};
 pub use gangway_plan::Optimisation;
 use gangway_plan::feedback::{self, Reports};
 use kernel::{Compiler, Inlinable};
@@ -33,6 +34,8 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
     /// For [`link_chains`], with whether it has kernels that may be fused.
     summary: Option<(Vec<u8>, bool)>,
+    /// If its kernels call routines of other files, or if it has routines for theirs.
+    pub source: Option<imports::Source>,
 }
 
 impl Compiled {
@@ -45,6 +48,11 @@ impl Compiled {
 }
 
 impl Compiled {
+    /// Likewise for what the link step needs to compile the file again.
+    pub fn attach_source(&self, source: Vec<u8>, unit_key: &str, device: &gangway_link::Settings) {
+        gangway_link::sources::attach(&self.host.module, source, unit_key, device);
+    }
+
     pub fn device_text(&self) -> String {
         self.device.iter().filter_map(|bitcode| Module::parse(bitcode).ok()).map(|module| module.text()).collect()
     }
@@ -91,7 +99,11 @@ pub fn compile(
     if settings.traps != 0 {
         traps::note_operations(&module);
     }
+    let borrowed = imports::borrowed(&module);
     let mut lifted = lifting::lift(&passes, &unit)?;
+    let source = imports::Source::of(&unit, &lifted, settings);
+    let is_parallel = |function: &Function| lifted.routines.iter().any(|routine| routine.function == *function);
+    borrowed.iter().filter(|function| !is_parallel(function)).for_each(|function| function.delete_body());
     let mut compiler = Compiler {
         unit: &unit,
         passes: &passes,
@@ -111,8 +123,11 @@ pub fn compile(
     let records = host::Records::new(&module, settings);
     // Only now, since the passes over the host's code would take these copies for callers.
     if settings.has_gpu() {
-        compiler.sequential = gpu::SequentialCopies::of(&lifted.routines);
         compiler.inlinable = Inlinable::of(&lifted.routines);
+    }
+    lifted.routines.extract_if(.., |it| borrowed.contains(&it.function)).for_each(|it| it.function.delete_body());
+    if settings.has_gpu() {
+        compiler.sequential = gpu::SequentialCopies::of(&lifted.routines);
     }
     let (mut regions, mut errors) = (Vec::new(), Vec::new());
     let routines = lifted
@@ -188,6 +203,7 @@ pub fn compile(
         plan,
         warnings,
         summary,
+        source,
     })
 }
 

@@ -56,6 +56,8 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
         promote(unit, function, span)
     });
     let declared = directives::declared_globals(unit, &prepared);
+    let symbols = unit.module.globals().into_iter().filter(|global| !global.is_local_to_file());
+    lifted.declared = symbols.filter_map(|global| Some((global.name(), *declared.actions.get(&global)?))).collect();
     let compute = |variables: &mut Variables, cfg: &Cfg, site: Site, directive: &mut Directive| {
         let (function, span) = (directive.begin.block().function(), &directive.plan.span.clone());
         let isolate = || ComputeConstruct::isolate(unit, variables, cfg, site, directive);

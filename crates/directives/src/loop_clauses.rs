@@ -1,6 +1,6 @@
 //! What a loop's clauses ask of one kind of device, in any directive set.
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct LoopClauses {
     pub mode: Option<LoopMode>,
     /// The dimension of a `gang` clause: 1 unless it says otherwise.
@@ -17,7 +17,7 @@ pub struct LoopClauses {
     pub tile: Vec<Option<u64>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum LoopMode {
     Seq,
     Independent,

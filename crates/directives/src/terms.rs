@@ -1,6 +1,6 @@
 //! Words that every stage uses.
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Language {
     #[default]
     C,
@@ -9,7 +9,7 @@ pub enum Language {
 }
 
 /// Which set of directives a construct was written in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Dialect {
     #[default]
     OpenAcc,
@@ -19,7 +19,7 @@ pub enum Dialect {
 }
 
 /// Levels of parallelism, innermost first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Level {
     Seq,
     Vector,

@@ -107,7 +107,7 @@ pub fn mark(
     walk.write_reducers();
     walk.builder.add_host_parallels();
     let Builder { mut table, warnings, .. } = walk.builder;
-    table.unseen_names = unseen_names(&statements, &places);
+    table.unseen_names = unseen_names(&statements, &places).into_iter().collect();
     let associates =
         statements.iter().zip(&places).filter(|(_, it)| matches!(it.syntax, Some(syntax::Syntax::Associate(_))));
     table.associate_lines =

@@ -76,3 +76,5 @@ pub const ATOMIC: &str = "__gw_mark_atomic";
 /// A C or C++ function under an unnamed `routine` directive has `annotate("gw.routine.N")`, where `N` indexes
 /// [`crate::table::Table::routines`].
 pub const ROUTINE_ANNOTATION: &str = "gw.routine.";
+/// A function that comes from another file has such an `N` as this property.
+pub const ROUTINE_PROPERTY: &str = "gw-routine-directive";

@@ -1,12 +1,13 @@
 //! What each marker stands for: the directives of a file, checked, and freed of their spelling.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use gangway_abi::data::Action;
 use gangway_directives::{Dialect, Language, Level, ReductionOp, Span};
 pub use gangway_directives::{LoopClauses, LoopMode};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Table {
     pub language: Language,
     pub constructs: Vec<Construct>,
@@ -14,19 +15,21 @@ pub struct Table {
     pub routines: Vec<Routine>,
     /// Variables under a `declare` in the Fortran modules that this file uses.
     pub declared: Vec<Name>,
+    /// The symbols under a `declare` in the files whose routines the link step has brought into this one.
+    pub declared_elsewhere: Vec<(String, Action)>,
     /// Fortran's associate names under which no directive stands. Debug info shows them as variables of their own.
-    pub unseen_names: HashSet<String>,
+    pub unseen_names: BTreeSet<String>,
     /// The lines of each `associate` construct, outer ones first.
     pub associate_lines: Vec<std::ops::RangeInclusive<u32>>,
     /// Fortran's dummy arrays whose last extent is written as `1`, which old programs use for `*`.
-    pub open_ended: HashSet<String>,
+    pub open_ended: BTreeSet<String>,
     /// The pure Fortran procedures that the file defines.
-    pub pure_procedures: HashSet<String>,
+    pub pure_procedures: BTreeSet<String>,
     /// The `declare mapper` directives of this file and of the Fortran modules that it uses.
     pub mappers: Vec<Mapper>,
     pub reducers: Vec<Reducer>,
     /// The static variables that OpenMP's `allocate` puts in each team's own memory.
-    pub team_variables: HashSet<String>,
+    pub team_variables: BTreeSet<String>,
     /// It has the loops of C++'s parallel algorithms.
     pub has_algorithms: bool,
     /// The [`gangway_abi::option`] bits that its `requires` directives stand for.
@@ -35,7 +38,7 @@ pub struct Table {
 
 /// A `declare reduction`. Each of its types has a function whose name starts with `stem` and [`Self::START`], and one
 /// with [`Self::COMBINE`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reducer {
     pub identifier: String,
     pub stem: String,
@@ -50,7 +53,7 @@ impl Reducer {
     pub const COMBINE: &str = "combine";
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mapper {
     /// `None` for the default one.
     pub identifier: Option<String>,
@@ -63,7 +66,7 @@ pub struct Mapper {
     pub lines: Option<std::ops::RangeInclusive<u32>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MapperFunction {
     /// The one that holds this construct.
     Holding(usize),
@@ -71,14 +74,14 @@ pub enum MapperFunction {
 }
 
 /// A procedure or global as the source names it; in lower case for Fortran.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Name {
     /// The Fortran module that defines it, where that is known.
     pub module: Option<String>,
     pub name: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Construct {
     pub span: Span,
     /// The last line of the statements that it governs.
@@ -91,7 +94,7 @@ pub struct Construct {
     pub operands: Vec<Operand>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Kind {
     Compute {
         kind: Compute,
@@ -133,7 +136,7 @@ pub enum Kind {
     HostParallel,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Block {
     pub ends_in_barrier: bool,
     /// The name of a `critical` construct, which may be empty.
@@ -144,14 +147,14 @@ pub struct Block {
     pub private_around: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Compute {
     Parallel,
     Serial,
     Kernels,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DefaultData {
     None,
     Present,
@@ -159,7 +162,7 @@ pub enum DefaultData {
     Map([Option<Action>; 4]),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Category {
     Scalar,
     #[default]
@@ -174,7 +177,7 @@ impl DefaultData {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Loop {
     /// The compute construct that it is combined with.
     pub combined_with: Option<usize>,
@@ -193,7 +196,7 @@ pub struct Loop {
 }
 
 /// Who shares the work of an OpenMP construct.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sharing {
     pub teams: bool,
     /// It starts threads: one, if its mode is [`LoopMode::Seq`].
@@ -206,7 +209,7 @@ pub struct Sharing {
 }
 
 /// One variable of a clause.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Item {
     /// As written, without blanks: `s.a[0:n]`.
     pub text: String,
@@ -221,7 +224,7 @@ pub struct Item {
     pub identifier: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// With [`gangway_abi::data::flag`] bits for its modifiers and for the directive's `finalize` and `if_present`.
     Data(Action, u32),
@@ -239,7 +242,7 @@ pub enum Role {
 }
 
 /// An integer or logical expression of a clause.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Operand {
     pub meaning: Meaning,
     pub text: String,
@@ -248,7 +251,7 @@ pub struct Operand {
 }
 
 /// The sizes that a loop inside `kernels` gives, as in `vector(64)`, are operands of that loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Meaning {
     If,
     /// A bare `self` has the value 1.
@@ -281,7 +284,7 @@ pub enum Meaning {
     Ordered,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Routine {
     pub span: Span,
     /// `None` where the function carries [`crate::marker::ROUTINE_ANNOTATION`]. A lambda that a `bind` clause
@@ -295,7 +298,7 @@ pub struct Routine {
     pub nohost: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bind {
     /// A procedure of the source language, which must reach the IR if this file defines it.
     Identifier(String),

@@ -1,4 +1,4 @@
-/* Chains that span files hold launches back across any call, so each clock must ask for them first.
+/* Launches and waits are put off across any call, so each clock must ask for them first.
    CLOCKS has a WRAP for each that the program uses. None has more than six integers and pointers for its arguments. */
 void __gw_clock(void);
 
@@ -12,3 +12,10 @@ void __gw_clock(void);
     }
 
 CLOCKS
+
+#ifdef CLOCKS_ASK
+void CLOCKS_ASK(const void *, const void *);
+extern const char __executable_start[], _end[];
+
+__attribute__((constructor)) static void let_waits_lag(void) { CLOCKS_ASK(__executable_start, _end); }
+#endif

@@ -126,7 +126,7 @@ fn compile(session: &Session, source: Source, folder: &Path, temporary: &Path) -
     }
     let object = output.as_deref().unwrap_or(temporary);
     pipeline::compile(session, &job, object)?;
-    shims::choose_subnormals(session, object, folder)
+    shims::choose_subnormals(session, shims::subnormal_mode(options), object, folder)
 }
 
 /// Removes what an earlier build left, so that a failure or a crash leaves no output. It is only written last.

@@ -5,6 +5,7 @@
 mod bounds;
 mod cache;
 mod chains;
+mod clocks;
 mod commands;
 mod crash;
 mod cublas;
@@ -16,6 +17,7 @@ mod foreign_modules;
 mod fortran;
 mod host;
 mod host_messages;
+mod imports;
 mod libraries;
 mod link;
 mod mpi;

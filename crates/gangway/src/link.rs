@@ -2,7 +2,7 @@
 
 use crate::driver::Session;
 use crate::flags::{Input, Options};
-use crate::{chains, cuda, mpi, pipeline, resources, shims, tools};
+use crate::{chains, clocks, cuda, imports, mpi, pipeline, resources, shims, tools};
 use anyhow::Result;
 use gangway_directives::Language;
 use gangway_link::Symbols;
@@ -41,6 +41,7 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
         // LLVM puts a large COMMON among the small data, which the linker then takes to be within 2 GiB of the code.
         command.arg("-Wl,--no-relax");
     }
+    let inputs = &imports::link(session, inputs)?;
     let files = objects_and_archives(options, inputs);
     let resolved = gangway_link::resolve(&files, &session.device_settings);
     if let Some(images) = session.reporter.check(resolved)? {
@@ -55,7 +56,8 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     });
     shims::add(&mut command, &[shims::heap(options.runtime_options, &symbols)?, wrappers].concat());
     shims::add(&mut command, &shims::cuda_launch(&symbols)?);
-    shims::add(&mut command, &chains::link(session, &files, &symbols)?);
+    let chains = chains::link(session, &files)?;
+    shims::add(command.args(&chains), &clocks::wrappers(options, &symbols, !chains.is_empty())?);
     if symbols.defined.contains(PROFILING_HOOK) {
         command.arg(format!("-Wl,--export-dynamic-symbol={PROFILING_HOOK}"));
     }
@@ -140,15 +142,28 @@ fn argument(input: &Input) -> String {
     }
 }
 
-/// The files that may carry device code: those named, also inside `-Wl,`, and the archives that `-l` may mean.
-fn objects_and_archives(options: &Options, inputs: &[Input]) -> Vec<PathBuf> {
+/// The file that the linker reads for an input, if that may be an object or an archive.
+pub fn named_file(options: &Options, input: &Input) -> Option<PathBuf> {
+    match input {
+        Input::File(path, _) => Some(path.clone()),
+        Input::Library(name) if find_library(options, &format!(":lib{name}.so")).is_none() => {
+            find_library(options, name)
+        }
+        _ => None,
+    }
+}
+
+/// Where `-l` finds an archive, or a file whose name follows a colon.
+fn find_library(options: &Options, name: &str) -> Option<PathBuf> {
     let from_environment = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
-    let mut directories = options.library_directories.clone();
-    directories.extend(std::env::split_paths(&from_environment).chain(["/usr/local/lib".into()]));
-    let archive = |name: &str| {
-        let file = name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), String::from);
-        directories.iter().map(|directory| directory.join(&file)).find(|path| path.is_file())
-    };
+    let others = std::env::split_paths(&from_environment).chain(["/usr/local/lib".into()]);
+    let file = name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), String::from);
+    options.library_directories.iter().cloned().chain(others).map(|it| it.join(&file)).find(|path| path.is_file())
+}
+
+/// The files that may carry device code: those named, also inside `-Wl,`, and the archives that `-l` may mean.
+pub fn objects_and_archives(options: &Options, inputs: &[Input]) -> Vec<PathBuf> {
+    let archive = |name: &str| find_library(options, name);
     let mut files = Vec::new();
     for input in inputs {
         match input {

@@ -10,7 +10,7 @@ use crate::flags::{Dump, Goal};
 use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
-use crate::{bounds, cache, chains, crash, dependencies, fortran, host_messages, report, shims, tools};
+use crate::{bounds, cache, chains, crash, dependencies, fortran, host_messages, imports, report, shims, tools};
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_compile::Compiled;
 use gangway_directives::Language;
@@ -80,6 +80,9 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     dump(session, Dump::Plan, || &compiled.plan)?;
     dump(session, Dump::Llvm, || compiled.host.text())?;
     dump(session, Dump::Device, || compiled.device_text())?;
+    if options.last_host_flag(&INSTRUMENTING).is_none() {
+        imports::attach(session, &compiled, &bitcode)?;
+    }
     emit(session, job, compiled, &settings, output)
 }
 
@@ -267,17 +270,26 @@ fn emit(
     })?;
     let finished = session.reporter.check(finished.transpose())?;
     let host_object = host_object?;
-    let Some(finished) = finished else { return write(output, &host_object) };
-
-    session.reporter.show(&finished.warnings)?;
-    if let Some(ptx) = &finished.ptx {
-        show_ptx(session, job, ptx)?;
+    if let Some(finished) = &finished {
+        session.reporter.show(&finished.warnings)?;
+        finished.ptx.iter().try_for_each(|ptx| show_ptx(session, job, ptx))?;
     }
-    let parts = [job.folder.join("host.part"), job.folder.join("device.part")];
-    write(&parts[0], &host_object)?;
-    write(&parts[1], &finished.object)?;
-    let marks = shims::heap_marks(unit.options);
-    session.runner.run(Command::new("ld").args(marks).args(["-r", "-o"]).arg(output).args(parts))
+    join(session, job.folder, (&host_object, finished.as_ref().map(|it| &it.object[..])), unit.options, output)
+}
+
+/// Makes one object of the host's and the device's. `options` are the runtime's.
+pub fn join(
+    session: &Session,
+    folder: &Path,
+    (host, device): (&[u8], Option<&[u8]>),
+    options: u32,
+    output: &Path,
+) -> Result<()> {
+    let Some(device) = device else { return write(output, host) };
+    let parts = [folder.join("host.part"), folder.join("device.part")];
+    write(&parts[0], host)?;
+    write(&parts[1], device)?;
+    session.runner.run(Command::new("ld").args(shims::heap_marks(options)).args(["-r", "-o"]).arg(output).args(parts))
 }
 
 fn instrument(session: &Session, job: &Job, host_ir: &str) -> Result<Vec<u8>> {

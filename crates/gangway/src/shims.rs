@@ -117,11 +117,14 @@ pub fn cuda_launch(program: &Symbols) -> Result<Vec<PathBuf>> {
     has_both.then(|| compile("cuda_launch.c", &[], ())).into_iter().collect()
 }
 
+/// The bits of the processor's control register that the flags set.
+pub fn subnormal_mode(options: &Options) -> u32 {
+    u32::from(options.flushes_results) << 15 | u32::from(options.flushes_operands) << 6
+}
+
 /// As with nvc, `-Mflushz` and `-Mdaz` act where the main program is compiled with them.
-pub fn choose_subnormals(session: &Session, object: &Path, folder: &Path) -> Result<()> {
-    let options = session.options;
-    let bits = u32::from(options.flushes_results) << 15 | u32::from(options.flushes_operands) << 6;
-    if bits == 0 || options.goal < Goal::Object || !Symbols::of(&[object]).defined.contains("main") {
+pub fn choose_subnormals(session: &Session, bits: u32, object: &Path, folder: &Path) -> Result<()> {
+    if bits == 0 || session.options.goal < Goal::Object || !Symbols::of(&[object]).defined.contains("main") {
         return Ok(());
     }
     let (part, mode) = (folder.join("main.part"), compile("subnormals.c", &[format!("-DBITS={bits}")], ())?);

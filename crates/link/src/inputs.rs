@@ -1,18 +1,24 @@
 //! Reads the objects and archives of a link, and works out which members the host's linker will take.
 
 use crate::record::{self, Record};
-use crate::{Outcome, summaries};
+use crate::{Outcome, sources, summaries};
 use gangway_directives::{Diagnostic, Span};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// An object file or a member of an archive.
+#[derive(Default)]
 pub struct Input {
+    pub path: PathBuf,
+    pub member: Option<PathBuf>,
     pub records: Vec<Record>,
     pub summaries: Vec<Record>,
+    pub sources: Vec<Record>,
     pub defined: Vec<Vec<u8>>,
+    /// Those of them that are not weak.
+    pub unique: Vec<Vec<u8>>,
     pub undefined: Vec<Vec<u8>>,
     pub is_linked: bool,
 }
@@ -55,26 +61,30 @@ fn read_file(path: &Path, inputs: &mut Vec<Input>) -> Result<(), String> {
     let Ok(file) = std::fs::File::open(path) else { return Ok(()) };
     // Only headers, symbols and records are read, so large libraries cost little.
     let data = ReadCache::new(file);
-    let Ok(archive) = ArchiveFile::parse(&data) else { return read_object(&data, true, inputs) };
+    let blank =
+        |member: Option<PathBuf>| Input { path: path.into(), is_linked: member.is_none(), member, ..Input::default() };
+    let Ok(archive) = ArchiveFile::parse(&data) else { return read_object(&data, blank(None), inputs) };
     for member in archive.members().map_while(Result::ok) {
+        let name = PathBuf::from(&*String::from_utf8_lossy(member.name()));
         if member.is_thin() {
-            let member_path = path.with_file_name(&*String::from_utf8_lossy(member.name()));
-            read_object(&*std::fs::read(member_path).unwrap_or_default(), false, inputs)?;
+            read_object(&*std::fs::read(path.with_file_name(&name)).unwrap_or_default(), blank(Some(name)), inputs)?;
         } else {
             let (offset, size) = member.file_range();
-            read_object(data.range(offset, size), false, inputs)?;
+            read_object(data.range(offset, size), blank(Some(name)), inputs)?;
         }
     }
     Ok(())
 }
 
-fn read_object<'data>(data: impl ReadRef<'data>, is_linked: bool, inputs: &mut Vec<Input>) -> Result<(), String> {
+fn read_object<'data>(data: impl ReadRef<'data>, mut input: Input, inputs: &mut Vec<Input>) -> Result<(), String> {
     let Some(file) = object::File::parse(data).ok().filter(|file| file.kind() == ObjectKind::Relocatable) else {
         return Ok(());
     };
-    let mut input =
-        Input { records: Vec::new(), summaries: Vec::new(), defined: Vec::new(), undefined: Vec::new(), is_linked };
-    for (name, records) in [(record::SECTION, &mut input.records), (summaries::SECTION, &mut input.summaries)] {
+    for (name, records) in [
+        (record::SECTION, &mut input.records),
+        (summaries::SECTION, &mut input.summaries),
+        (sources::SECTION, &mut input.sources),
+    ] {
         for section in file.sections().filter(|section| section.name() == Ok(name)) {
             records.extend(Record::decode_all(section.data().map_err(|error| error.to_string())?)?);
         }
@@ -84,6 +94,7 @@ fn read_object<'data>(data: impl ReadRef<'data>, is_linked: bool, inputs: &mut V
         if symbol.is_weak() && name.starts_with(crate::neutral::image_symbol("").as_bytes()) {
             continue;
         } else if !symbol.is_undefined() {
+            input.unique.extend((!symbol.is_weak()).then(|| name.clone()));
             input.defined.push(name);
         } else if !symbol.is_weak() {
             input.undefined.push(name);

@@ -18,6 +18,7 @@ mod record;
 mod resolve;
 mod settings;
 mod source;
+pub mod sources;
 mod stack;
 pub mod summaries;
 mod unit;
@@ -26,7 +27,7 @@ pub use division::is_division;
 pub use gangway_ir::library::is_pure_library_function;
 pub use graph::is_indirect;
 pub use inputs::Symbols;
-pub use resolve::resolve;
+pub use resolve::{in_parallel, resolve};
 pub use settings::Settings;
 pub use unit::{Finished, finish_unit};
 

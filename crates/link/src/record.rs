@@ -4,6 +4,7 @@
 //! alignment, so a relocatable link may simply join their sections.
 
 use crate::Settings;
+use gangway_llvm::{Linkage, Module, Value};
 
 pub const SECTION: &str = ".gangway.device";
 const MAGIC: &[u8] = b"GANGWAY\0";
@@ -21,6 +22,22 @@ pub struct Record {
 }
 
 impl Record {
+    /// One whose contents only the middle end can read.
+    pub fn of(contents: Vec<u8>, unit_key: &str, settings: &Settings) -> Self {
+        let (unit_key, settings) = (unit_key.into(), settings.clone());
+        Self { unit_key, settings, lacks_image: false, routines: Vec::new(), bitcode: contents }
+    }
+
+    /// Puts it in a host module that is yet to be optimised.
+    pub fn attach(&self, module: &Module, symbol: &str, section: &str) {
+        let carried = module.add_constant(symbol, Value::bytes(&self.encode())).aligned(1);
+        carried.set_section(section);
+        carried.exclude_from_programs();
+        // Nothing refers to it, so the optimiser would drop it otherwise.
+        carried.set_linkage(Linkage::LLVMWeakAnyLinkage);
+        carried.hide();
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let Settings { nvidia, emu, architectures, fast_math, flushes, fma, line_info, max_registers, .. } =
             &self.settings;

@@ -51,7 +51,7 @@ pub fn resolve(paths: &[impl AsRef<Path>], settings: &Settings) -> Outcome<Optio
 }
 
 /// The result of `job` for each index below `count`, in order.
-fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Outcome<Vec<(usize, T)>> {
+pub fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Outcome<Vec<(usize, T)>> {
     let next = AtomicUsize::new(0);
     let work = || {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

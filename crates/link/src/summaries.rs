@@ -4,7 +4,7 @@
 use crate::record::Record;
 pub use crate::record::take_counted;
 use crate::{Settings, inputs};
-use gangway_llvm::{Linkage, Module, Value};
+use gangway_llvm::Module;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -12,14 +12,7 @@ pub(crate) const SECTION: &str = ".gangway.summary";
 
 /// `unit_key` is empty unless the file has kernels that may be fused.
 pub fn attach(module: &Module, summary: Vec<u8>, unit_key: &str, settings: &Settings) {
-    let (unit_key, settings) = (unit_key.into(), settings.clone());
-    let record = Record { unit_key, settings, lacks_image: false, routines: Vec::new(), bitcode: summary };
-    let carried = module.add_constant("__gw_summary", Value::bytes(&record.encode())).aligned(1);
-    carried.set_section(SECTION);
-    carried.exclude_from_programs();
-    // Nothing refers to it, so the optimiser would drop it otherwise.
-    carried.set_linkage(Linkage::LLVMWeakAnyLinkage);
-    carried.hide();
+    Record::of(summary, unit_key, settings).attach(module, "__gw_summary", SECTION);
 }
 
 /// The settings of the first file with such kernels, and the summaries of the files on the way to those that have the

@@ -2,7 +2,7 @@
 
 macro_rules! optimisations {
     ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         pub enum Optimisation {
             $($(#[$doc])* $variant,)*
         }

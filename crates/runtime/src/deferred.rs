@@ -5,13 +5,14 @@
 
 mod alternation;
 mod chains;
+mod lag;
 mod members;
 mod rows;
 
 use crate::context::{Context, Work};
 use crate::data::Piece;
 use crate::device::{DeviceId, Queue, Request, Span};
-use crate::error::Result;
+use crate::error::{Origin, Result};
 use crate::registry::records;
 use crate::sync::lock;
 use alternation::{Pairs, Pointer};
@@ -26,6 +27,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 thread_local! {
     /// The device whose synchronous queue this thread has not waited for.
     static UNFINISHED: Cell<Option<&'static Context>> = const { Cell::new(None) };
+    /// That wait may [`lag`].
+    static MAY_LAG: Cell<bool> = const { Cell::new(false) };
     static HAS_PAIRS: Cell<bool> = const { Cell::new(false) };
     static HOLDS_LAUNCHES: Cell<bool> = const { Cell::new(false) };
     static IS_COUNTED: Cell<bool> = const { Cell::new(false) };
@@ -49,10 +52,12 @@ fn count_thread() -> Result {
         return Ok(());
     }
     let mut pairs = lock(&PAIRS);
-    WANTS_PAIRS.store(false, Ordering::Relaxed);
+    WANTS_PAIRS.store(false, Ordering::SeqCst);
     pairs.settle()?;
     drop(pairs);
-    with_chains(Chains::settle)
+    with_chains(Chains::settle)?;
+    // The first thread may have left its wait undone.
+    crate::context::started().iter().try_for_each(|context| context.device.wait(Queue::Sync))
 }
 
 fn with_chains<T>(call: impl FnOnce(&mut Chains) -> Result<T>) -> Result<T> {
@@ -95,11 +100,27 @@ pub fn release_launches() -> Result {
 /// Ahead of giving the program a device address or a stream.
 pub fn expose() -> Result {
     IS_EXPOSED.store(true, Ordering::Relaxed);
-    put_back()
+    settle()
+}
+
+#[inline]
+pub fn is_exposed() -> bool {
+    IS_EXPOSED.load(Ordering::Relaxed)
+}
+
+/// Whether a construct's wait may [`lag`], given that the program has had no address of its data.
+pub fn may_lag(origin: Origin) -> bool {
+    matches!(origin, Origin::Directive(site) if lag::is_allowed_at(site))
+}
+
+/// Ahead of reading a clock.
+pub fn settle_for_clock() -> Result {
+    release_launches()?;
+    if MAY_LAG.get() { finish() } else { Ok(()) }
 }
 
 pub fn is_only_thread() -> bool {
-    WANTS_PAIRS.load(Ordering::Relaxed)
+    WANTS_PAIRS.load(Ordering::SeqCst)
 }
 
 /// Puts all arrays where the program expects them.
@@ -114,7 +135,12 @@ fn settle_pairs() -> Result {
 }
 
 fn finish() -> Result {
-    UNFINISHED.take().map_or(Ok(()), |context| context.device.wait(Queue::Sync))
+    UNFINISHED.take().map_or(Ok(()), |context| context.device.wait(Queue::Sync).map(|()| lag::catch_up()))
+}
+
+/// Ahead of code that has no guards.
+fn finish_or_lag() -> Result {
+    if MAY_LAG.get() && lag::has_room() && is_only_thread() { Ok(()) } else { finish() }
 }
 
 #[inline]
@@ -137,23 +163,27 @@ pub fn settle() -> Result {
 pub fn settle_for_host(is_all_memory: bool, is_written: bool) -> Result<bool> {
     // Code that only reads is no clock, and calls no library.
     if is_all_memory && is_written {
-        if IS_EXPOSED.load(Ordering::Relaxed) {
+        if is_exposed() {
             settle_chains()?;
         } else if HOLDS_LAUNCHES.get() {
             with_chains(|chains| if chains.waits_for_clock() { Ok(()) } else { chains.flush() })?;
         }
     }
     if is_all_memory {
-        settle_pairs().and_then(|()| finish())?;
+        settle_pairs().and_then(|()| finish_or_lag())?;
     }
     Ok(!is_settled())
 }
 
-/// Takes over the wait for a construct's kernels.
-pub fn leave_unfinished(work: &mut Work) {
-    if work.queue == Queue::Sync && std::mem::take(&mut work.in_flight) {
-        UNFINISHED.set(Some(work.context));
+/// Takes over the wait for a construct's kernels, as far as a guard follows it or it may lag.
+pub fn leave_unfinished(work: &mut Work, is_guarded: bool, may_lag: bool) -> Result {
+    if !(is_guarded || may_lag) || work.queue != Queue::Sync || !std::mem::take(&mut work.in_flight) {
+        return Ok(());
     }
+    let is_first = UNFINISHED.replace(Some(work.context)).is_none();
+    MAY_LAG.set(may_lag && (is_first || MAY_LAG.get()));
+    lag::count_construct();
+    if is_guarded { Ok(()) } else { finish_or_lag() }
 }
 
 /// Makes a small read for a construct that may defer, if that needs nothing settled. False otherwise.
@@ -198,7 +228,7 @@ pub unsafe fn launch(
     }
     // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
     let is_described = launch.footprint_count > 0 && !is_cpu && is_only_thread();
-    let permission = permission.filter(|it| is_described && (it.is_guarded || !IS_EXPOSED.load(Ordering::Relaxed)));
+    let permission = permission.filter(|it| is_described && (it.is_guarded || !is_exposed()));
     let Some(permission) = permission else {
         return put_back().and_then(|()| submit(work)).map(|()| launch.member_count == 0);
     };

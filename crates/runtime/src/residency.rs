@@ -110,7 +110,7 @@ extern "C" fn __gw_flush() {
 
 #[unsafe(no_mangle)]
 extern "C" fn __gw_clock() {
-    guard(ORIGIN, deferred::release_launches);
+    guard(ORIGIN, deferred::settle_for_clock);
 }
 
 #[unsafe(no_mangle)]

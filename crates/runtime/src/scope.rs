@@ -19,6 +19,8 @@ pub struct Scope {
     construct: Construct,
     /// The [`mode`] bits for what it may leave undone.
     deferral: u64,
+    /// Its wait needs no guard.
+    may_lag: bool,
     /// The device address and the bytes of what it last read, until it changes anything on the device.
     fetched: (usize, Vec<u8>),
 }
@@ -68,9 +70,15 @@ impl Scope {
                 scope.work = work;
                 scope
             }
-            None => Box::new(Self { work, construct: Construct::default(), deferral: 0, fetched: Default::default() }),
+            None => Box::new(Self {
+                work,
+                construct: Construct::default(),
+                deferral: 0,
+                may_lag: false,
+                fetched: Default::default(),
+            }),
         };
-        let Self { work, construct, deferral, fetched } = &mut *scope;
+        let Self { work, construct, deferral, may_lag, fetched } = &mut *scope;
         *deferral = 0;
         fetched.1.clear();
         for item in items.iter_mut() {
@@ -90,6 +98,10 @@ impl Scope {
                 for piece in construct.pieces.iter().filter(|piece| piece.action == Action::UseDevice) {
                     mapper.expose(if piece.section.is_empty() { piece.base } else { piece.section.range().start })?;
                 }
+                let is_exposed =
+                    |piece: &Piece| mapper.device_copy(piece).is_some_and(|it| mapper.is_exposed(it.0.start));
+                *may_lag =
+                    deferred::may_lag(origin) && !(deferred::is_exposed() && construct.pieces.iter().any(is_exposed));
                 Ok(*deferral != 0 && mapper.hides_from_host(&construct.pieces))
             })?;
             // A transfer from pinned memory is still reading it.
@@ -128,7 +140,7 @@ impl Scope {
     fn wind_up(&mut self) -> Result {
         let Construct { loans, results, temporaries, .. } = &self.construct;
         if self.deferral & mode::UNFINISHED != 0 && loans.is_empty() && results.is_empty() && temporaries.is_empty() {
-            deferred::leave_unfinished(&mut self.work);
+            deferred::leave_unfinished(&mut self.work, self.deferral & mode::DEFER != 0, self.may_lag)?;
         }
         // Waiting here leaves the present table free for other threads while the kernels run.
         self.work.finish()?;
@@ -170,6 +182,7 @@ impl Scope {
     #[inline(never)]
     unsafe fn hand_over(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         self.fetched.1.clear();
+        self.may_lag &= launch.member_count == 0 || !deferred::is_exposed();
         let work = &mut self.work;
         let may_hold = self.deferral & mode::HOLD != 0;
         let mut request = Request { may_hold, ..Request::new(kernel, parameters, launch, work.queue) };

@@ -129,5 +129,6 @@ fn build(program: &Program, chains: &[Chain], settings: &Settings) -> Result<Com
         plan: String::new(),
         warnings: Vec::new(),
         summary: None,
+        source: None,
     })
 }

@@ -11,6 +11,8 @@ use gangway_llvm::{Builder, Function, Module, Position, Type, Value};
 pub struct Lifted {
     pub directives: Vec<Directive>,
     pub routines: Vec<Routine>,
+    /// The symbols under a `declare` that other files can name, in order.
+    pub declared: Vec<(String, Action)>,
 }
 
 /// A directive in a host function. Its anchors are marker calls, which Codegen erases.

@@ -4,7 +4,7 @@ use super::markers::Marks;
 use super::names::source_name;
 use crate::Unit;
 use gangway_directives::{Diagnostic, Language, Level};
-use gangway_front::marker::ROUTINE_ANNOTATION;
+use gangway_front::marker::{ROUTINE_ANNOTATION, ROUTINE_PROPERTY};
 use gangway_front::table::{self, Bind, Kind, LoopClauses, Table};
 use gangway_llvm::{Function, Module, Opcode, Value, demangled_base_name};
 use std::collections::{HashMap, HashSet};
@@ -47,6 +47,9 @@ impl Routines {
                 directives.insert(function, routine.clone());
             }
         }
+        directives.extend(module.functions().into_iter().filter_map(|function| {
+            Some((function, table.routines.get(function.property(ROUTINE_PROPERTY)?.parse::<usize>().ok()?)?.clone()))
+        }));
         let mut by_name: HashMap<&str, Vec<&table::Routine>> = HashMap::new();
         for (name, routine) in table.routines.iter().filter_map(|routine| Some((routine.name.as_ref()?, routine))) {
             by_name.entry(name.name.rsplit("::").next().unwrap_or(&name.name)).or_default().push(routine);

@@ -58,6 +58,9 @@ pub fn declared_globals(unit: &Unit, functions: &[(Function, Variables)]) -> Vis
         let symbol = format!("_QM{}E{}", name.module.as_deref().unwrap_or_default(), name.name);
         actions.extend(unit.module.global(&symbol).map(|global| (global, Action::Create)));
     }
+    for (symbol, action) in &unit.table.declared_elsewhere {
+        actions.extend(unit.module.global(symbol).map(|global| (global, *action)));
+    }
     Visible { actions, ..Visible::default() }
 }
 

@@ -87,6 +87,9 @@ pub fn conclude(unit: &Unit, directives: &mut [Directive]) -> Vec<Value> {
     functions.dedup();
     let loops: Vec<NaturalLoop> =
         functions.into_iter().flat_map(|function| launching_loops(function, &queued)).collect();
+    let is_unguarded =
+        |each: &&mut Directive| each.deferral & mode::DESCRIBED != 0 && may_hold(each) && !is_async(each);
+    directives.iter_mut().filter(is_unguarded).for_each(|each| each.deferral |= mode::HOLD);
     for directive in directives.iter_mut().filter(|each| each.deferral & mode::DEFER != 0) {
         // The host expects no overlap with a synchronous kernel.
         let is_prompt = !is_async(directive) || loops.iter().any(|each| each.blocks.contains(&directive.begin.block()));
