@@ -263,6 +263,7 @@ impl Job<'_, '_> {
 
     fn lower_for_gpu(&self, instance: &mut Instance, schedule: &Schedule) -> Result<gpu::Lowered, Diagnostic> {
         let Compiler { unit, passes, sequential, .. } = &*self.compiler;
+        gangway_lift::outline::routine_globals::release(instance.function);
         passes.run("lower-gpu", (Some(instance.function), &self.span), || {
             checks::mark(unit, instance, schedule, self.control.is_some());
             gpu::lower(unit, instance, schedule, sequential, &self.span)

@@ -95,6 +95,7 @@ pub fn compile(
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.takes_hints = !ruled_out(settings).contains(&Optimisation::Hints);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);
+    unit.inlines_routines = settings.has_gpu() && !ruled_out(settings).contains(&Optimisation::Inline);
     let passes = Passes::new(&module, announce);
     if settings.traps != 0 {
         traps::note_operations(&module);
@@ -164,6 +165,7 @@ pub fn compile(
         return Err(errors);
     }
     compiler.inlinable.erase();
+    module.functions().into_iter().for_each(gangway_lift::outline::routine_globals::release);
     let fuse_chains = || chains.build(&mut compiler, &records, &lifted.directives);
     let summary = passes.apply("fuse-chains", (None, &file), fuse_chains).map_err(|error| vec![error])?;
     announce(&settings.file);

@@ -3,6 +3,7 @@
 //! A routine is a construct with no clauses and no host around it, so it skips the passes that deal with those.
 
 use crate::passes::Passes;
+use gangway_abi::data::Action;
 use gangway_codegen::transform::fuse::fuse;
 use gangway_codegen::transform::kernels::{self, Part};
 use gangway_directives::{Diagnostic, Dialect, Level, Span};
@@ -31,7 +32,7 @@ use gangway_lift::outline::openmp::{Threads, team_variables};
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
 use gangway_lift::outline::sections;
 use gangway_lift::outline::sharers::Copied;
-use gangway_lift::outline::{extract, inline, overflow};
+use gangway_lift::outline::{extract, inline, overflow, routine_globals};
 use gangway_llvm::Value;
 use gangway_plan::gangs;
 use std::collections::HashSet;
@@ -175,6 +176,15 @@ impl<'a> Job<'a> {
         if is_array_syntax_parallel {
             passes
                 .apply("assignments", here, || array_syntax::expand_assignments(unit, variables, &fragment.scope()))?;
+        }
+        if self.context == Context::Parallel && unit.inlines_routines {
+            let is_plain = |action: &Action| !matches!(action, Action::DevicePtr | Action::NoCreate);
+            let is_mapped = |global: Value| {
+                site.visible.actions.get(&global).is_some_and(is_plain)
+                    && !by_value.contains(&global)
+                    && !results.contains(&global)
+            };
+            passes.apply("routine-globals", here, || routine_globals::hold(unit, fragment, is_mapped))?;
         }
         let mut binder = Binder::new(unit, variables, directive, (kind, default), site.visible, site.named);
         let body = passes.run("bind", here, || {

@@ -14,8 +14,7 @@ use std::rc::Rc;
 
 impl Job<'_, '_> {
     /// The best first. The usual launch has unit strides, and passes the tests of its loops' independence.
-    pub(super) fn gpu_versions(&mut self, source: &Rc<Instance>) -> Versions {
-        let general = self.inline_routines(source).map_or_else(|| Rc::clone(source), |it| self.keep(it));
+    pub(super) fn gpu_versions(&mut self, general: Rc<Instance>, has_inlined: bool) -> Versions {
         let has_likely_inputs = !(likely::reads(general.function, &self.inputs).is_empty()
             && likely::failures(general.function).is_empty());
         let is_tested = general.plan.loops.iter().any(|each| each.checked);
@@ -29,7 +28,7 @@ impl Job<'_, '_> {
         likely::assume(usual.function, &self.inputs);
         usual.plan.loops.iter_mut().for_each(|each| each.checked = false);
         transform::simplify(self.compiler.unit, &mut usual);
-        if !Rc::ptr_eq(&general, source) {
+        if has_inlined {
             describe_surroundings(usual.function, &mut usual.plan, &usual.nest);
         }
         join_nests(&self.hoister(&usual), &mut usual.plan, &usual.nest);

@@ -5,7 +5,9 @@ use gangway_codegen::transform::{self, columns, inline};
 use gangway_codegen::{Instance, multicore};
 use gangway_directives::Diagnostic;
 use gangway_inspect::code::model::Routine;
-use gangway_lift::describe::nesting::join_nests;
+use gangway_lift::describe::mark_unchanging_loads;
+use gangway_lift::describe::nesting::{describe_surroundings, join_nests};
+use gangway_lift::outline::routine_globals;
 use gangway_llvm::{Function, Position};
 use gangway_plan as plan;
 use gangway_plan::feedback::{Report, Reports};
@@ -69,6 +71,15 @@ impl Job<'_, '_> {
             best.replace(copy).inspect(Instance::erase);
         }
         let mut instance = best?;
+        if routine_globals::substitute(unit.module, instance.function) {
+            transform::simplify(unit, &mut instance);
+        }
+        if self.launch.is_some() {
+            self.hoister(&instance).read_sizes_once(instance.function);
+            transform::simplify(unit, &mut instance);
+            describe_surroundings(instance.function, &mut instance.plan, &instance.nest);
+            mark_unchanging_loads(unit, &self.body(instance.function), &[]);
+        }
         join_nests(&self.hoister(&instance), &mut instance.plan, &instance.nest);
         self.describe(&mut instance);
         transform::mark_arrays_apart(&instance);

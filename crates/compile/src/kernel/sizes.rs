@@ -10,19 +10,23 @@ use std::rc::Rc;
 impl Job<'_, '_> {
     /// The best first.
     pub(super) fn versions_by_sizes(&mut self, source: &Rc<Instance>) -> Versions {
+        let inlined = self.inline_routines(source).map(|it| self.keep(it));
+        let (has_inlined, source) = (inlined.is_some(), inlined.as_ref().unwrap_or(source));
         let (module, symbols) = (self.compiler.unit.module, plan::sizes::choose(&source.plan, &self.compiler.disabled));
-        let Some(launch) = self.launch.filter(|_| !symbols.is_empty()) else { return self.gpu_versions(source) };
+        let Some(launch) = self.launch.filter(|_| !symbols.is_empty()) else {
+            return self.gpu_versions(Rc::clone(source), has_inlined);
+        };
         let mut sized = source.copy("gw.source");
         let mut body = self.body(sized.function);
         let sizes = Sizes::pass(module, &mut body, &sized, &symbols, &Builder::before(launch));
         if sizes.is_empty() {
             sized.erase();
-            return self.gpu_versions(source);
+            return self.gpu_versions(Rc::clone(source), has_inlined);
         }
         self.inputs = body.inputs;
         self.simplify(&mut sized);
         let sized = self.keep(sized);
-        let (versions, report) = self.gpu_versions(&sized)?;
+        let (versions, report) = self.gpu_versions(sized, has_inlined)?;
         for version in &versions {
             for (position, form) in version.forms.iter().enumerate() {
                 let is_last = position + 1 == version.forms.len();

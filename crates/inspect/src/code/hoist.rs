@@ -3,7 +3,7 @@
 use super::markers::Scope;
 use super::memory::{Uses, constant_offset, or_zeros};
 use super::model::{Body, input_index};
-use gangway_llvm::{Builder, Function, Metadata, Module, Opcode, Position, Value};
+use gangway_llvm::{Builder, Function, Metadata, Module, Opcode, Position, Type, Value};
 use std::collections::HashSet;
 
 pub struct Hoister<'a> {
@@ -49,10 +49,19 @@ impl<'a> Hoister<'a> {
 
     /// Reads the pointers and descriptors in unchanged structures once, at the start of a kernel.
     pub fn read_fields_once(&self, function: Function, whole_descriptors: bool) {
+        self.read_once(function, |ty| whole_descriptors || ty.is_pointer());
+    }
+
+    /// Likewise for what sizes and addresses follow from. Reals would only take up registers.
+    pub fn read_sizes_once(&self, function: Function) {
+        self.read_once(function, |ty| !ty.is_float());
+    }
+
+    fn read_once(&self, function: Function, is_wanted: impl Fn(Type) -> bool) {
         let entry = function.entry();
         let rest = Scope::of(function.blocks().into_iter().filter(|&block| block != entry).collect());
         for load in rest.instructions() {
-            if self.is_unchanging_load(load) && (whole_descriptors || load.ty().is_pointer()) {
+            if self.is_unchanging_load(load) && is_wanted(load.ty()) {
                 move_out(load, &rest, entry.terminator());
                 load.set_metadata("invariant.load", Some(Metadata::node(&[])));
             }

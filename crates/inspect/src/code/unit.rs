@@ -18,6 +18,8 @@ pub struct Unit<'a> {
     /// Levels in clauses may be overruled where no program could tell.
     pub takes_hints: bool,
     pub fuses_loops: bool,
+    /// A GPU's kernels may take in the parallel routines that they call.
+    pub inlines_routines: bool,
     /// [`gangway_abi::option`] bits.
     pub options: u32,
     pub routines: Routines,
@@ -40,6 +42,7 @@ impl<'a> Unit<'a> {
             unmarked_loops: true,
             takes_hints: true,
             fuses_loops: true,
+            inlines_routines: false,
             options,
             routines: Routines::find(module, table),
             warnings: RefCell::default(),

@@ -9,5 +9,6 @@ pub mod inline;
 pub mod openmp;
 pub mod overflow;
 pub mod privatise;
+pub mod routine_globals;
 pub mod sections;
 pub mod sharers;
