@@ -8,6 +8,7 @@ mod races;
 mod routines;
 mod sizes;
 mod special;
+mod sweeps;
 
 use crate::Settings;
 use crate::passes::Passes;

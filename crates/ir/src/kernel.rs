@@ -43,6 +43,8 @@ pub struct Kernel {
     pub stream: Option<Stream>,
     /// The lines of the loops that were replaced by copies of their bodies.
     pub unrolled: Vec<u32>,
+    /// The lines of the sequential loops that were joined with the one before.
+    pub joined: Vec<u32>,
     pub code: Code,
 }
 

@@ -77,7 +77,9 @@ impl Block {
             ffi!(shim::gwDropReferences(block.0));
         }
         for block in blocks {
-            block.instructions().into_iter().for_each(Value::erase);
+            // Erased one by one, they would leave debug records that LLVM gives to the next block at this address.
+            let used = block.instructions().into_iter().filter(|each| each.is_used());
+            used.for_each(|each| each.replace_all_uses(each.ty().poison()));
             ffi!(LLVMDeleteBasicBlock(block.0));
         }
     }

@@ -133,6 +133,7 @@ fn kernel_text(language: Language, report: &Report, on_gpu: bool) -> String {
     let mut inner: Vec<(u32, String)> = kernel.unrolled.iter().map(|&line| (line, "Loop is unrolled".into())).collect();
     inner.extend(schedule.chunks.iter().map(|each| (kernel.code.loops[each.id.0].line, chunk_text(kernel, each))));
     let merged = "Each lane keeps to its own column, so one vector loop goes around all the code that runs this one";
+    inner.extend(kernel.joined.iter().map(|&line| (line, "Loop is joined with the one before it".into())));
     inner.extend(report.merged_lines.iter().map(|&line| (line, merged.into())));
     let joined = "Loop joins the one around it, where its components run on from cell to cell";
     inner.extend(report.components.map(|line| (line, joined.into())));

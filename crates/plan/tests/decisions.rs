@@ -36,13 +36,16 @@ fn a_private_array_shrinks_to_what_an_iteration_uses() {
 }
 
 #[test]
-fn sweeps_are_joined_unless_the_second_needs_a_later_step_of_the_first() {
-    let joined = |read: &str| {
+fn a_sweep_trails_the_one_before_it_by_as_much_as_it_must() {
+    let starts = |read: &str| {
         let first = "par i n\n  local t m\n  seq k m\n    write t k\n    write a k";
-        sweeps::choose(&Sketch::new(&format!("{first}\n  seq j m\n    read t j\n    read a {read}")).kernel, &[])
+        let sketch = Sketch::new(&format!("{first}\n  seq j m\n    read t j\n    read a {read}"));
+        sweeps::choose(&sketch.kernel, &[]).pop().map(|join| (join.starts, join.guard.len()))
     };
-    assert_eq!(joined("j-1"), [[LoopId(1), LoopId(2)]]);
-    assert!(joined("j+1").is_empty());
+    assert_eq!(starts("j-1"), Some(([0, 0], 0)));
+    assert_eq!(starts("j+2"), Some(([0, 2], 1)));
+    assert_eq!(starts("j+9"), None);
+    assert_eq!(starts("m-j"), None);
 }
 
 #[test]

@@ -43,7 +43,7 @@ pub fn keep_interior(hoister: &Hoister, instance: &Instance, nest: &[usize], int
     }
 }
 
-fn result(comparison: Value, outcome: Outcome) -> Value {
+pub(super) fn result(comparison: Value, outcome: Outcome) -> Value {
     let (at, [left, right]) = (Builder::before(comparison), [0, 1].map(|side| comparison.operand(side)));
     match (outcome, comparison.int_predicate()) {
         (Outcome::Quotient(0), _) => left,

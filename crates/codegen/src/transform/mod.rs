@@ -13,12 +13,14 @@ pub mod inline;
 pub mod interior;
 pub mod kernels;
 mod order;
+mod peel;
 mod simplify;
 pub mod sizes;
 pub mod split;
 mod sweeps;
 mod temporaries;
 mod unroll;
+mod windows;
 
 use crate::{Instance, closed};
 pub use alias_scopes::mark_arrays_apart;
@@ -35,9 +37,11 @@ use gangway_ir::nest::LoopId;
 use gangway_llvm::{Builder, Value};
 pub use heap::localise_temporaries;
 pub use order::make_loads_early;
+pub use peel::peel;
 pub use simplify::simplify;
-pub use sweeps::join_sweeps;
+pub use sweeps::{can_join_sweeps, join_sweeps};
 pub use unroll::unroll;
+pub use windows::slide;
 
 /// Gives a symbol that follows from the kernel's inputs a constant value.
 pub fn assume(instance: &Instance, symbol: Symbol, value: i64) {

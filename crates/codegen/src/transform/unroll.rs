@@ -6,7 +6,7 @@ use crate::jam::{self, Seeds};
 use gangway_inspect::code::counted::CountedLoop;
 use gangway_inspect::code::memory::Uses;
 use gangway_ir::nest::LoopId;
-use gangway_llvm::Block;
+use gangway_llvm::{Block, Builder, Value};
 
 /// `loops` has each loop after those inside it.
 pub fn unroll(instance: &mut Instance, loops: &[LoopId]) {
@@ -24,15 +24,22 @@ pub fn unroll(instance: &mut Instance, loops: &[LoopId]) {
 }
 
 fn copy_out(shape: CountedLoop, trips: i64) {
-    let (scope, body, latch, exit) = (shape.scope(), shape.body_scope(), shape.latch(), shape.exit());
-    let (at, phis, preheader) = (shape.before(), shape.header.phis(), shape.preheader());
-    latch.terminator().set_metadata("llvm.loop", None);
-    let mut values: Seeds = phis.iter().map(|&phi| (phi, Vec::from_iter(phi.incoming_from(preheader)))).collect();
-    for _ in 0..trips {
-        let copies = jam::build(&at, &body, shape.header, 1, values, None);
-        values = phis.iter().map(|&phi| (phi, vec![next_value(phi, latch, &copies)])).collect();
-    }
-    phis.iter().for_each(|phi| phi.replace_uses_if(values[phi][0], |user| !scope.holds(user)));
+    let (scope, exit, at, phis) = (shape.scope(), shape.exit(), shape.before(), shape.header.phis());
+    let starts = phis.iter().filter_map(|phi| phi.incoming_from(shape.preheader())).collect();
+    let ends = repeat(&at, shape, starts, trips);
+    phis.iter().zip(ends).for_each(|(phi, end)| phi.replace_uses_if(end, |user| !scope.holds(user)));
     at.block().jump_to(exit);
     Block::erase_all(&scope.blocks);
+}
+
+/// Builds copies of a loop's body. Takes the values of its header's phis before them, and gives those after.
+pub(super) fn repeat(at: &Builder, shape: CountedLoop, mut values: Vec<Value>, times: i64) -> Vec<Value> {
+    let (body, latch, phis) = (shape.body_scope(), shape.latch(), shape.header.phis());
+    latch.terminator().set_metadata("llvm.loop", None);
+    for _ in 0..times {
+        let seeds: Seeds = phis.iter().zip(values).map(|(&phi, value)| (phi, vec![value])).collect();
+        let copies = jam::build(at, &body, shape.header, 1, seeds, None);
+        values = phis.iter().map(|&phi| next_value(phi, latch, &copies)).collect();
+    }
+    values
 }

@@ -8,7 +8,7 @@ use gangway_inspect::code::hoist::Hoister;
 use gangway_ir::{Condition, Poly, Symbol};
 use gangway_plan::feedback::Report;
 use gangway_plan::gpu::columns::Columns;
-use gangway_plan::gpu::{self as plan, compaction, sweeps};
+use gangway_plan::gpu::{self as plan};
 use std::rc::Rc;
 
 impl Job<'_, '_> {
@@ -22,14 +22,14 @@ impl Job<'_, '_> {
         let (alike, equalities) = self.with_equal_lengths(&usual);
         let Some((merged, columns)) = self.merge_columns(&alike) else {
             let compacted = self.compacted(usual);
-            return self.tuned_versions(&compacted, guards);
+            return self.versions_by_sweeps(&compacted, guards);
         };
         let merged_lines = columns.loops.iter().map(|&index| alike.plan.loops[index].line).collect();
         let equal = equalities.iter().flat_map(|class| class.windows(2));
         let equal = equal.map(|pair| holds(&usual, Condition::Zero(Poly::from(pair[0]) - pair[1])));
         let apart = columns.guard.into_iter().map(|each| holds(&alike, Condition::NotNegative(each)));
         let (merged, tests) = (self.keep(merged), Vec::from_iter(equal.chain(apart)));
-        let (mut versions, report) = self.tuned_versions(&merged, &[guards, &tests].concat())?;
+        let (mut versions, report) = self.versions_by_sweeps(&merged, &[guards, &tests].concat())?;
         if !tests.is_empty() {
             versions.extend(self.schedules(&usual, guards)?);
         }
@@ -48,40 +48,8 @@ impl Job<'_, '_> {
         (self.keep(copy), equalities)
     }
 
-    fn compacted(&mut self, source: Rc<Instance>) -> Rc<Instance> {
-        if !self.can_compact(&source) {
-            return source;
-        }
-        let mut copy = source.copy("gw.source");
-        self.compact(&mut copy, false);
-        self.keep(copy)
-    }
-
-    fn can_compact(&self, instance: &Instance) -> bool {
-        let (kernel, disabled) = (&instance.plan, &self.compiler.disabled);
-        !compaction::choose(kernel, disabled, false).is_empty() || !sweeps::choose(kernel, disabled).is_empty()
-    }
-
-    /// Each step leaves fewer loops or smaller arrays.
-    pub(super) fn compact(&self, instance: &mut Instance, is_merged: bool) {
-        loop {
-            let (hoister, disabled) = (self.hoister(instance), &self.compiler.disabled);
-            let arrays = compaction::choose(&instance.plan, disabled, is_merged);
-            let join = || {
-                let pairs = sweeps::choose(&instance.plan, disabled).into_iter();
-                pairs.map(|pair| pair.map(|id| instance.table.counted(id))).find_map(transform::join_sweeps)
-            };
-            if arrays.iter().filter_map(|each| transform::compact(&hoister, instance, each)).count() == 0
-                && join().is_none()
-            {
-                break;
-            }
-            self.simplify(instance);
-        }
-    }
-
     /// A copy with one loop in place of its vector loops.
-    pub(super) fn merge_columns(&self, source: &Instance) -> Option<(Instance, Columns)> {
+    pub(super) fn merge_columns(&mut self, source: &Instance) -> Option<(Instance, Columns)> {
         let chosen = plan::columns::choose(&source.plan, &self.compiler.disabled)?;
         let mut copy = source.copy("gw.source");
         if columns::merge(&self.hoister(&copy), &mut copy, &chosen).is_none() {
@@ -89,7 +57,7 @@ impl Job<'_, '_> {
             return None;
         }
         self.simplify(&mut copy);
-        self.compact(&mut copy, true);
+        self.compact(&mut copy, true, None);
         Some((copy, chosen))
     }
 }

@@ -94,7 +94,7 @@ impl Job<'_, '_> {
         let mut entry = general.copy("gw.routine");
         self.simplify(&mut entry);
         let merged = self.merge_columns(&entry);
-        self.compact(&mut general, false);
+        self.compact(&mut general, false, None);
         let (general, report) = self.routine_form(general)?;
         if let Some((merged, chosen)) = merged {
             let (merged, own_report) = self.routine_form(merged)?;

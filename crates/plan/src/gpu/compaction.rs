@@ -67,10 +67,19 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation], is_merged: bool) -> Ve
 }
 
 /// Whether each iteration of a loop uses one element, which it writes first.
-pub(super) fn is_scalar_in(code: &Code, within: LoopId, references: &[Reference]) -> bool {
+fn is_scalar_in(code: &Code, within: LoopId, references: &[Reference]) -> bool {
     let first = references[0].access;
     let is_set = first.write && !first.conditional && first.within == Some(within) && code.trips(within).is_some();
     is_set && references.iter().all(|each| (&each.access.offset, each.access.bytes) == (&first.offset, first.bytes))
+}
+
+/// The parallel loop each of whose iterations starts afresh with the arrays that are only used in this loop.
+pub(super) fn owner_of(kernel: &Kernel, within: LoopId) -> Option<LoopId> {
+    // A sequential loop around the owner could hand values from one of its runs to the next.
+    let chain = kernel.code.nest.chain(Some(within));
+    let depth = chain.iter().rposition(|&id| kernel.parallel(id).is_some())?;
+    let is_parallel = |&id: &LoopId| kernel.parallel(id).is_some_and(|index| kernel.loops[index].gpu.mode != Some(Seq));
+    (chain[..=depth].iter().all(is_parallel) && kernel.has_one_gang != Some(true)).then_some(chain[depth])
 }
 
 fn compact(kernel: &Kernel, array: Base, is_merged: bool) -> Option<Compaction> {
@@ -85,12 +94,7 @@ fn compact(kernel: &Kernel, array: Base, is_merged: bool) -> Option<Compaction> 
         return Some(Compaction { array, column: None });
     }
 
-    // A sequential loop around the owner could hand values from one of its runs to the next.
-    let chain = code.nest.chain(Some(within));
-    let depth = chain.iter().rposition(|&id| kernel.parallel(id).is_some())?;
-    let is_parallel = |&id: &LoopId| kernel.parallel(id).is_some_and(|index| kernel.loops[index].gpu.mode != Some(Seq));
-    (chain[..=depth].iter().all(is_parallel) && kernel.has_one_gang != Some(true)).then_some(())?;
-    let owner = chain[depth];
+    let owner = owner_of(kernel, within)?;
     let inner: Vec<LoopId> = code.loop_ids().filter(|&id| code.is_within(code.parent(id), owner)).collect();
     let fitting = |Rows { pitch, start, rows }: Rows| {
         let Some(pitch) = pitch else { return Some(Compaction { array, column: None }) };

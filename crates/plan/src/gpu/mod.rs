@@ -7,6 +7,7 @@ pub mod compaction;
 pub mod components;
 mod cost;
 pub mod distinct;
+pub mod ends;
 mod fields;
 pub mod inline;
 pub mod interior;
@@ -22,6 +23,7 @@ pub mod storage;
 pub mod sweeps;
 mod tables;
 mod tiles;
+pub mod windows;
 
 use crate::Optimisation;
 use crate::nesting::Nesting;

@@ -87,8 +87,8 @@ impl Cuda {
         driver.bind_context(context)?;
         let processors = query!(driver, cuDeviceGetAttribute(driver::DEVICE_MULTIPROCESSOR_COUNT, device))?;
         let architecture = driver.architecture(device)?;
-        let modules = Modules::new(driver, architecture, processors as u64, Allowance::chosen()?);
         let memory: usize = query!(driver, cuDeviceTotalMem_v2(device))?;
+        let modules = Modules::new(driver, architecture, processors as u64, memory as u64, Allowance::chosen()?);
         let state = Mutex::new(State::new(driver, modules));
         Ok(Self {
             driver,

@@ -14,6 +14,8 @@ use std::sync::Arc;
 
 /// What `devlib/team_storage.c` may keep of the heap.
 const KEPT_BYTES: usize = 128 << 20;
+/// Private arrays may take one part in this many of a large GPU's memory, so that it can be filled with threads.
+const SCRATCH_SHARE: u64 = 32;
 
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -77,6 +79,7 @@ pub struct Modules {
     /// 90 for `sm_90`.
     architecture: u64,
     processors: u64,
+    memory_bytes: u64,
     allowance: Allowance,
     /// By the keys of the part and of the kernel.
     modules: BTreeMap<usize, Module>,
@@ -90,13 +93,19 @@ fn key<T>(record: &T) -> usize {
 }
 
 impl Modules {
-    pub fn new(driver: &'static Driver, architecture: u64, processors: u64, allowance: Allowance) -> Self {
+    pub fn new(
+        driver: &'static Driver,
+        architecture: u64,
+        processors: u64,
+        memory_bytes: u64,
+        allowance: Allowance,
+    ) -> Self {
         let (modules, functions) = Default::default();
-        Self { driver, architecture, processors, allowance, modules, functions, prints: false }
+        Self { driver, architecture, processors, memory_bytes, allowance, modules, functions, prints: false }
     }
 
     pub fn without_any(&self) -> Self {
-        Self::new(self.driver, self.architecture, self.processors, self.allowance)
+        Self::new(self.driver, self.architecture, self.processors, self.memory_bytes, self.allowance)
     }
 
     /// The request's kernel, ready to launch.
@@ -142,6 +151,7 @@ impl Modules {
         }
         let resident_threads = self.processors * (blocks.max(1) * block) as u64;
         let limits = Limits::of_gpu(self.processors, block_threads as u64, resident_threads);
+        let limits = Limits { scratch_bytes: limits.scratch_bytes.max(self.memory_bytes / SCRATCH_SHARE), ..limits };
         Ok(*self.functions.entry(key(request.kernel)).or_insert(Function { handle, limits, module: part.key(image) }))
     }
 
