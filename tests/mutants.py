@@ -13,6 +13,7 @@ from typing import Iterator, Optional
 
 COMPILERS = {".c": "gwcc", ".cpp": "gwc++", ".f90": "gwfortran"}
 DIRECTIVE = re.compile(r"\s*(#pragma acc|!\$acc) (?!end|routine|declare)(.*[^\\&])$")
+COMPUTE = re.compile(r"acc (?:parallel|kernels|serial)")
 CLAUSE = re.compile(r"\b([a-z_]+) ?\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)")
 # A test whose header has one of these is more than one plain program, or is wrong on purpose.
 SPECIAL = re.compile(r"^(//|!) (flags|with|archive|shared|args|env|ranks|expect|or|devices|unchecked): ", re.MULTILINE)
@@ -33,7 +34,8 @@ REFUSED = {"enter": ["copyout"], "exit": ["copyin", "create"]}
 OTHER_OPERATOR = {"+": "max", "*": "+", "max": "+", "min": "max"}
 # What these do does not depend on the order of iterations or of queues.
 DATA_KINDS = ("copy", "create", "self", "host", "device", "short", "no update", "no enter", "no exit")
-SECONDS = 20
+# A mutant may loop or wait for ever. The first limit is of CPU time, so that a busy machine gives the same verdicts.
+LIMITS = ["prlimit", "--cpu=10", "timeout", "120"]
 # Starting the compilers takes longer than compiling a small program, so this many variants share one executable.
 BATCH = 12
 FORTRAN_UNIT = re.compile(r"^(?!end)(?:[a-z0-9(), ]+ )?(?:module|subroutine|function|program) (\w+)", re.M | re.I)
@@ -41,6 +43,7 @@ C_DEFINITION = re.compile(r"^[^\s#/].*", re.M)
 C_TYPES = "char double enum float int long short size_t struct union unsigned void"
 C_WORDS = {"const", "extern", "inline", "static", "typedef", *C_TYPES.split()}
 CHECKED = "-fsanitize=acc"
+CHANGED = ["reported", "other variable", "missed"]
 
 # The status, the output and the messages.
 Outcome = tuple[int, str, str]
@@ -120,31 +123,33 @@ def joined(source: Path, texts: list[str]) -> str:
     return f"{whole}\n#include <stdlib.h>\nint main(int n, char **words) {{ switch (atoi(words[1])) {{ {cases}}} }}\n"
 
 
-def run_together(folder: Path, source: Path, texts: list[str], flag: str) -> Optional[list[Outcome]]:
-    """Runs each on `emu`, from one executable; None if that does not compile."""
+def run_together(folder: Path, source: Path, texts: list[str], flag: str, size: list[str]) -> Optional[list[Outcome]]:
+    """Runs each on `emu`, from one executable; None if that does not compile. A program with a size prints its time."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, source.name).write_text(joined(source, texts) if len(texts) > 1 else texts[0])
-        command = [str(folder / COMPILERS[source.suffix]), "-O0", "-acc=emu", flag, f"-I{source.parent.resolve()}"]
-        if subprocess.run([*command, source.name], cwd=scratch, capture_output=True).returncode != 0:
+        command = [str(folder / COMPILERS[source.suffix]), "-O0", "-g", "-acc=emu", flag, source.name]
+        if subprocess.run([*command, f"-I{source.parent.resolve()}"], cwd=scratch, capture_output=True).returncode:
             return None
 
         def outcome(arguments: list[str]) -> Outcome:
-            limited = ["timeout", str(SECONDS), "./a.out", *arguments]
+            limited = [*LIMITS, "./a.out", *arguments]
             done = subprocess.run(limited, cwd=scratch, capture_output=True, text=True, errors="replace")
-            return done.returncode, done.stdout, re.sub(r"__\d+\b", "", done.stderr)
+            printed = re.sub(r"\d\.\d+[eE][-+]\d+", "", done.stdout) if size else done.stdout
+            return done.returncode, printed, re.sub(r"__\d+\b", "", done.stderr)
 
-        return [outcome([str(number)] * (len(texts) > 1)) for number in range(len(texts))]
+        return [outcome([str(number)] if len(texts) > 1 else size) for number in range(len(texts))]
 
 
 class Program:
     """A right program, and the way to run changed ones."""
 
-    def __init__(self, folder: Path, source: Path, text: str) -> None:
-        self.folder, self.source, self.text = folder, source, text
-        # Destructors of globals would run for every variant.
-        twice = None if re.search(r"~\w+\(", text) else run_together(folder, source, [text, text], CHECKED)
+    def __init__(self, folder: Path, source: Path, text: str, size: list[str]) -> None:
+        self.folder, self.source, self.text, self.size = folder, source, text, size
+        # Destructors of globals would run for every variant, and the arguments choose one.
+        is_alone = size or re.search(r"~\w+\(|argv|get_command_argument", text)
+        twice = None if is_alone else run_together(folder, source, [text, text], CHECKED, size)
         self.can_be_joined = twice is not None and all(each[0] == 0 for each in twice)
-        outcomes = twice if self.can_be_joined else run_together(folder, source, [text], CHECKED)
+        outcomes = twice if self.can_be_joined else run_together(folder, source, [text], CHECKED, size)
         self.output = outcomes[0][1] if outcomes and outcomes[0][0] == 0 else None
 
     def run(self, mutants: list[Mutant], flag: str) -> list[Optional[Outcome]]:
@@ -152,7 +157,7 @@ class Program:
         lines, half = self.text.split("\n"), len(mutants) // 2
         texts = ["\n".join([*lines[: each.line - 1], each.text, *lines[each.line :]]) for each in mutants]
         fits = 0 < len(texts) <= (BATCH if self.can_be_joined else 1)
-        outcomes = run_together(self.folder, self.source, texts, flag) if fits else None
+        outcomes = run_together(self.folder, self.source, texts, flag, self.size) if fits else None
         if outcomes is not None:
             return [*outcomes]
         return self.run(mutants[:half], flag) + self.run(mutants[half:], flag) if half else [None] * len(mutants)
@@ -184,30 +189,33 @@ class Program:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path, help="right programs of one file each")
+    parser.add_argument("--sized", nargs="+", type=Path, default=[], help="more of them, which take the argument `small`")
     parser.add_argument("--compilers", type=Path, default=Path("target/release"), help="their folder")
-    parser.add_argument("--programs", type=int, default=200, help="how many of the sources to take")
-    parser.add_argument("--each", type=int, default=10, help="the most mutants of one program")
-    parser.add_argument("--lines", type=int, default=1000, help="the most lines of a source")
+    parser.add_argument("--mutants", type=int, default=1000, help="stop once so many have changed their output")
+    parser.add_argument("--each", type=int, default=24, help="the most mutants of one program")
+    parser.add_argument("--each-alone", type=int, default=4, help="the same where each needs a build of its own")
+    parser.add_argument("--constructs", type=int, default=6, help="the most compute constructs of a source")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     folder, chance, verdicts = options.compilers.resolve(), random.Random(options.seed), Counter[str]()
-    sources = [each for each in sorted(options.sources) if each.suffix in COMPILERS]
+    sources = [each for each in sorted(options.sources + options.sized) if each.suffix in COMPILERS]
     texts = {each: each.read_text(errors="replace") for each in sources if "parts" not in each.parts}
-    sources = [each for each, text in texts.items() if not SPECIAL.search(text) and text.count("\n") <= options.lines]
-    for source in chance.sample(sources, min(options.programs, len(sources))):
-        text = texts[source]
+    for source, text in chance.sample(list(texts.items()), len(texts)):
+        if sum(verdicts[each] for each in CHANGED) >= options.mutants:
+            break
         numbered = enumerate(text.split("\n"), 1)
         mutants = [Mutant(source, number, *change) for number, line in numbered for change in changes(line)]
-        if not mutants:
+        if not mutants or SPECIAL.search(text) or len(COMPUTE.findall(text)) > options.constructs:
             continue
-        program, chosen = Program(folder, source, text), chance.sample(mutants, min(options.each, len(mutants)))
+        program = Program(folder, source, text, ["small"] if source in options.sized else [])
+        chosen = chance.sample(mutants, min(options.each if program.can_be_joined else options.each_alone, len(mutants)))
         if program.output is None:
             print(f"{source}: the unchanged program does not build, or fails")
             continue
         for mutant, verdict in zip(chosen, program.judge(chosen)):
             verdicts[verdict] += 1
             print(f"{source}:{mutant.line}: {mutant.kind} {' '.join(mutant.variables)}: {verdict}", flush=True)
-    changed = verdicts["reported"] + verdicts["other variable"] + verdicts["missed"]
+    changed = sum(verdicts[each] for each in CHANGED)
     print(f"{verdicts['reported']} of the {changed} mutants whose output changed were reported: {dict(verdicts)}")
 
 

@@ -45,9 +45,7 @@ impl Compiled {
             gangway_link::summaries::attach(&self.host.module, summary, if has_stages { unit_key } else { "" }, device);
         }
     }
-}
 
-impl Compiled {
     /// Likewise for what the link step needs to compile the file again.
     pub fn attach_source(&self, source: Vec<u8>, unit_key: &str, device: &gangway_link::Settings) {
         gangway_link::sources::attach(&self.host.module, source, unit_key, device);
@@ -62,16 +60,25 @@ impl Compiled {
 pub struct HostModule {
     module: Module,
     machine: TargetMachine,
-    level: u8,
+    passes: String,
 }
 
+/// Checked code spends its time in the checker, and little is worth doing to it.
+const CHECKED_PASSES: &str = "cgscc(inline,function(sroa,early-cse,simplifycfg)),default<O0>";
+
 impl HostModule {
+    fn new(module: Module, machine: TargetMachine, settings: &Settings) -> Self {
+        let level = settings.host_level();
+        let passes = if settings.is_checked() && level > 0 { CHECKED_PASSES.into() } else { format!("default<O{level}>") };
+        Self { module, machine, passes }
+    }
+
     pub fn text(&self) -> String {
         self.module.text()
     }
 
     pub fn into_object(self) -> Result<Vec<u8>, String> {
-        self.machine.run_passes(&self.module, &format!("default<O{}>", self.level))?;
+        self.machine.run_passes(&self.module, &self.passes)?;
         self.machine.emit(&self.module, Output::Object)
     }
 }
@@ -88,7 +95,7 @@ pub fn compile(
     let module = Module::parse(bitcode).map_err(internal)?;
     // Flang names the temporary file that holds the marked text.
     module.name_source(&settings.file);
-    let level = settings.host_level();
+    let level = if settings.is_checked() { 0 } else { settings.host_level() };
     let machine = TargetMachine::new(&module.triple(), gangway_target::cpu::BASELINE, "", level).map_err(internal)?;
     machine.follow_code_model(&module);
     let mut unit = Unit::new(&module, table, &machine, settings.safe_pointers, settings.options);
@@ -199,7 +206,7 @@ pub fn compile(
     drop((unit, passes));
     Ok(Compiled {
         device: device.map(|module| module.bitcode()),
-        host: HostModule { module, machine, level },
+        host: HostModule::new(module, machine, settings),
         feedback,
         regions: trees,
         plan,

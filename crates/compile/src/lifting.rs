@@ -49,6 +49,7 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
         }
         prepared.push((function, variables));
     }
+    lifted.routines.iter().for_each(|routine| instrument::warn_of_reductions(unit, routine));
     // Regions inline their callees, so none may still hold a loop's or an atomic's markers.
     scratch_arguments::export(unit, |function| {
         let span = &Span::default();

@@ -164,6 +164,12 @@ impl Function {
         ffi!(LLVMAddAttributeAtIndex(self.raw(), position.index(), attribute));
     }
 
+    /// For code that seldom runs: it is compiled as at `-O0`, in a fraction of the time.
+    pub fn leave_unoptimised(self) {
+        ["noinline", "optnone"].iter().for_each(|name| self.add_attribute(Position::Function, name, 0));
+        ["optsize", "minsize"].iter().for_each(|name| self.remove_attribute(Position::Function, name));
+    }
+
     /// Adds an attribute such as `byval`.
     pub fn add_type_attribute(self, position: Position, name: &str, ty: Type) {
         let attribute = ffi!(LLVMCreateTypeAttribute(context(), attribute_kind(name), ty.0));

@@ -7,7 +7,7 @@ mod arena;
 mod owners;
 pub mod unified;
 
-use crate::cuda_fortran::memory;
+use crate::cuda_fortran::{memory, streams};
 use crate::device::{Kind, cuda};
 use crate::error::{Origin, Result, guard, stop};
 use crate::sync::lock;
@@ -130,6 +130,7 @@ fn with_block<T>(routine: &'static str, address: usize, act: impl FnOnce(&mut Ar
 
 #[unsafe(no_mangle)]
 extern "C" fn __gw_heap_free(address: usize) {
+    streams::forget_array(address);
     if owners::of(address).is_none() {
         return guard(Origin::Routine("deallocate"), || memory::free_block(address));
     }

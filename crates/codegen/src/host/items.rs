@@ -1,6 +1,7 @@
 //! The array of [`Item`]s that a directive hands to the runtime.
 
 use super::Records;
+use super::launch::{self, hand_over};
 use gangway_abi::data::{Item, flag};
 use gangway_inspect::Unit;
 use gangway_inspect::code::model::{Directive, Extent};
@@ -23,12 +24,10 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
     for (index, clause) in directive.clauses.iter().enumerate() {
         let spelling = if unit.is_fortran() { flag::FORTRAN } else { 0 };
         let described = if matches!(clause.extent, Extent::Descriptor(_)) { flag::DESCRIPTOR_SHAPE } else { 0 };
-        start.store(
-            records.clause(clause, clause.flags | spelling | described),
-            field(&start, list, index, offset_of!(Item, clause)),
-        );
+        let record = records.clause(clause, clause.flags | spelling | described);
+        hand_over(&start, list, index * size_of::<Item>() + offset_of!(Item, clause), &[record]);
         let at = Builder::before(clause.place.unwrap_or(directive.begin));
-        let set = |offset: usize, value: Value| _ = at.store(value, field(&at, list, index, offset));
+        let set = |offset: usize, value: Value| hand_over(&at, list, index * size_of::<Item>() + offset, &[value]);
         set(offset_of!(Item, base), clause.base);
         clause.handle.into_iter().for_each(|handle| set(offset_of!(Item, handle), handle));
         if let Some([used, bytes]) = clause.used {
@@ -39,11 +38,7 @@ pub fn fill(unit: &Unit, records: &Records, directive: &Directive) -> Value {
             Extent::Bytes(bytes) => set(offset_of!(Item, bytes), *bytes),
             Extent::Descriptor(descriptor) => set(offset_of!(Item, shape), *descriptor),
             Extent::Ranges(ranges) => {
-                let dimensions = at.local(Type::i64().array(4 * ranges.len() as u64));
-                for (&value, offset) in ranges.iter().flatten().zip((0..).step_by(8)) {
-                    at.store(value, at.offset_by(dimensions, offset));
-                }
-                set(offset_of!(Item, shape), dimensions);
+                set(offset_of!(Item, shape), launch::list(&at, ranges.as_flattened()));
                 set(offset_of!(Item, rank), Value::i64(ranges.len() as i64));
             }
         }

@@ -70,9 +70,14 @@ struct Site<'a> {
 
 impl Site<'_> {
     fn set(&self, offset: usize, values: &[Value]) {
-        let places = (offset as i64..).step_by(size_of::<i64>()).map(|offset| self.at.offset_by(self.launch, offset));
-        values.iter().zip(places).for_each(|(&value, place)| _ = self.at.store(value, place));
+        hand_over(self.at, self.launch, offset, values);
     }
+}
+
+/// Stores words for the runtime. They are volatile to spare LLVM its search for vectors and dead stores in them.
+pub fn hand_over(at: &Builder, record: Value, offset: usize, words: &[Value]) {
+    let places = (offset as i64..).step_by(size_of::<i64>()).map(|offset| at.offset_by(record, offset));
+    words.iter().zip(places).for_each(|(&word, place)| _ = at.store(word, place).volatile());
 }
 
 /// The address of these words in memory; null if there are none.
@@ -81,7 +86,7 @@ pub fn list(at: &Builder, words: &[Value]) -> Value {
         return Value::null();
     }
     let list = at.local(Type::i64().array(words.len() as u64));
-    words.iter().zip((0..).step_by(8)).for_each(|(&word, offset)| _ = at.store(word, at.offset_by(list, offset)));
+    hand_over(at, list, 0, words);
     list
 }
 

@@ -54,10 +54,7 @@ pub fn emit(unit: &Unit, records: &Records, directive: &Directive, kernels: &[Bu
             call(entry::DECLARE, &[site, list, count]);
             // It runs once, and may be long.
             if !at.function().has_attribute(Position::Function, "optnone") {
-                ["noinline", "optnone"]
-                    .iter()
-                    .for_each(|name| at.function().add_attribute(Position::Function, name, 0));
-                ["optsize", "minsize"].iter().for_each(|name| at.function().remove_attribute(Position::Function, name));
+                at.function().leave_unoptimised();
                 module.add_constructor(at.function(), DECLARE_PRIORITY);
             }
         }
@@ -142,10 +139,7 @@ fn run(module: &Module, records: &Records, directive: &Directive, kernels: &[Bui
 fn bind_rows_test(module: &Module, call: Value, scope: Value) {
     let (at, arguments) = (Builder::before(call), call.arguments());
     let (pointwise, fields) = (arguments[0], &arguments[1..]);
-    let sets = at.local(Type::i64().array(fields.len() as u64));
-    for (index, &field) in (0..).zip(fields) {
-        at.store(field, at.element(Type::i64(), sets, Value::i64(index)));
-    }
+    let sets = launch::list(&at, fields);
     let count = Value::i64((fields.len() * size_of::<i64>() / size_of::<RowSet>()) as i64);
     call.replace_and_erase(at.call_named(module, entry::ROWS_APART, Type::i64(), &[scope, sets, count, pointwise]));
 }

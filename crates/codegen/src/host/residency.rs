@@ -1,5 +1,7 @@
 //! Writing the chosen guards into a function.
 
+mod runs;
+
 use gangway_abi::entry::resident;
 use gangway_inspect::Unit;
 use gangway_lift::describe::host::callees::Callees;
@@ -31,6 +33,7 @@ pub fn insert(unit: &Unit, callees: &mut Callees, outline: &Outline, choice: &Ch
     }
     let (module, function) = (unit.module, outline.function);
     let start = Builder::before(gather_locals(function));
+    let runs = runs::find(module, outline, choice);
     let writer = Writer { module, holds: start.local(Type::i1()) };
     let caller_guards = match entry {
         Entry::Shared => start.is_nonzero(start.call_named(module, resident::CALLER_GUARDS, Type::i64(), &[])),
@@ -38,7 +41,12 @@ pub fn insert(unit: &Unit, callees: &mut Callees, outline: &Outline, choice: &Ch
     };
     start.store(caller_guards, writer.holds);
     writer.expose_parameters(&start, function, entry);
-    for &guard in &choice.guards {
+    for run in &runs {
+        let at = Builder::before(run.place);
+        writer.guard(&at, &run.accesses(&at));
+    }
+    let joined = runs.into_iter().flat_map(|run| run.guards).collect();
+    for &guard in choice.guards.difference(&joined) {
         match &outline.guards[guard] {
             Guard::Before(place, accesses) => writer.guard(&Builder::before(*place), accesses),
             Guard::Inside(call) => {

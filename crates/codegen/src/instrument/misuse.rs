@@ -8,11 +8,11 @@ use gangway_front::table::{Compute, Kind, Role};
 use gangway_lift::code::counted::{self, loop_scope};
 use gangway_lift::code::markers::{self, Marks, Scope};
 use gangway_lift::code::memory::{Uses, base_of, constant_offset, is_private};
-use gangway_lift::code::model::{Directive, Kernel, Work};
+use gangway_lift::code::model::{Directive, Nest, Routine, Work};
 use gangway_lift::code::names::source_of;
 use gangway_lift::code::recurrence::{Chain, extremum};
 use gangway_lift::code::reduction::Accumulator;
-use gangway_lift::code::shape::Shape;
+use gangway_lift::code::shape::{Shape, Ty};
 use gangway_lift::source::variables::{Variable, Variables};
 use gangway_lift::{Unit, span_of};
 use gangway_llvm::{Builder, Cfg, Function, IntPredicate, Opcode, Points, Type, Value};
@@ -130,7 +130,7 @@ impl Suspects {
             faults.extend(self.of(directive).filter_map(|each| each.loss(directive, &construct.name, &handed)));
             if !matches!(construct.kind, Kind::Compute { kind: Compute::Serial, .. }) {
                 let kernels = directive.work.iter().flat_map(Work::kernels);
-                faults.extend(kernels.flat_map(|kernel| faulty_reductions(unit, kernel, &construct.span)));
+                faults.extend(kernels.flat_map(|kernel| faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span)));
             }
             for fault in faults {
                 if unit.options & SANITIZE != 0 {
@@ -176,9 +176,11 @@ fn private_places(
         let (address, offset) = constant_offset(unit.module, load.operand(0));
         let Some(variable) = variables.at(unit.module, address).filter(|it| it.address == address) else { continue };
         let is_constructed = |(&index, call): (&usize, &Value)| {
-            items[index].text == variable.name && call.operand(2).as_function().is_some()
+            items[index].variable == variable.name && call.operand(2).as_function().is_some()
         };
-        let starts_unset = match variable.ty.shape() {
+        let is_named = |name: &String| role(unit, holder, name) == Some(Role::Private);
+        let (name, ty) = members_at(unit, &variable, offset).find(|(name, _)| is_named(name)).unzip();
+        let starts_unset = match ty.map_or(Shape::Other, Ty::shape) {
             Shape::Number(..) => true,
             // A Fortran type may have default values.
             Shape::Record { .. } => {
@@ -186,13 +188,22 @@ fn private_places(
             }
             _ => false,
         };
-        let found =
-            (variable.name, Place { variable: address, bytes: offset..offset + unit.module.size_of(load.ty()) as i64 });
-        if starts_unset && role(unit, holder, &found.0) == Some(Role::Private) && !places.contains(&found) {
-            places.push(found);
-        }
+        let place = Place { variable: address, bytes: offset..offset + unit.module.size_of(load.ty()) as i64 };
+        let found = name.filter(|_| starts_unset).map(|name| (name, place));
+        places.extend(found.filter(|found| !places.contains(found)));
     }
     places
+}
+
+/// The variable and then each member that holds its byte at `offset`, as a clause would spell them.
+fn members_at(unit: &Unit, variable: &Variable, offset: i64) -> impl Iterator<Item = (String, Ty)> {
+    let separator = if unit.is_fortran() { "%" } else { "." };
+    let inner = move |(name, ty, offset): &(String, Ty, i64)| {
+        let Shape::Record { members, .. } = ty.shape() else { return None };
+        let member = members.into_iter().find(|it| (it.offset..it.offset + it.bytes as i64).contains(offset))?;
+        (!ty.is_union()).then(|| (format!("{name}{separator}{}", member.name), member.ty, offset - member.offset))
+    };
+    std::iter::successors(Some((variable.name.clone(), variable.ty, offset)), inner).map(|(name, ty, _)| (name, ty))
 }
 
 /// A load that comes first on every path from `start` that uses the place.
@@ -255,9 +266,15 @@ impl Assigned {
     }
 }
 
-fn faulty_reductions(unit: &Unit, kernel: &Kernel, near: &Span) -> Vec<Diagnostic> {
-    let whole = Scope::of(kernel.body.function.blocks());
-    let all = kernel.nest.accumulators.iter().chain(kernel.nest.loops.iter().flat_map(|each| &each.accumulators));
+/// A routine's faults are only warnings, since no construct of this file need run it.
+pub fn warn_of_reductions(unit: &Unit, routine: &Routine) {
+    let faults = faulty_reductions(unit, routine.function, &routine.nest, &routine.plan.span);
+    unit.warnings.borrow_mut().extend(faults);
+}
+
+fn faulty_reductions(unit: &Unit, function: Function, nest: &Nest, near: &Span) -> Vec<Diagnostic> {
+    let whole = Scope::of(function.blocks());
+    let all = nest.accumulators.iter().chain(nest.loops.iter().flat_map(|each| &each.accumulators));
     let declared = Vec::from_iter(all.filter(|each| !each.recipe.plan.implicit && each.recipe.leaves.len() == 1));
     let disagreement = |inner: &Accumulator| {
         let outer = declared.iter().find(|outer| outer.private == base_of(inner.target()))?;

@@ -120,7 +120,7 @@ fn build(program: &Program, chains: &[Chain], settings: &Settings) -> Result<Com
     records.register(&[], &feedback);
     drop(records);
     module.verify()?;
-    let (device, host) = (device.map(|module| module.bitcode()), HostModule { module, machine, level });
+    let (device, host) = (device.map(|module| module.bitcode()), HostModule::new(module, machine, &settings));
     Ok(Compiled {
         host,
         device,

@@ -8,7 +8,7 @@ use crate::error::{Origin, Result, guard};
 use crate::select;
 use crate::sync::lock;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -29,9 +29,10 @@ struct Stream {
 }
 
 static STREAMS: Mutex<BTreeMap<(DeviceId, usize), Stream>> = Mutex::new(BTreeMap::new());
-/// The streams that arrays have been given, by their addresses. Work on the default stream, which is where an
-/// assignment runs, comes after theirs.
+/// The streams that arrays have been given, by their addresses, until they are freed.
 static OF_ARRAYS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+/// Every stream that an array has had. Work on the default stream, which is where an assignment runs, comes after theirs.
+static GIVEN_TO_ARRAYS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 thread_local!(static CHOSEN: Cell<usize> = const { Cell::new(0) });
 
 /// The handle of a queue on a device that has no streams.
@@ -77,8 +78,8 @@ pub fn queue(handle: usize) -> Result<Queue> {
     let (mut earlier, is_null) = queues(handle)?;
     let queue = earlier.last().filter(|_| !is_null).map_or(Queue::Sync, |&last| Queue::Async(last));
     if handle == DEFAULT {
-        let (device, of_arrays, streams) = (select::device()?, lock(&OF_ARRAYS), lock(&STREAMS));
-        earlier.extend(of_arrays.values().filter_map(|&it| streams.get(&(device, it))).flat_map(|it| &it.queues));
+        let (device, given, streams) = (select::device()?, lock(&GIVEN_TO_ARRAYS), lock(&STREAMS));
+        earlier.extend(given.iter().filter_map(|&it| streams.get(&(device, it))).flat_map(|it| &it.queues));
     }
     let work = select::context()?.work(Origin::Routine("stream"), queue);
     earlier.into_iter().try_for_each(|other| work.order_after(other)).map(|()| queue)
@@ -143,12 +144,20 @@ extern "C" fn __gw_cuda_stream_destroy(handle: usize) -> Status {
     })
 }
 
+/// The next array at this address starts with no stream of its own.
+pub fn forget_array(address: usize) {
+    lock(&OF_ARRAYS).remove(&address);
+}
+
 /// Of the array at an address, or of the thread if that is null.
 #[unsafe(no_mangle)]
 extern "C" fn __gw_cuda_set_default_stream(array: usize, handle: usize) -> Status {
     match array {
         0 => CHOSEN.set(handle),
-        _ => drop(lock(&OF_ARRAYS).insert(array, handle)),
+        _ => {
+            lock(&OF_ARRAYS).insert(array, handle);
+            lock(&GIVEN_TO_ARRAYS).insert(handle);
+        }
     }
     SUCCESS
 }

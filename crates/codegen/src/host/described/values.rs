@@ -36,6 +36,7 @@ impl Values {
 
         let function = module.add_function("gw.values", Type::function(Type::void(), &[Type::ptr(); 4]));
         function.value().internalise();
+        function.leave_unoptimised();
         let (at, parameters) =
             (Builder::before(Builder::at_end(function.append_block()).ret(None)), function.parameters());
         let mut recomputer = Recomputer::new(&at, |value| match input_index(value) {
