@@ -11,6 +11,7 @@ pub mod described;
 pub mod entry;
 pub mod footprint;
 pub mod kernel;
+pub mod message;
 pub mod ptx;
 pub mod rows;
 
@@ -90,7 +91,7 @@ pub struct Unit {
     pub global_count: u32,
     pub globals: *const Global,
     pub file: *const c_char,
-    /// The `-Minfo=accel` text, for profiles.
+    /// Its [`message`]s, for profiles.
     pub feedback: *const c_char,
     /// The address of `__dso_handle`, under which the destructors of its executable or library are registered.
     pub dso_handle: *mut u8,

@@ -69,7 +69,8 @@ const CHECKED_PASSES: &str = "cgscc(inline,function(sroa,early-cse,simplifycfg))
 impl HostModule {
     fn new(module: Module, machine: TargetMachine, settings: &Settings) -> Self {
         let level = settings.host_level();
-        let passes = if settings.is_checked() && level > 0 { CHECKED_PASSES.into() } else { format!("default<O{level}>") };
+        let passes =
+            if settings.is_checked() && level > 0 { CHECKED_PASSES.into() } else { format!("default<O{level}>") };
         Self { module, machine, passes }
     }
 
@@ -177,10 +178,10 @@ pub fn compile(
     let summary = passes.apply("fuse-chains", (None, &file), fuse_chains).map_err(|error| vec![error])?;
     announce(&settings.file);
     passes.report_times();
-    let feedback = feedback::render(table.language, &regions);
+    let (feedback, messages) = feedback::render(table.language, &regions);
     let (device, globals) = compiler.device.separate(&unit, settings).map_err(|error| vec![error])?;
     if !regions.is_empty() || !globals.is_empty() {
-        records.register(&globals, &feedback);
+        records.register(&globals, &messages);
         gangway_codegen::instrument::mpi::announce_calls(&unit);
     }
     if settings.is_checked() {

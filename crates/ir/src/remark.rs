@@ -36,8 +36,23 @@ pub enum Remark {
         source: String,
         target: String,
     },
-    /// Plan's account of a chain that starts here.
-    Chain(String),
+    /// One that starts here.
+    Chain(Links, ChainAccount),
+}
+
+/// The loops of a chain, each named once.
+#[derive(Clone, Debug)]
+pub enum Links {
+    Lines(Vec<u32>),
+    Functions(Vec<String>),
+}
+
+#[derive(Clone, Debug)]
+pub enum ChainAccount {
+    /// It only gives the reduction of this line.
+    Probe(u32),
+    /// With the meanings that they have in [`crate::chain::Chain`].
+    Pass { steps: usize, runs_ahead: bool, bytes: [u32; 2], on_chip: Vec<String>, end: Option<(u32, &'static str)> },
 }
 
 /// Why a loop is sequential.

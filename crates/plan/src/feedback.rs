@@ -4,11 +4,15 @@ pub mod remarks;
 
 use crate::nesting::named_levels;
 use gangway_abi::data::Action;
+use gangway_abi::message::{Message, Topic};
 use gangway_directives::Language;
 use gangway_ir::nest::AccessId;
-use gangway_ir::{Block, Chunking, DataClause, Group, Kernel, Layout, Reduction, Region, Schedule};
+use gangway_ir::{Block, Chunking, DataClause, Group, Kernel, Layout, Reduction, Region, Remark, Schedule};
 use gangway_target::gpu::{MOST_THREADS, warp};
 use std::fmt::Write;
+
+const STRIDES: &str = "Warning: neighbouring lanes stride through memory; \
+                       if possible, give the vector lanes to the loop over adjacent elements";
 
 /// How one kernel runs on a kind of device.
 #[derive(Clone, Debug, Default)]
@@ -49,34 +53,66 @@ impl std::fmt::Display for Reports {
     }
 }
 
-/// `regions` pairs each region with the reports of its kernels.
-pub fn render(language: Language, regions: &[(&Region, Vec<Reports>)]) -> String {
+/// A message of a directive or a kernel, with those that are set in below it. Some of them have lines of their own.
+#[derive(PartialEq)]
+struct Entry {
+    line: u32,
+    topic: Topic,
+    text: String,
+    details: Vec<(Option<u32>, String)>,
+}
+
+impl Entry {
+    fn messages(self) -> impl Iterator<Item = Message> {
+        let (topic, outer_line) = (self.topic, self.line.into());
+        [(None, self.text)].into_iter().chain(self.details).scan(outer_line, move |line, (own, text)| {
+            *line = own.map_or(*line, u64::from);
+            let topic = if text == STRIDES { Topic::Strides } else { topic };
+            Some(Message { line: *line, outer_line, topic, text: text.trim_start().into() })
+        })
+    }
+}
+
+/// The text, and the same for profiles. `regions` pairs each region with the reports of its kernels.
+pub fn render(language: Language, regions: &[(&Region, Vec<Reports>)]) -> (String, Vec<Message>) {
     let mut sorted: Vec<_> = regions.iter().collect();
     sorted.sort_by_key(|(region, _)| (&region.span.file, region.span.line));
-    let (mut text, mut function) = (String::new(), None);
+    let (mut text, mut messages, mut function) = (String::new(), Vec::new(), None);
     for (region, reports) in sorted {
-        let mut lines: Vec<(u32, String)> =
-            region.data.iter().filter_map(|clause| Some((region.span.line, data_line(region, clause)?))).collect();
-        for (report, on_gpu) in reports.iter().flat_map(|each| [(&each.gpu, true), (&each.cpu, false)]) {
-            lines.extend(report.as_ref().map(|report| (report.kernel.line, kernel_text(language, report, on_gpu))));
-        }
-        for note in &region.notes {
-            lines.extend(remarks::lines(&note.remark, language).into_iter().map(|text| (note.line, text)));
-        }
-        lines.sort_by_key(|&(line, _)| line);
-        lines.dedup();
-        if !lines.is_empty() && function.replace(&region.function) != Some(&region.function) {
+        let entries = entries(language, region, reports);
+        if !entries.is_empty() && function.replace(&region.function) != Some(&region.function) {
             let _ = writeln!(text, "{}:", region.function);
         }
-        let mut previous = None;
-        for (line, message) in lines {
-            let _ = match previous.replace(line) == Some(line) {
-                true => writeln!(text, "         {message}"),
-                false => writeln!(text, "{line:7}, {message}"),
+        let mut write = |line: Option<u32>, width: usize, words: &str| {
+            let _ = match line {
+                Some(line) => writeln!(text, "{line:width$}, {words}"),
+                None => writeln!(text, "{:width$}  {words}", ""),
             };
+        };
+        let mut previous = None;
+        for entry in entries {
+            write(Some(entry.line).filter(|&line| previous.replace(line) != Some(line)), 7, &entry.text);
+            entry.details.iter().for_each(|(line, words)| write(*line, 11, words));
+            messages.extend(entry.messages());
         }
     }
-    text
+    (text, messages)
+}
+
+fn entries(language: Language, region: &Region, reports: &[Reports]) -> Vec<Entry> {
+    let plain = |line, topic, text| Entry { line, topic, text, details: Vec::new() };
+    let clauses = region.data.iter().filter_map(|clause| data_line(region, clause));
+    let mut entries = Vec::from_iter(clauses.map(|text| plain(region.span.line, Topic::Directive, text)));
+    for (report, on_gpu) in reports.iter().flat_map(|each| [(&each.gpu, true), (&each.cpu, false)]) {
+        entries.extend(report.as_ref().map(|report| kernel_entry(language, report, on_gpu)));
+    }
+    for note in &region.notes {
+        let topic = if let Remark::CopiedInLoop { .. } = note.remark { Topic::Copies } else { Topic::Directive };
+        entries.extend(remarks::lines(&note.remark, language).into_iter().map(|text| plain(note.line, topic, text)));
+    }
+    entries.sort_by_key(|entry| entry.line);
+    entries.dedup();
+    entries
 }
 
 fn data_line(region: &Region, clause: &DataClause) -> Option<String> {
@@ -103,16 +139,11 @@ fn data_line(region: &Region, clause: &DataClause) -> Option<String> {
     Some(format!("Generating {prefix}{name}({}){suffix}", clause.text))
 }
 
-fn kernel_text(language: Language, report: &Report, on_gpu: bool) -> String {
+fn kernel_entry(language: Language, report: &Report, on_gpu: bool) -> Entry {
     let (kernel, schedule) = (&report.kernel, &report.plain);
     let sentinel = if language == Language::Fortran { "!$acc" } else { "#pragma acc" };
-    let mut text = format!("Generating {} code", if on_gpu { "NVIDIA GPU" } else { "Multicore" });
-    let mut say = |line: Option<u32>, remark: &str| {
-        let _ = match line {
-            Some(line) => write!(text, "\n{line:11}, {remark}"),
-            None => write!(text, "\n             {remark}"),
-        };
-    };
+    let mut details = Vec::new();
+    let mut say = |line: Option<u32>, remark: &str| details.push((line, remark.to_owned()));
     kernel.reductions.iter().for_each(|each| say(None, &reduction_line(language, each)));
     whole_kernel_remarks(report, on_gpu).iter().for_each(|remark| say(None, remark));
     for (index, each) in kernel.loops.iter().enumerate() {
@@ -146,7 +177,8 @@ fn kernel_text(language: Language, report: &Report, on_gpu: bool) -> String {
     inner.sort();
     inner.dedup();
     inner.iter().for_each(|(line, remark)| say(Some(*line), remark));
-    text
+    let (topic, device) = if on_gpu { (Topic::GpuSchedule, "NVIDIA GPU") } else { (Topic::CpuSchedule, "Multicore") };
+    Entry { line: kernel.line, topic, text: format!("Generating {device} code"), details }
 }
 
 fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
@@ -217,8 +249,7 @@ fn loop_remarks(report: &Report, group: &Group, index: usize, on_gpu: bool) -> V
         remarks.push(format!("Loop is tiled: the nest runs in strips {width}"));
     }
     if has_lanes && !is_mended && walk.strided - walk.gathered > walk.contiguous {
-        let advice = "if possible, give the vector lanes to the loop over adjacent elements";
-        remarks.push(format!("Warning: neighbouring lanes stride through memory; {advice}"));
+        remarks.push(STRIDES.into());
     }
     remarks
         .extend(is_jammed.then(|| format!("Loop unrolled and jammed: {} iterations at a time", group.jam[position])));

@@ -5,6 +5,7 @@ mod causes;
 use crate::record::{Kind, Region, Size, Subject};
 use crate::summary::{Statistics, Summary};
 use crate::units;
+use gangway_abi::message::Topic;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -130,9 +131,8 @@ fn repeated_copies(
     }
     let names: Vec<String> = clauses.keys().map(|name| format!("`{name}`")).collect();
     let clauses: String = clauses.iter().map(|(name, clause)| format!(" {clause}({name})")).collect();
-    let causes = summary.profile.causes_of_copies(&region.file, region.line);
-    let causes: String =
-        causes.map(|(variables, cause)| format!(" `{variables}` cannot stay on the device: {cause}.")).collect();
+    let causes = summary.profile.messages_on(Topic::Copies, &region.file, region.line);
+    let causes: String = causes.map(|cause| format!(" {}.", cause.text)).collect();
     (!names.is_empty()).then(|| Advice {
         at_stake,
         place: place(region),
@@ -225,7 +225,7 @@ fn narrow_kernel(kernel: &Statistics) -> Option<Advice> {
 
 fn strided_kernel(summary: &Summary, kernel: &Statistics) -> Option<Advice> {
     let Subject { region, line, name, .. } = kernel.subject;
-    let loop_line = summary.profile.strided_loop(&region.file, *line)?;
+    let loop_line = summary.profile.messages_on(Topic::Strides, &region.file, *line).next()?.line;
     region.is_on_gpu().then(|| Advice {
         at_stake: kernel.total - kernel.total / STRIDED_WASTE,
         place: format!("{}:{loop_line}", region.file),

@@ -1,53 +1,51 @@
-//! Reads the compiler's `-Minfo=accel` text.
+//! The compiler's messages in a profile.
 
 use crate::Profile;
+use gangway_abi::message::{self, Message, Topic};
 
-const GPU_SCHEDULE: &str = "Generating NVIDIA GPU code";
-const CPU_SCHEDULE: &str = "Generating Multicore code";
-const STRIDES: &str = "Warning: neighbouring lanes stride";
-const COPIES_STAY: [&str; 2] = ["Copies of ", " stay in the loop: "];
-/// Where the text of a directive's own messages starts. That of a schedule's is further in.
-const OUTER_COLUMN: usize = 9;
+pub fn read(feedback: &str) -> Vec<Message> {
+    message::decode(feedback).unwrap_or_else(|| read_format_2(feedback))
+}
 
-#[derive(Clone, Copy, Default)]
-pub struct Message<'a> {
-    pub line: u64,
-    /// The line of the directive or kernel.
-    outer_line: u64,
-    /// Whether it is part of a GPU's schedule or of a CPU's, if of either.
-    pub is_for_gpu: Option<bool>,
-    pub text: &'a str,
+/// That has the text of `-Minfo=accel`. A message starts with its line and a comma, or has the line of the one before
+/// at its depth.
+fn read_format_2(feedback: &str) -> Vec<Message> {
+    /// Where the text of a directive's own messages starts. That of a schedule's is further in.
+    const OUTER_COLUMN: usize = 9;
+    let (mut line, mut outer_line, mut outer_topic) = Default::default();
+    let message = |whole: &str| {
+        let numbered = whole.split_once(',').and_then(|(number, rest)| Some((number.trim().parse().ok()?, rest)));
+        let (number, text) = (numbered.map(|(line, _)| line), numbered.map_or(whole, |(_, rest)| rest).trim_start());
+        if whole.len() - text.len() <= OUTER_COLUMN {
+            outer_line = number.unwrap_or(outer_line);
+            line = outer_line;
+            outer_topic = match text {
+                "Generating NVIDIA GPU code" => Topic::GpuSchedule,
+                "Generating Multicore code" => Topic::CpuSchedule,
+                _ if text.starts_with("Copies of ") => Topic::Copies,
+                _ => Topic::Directive,
+            };
+        }
+        line = number.unwrap_or(line);
+        let topic = if text.starts_with("Warning: neighbouring lanes stride") { Topic::Strides } else { outer_topic };
+        Message { line, outer_line, topic, text: text.into() }
+    };
+    // The other lines name functions.
+    feedback.lines().filter(|whole| whole.starts_with(' ')).map(message).collect()
 }
 
 impl Profile {
-    /// A message starts with its line and a comma, or has the line of the one before at its depth.
-    pub(crate) fn messages(&self, file: &str) -> impl Iterator<Item = Message<'_>> {
-        let feedback = self.feedback.get(file).map_or("", String::as_str);
-        // The other lines name functions.
-        feedback.lines().filter(|whole| whole.starts_with(' ')).scan(Message::default(), |last, whole| {
-            let numbered = whole.split_once(',').and_then(|(number, rest)| Some((number.trim().parse().ok()?, rest)));
-            let (number, text) =
-                (numbered.map(|(line, _)| line), numbered.map_or(whole, |(_, rest)| rest).trim_start());
-            *last = if whole.len() - text.len() > OUTER_COLUMN {
-                Message { line: number.unwrap_or(last.line), text, ..*last }
-            } else {
-                let line = number.unwrap_or(last.outer_line);
-                let is_for_gpu = [GPU_SCHEDULE, CPU_SCHEDULE].contains(&text).then_some(text == GPU_SCHEDULE);
-                Message { line, outer_line: line, is_for_gpu, text }
-            };
-            Some(*last)
+    /// Leaves out the schedules for the other kind of device.
+    pub(crate) fn messages(&self, file: &str, is_on_gpu: bool) -> impl Iterator<Item = &Message> {
+        self.feedback.get(file).into_iter().flatten().filter(move |each| match each.topic {
+            Topic::GpuSchedule | Topic::Strides => is_on_gpu,
+            Topic::CpuSchedule => !is_on_gpu,
+            Topic::Directive | Topic::Copies => true,
         })
     }
 
-    /// Why the compiler could not keep that construct's data on the device: the variables, and the host's line.
-    pub(crate) fn causes_of_copies(&self, file: &str, line: u64) -> impl Iterator<Item = (&str, &str)> {
-        let own = self.messages(file).filter(move |each| each.outer_line == line);
-        own.filter_map(|each| each.text.strip_prefix(COPIES_STAY[0])?.split_once(COPIES_STAY[1]))
-    }
-
-    /// The line of a loop of that kernel whose lanes stride through memory.
-    pub(crate) fn strided_loop(&self, file: &str, kernel_line: u64) -> Option<u64> {
-        let found = self.messages(file).find(|each| each.outer_line == kernel_line && each.text.starts_with(STRIDES));
-        found.map(|message| message.line)
+    /// Those of the directive or kernel at a line.
+    pub(crate) fn messages_on(&self, topic: Topic, file: &str, line: u64) -> impl Iterator<Item = &Message> {
+        self.messages(file, true).filter(move |each| (each.topic, each.outer_line) == (topic, line))
     }
 }

@@ -2,9 +2,11 @@
 
 use crate::chip::Chip;
 use crate::description::Description;
+use crate::feedback;
 use crate::model::{Estimate, Gpu};
 use crate::record::{self, Activity, Interval, Kind, Peaks, Process, Record, Size, Subject, Workload};
 use crate::units;
+use gangway_abi::message::Message;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Default)]
@@ -14,7 +16,7 @@ pub struct Profile {
     pub(crate) subjects: Vec<Subject>,
     numbers: BTreeMap<Subject, usize>,
     /// The compiler's feedback, by file.
-    pub(crate) feedback: BTreeMap<String, String>,
+    pub(crate) feedback: BTreeMap<String, Vec<Message>>,
 }
 
 /// What one process did.
@@ -97,7 +99,7 @@ impl Profile {
         for record in record::read(file)? {
             match record {
                 Record::Process(process) => run.process = process,
-                Record::Unit(unit) => _ = self.feedback.insert(unit.file, unit.feedback),
+                Record::Unit(unit) => _ = self.feedback.insert(unit.file, feedback::read(&unit.feedback)),
                 Record::Peaks(peaks) => run.peaks = Some(peaks),
                 Record::Chip(chip) => run.chip = Some(chip),
                 Record::Description(encoded) => descriptions.push(Description::decode(&encoded)),

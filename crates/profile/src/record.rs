@@ -8,7 +8,7 @@ use crate::codec::{Decoder, Encoder, Stored, stored};
 use std::fmt;
 
 pub const VERSION: u32 = 3;
-/// Users keep profiles, so every release reads all versions since this one whole. Version 3 only added records.
+/// Users keep profiles, so every release reads all versions since this one whole.
 const OLDEST_VERSION: u32 = 2;
 const MAGIC: &[u8] = b"Gangway profile\n";
 
@@ -53,7 +53,7 @@ pub struct Process {
     pub folder: String,
 }
 
-/// A compiled file, with its `-Minfo=accel` text.
+/// A compiled file, with its [`gangway_abi::message`]s, or in format 2 its `-Minfo=accel` text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unit {
     pub file: String,

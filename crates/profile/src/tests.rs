@@ -4,6 +4,7 @@ use crate::advice::{self, Advice};
 use crate::record::{self, Activity, Error, Interval, Kind, Peaks, Process, Record, Region, Size, Subject, Unit};
 use crate::summary::Summary;
 use crate::{Profile, comparison, report, timeline, trace, units};
+use gangway_abi::message::{Message, encode};
 
 const MICROSECOND: u64 = 1000;
 const MILLISECOND: u64 = 1000 * MICROSECOND;
@@ -73,7 +74,8 @@ fn laplace(rank: u64, file: &str) -> Script {
         script.run(a_up, MILLISECOND, array(1)).run(b_up, MILLISECOND, array(2));
         script.run(kernel, step * step * MICROSECOND, FULL_GRID).run(a_down, MILLISECOND, array(1));
     }
-    let feedback = "main:\n      2, Generating copy(a)\n         Generating copyin(b)\n".into();
+    let message = |text: &str| Message { line: 2, outer_line: 2, text: text.into(), ..Message::default() };
+    let feedback = encode(&["Generating copy(a)", "Generating copyin(b)"].map(message));
     script.records.extend([Record::Unit(Unit { file: file.into(), feedback }), Record::Exit]);
     script
 }

@@ -81,6 +81,27 @@ pub const MOST_TILE_INSTRUCTIONS: u32 = 16_000;
 pub const MOST_CHUNK_REGISTERS: u32 = 96;
 pub const MOST_CHUNK_INSTRUCTIONS: u32 = 2_000;
 
+/// The steps of an inner loop to unroll under a jam of this width, which leaves few threads to keep loads in flight.
+pub fn unrolled_steps(jam: usize) -> usize {
+    (32 / jam).max(8)
+}
+
+pub const MOST_UNROLLED_INSTRUCTIONS: usize = 8_000;
+/// For a short search that only computes.
+pub const SEARCH_STEPS: u32 = 4;
+/// Masks keep a thread's loads apart. In a shorter loop, a second kind of step would cost more than they do.
+pub const SHORTEST_UNMASKED_LOOP: i64 = 256;
+/// Shorter rows would lose more to idle lanes than they gain by starting on a cache line.
+pub const SHORTEST_ALIGNED_ROW: i64 = 256;
+/// A warp that jams shorter rows writes parts of sectors.
+pub const SHORTEST_JAMMED_ROW: i64 = 8;
+/// A warp's patch has this many iterations of the lanes' loop, and the rest of its lanes in further rows.
+pub const PATCH_WIDTH: i64 = 8;
+/// How many gangs' results a thread reads at a time: the whole kernel waits for these loads.
+pub const RESULTS_AT_ONCE: i64 = 4;
+/// Likewise where each thread reads all gangs' results for some elements.
+pub const ARRAY_RESULTS_AT_ONCE: i64 = 16;
+
 /// A launch with fewer threads cannot keep memory busy with the loads of their chunks, and prefetches this far ahead.
 pub const STARVED_THREADS: i64 = 24_000;
 pub const PREFETCHED_STEPS: i64 = 64;

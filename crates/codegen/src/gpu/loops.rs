@@ -21,17 +21,11 @@ use gangway_inspect::code::reduction::Accumulator;
 use gangway_ir::{Group, Layout, Widening};
 use gangway_link::neutral;
 use gangway_llvm::{Block, Builder, Metadata, Module, Type, Value};
-use gangway_target::gpu::{LINE_BYTES, WIDEST_ACCESS};
+use gangway_target::gpu::{
+    LINE_BYTES, MOST_UNROLLED_INSTRUCTIONS, SHORTEST_UNMASKED_LOOP, WIDEST_ACCESS, unrolled_steps,
+};
 use std::cell::RefCell;
 use std::collections::HashMap;
-
-/// Jamming leaves few threads, so each needs the loads of several iterations of an inner loop in flight.
-/// This is the unroll count times the width of the jam.
-const UNROLLED_ITERATIONS: usize = 32;
-const MOST_UNROLLED_INSTRUCTIONS: usize = 8_000;
-
-/// Masks keep a thread's loads apart. In a shorter loop, a second kind of step would cost more than they do.
-const SHORTEST_UNMASKED_LOOP: i64 = 256;
 
 /// This thread's number among those that share the group's iterations, and how many they are.
 fn deal(module: &Module, at: &Builder, group: &Group, around: Team) -> (Value, Value) {
@@ -325,7 +319,7 @@ impl Sharer<'_> {
     fn jam(&self, seeds: jam::Seeds) -> jam::Seeds {
         let (body, Some(exit)) = (self.opened.body.scope(), self.opened.body.exit) else { return seeds };
         let room = MOST_UNROLLED_INSTRUCTIONS / (self.group.width() * body.instructions().len());
-        let unroll = 1 << (UNROLLED_ITERATIONS / self.group.width()).max(8).min(room).max(1).ilog2();
+        let unroll = 1 << unrolled_steps(self.group.width()).min(room).max(1).ilog2();
         let copies = jam::build(self.at, &body, exit, self.group.width(), seeds, Some(unroll));
         let accesses = body.instructions().into_iter().filter(|each| each.accessed().is_some() && !each.is_atomic());
         self.tiled.borrow_mut().extend(accesses.flat_map(|access| &copies[&access]).map(|&copy| (copy, None)));

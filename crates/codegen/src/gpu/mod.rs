@@ -45,11 +45,9 @@ use gangway_inspect::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_ir::{Group, Layout, Levels, Registers, Schedule};
 use gangway_link::neutral;
 use gangway_llvm::{Block, Builder, Module, Value};
-use gangway_target::gpu::{MOST_WORKERS, QUEUE_BYTES, TALLY_BYTES};
+use gangway_target::gpu::{MOST_WORKERS, QUEUE_BYTES, SEARCH_STEPS, TALLY_BYTES};
 use std::collections::HashMap;
 use team::Team;
-
-const SEARCH_STEPS: u32 = 4;
 
 pub struct Lowered {
     /// Bytes for each gang, worker and lane, as values of the lowered function.

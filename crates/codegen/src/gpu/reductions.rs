@@ -10,11 +10,7 @@ use gangway_directives::ReductionOp;
 use gangway_inspect::code::reduction::{Accumulator, Leaf, Recipe};
 use gangway_link::neutral;
 use gangway_llvm::{AtomicOp, Builder, Module, Type, Value};
-
-/// How many gangs' results a thread reads at a time: the whole kernel waits for these loads.
-const READ_AHEAD: i64 = 4;
-/// Likewise where each thread reads all gangs' results for some elements.
-const ARRAY_READ_AHEAD: i64 = 16;
+use gangway_target::gpu::{ARRAY_RESULTS_AT_ONCE, RESULTS_AT_ONCE};
 
 /// The combination of the values of all the team's threads, in each of them.
 pub(super) fn across(
@@ -174,7 +170,7 @@ pub fn combine_gangs(
         at.when(at.eq(at.add(at.zext(earlier, Type::i64()), Value::i64(1)), gangs), || {
             for (result, &start) in results.iter().zip(&offsets) {
                 let (recipe, op) = (&result.recipe, result.recipe.plan.op);
-                let at_once = if result.count.as_int() == Some(1) { READ_AHEAD } else { ARRAY_READ_AHEAD };
+                let at_once = if result.count.as_int() == Some(1) { RESULTS_AT_ONCE } else { ARRAY_RESULTS_AT_ONCE };
                 let over_gangs = |(first, step): (Value, Value), leaf: Leaf, offset: Value| {
                     let add = |[gang, sum]: [Value; 2]| {
                         let read = |ahead: i64| {

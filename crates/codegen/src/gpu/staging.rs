@@ -18,11 +18,8 @@ use gangway_ir as ir;
 use gangway_ir::{Group, Row, Staging};
 use gangway_lift::describe::Product;
 use gangway_llvm::{Builder, Module, Type, Value};
+use gangway_target::gpu::unrolled_steps;
 use std::collections::HashSet;
-
-/// The steps of the inner loop that are unrolled, times the width of the jam; at least [`LEAST_UNROLL`] steps.
-const UNROLLED_ITERATIONS: usize = 32;
-const LEAST_UNROLL: usize = 8;
 
 /// How many tiles each loop has; a loop that is not tiled has one for each iteration.
 pub fn tile_counts(at: &Builder, group: &Group, staging: &Staging, trips: &[Value]) -> Vec<Value> {
@@ -93,7 +90,7 @@ impl<'a> Stager<'a> {
                 let counters: Vec<Value> = share.offsets[position].iter().zip(&mut exists).map(counter).collect();
                 seeds.extend(each.seeds(at, &counters));
             }
-            let unroll = (UNROLLED_ITERATIONS / self.group.width()).max(LEAST_UNROLL).min(self.staging.depth as usize);
+            let unroll = unrolled_steps(self.group.width()).min(self.staging.depth as usize);
             let body = self.opened.body.scope();
             let copies = jam::build(at, &body, exit, self.group.width(), seeds, Some(unroll as u32));
             let header = copies[&self.stream.1.shape.header.value()][0].as_block().expect("a block's copy is a block");

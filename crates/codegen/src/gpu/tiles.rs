@@ -4,14 +4,7 @@ use super::team;
 use crate::numbering::{digits, product};
 use gangway_ir::{Group, Layout};
 use gangway_llvm::{Builder, Value};
-use gangway_target::gpu::FEWEST_JAMMED_ITEMS;
-
-/// A warp's patch has this many iterations of the lanes' loop, and the rest of its lanes in further rows.
-const PATCH_WIDTH: i64 = 8;
-/// Shorter rows would lose more to idle lanes than they gain by starting on a cache line.
-const SHORTEST_ALIGNED_ROW: i64 = 256;
-/// A warp that jams shorter rows writes parts of sectors.
-const SHORTEST_JAMMED_ROW: i64 = 8;
+use gangway_target::gpu::{FEWEST_JAMMED_ITEMS, PATCH_WIDTH, SHORTEST_ALIGNED_ROW, SHORTEST_JAMMED_ROW};
 
 /// The iterations that a tile has of one loop: `first`, and each `gap` after it.
 #[derive(Clone, Copy)]

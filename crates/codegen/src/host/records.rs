@@ -2,6 +2,7 @@
 
 use crate::Settings;
 use crate::gpu::HostGlobal;
+use gangway_abi::message::{self, Message};
 use gangway_abi::{VERSION, entry};
 use gangway_inspect::code::model::Clause;
 use gangway_ir::Region;
@@ -65,7 +66,7 @@ impl<'a> Records<'a> {
         })
     }
 
-    pub fn register(&self, globals: &[HostGlobal], feedback: &str) {
+    pub fn register(&self, globals: &[HostGlobal], messages: &[Message]) {
         let (module, settings) = (self.module, self.settings);
         let entries: Vec<Value> = globals
             .iter()
@@ -75,7 +76,8 @@ impl<'a> Records<'a> {
             .first()
             .map_or(Value::null(), |first| module.add_constant("gw.globals", first.ty().array_of(&entries)));
         let numbers = [VERSION, settings.devices, settings.options, globals.len() as u32].map(word);
-        let addresses = [list, self.string(&settings.file), self.string(feedback), self.hidden("__dso_handle")];
+        let feedback = self.string(&message::encode(messages));
+        let addresses = [list, self.string(&settings.file), feedback, self.hidden("__dso_handle")];
         let unit = self.record("gw.unit", &[numbers, addresses].concat());
         let [register, withdraw] = [entry::REGISTER, entry::UNREGISTER].map(|name| {
             let function = module.add_function("gw.registration", Type::function(Type::void(), &[]));

@@ -130,7 +130,11 @@ impl Suspects {
             faults.extend(self.of(directive).filter_map(|each| each.loss(directive, &construct.name, &handed)));
             if !matches!(construct.kind, Kind::Compute { kind: Compute::Serial, .. }) {
                 let kernels = directive.work.iter().flat_map(Work::kernels);
-                faults.extend(kernels.flat_map(|kernel| faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span)));
+                faults.extend(
+                    kernels.flat_map(|kernel| {
+                        faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span)
+                    }),
+                );
             }
             for fault in faults {
                 if unit.options & SANITIZE != 0 {

@@ -10,10 +10,12 @@ use gangway_directives::Language;
 use gangway_front::table::Table;
 use gangway_inspect::Unit;
 use gangway_ir::chain::{Candidate, Chain};
+use gangway_ir::remark::Links;
 use gangway_lift::describe::host::events;
 use gangway_lift::describe::host::traces::{self, Extent};
 use gangway_llvm::{Module, TargetMachine, Value};
 use gangway_plan::chain as plan;
+use gangway_plan::feedback::remarks;
 use std::collections::BTreeMap;
 
 /// Each takes a second or so to compile.
@@ -107,7 +109,7 @@ fn build(program: &Program, chains: &[Chain], settings: &Settings) -> Result<Com
         for function in chain.links.iter().map(|link| region(link.kernel).function) {
             functions.extend((!functions.contains(&function)).then_some(function));
         }
-        let note = plan::describe(&program.candidates, chain, &functions.join(", "));
+        let note = remarks::chain(&Links::Functions(functions), &plan::account(&program.candidates, chain));
         feedback += &format!("{}:\n{:7}, {}\n", region(first).function, program.candidates[first].line, note);
     }
     for (number, chains) in starting {
@@ -117,7 +119,7 @@ fn build(program: &Program, chains: &[Chain], settings: &Settings) -> Result<Com
     let unit = Unit::new(&module, &table, &machine, false, settings.options);
     let (device, _) = device.separate(&unit, settings).map_err(|error| error.message)?;
     drop(unit);
-    records.register(&[], &feedback);
+    records.register(&[], &[]);
     drop(records);
     module.verify()?;
     let (device, host) = (device.map(|module| module.bitcode()), HostModule::new(module, machine, &settings));

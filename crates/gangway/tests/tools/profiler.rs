@@ -65,7 +65,7 @@ fn the_first_advice_names_the_array_that_is_copied_again_and_again() {
     let here = laplace("-acc=emu");
     let printed = here.run("gangway profile -o out -- ./a.out");
     assert_has_line(&printed, &["1. laplace.c:9: up to"]);
-    assert_has_line(&printed, &["`grid` cannot stay on the device", "line 11"]);
+    assert_has_line(&printed, &["Copies of grid stay in the loop", "line 11"]);
     assert_has_line(&printed, &["#pragma acc data copy(grid[:N])"]);
     // Kernels and transfers show on the host's track and on the device's.
     assert_eq!(here.run(COUNT_TRACE), "1 construct=20 download=40 kernel=40 upload=40\n");

@@ -10,6 +10,7 @@ mod pipeline;
 pub mod stage;
 
 use gangway_ir::chain::{Candidate, Chain, Event, Harmless, Kind, Stage, Trace};
+use gangway_ir::remark::{ChainAccount, Links};
 use gangway_ir::{Note, Remark};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
@@ -348,34 +349,19 @@ impl<'a> Planner<'a> {
 
 /// What `-Minfo` says of a chain, at the line of its first link.
 pub fn note(kernels: &[Candidate], chain: &Chain) -> Note {
-    let lines = chain.links.iter().map(|link| kernels[link.kernel].line);
-    let mut shown: Vec<String> = Vec::new();
-    for line in lines.map(|line| line.to_string()) {
-        shown.extend((!shown.contains(&line)).then_some(line));
+    let mut lines = Vec::new();
+    for line in chain.links.iter().map(|link| kernels[link.kernel].line) {
+        lines.extend((!lines.contains(&line)).then_some(line));
     }
-    let text = describe(kernels, chain, &format!("lines {}", shown.join(", ")));
-    Note { line: kernels[chain.links[0].kernel].line, remark: Remark::Chain(text) }
+    Note { line: lines[0], remark: Remark::Chain(Links::Lines(lines), account(kernels, chain)) }
 }
 
-/// Its text, with a name for the links.
-pub fn describe(kernels: &[Candidate], chain: &Chain, shown: &str) -> String {
+pub fn account(kernels: &[Candidate], chain: &Chain) -> ChainAccount {
     if let Some(last) = chain.links.last().filter(|_| chain.is_probe) {
-        return format!(
-            "Chain of {shown} gives the reduction of line {}, and stores nothing",
-            kernels[last.kernel].line
-        );
+        return ChainAccount::Probe(kernels[last.kernel].line);
     }
-    let steps = if chain.steps > 1 { format!(", {} steps in a pass", chain.steps) } else { String::new() };
-    let steps = steps + if chain.period > 0 { ", ahead of the host" } else { "" };
-    let [apart, fused] = chain.bytes;
-    let mut text = format!("Chain of {shown}{steps}: {fused} bytes for each cell, not {apart} [if the grid is large]");
-    let mut work: Vec<&str> = chain.fields.iter().filter(|it| it.is_work).map(|it| it.name.as_str()).collect();
-    work.dedup();
-    if !work.is_empty() {
-        text += &format!("; kept on chip: {}", work.join(", "));
-    }
-    if let Some((line, reason)) = chain.end.filter(|&(line, _)| line != 0) {
-        text += &format!("; ends at line {line}, where {reason}");
-    }
-    text
+    let mut on_chip = Vec::from_iter(chain.fields.iter().filter(|it| it.is_work).map(|it| it.name.clone()));
+    on_chip.dedup();
+    let end = chain.end.filter(|&(line, _)| line != 0);
+    ChainAccount::Pass { steps: chain.steps, runs_ahead: chain.period > 0, bytes: chain.bytes, on_chip, end }
 }

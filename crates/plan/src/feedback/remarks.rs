@@ -1,7 +1,9 @@
 //! The words for each [`Remark`].
 
 use gangway_directives::Language;
-use gangway_ir::remark::{CopyCause, Effect, Handover, HostUse, Meeting, Mention, Name, Obstacle, Remark, Tested};
+use gangway_ir::remark::{
+    ChainAccount, CopyCause, Effect, Handover, HostUse, Links, Meeting, Mention, Name, Obstacle, Remark, Tested,
+};
 
 const DECLARE_INDEPENDENT: &str = "If the iterations are independent, say so with `loop independent`";
 const DECLARE_PRIVATE: &str = "If it is a temporary or a total, name it in a `private` or `reduction` clause";
@@ -38,9 +40,29 @@ pub fn lines(remark: &Remark, language: Language) -> Vec<String> {
         Remark::CopyLeftOut { source, target } => format!(
             "Leaving out this copy whenever the next kernel overwrites {source}: {source} and {target} change places"
         ),
-        Remark::Chain(account) => account.clone(),
+        Remark::Chain(links, account) => chain(links, account),
     };
     vec![text]
+}
+
+pub fn chain(links: &Links, account: &ChainAccount) -> String {
+    let mut text = match links {
+        Links::Lines(lines) => {
+            format!("Chain of lines {}", Vec::from_iter(lines.iter().map(u32::to_string)).join(", "))
+        }
+        Links::Functions(names) => format!("Chain of {}", names.join(", ")),
+    };
+    match account {
+        ChainAccount::Probe(line) => text += &format!(" gives the reduction of line {line}, and stores nothing"),
+        ChainAccount::Pass { steps, runs_ahead, bytes: [apart, fused], on_chip, end } => {
+            text.extend((*steps > 1).then(|| format!(", {steps} steps in a pass")));
+            text.extend(runs_ahead.then_some(", ahead of the host"));
+            text += &format!(": {fused} bytes for each cell, not {apart} [if the grid is large]");
+            text.extend((!on_chip.is_empty()).then(|| format!("; kept on chip: {}", on_chip.join(", "))));
+            text.extend(end.map(|(line, reason)| format!("; ends at line {line}, where {reason}")));
+        }
+    }
+    text
 }
 
 /// To follow "because".

@@ -23,6 +23,8 @@ const EMPTY_TRANSFER: f64 = 8_000.0;
 /// The parts of the peaks of the memory and of the link that a plain sweep and a large copy reach.
 const MEMORY_EFFICIENCY: f64 = 0.9;
 const LINK_EFFICIENCY: f64 = 0.6;
+/// A chain computes much for each byte, with few warps. Chains have reached from 0.28 to 0.65 of a sweep's rate.
+const CHAIN_EFFICIENCY: f64 = 0.45;
 /// What a multiprocessor gets from the second-level cache, at best.
 const CACHE_BYTES_PER_CYCLE: f64 = 36.0;
 /// What the parts of a GPU that are not the slowest add to a launch's time, as a part of their own.
@@ -144,7 +146,8 @@ impl Estimate {
     /// For one of the runtime's own kernels, of which it knows just the bytes.
     pub fn of_bytes(bytes: f64, gpu: Option<Gpu>) -> Self {
         let Some(gpu) = gpu else { return Self { bytes, ..Self::default() } };
-        let ((floor, bound), predicted) = (gpu.floor(bytes, [0.0; 2]), TINY_KERNEL + gpu.memory_time(bytes));
+        let (floor, bound) = gpu.floor(bytes, [0.0; 2]);
+        let predicted = TINY_KERNEL + gpu.memory_time(bytes) / CHAIN_EFFICIENCY;
         let suspects = vec![Suspect { cause: Cause::Fused, line: 0, time: 0.0 }];
         Self { bytes, floor, bound, predicted, suspects, ..Self::default() }
     }

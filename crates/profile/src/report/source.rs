@@ -43,8 +43,8 @@ pub fn write(
     }
     let ran_on_gpu = summary.subjects.iter().any(|each| each.subject.region.is_on_gpu());
     for (file, mut annotations) in files {
-        for message in summary.profile.messages(file).filter(|each| each.is_for_gpu != Some(!ran_on_gpu)) {
-            annotations.entry(message.line).or_default().feedback.push(message.text);
+        for message in summary.profile.messages(file, ran_on_gpu) {
+            annotations.entry(message.line).or_default().feedback.push(&message.text);
         }
         writeln!(out, "<h2>{}</h2>", Escaped(file))?;
         let text = read_source(file);
