@@ -37,7 +37,7 @@ DATA_KINDS = ("copy", "create", "self", "host", "device", "short", "no update", 
 # A mutant may loop or wait for ever. The first limit is of CPU time, so that a busy machine gives the same verdicts.
 LIMITS = ["prlimit", "--cpu=10", "timeout", "120"]
 # Starting the compilers takes longer than compiling a small program, so this many variants share one executable.
-BATCH = 12
+BATCH = 24
 FORTRAN_UNIT = re.compile(r"^(?!end)(?:[a-z0-9(), ]+ )?(?:module|subroutine|function|program) (\w+)", re.M | re.I)
 C_DEFINITION = re.compile(r"^[^\s#/].*", re.M)
 C_TYPES = "char double enum float int long short size_t struct union unsigned void"
@@ -60,8 +60,9 @@ class Mutant:
 
 
 def variables_in(items: str) -> list[str]:
+    """None for a common block, since a report names its member."""
     bare = re.sub(r"\[[^\]]*\]|\([^()]*\)", "", items).split(":")[-1]
-    return re.findall(r"[A-Za-z_]\w*", bare)
+    return [] if "/" in bare else re.findall(r"[A-Za-z_]\w*", bare)
 
 
 def changes(line: str) -> Iterator[tuple[str, str, list[str]]]:
@@ -143,21 +144,29 @@ def run_together(folder: Path, source: Path, texts: list[str], flag: str, size: 
 class Program:
     """A right program, and the way to run changed ones."""
 
-    def __init__(self, folder: Path, source: Path, text: str, size: list[str]) -> None:
+    def __init__(self, folder: Path, source: Path, text: str, size: list[str], mutants: list[Mutant]) -> None:
+        """Unless one of the mutants is refused, the build that tries the program serves them too."""
         self.folder, self.source, self.text, self.size = folder, source, text, size
         # Destructors of globals would run for every variant, and the arguments choose one.
         is_alone = size or re.search(r"~\w+\(|argv|get_command_argument", text)
-        twice = None if is_alone else run_together(folder, source, [text, text], CHECKED, size)
-        self.can_be_joined = twice is not None and all(each[0] == 0 for each in twice)
-        outcomes = twice if self.can_be_joined else run_together(folder, source, [text], CHECKED, size)
+        tried = None if is_alone else self.together([text, *map(self.changed, mutants)], CHECKED)
+        self.checked = tried[1:] if tried and tried[0][0] == 0 else None
+        tried = tried or (None if is_alone else self.together([text, text], CHECKED))
+        self.can_be_joined = tried is not None and tried[0][0] == 0
+        outcomes = tried if self.can_be_joined else self.together([text], CHECKED)
         self.output = outcomes[0][1] if outcomes and outcomes[0][0] == 0 else None
+
+    def changed(self, mutant: Mutant) -> str:
+        lines = self.text.split("\n")
+        return "\n".join([*lines[: mutant.line - 1], mutant.text, *lines[mutant.line :]])
+
+    def together(self, texts: list[str], flag: str) -> Optional[list[Outcome]]:
+        return run_together(self.folder, self.source, texts, flag, self.size)
 
     def run(self, mutants: list[Mutant], flag: str) -> list[Optional[Outcome]]:
         """None for each that is refused."""
-        lines, half = self.text.split("\n"), len(mutants) // 2
-        texts = ["\n".join([*lines[: each.line - 1], each.text, *lines[each.line :]]) for each in mutants]
-        fits = 0 < len(texts) <= (BATCH if self.can_be_joined else 1)
-        outcomes = run_together(self.folder, self.source, texts, flag, self.size) if fits else None
+        fits, half = 0 < len(mutants) <= (BATCH if self.can_be_joined else 1), len(mutants) // 2
+        outcomes = self.together([*map(self.changed, mutants)], flag) if fits else None
         if outcomes is not None:
             return [*outcomes]
         return self.run(mutants[:half], flag) + self.run(mutants[half:], flag) if half else [None] * len(mutants)
@@ -169,7 +178,7 @@ class Program:
                 return False
             return checked[0] != 0 or not mutant.kind.startswith(DATA_KINDS)
 
-        runs = list(zip(mutants, self.run(mutants, CHECKED)))
+        runs = list(zip(mutants, self.checked or self.run(mutants, CHECKED)))
         doubtful = [mutant for mutant, checked in runs if is_in_doubt(mutant, checked)]
         plain = dict(zip(map(id, doubtful), self.run(doubtful, "-w")))
         return [self.verdict(mutant, checked, plain.get(id(mutant), checked)) for mutant, checked in runs]
@@ -189,11 +198,10 @@ class Program:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", nargs="+", type=Path, help="right programs of one file each")
-    parser.add_argument("--sized", nargs="+", type=Path, default=[], help="more of them, which take the argument `small`")
+    parser.add_argument("--sized", nargs="+", type=Path, default=[], help="more, which take the argument `small`")
     parser.add_argument("--compilers", type=Path, default=Path("target/release"), help="their folder")
     parser.add_argument("--mutants", type=int, default=1000, help="stop once so many have changed their output")
-    parser.add_argument("--each", type=int, default=24, help="the most mutants of one program")
-    parser.add_argument("--each-alone", type=int, default=4, help="the same where each needs a build of its own")
+    parser.add_argument("--alone", type=int, default=4, help="the most mutants of a program that cannot share a build")
     parser.add_argument("--constructs", type=int, default=6, help="the most compute constructs of a source")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
@@ -207,8 +215,9 @@ def main() -> None:
         mutants = [Mutant(source, number, *change) for number, line in numbered for change in changes(line)]
         if not mutants or SPECIAL.search(text) or len(COMPUTE.findall(text)) > options.constructs:
             continue
-        program = Program(folder, source, text, ["small"] if source in options.sized else [])
-        chosen = chance.sample(mutants, min(options.each if program.can_be_joined else options.each_alone, len(mutants)))
+        chosen = chance.sample(mutants, min(BATCH, len(mutants)))
+        program = Program(folder, source, text, ["small"] if source in options.sized else [], chosen)
+        chosen = chosen if program.can_be_joined else chosen[: options.alone]
         if program.output is None:
             print(f"{source}: the unchanged program does not build, or fails")
             continue

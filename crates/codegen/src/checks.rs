@@ -4,7 +4,7 @@
 
 use crate::instance::Instance;
 use gangway_abi::check::kind;
-use gangway_directives::{Dialect, ReductionOp};
+use gangway_directives::{Dialect, ReductionOp, Span};
 use gangway_front::table::LoopMode;
 use gangway_inspect::Unit;
 use gangway_inspect::code::counted::CountedLoop;
@@ -17,13 +17,14 @@ use gangway_ir::Schedule;
 use gangway_link::neutral;
 use gangway_llvm::{Builder, Cfg, Points, Type, Value};
 
-pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool) {
+pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool, span: &Span) {
     if unit.options & gangway_abi::option::SANITIZE == 0 {
         return;
     }
     let (module, plan, mut points) = (unit.module, &instance.plan, Points::new(unit.module));
     let language = if unit.is_fortran() { kind::FORTRAN } else { 0 };
     instance.function.set_property(neutral::CHECKED_ATTRIBUTE, "");
+    crate::instrument::announce_on_device(unit, instance, span);
     mark_locals(unit, instance, plan.routine.is_some(), |local, name| points.at(local, name, language));
     for (index, (each, facts)) in instance.nest.loops.iter().zip(&plan.loops).enumerate() {
         let group = schedule.group_of(index);

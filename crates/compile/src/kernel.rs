@@ -266,7 +266,7 @@ impl Job<'_, '_> {
         let Compiler { unit, passes, sequential, .. } = &*self.compiler;
         gangway_lift::outline::routine_globals::release(instance.function);
         passes.run("lower-gpu", (Some(instance.function), &self.span), || {
-            checks::mark(unit, instance, schedule, self.control.is_some());
+            checks::mark(unit, instance, schedule, self.control.is_some(), &self.span);
             gpu::lower(unit, instance, schedule, sequential, &self.span)
         })
     }

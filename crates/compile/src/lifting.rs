@@ -113,6 +113,7 @@ fn routine(
     if directive.is_some() {
         check_levels(unit, &inner, level)?;
     }
+    instrument::warn_of_unset_privates(unit, function, variables, &inner);
     if level == Level::Seq {
         let mut privatiser = Privatiser { unit, variables, clauses: Default::default(), region: None };
         privatiser.loops(fragment, &inner, false)?;

@@ -70,6 +70,7 @@ pub const CHECK_LOOP: &str = "gw.check_loop";
 pub const CHECK_ITERATION: &str = "gw.check_iteration";
 pub const CHECK_LOOP_END: &str = "gw.check_loop_end";
 pub const CHECK_LOCAL: &str = "gw.check_local";
+pub const CHECK_MISUSE: &str = "gw.check_misuse";
 /// As `_FortranACopyInAssign`, with the copy where other lanes can reach it.
 pub const COPY_IN_FOR_TEAM: &str = "_FortranACopyInAssignForTeam";
 

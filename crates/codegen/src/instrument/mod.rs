@@ -18,7 +18,7 @@ use gangway_inspect::code::model::{Directive, Work};
 use gangway_inspect::source::variables::Variables;
 use gangway_llvm::{Function, VARIABLE_NAMES as NAMES, Value};
 pub use host::instrument_host;
-pub use misuse::{Suspects, warn_of_reductions};
+pub use misuse::{Suspects, announce_on_device, warn_of_reductions, warn_of_unset_privates};
 
 pub fn name_accesses(unit: &Unit) {
     if unit.options & SANITIZE == 0 {

@@ -62,7 +62,9 @@ fn probe(program: &Path, device: &str, description: &str) -> Result<String> {
     if !output.status.success() {
         let message = String::from_utf8_lossy(&output.stderr);
         let first = message.lines().next().unwrap_or("a test kernel failed");
-        bail!("{}", first.split_once("error: ").map_or(first, |(_, reason)| reason));
+        let reason = first.split_once("error: ").map_or(first, |(_, reason)| reason);
+        // It was not the user who set the variable.
+        bail!("{}", reason.trim_start_matches(&format!("ACC_DEVICE_TYPE is `{device}`, but ")));
     }
     Ok(description.into())
 }

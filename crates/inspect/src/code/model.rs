@@ -262,6 +262,8 @@ pub struct Routine {
 
 /// Metadata on a load of memory that nothing in its kernel writes.
 pub const UNCHANGING: &str = "gw.unchanging";
+/// Under the checker, a note on what a private copy starts with. It has the variable's name.
+pub const UNSET: &str = "gw.unset";
 /// A note on a truth value that is nearly always false.
 pub const SELDOM: &str = "gw.seldom";
 /// `T (i64 index)`, with a suffix for each type.

@@ -7,7 +7,7 @@ use crate::Unit;
 use crate::code::counted::{self, loop_scope};
 use crate::code::markers::{self, Fragment, Marks, Scope};
 use crate::code::memory::{Uses, is_null_test, storage};
-use crate::code::model::Extent;
+use crate::code::model::{Extent, UNSET};
 use crate::code::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::code::shape::Shape;
 use crate::code::slope::dependents;
@@ -149,11 +149,7 @@ impl Privatiser<'_> {
                         self.copy(&Holder { marks, scope, at: &at, life: &life }, Some(index), source, &item)?.0;
                     let start = if parallel.is_some() { Builder::after(body) } else { Builder::before(begin) };
                     start.call(unit.module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[private]);
-                    // An iteration does not get a scalar's value from the one before.
-                    let leaves = reduction::leaves(item.ty, 0).filter(|_| parallel.is_some());
-                    if let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), item.ty.shape()) {
-                        start.store(leaf.ty.undef(), private);
-                    }
+                    parallel.inspect(|_| self.leave_unset(&start, private, source, &item));
                 }
                 Role::Reduction(op) => {
                     self.clauses.results.extend(is_result.then_some(item.origin));
@@ -167,6 +163,23 @@ impl Privatiser<'_> {
             }
         }
         Ok(())
+    }
+
+    /// An iteration does not get a scalar's value from the one before. The checker looks for uses of what it gets.
+    fn leave_unset(&self, start: &Builder, private: Value, source: &table::Item, item: &Item) {
+        let is_checked = self.unit.options & gangway_abi::option::SANITIZE != 0;
+        let is_element = is_checked && source.text.ends_with(']') && !source.text.contains(':');
+        let ty = match item.ty.shape() {
+            Shape::Pointer(element) | Shape::Array { element, .. } if is_element => element,
+            _ => item.ty,
+        };
+        let leaves = reduction::leaves(ty, 0);
+        let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), ty.shape()) else { return };
+        let value = if is_checked { start.freeze(leaf.ty.undef()) } else { leaf.ty.undef() };
+        if is_checked {
+ value.set_note(UNSET, &source.text);
+ }
+        start.store(value, private);
     }
 
     /// Whether an item is a member or a section of one. That of `this` may have a plain name.

@@ -6,11 +6,12 @@ use gangway_abi::check::{self, kind};
 use gangway_llvm::{Builder, IDLE_LOAD, LOCKING, Module, Opcode, Points, Type, VARIABLE_NAMES, Value};
 use std::collections::HashSet;
 
-const ENTRIES: [(&str, &str); 4] = [
+const ENTRIES: [(&str, &str); 5] = [
     (neutral::CHECK_LOOP, check::LOOP),
     (neutral::CHECK_ITERATION, check::ITERATION),
     (neutral::CHECK_LOOP_END, check::LOOP_END),
     (neutral::CHECK_LOCAL, check::LOCAL),
+    (neutral::CHECK_MISUSE, check::MISUSE),
 ];
 
 pub fn are_wanted(module: &Module) -> bool {
