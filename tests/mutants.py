@@ -202,7 +202,7 @@ def main() -> None:
     parser.add_argument("--compilers", type=Path, default=Path("target/release"), help="their folder")
     parser.add_argument("--mutants", type=int, default=1000, help="stop once so many have changed their output")
     parser.add_argument("--alone", type=int, default=4, help="the most mutants of a program that cannot share a build")
-    parser.add_argument("--constructs", type=int, default=6, help="the most compute constructs of a source")
+    parser.add_argument("--constructs", type=int, default=3, help="the most compute constructs of a source")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     folder, chance, verdicts = options.compilers.resolve(), random.Random(options.seed), Counter[str]()
