@@ -177,8 +177,8 @@ impl Privatiser<'_> {
         let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), ty.shape()) else { return };
         let value = if is_checked { start.freeze(leaf.ty.undef()) } else { leaf.ty.undef() };
         if is_checked {
- value.set_note(UNSET, &source.text);
- }
+            value.set_note(UNSET, &source.text);
+        }
         start.store(value, private);
     }
 
