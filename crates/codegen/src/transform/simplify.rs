@@ -120,5 +120,32 @@ pub(super) fn run_pinned(unit: &Unit, instance: &mut Instance, pins: Pins, pinne
         each.accumulators.iter_mut().zip(&pinned.accumulators).for_each(|(each, number)| each.private = kept(number));
     }
     calls.into_values().for_each(Value::erase);
+    let is_free = instance.plan.has_one_gang != Some(true);
+    for (each, _) in nest.loops.iter().zip(&instance.plan.loops).rev().filter(|(_, plan)| is_free && !plan.checked) {
+        start_afresh(each.shape);
+    }
     nest.loops.iter().all(|each| each.shape.carried().is_empty()).then_some(())
+}
+
+/// An element of a private array that only some paths set seems, once promoted, to pass from one iteration to the next.
+fn start_afresh(shape: CountedLoop) {
+    let (scope, preheader) = (shape.scope(), shape.preheader());
+    for phi in shape.carried() {
+        let (mut web, mut next) = (vec![phi], 0);
+        // The loops around this one hand it on too, and nothing outside this one sets or reads it.
+        let mut is_own = true;
+        while let Some(&each) = web.get(next).filter(|_| is_own) {
+            let sources = if each == phi { Vec::from_iter(phi.incoming_from(preheader)) } else { each.operands().collect() };
+            let users = each.users().into_iter().filter(|&user| each != phi || !scope.holds(user));
+            for other in sources.into_iter().chain(users).filter(|other| !other.is_undefined()) {
+                is_own &= other.is_phi();
+                web.extend((!web.contains(&other)).then_some(other));
+            }
+            next += 1;
+        }
+        if is_own {
+            web.iter().for_each(|each| each.replace_all_uses(each.ty().undef()));
+            web.into_iter().for_each(Value::erase);
+        }
+    }
 }

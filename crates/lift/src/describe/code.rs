@@ -15,8 +15,8 @@ use gangway_ir::{AccessFacts, Array, Code, Comparison, ComparisonKind, LoopFacts
 use gangway_llvm::{Block, Cfg, IntPredicate, NaturalLoop, Opcode, Value};
 use std::collections::HashMap;
 
-/// Every pair of arrays is compared, so beyond this many all are taken to overlap.
-const MOST_ARRAYS_COMPARED: usize = 96;
+/// Each written array is compared with every other, so beyond this many pairs all are taken to overlap.
+const MOST_PAIRS_COMPARED: usize = 24_000;
 
 pub struct Describer<'a> {
     aliases: Aliases<'a>,
@@ -304,7 +304,8 @@ impl<'a> Describer<'a> {
 
     fn find_arrays_apart(&mut self, bases: &[(Value, Vec<Touch>)]) {
         let is_written = |touches: &[Touch]| touches.iter().any(|touch| touch.write);
-        for (first, (_, ours)) in bases.iter().enumerate().filter(|_| bases.len() <= MOST_ARRAYS_COMPARED) {
+        let pairs = bases.iter().filter(|(_, touches)| is_written(touches)).count() * bases.len();
+        for (first, (_, ours)) in bases.iter().enumerate().filter(|_| pairs <= MOST_PAIRS_COMPARED) {
             for (second, (_, theirs)) in bases.iter().enumerate().skip(first + 1) {
                 let is_separate = |our: &Touch| theirs.iter().all(|their| self.aliases.separate(our, their));
                 if (is_written(ours) || is_written(theirs)) && ours.iter().all(is_separate) {

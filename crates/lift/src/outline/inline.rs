@@ -7,8 +7,9 @@ use gangway_directives::{Diagnostic, Level, Span};
 use gangway_llvm::{Function, Position, Value};
 use std::collections::{HashMap, HashSet};
 
+/// For a function that has several calls. One that has only this is no more code for being inlined.
 const MAX_CALLEE_INSTRUCTIONS: usize = 4_000;
-const MAX_ADDED_INSTRUCTIONS: usize = 40_000;
+const MAX_ADDED_INSTRUCTIONS: usize = 60_000;
 const MAX_DEPTH: usize = 32;
 
 /// Inlines the calls in a scope, and the calls that this brings in. `scope` gives it as it is now.
@@ -70,5 +71,6 @@ fn inlinable_size(unit: &Unit, call: Value, callee: Function) -> Option<usize> {
     }
     let instructions = callee.instructions();
     let blocks_it = |&each: &Value| markers::is_marker(each) || each.callee() == Some(callee);
-    (instructions.len() <= MAX_CALLEE_INSTRUCTIONS && !instructions.iter().any(blocks_it)).then_some(instructions.len())
+    let fits = instructions.len() <= MAX_CALLEE_INSTRUCTIONS || callee.call_sites().len() == 1;
+    (fits && !instructions.iter().any(blocks_it)).then_some(instructions.len())
 }
