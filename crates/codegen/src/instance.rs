@@ -20,6 +20,14 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// After code is copied or dropped. What was dropped may have held all the updates of an array.
+    pub(crate) fn find_tally_updates(&mut self) {
+        let tallies = &mut self.nest.tallies;
+        tallies.iter_mut().for_each(|each| each.updates = gangway_inspect::code::memory::Uses::of(each.array).writes);
+        tallies.retain(|each| !each.updates.is_empty());
+        self.plan.tallies = tallies.iter().map(|each| each.name.clone()).collect();
+    }
+
     /// The function itself, not yet described.
     pub fn of(function: Function, nest: &Nest, plan: &Kernel) -> Self {
         Self { function, nest: nest.clone(), plan: plan.clone(), table: SideTable::default() }

@@ -103,6 +103,7 @@ pub fn compile(
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.takes_hints = !ruled_out(settings).contains(&Optimisation::Hints);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);
+    unit.joins_columns = !ruled_out(settings).contains(&Optimisation::Columns);
     unit.inlines_routines = settings.has_gpu() && !ruled_out(settings).contains(&Optimisation::Inline);
     let passes = Passes::new(&module, announce);
     if settings.traps != 0 {

@@ -275,6 +275,10 @@ impl<'a> Job<'a> {
                 fuse_all(&neighbours, forest, notes);
             })?;
         }
+        // After fusion, which may leave such a loop with one nest.
+        if context == Context::Kernels && unit.joins_columns {
+            passes.apply("levels", here, || finder.take_in_level_loops(&hoister, body))?;
+        }
         let (forest, notes) = finder.finish();
         if let Some(binder) = binder.as_ref().filter(|_| context == Context::Parallel) {
             passes.apply("places", here, || places::answer_as_asked(unit, binder.directive, body, &forest))?;

@@ -308,9 +308,10 @@ fn show_ptx(session: &Session, job: &Job, ptx: &str) -> Result<()> {
     if gpu.ptx_info {
         let ptxas = settings.ptxas.as_ref().context("`-gpu=ptxinfo` needs ptxas; see `gangway doctor`")?;
         let file = job.folder.join("kernels.ptx");
-        write(&file, ptx.as_bytes())?;
+        let architecture = settings.architectures.last().copied().unwrap_or(90);
+        write(&file, gangway_abi::ptx::specialised(ptx, architecture.into()).as_deref().unwrap_or(ptx).as_bytes())?;
         let mut command = Command::new(ptxas);
-        command.arg("--verbose").arg(format!("-arch=sm_{}", settings.architectures.last().unwrap_or(&90)));
+        command.arg("--verbose").arg(format!("-arch=sm_{architecture}"));
         command.args(gpu.max_registers.map(|count| format!("--maxrregcount={count}")));
         session.runner.run(command.arg("-o").arg(file.with_extension("cubin")).arg(file))?;
     }

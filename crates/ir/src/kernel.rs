@@ -43,6 +43,8 @@ pub struct Kernel {
     pub stream: Option<Stream>,
     /// The lines of the loops that were replaced by copies of their bodies.
     pub unrolled: Vec<u32>,
+    /// Only these iterations of its nest are to run, which only a staged schedule sees to.
+    pub triangle: Option<Triangle>,
     /// The lines of the sequential loops that were joined with the one before.
     pub joined: Vec<u32>,
     pub code: Code,
@@ -232,5 +234,19 @@ impl Kernel {
                 each.parent = each.parent.map(|parent| parent - usize::from(parent > index));
             }
         }
+    }
+}
+
+/// The iterations in which the counter of the first loop, plus `slack`, is no less than that of the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Triangle {
+    pub loops: [usize; 2],
+    pub slack: i64,
+}
+
+impl Triangle {
+    /// Whether a load may be made only in its iterations.
+    pub fn covers(&self, load: &StreamLoad) -> bool {
+        self.loops.iter().all(|each| load.varies_with.contains(each))
     }
 }

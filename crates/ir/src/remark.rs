@@ -18,6 +18,8 @@ pub enum Remark {
     ImplicitAtomics(Name),
     /// A loop that only adds up terms has changed places with the innermost.
     SumSunk,
+    /// A sequential loop of `kernels` is part of the kernel of the nest inside it.
+    LevelsInKernel,
     /// With the loop of this line.
     Fused(u32),
     /// Since this gang routine returns a result.

@@ -25,6 +25,8 @@ pub struct Report {
     /// It has versions for the likely lengths of inner loops.
     pub is_specialised: bool,
     pub has_interior: bool,
+    /// What a version stages of a triangular nest, with its line.
+    pub triangle: Option<(u32, String)>,
     /// These are the versions for pointers that lead to different arrays.
     pub assumes_distinct: bool,
     /// The lines of the vector loops that a version makes one.
@@ -168,7 +170,7 @@ fn kernel_entry(language: Language, report: &Report, on_gpu: bool) -> Entry {
     inner.extend(report.merged_lines.iter().map(|&line| (line, merged.into())));
     let joined = "Loop joins the one around it, where its components run on from cell to cell";
     inner.extend(report.components.map(|line| (line, joined.into())));
-    inner.extend(staging_line(report));
+    inner.extend(report.others.first().and_then(|best| staging_line(kernel, best)).or(report.triangle.clone()));
     inner.extend(
         report
             .split
@@ -289,8 +291,8 @@ fn chunk_text(kernel: &Kernel, chunking: &Chunking) -> String {
     }
 }
 
-fn staging_line(report: &Report) -> Option<(u32, String)> {
-    let (stream, largest) = (report.kernel.stream.as_ref()?, report.others.first()?.groups.first()?);
+pub fn staging_line(kernel: &Kernel, schedule: &Schedule) -> Option<(u32, String)> {
+    let (stream, largest) = (kernel.stream.as_ref()?, schedule.groups.first()?);
     let Layout::Staged(staging) = &largest.layout else { return None };
     let names = listed(staging.rows.iter().map(|row| &stream.loads[row.load].name));
     let sides: Vec<String> =

@@ -15,9 +15,9 @@ use gangway_inspect::code::effects::has_effect;
 use gangway_inspect::code::memory::{base_of, written_address};
 use gangway_inspect::code::model::Stream;
 use gangway_ir as ir;
-use gangway_ir::{Group, Row, Staging};
+use gangway_ir::{Group, Row, Staging, Triangle};
 use gangway_lift::describe::Product;
-use gangway_llvm::{Builder, Module, Type, Value};
+use gangway_llvm::{Block, Builder, Module, Type, Value};
 use gangway_target::gpu::unrolled_steps;
 use std::collections::HashSet;
 
@@ -39,6 +39,7 @@ pub struct Stager<'a> {
     opened: &'a Opened,
     stream: (&'a ir::Stream, &'a Stream),
     product: Option<Product>,
+    triangle: Option<Triangle>,
 }
 
 /// One thread's part in one tile.
@@ -68,52 +69,96 @@ impl<'a> Stager<'a> {
         opened: &'a Opened,
     ) -> Self {
         let stream = instance.plan.stream.as_ref().zip(instance.nest.stream.as_ref()).expect("only a stream is staged");
-        Self { module, group, staging, opened, stream, product: instance.table.product.filter(|_| staging.multiplies) }
+        Self {
+            module,
+            group,
+            staging,
+            opened,
+            stream,
+            product: instance.table.product.filter(|_| staging.multiplies),
+            triangle: instance.plan.triangle,
+        }
     }
 
-    pub fn run(&self, at: &Builder, mut seeds: Seeds) {
+    pub fn run(&self, at: &Builder, seeds: Seeds) {
         let (module, trips) = (self.module, self.opened.trips());
         let counts = tile_counts(at, self.group, self.staging, &trips);
         let ((gang, gangs), (rank, _)) = (team::gang_number(module, at), Team::Gang.threads(module, at));
         let Some(exit) = self.opened.body.exit else { return };
         at.for_range(gang, product(at, &counts), gangs, |tile| {
             let share = self.share(at, digits(at, tile, &counts, &self.group.order), rank);
-            let mut exists = vec![Value::bool(true); self.group.width()];
-            for (position, each) in self.opened.loops.iter().enumerate() {
-                let mut known = std::collections::HashMap::new();
-                let counter = |(&offset, exists): (&Value, &mut Value)| {
-                    let (counter, is_real) =
-                        *known.entry(offset).or_insert_with(|| self.counter(at, &share, position, offset));
-                    *exists = at.and(*exists, is_real);
-                    counter
-                };
-                let counters: Vec<Value> = share.offsets[position].iter().zip(&mut exists).map(counter).collect();
-                seeds.extend(each.seeds(at, &counters));
+            let side = |position: usize| i64::from(self.staging.side(self.group, position));
+            let furthest = |position: usize| at.add(share.corner[position], Value::i64(side(position) - 1));
+            match self.is_in_triangle(at, furthest, |position| share.corner[position]) {
+                Some(has_any) => at.when(has_any, || self.run_tile(at, &share, seeds, exit)),
+                None => self.run_tile(at, &share, seeds, exit),
             }
-            let unroll = unrolled_steps(self.group.width()).min(self.staging.depth as usize);
-            let body = self.opened.body.scope();
-            let copies = jam::build(at, &body, exit, self.group.width(), seeds, Some(unroll as u32));
-            let header = copies[&self.stream.1.shape.header.value()][0].as_block().expect("a block's copy is a block");
-            let inner = CountedLoop { header };
-            let (steps, cells) = (self.stream.1.shape.scope(), &self.stream.1.cells);
-            let is_in_register = |each: Value| {
-                written_address(each).is_some_and(|address| {
-                    base_of(address).is_alloca()
-                        || self.product.is_none() && steps.holds(each) && cells.contains(&address)
-                })
-            };
-            let is_visible = |&each: &Value| has_effect(each) && !is_in_register(each);
-            let mut effects: Vec<(Value, Value)> = (body.instructions().into_iter().filter(is_visible))
-                .flat_map(|effect| copies[&effect].iter().copied().zip(exists.iter().copied()))
-                .collect();
-            if let Some(product) = self.product {
-                self.multiply(inner, &share, &copies[&product.sum], product);
-            } else {
-                effects.extend(self.keep_cells_in_registers(inner, &copies, &exists));
-                self.run_in_chunks(inner, &share, &copies);
-            }
-            leave_out_repeats(effects);
         });
+    }
+
+    /// Takes the counters for the loop that must be the greater and for the other, by their positions.
+    fn is_in_triangle(
+        &self,
+        at: &Builder,
+        greater: impl Fn(usize) -> Value,
+        lesser: impl Fn(usize) -> Value,
+    ) -> Option<Value> {
+        let Triangle { loops, slack } = self.triangle?;
+        let [first, second] = loops.map(|index| self.group.loops.iter().position(|&each| each == index));
+        Some(at.sge(at.add(greater(first?), Value::i64(slack)), lesser(second?)))
+    }
+
+    fn run_tile(&self, at: &Builder, share: &Share, mut seeds: Seeds, exit: Block) {
+        let mut exists = vec![Value::bool(true); self.group.width()];
+        for (position, each) in self.opened.loops.iter().enumerate() {
+            let mut known = std::collections::HashMap::new();
+            let counter = |(&offset, exists): (&Value, &mut Value)| {
+                let (counter, is_real) =
+                    *known.entry(offset).or_insert_with(|| self.counter(at, share, position, offset));
+                *exists = at.and(*exists, is_real);
+                counter
+            };
+            let counters: Vec<Value> = share.offsets[position].iter().zip(&mut exists).map(counter).collect();
+            seeds.extend(each.seeds(at, &counters));
+        }
+        for (lane, exists) in exists.iter_mut().enumerate() {
+            let counter = |position: usize| at.add(share.corner[position], share.offsets[position][lane]);
+            *exists = self.is_in_triangle(at, counter, counter).map_or(*exists, |it| at.and(*exists, it));
+        }
+        let unroll = unrolled_steps(self.group.width()).min(self.staging.depth as usize);
+        let body = self.opened.body.scope();
+        let copies = jam::build(at, &body, exit, self.group.width(), seeds, Some(unroll as u32));
+        let header = copies[&self.stream.1.shape.header.value()][0].as_block().expect("a block's copy is a block");
+        let inner = CountedLoop { header };
+        let (steps, cells) = (self.stream.1.shape.scope(), &self.stream.1.cells);
+        let is_in_register = |each: Value| {
+            written_address(each).is_some_and(|address| {
+                base_of(address).is_alloca() || self.product.is_none() && steps.holds(each) && cells.contains(&address)
+            })
+        };
+        let is_visible = |&each: &Value| has_effect(each) && !is_in_register(each);
+        let mut effects: Vec<(Value, Value)> = (body.instructions().into_iter().filter(is_visible))
+            .flat_map(|effect| copies[&effect].iter().copied().zip(exists.iter().copied()))
+            .collect();
+        let mut first_loads = Vec::new();
+        if let Some(product) = self.product {
+            self.multiply(inner, share, &copies[&product.sum], product);
+        } else {
+            effects.extend(self.keep_cells_in_registers(inner, &copies, &exists, &mut first_loads));
+            self.run_in_chunks(inner, share, &copies);
+        }
+        leave_out_repeats(effects);
+        if let Some(triangle) = self.triangle {
+            let loads = self
+                .stream
+                .1
+                .loads
+                .iter()
+                .zip(&self.stream.0.loads)
+                .filter(|(it, load)| it.is_load() && triangle.covers(load));
+            let copied = loads.flat_map(|(load, _)| copies[load].iter().copied().zip(exists.iter().copied()));
+            copied.chain(first_loads).for_each(|(load, exists)| load_only_if(load, exists));
+        }
     }
 
     fn share(&self, at: &Builder, tile: Vec<Value>, rank: Value) -> Share {
@@ -153,8 +198,15 @@ impl<'a> Stager<'a> {
         (at.umin(wanted, at.sub(trips, Value::i64(1))), at.ult(wanted, trips))
     }
 
-    /// Moves what the inner loop updates in place to locals. Gives the stores that write them back.
-    fn keep_cells_in_registers(&self, inner: CountedLoop, copies: &Seeds, exists: &[Value]) -> Vec<(Value, Value)> {
+    /// Moves what the inner loop updates in place to locals. Gives the stores that write them back, and adds to `loads` those
+    /// that fetch them.
+    fn keep_cells_in_registers(
+        &self,
+        inner: CountedLoop,
+        copies: &Seeds,
+        exists: &[Value],
+        loads: &mut Vec<(Value, Value)>,
+    ) -> Vec<(Value, Value)> {
         let (before, after, scope) = (inner.before(), inner.after(), inner.scope());
         let mut stores = Vec::new();
         for (lane, &exists) in exists.iter().enumerate() {
@@ -165,7 +217,7 @@ impl<'a> Stager<'a> {
                 let accesses: Vec<Value> = address.users().into_iter().filter(is_access).collect();
                 let Some((_, ty)) = accesses.first().and_then(|access| access.accessed()) else { continue };
                 let (local, alignment) = (before.local(ty), accesses[0].alignment());
-                before.store(before.load(ty, address).aligned(alignment), local);
+                before.store(loads.push_mut((before.load(ty, address).aligned(alignment), exists)).0, local);
                 stores.push((after.store(after.load(ty, local), address).aligned(alignment), exists));
                 accesses.iter().for_each(|access| access.set_operand(usize::from(access.is_store()), local));
             }
@@ -321,4 +373,13 @@ fn leave_out_repeats(effects: Vec<(Value, Value)>) {
         let at = Builder::after(effect);
         at.when(exists, || effect.move_before(at.freeze(Value::null())));
     }
+}
+
+/// An iteration outside a triangle repeats no other, so its own elements may not be there.
+fn load_only_if(load: Value, exists: Value) {
+    if base_of(load.operand(0)).is_alloca() {
+        return;
+    }
+    let at = Builder::before(load);
+    load.replace_and_erase(at.choose(exists, || at.copy(load), || load.ty().zero()));
 }

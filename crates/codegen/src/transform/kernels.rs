@@ -14,7 +14,7 @@ use gangway_lift::normalise::loops::Forest;
 use gangway_lift::outline::extract::cut_out;
 use gangway_lift::outline::privatise::Clauses;
 use gangway_llvm::{Block, Builder, Cfg, Opcode, Type, Value};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// Locals up to this size stay on the host, and are lent to the kernels that use them.
 const MAX_LENT_BYTES: u64 = 512;
@@ -124,7 +124,7 @@ impl Splitter<'_> {
     }
 
     fn parallel_nest(&mut self, forest: Forest, clauses: &Clauses) {
-        let (root, line) = (forest.loops[0].shape, forest.loops[0].line);
+        let (root, line) = (forest.loops[0].levels.unwrap_or(forest.loops[0].shape), forest.loops[0].line);
         let entry = root.preheader().terminator().split_before();
         forest.loops[0].accumulators.iter().for_each(|each| each.private.move_before(entry.terminator()));
         let exit = root.exit().first_non_phi().split_before();
@@ -157,6 +157,14 @@ impl Splitter<'_> {
             .map(gangway_inspect::code::memory::base_of)
             .collect();
         roots.into_iter().filter(|root| !root.is_constant()).for_each(|root| sink_offsets(root, &scope, &at));
+        // As two inputs, a size and its wider copy would seem unrelated.
+        let mut widened = HashMap::new();
+        for user in scope.instructions() {
+            let is_widened =
+                |operand: Value| operand.is(Opcode::LLVMSExt) && operand.is_instruction() && !scope.holds(operand);
+            let at = Builder::before(fragment.entry.first_non_phi());
+            user.map_operands(|it| if is_widened(it) { *widened.entry(it).or_insert_with(|| at.copy(it)) } else { it });
+        }
         for unused in self.control.function.instructions().into_iter().rev().filter(|each| each.is_gep()) {
             if !unused.is_used() {
                 unused.erase();

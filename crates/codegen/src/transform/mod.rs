@@ -19,6 +19,7 @@ pub mod sizes;
 pub mod split;
 mod sweeps;
 mod temporaries;
+mod triangles;
 mod unroll;
 mod windows;
 
@@ -40,7 +41,8 @@ pub use order::make_loads_early;
 pub use peel::peel;
 pub use simplify::simplify;
 pub use sweeps::{can_join_sweeps, join_sweeps};
-pub use unroll::unroll;
+pub use triangles::fill_box;
+pub use unroll::{unroll, unroll_up_to};
 pub use windows::slide;
 
 /// Gives a symbol that follows from the kernel's inputs a constant value.

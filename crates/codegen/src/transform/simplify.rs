@@ -6,7 +6,6 @@
 use crate::Instance;
 use gangway_inspect::Unit;
 use gangway_inspect::code::counted::{CountedLoop, Induction};
-use gangway_inspect::code::memory::Uses;
 use gangway_llvm::{Builder, Module, Position, Type, Value};
 use std::collections::HashMap;
 
@@ -106,7 +105,6 @@ pub(super) fn run_pinned(unit: &Unit, instance: &mut Instance, pins: Pins, pinne
     nest.accumulators.iter_mut().zip(&own).for_each(|(each, number)| each.private = kept(number));
     for (tally, [array, low, high]) in nest.tallies.iter_mut().zip(&tallies) {
         (tally.array, tally.reach) = (kept(array), [kept(low), kept(high)]);
-        tally.updates = Some(Uses::of(tally.array).writes).filter(|updates| !updates.is_empty())?;
     }
     for (each, pinned) in nest.loops.iter_mut().zip(loops) {
         let test = calls[&pinned.test];
@@ -124,7 +122,8 @@ pub(super) fn run_pinned(unit: &Unit, instance: &mut Instance, pins: Pins, pinne
     for (each, _) in nest.loops.iter().zip(&instance.plan.loops).rev().filter(|(_, plan)| is_free && !plan.checked) {
         start_afresh(each.shape);
     }
-    nest.loops.iter().all(|each| each.shape.carried().is_empty()).then_some(())
+    instance.find_tally_updates();
+    instance.nest.loops.iter().all(|each| each.shape.carried().is_empty()).then_some(())
 }
 
 /// An element of a private array that only some paths set seems, once promoted, to pass from one iteration to the next.
@@ -135,7 +134,8 @@ fn start_afresh(shape: CountedLoop) {
         // The loops around this one hand it on too, and nothing outside this one sets or reads it.
         let mut is_own = true;
         while let Some(&each) = web.get(next).filter(|_| is_own) {
-            let sources = if each == phi { Vec::from_iter(phi.incoming_from(preheader)) } else { each.operands().collect() };
+            let sources =
+                if each == phi { Vec::from_iter(phi.incoming_from(preheader)) } else { each.operands().collect() };
             let users = each.users().into_iter().filter(|&user| each != phi || !scope.holds(user));
             for other in sources.into_iter().chain(users).filter(|other| !other.is_undefined()) {
                 is_own &= other.is_phi();

@@ -139,7 +139,7 @@ fn place_code(
 
 /// Keeps a value that a loop carries in a local. `end` ends the loop's body. Gives the store that starts it, if that
 /// is not ahead of the loops.
-fn through_local(
+pub(super) fn through_local(
     shape: CountedLoop,
     phi: Value,
     (before, starts_within): (&Builder, bool),

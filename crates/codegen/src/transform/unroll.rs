@@ -1,12 +1,14 @@
 //! Replacing a loop of constant length by copies of its body.
 
 use super::next_value;
+use super::sweeps::through_local;
 use crate::Instance;
 use crate::jam::{self, Seeds};
 use gangway_inspect::code::counted::CountedLoop;
-use gangway_inspect::code::memory::Uses;
+use gangway_inspect::code::memory::storage;
 use gangway_ir::nest::LoopId;
 use gangway_llvm::{Block, Builder, Value};
+use gangway_plan::gpu::bounded::Bounded;
 
 /// `loops` has each loop after those inside it.
 pub fn unroll(instance: &mut Instance, loops: &[LoopId]) {
@@ -16,11 +18,32 @@ pub fn unroll(instance: &mut Instance, loops: &[LoopId]) {
         copy_out(instance.table.counted(id), code.constant_trips(id).unwrap_or(0));
         instance.plan.unrolled.push(code.loops[id.0].line);
     }
-    // A loop of no iterations may have held all the updates of an array.
-    let tallies = &mut instance.nest.tallies;
-    tallies.iter_mut().for_each(|each| each.updates = Uses::of(each.array).writes);
-    tallies.retain(|each| !each.updates.is_empty());
-    instance.plan.tallies = tallies.iter().map(|each| each.name.clone()).collect();
+    instance.find_tally_updates();
+}
+
+/// Each copy of a body runs only if its loop is that long.
+pub fn unroll_up_to(instance: &mut Instance, bounded: &Bounded) {
+    let (code, table) = (&instance.plan.code, &instance.table);
+    for (array, &bytes) in &bounded.arrays {
+        let old = table.symbol(code.arrays[array.0 as usize].symbol);
+        let new = storage(&Builder::before(old), Value::i64(bytes));
+        new.set_name(&old.name());
+        old.replace_all_uses(new);
+    }
+    for shape in bounded.loops.iter().map(|&id| table.counted(id)) {
+        let (at, end) = (shape.before(), shape.isolate_steps().predecessors()[0]);
+        shape.carried().into_iter().for_each(|phi| _ = through_local(shape, phi, (&at, false), end));
+        let (scope, exit, mut inductions) = (shape.scope(), shape.exit(), shape.inductions());
+        for counter in 0..bounded.most_trips {
+            let values = inductions.iter().map(|each| each.start).collect();
+            at.when(at.slt(Value::i64(counter), shape.trips()), || _ = repeat(&at, shape, values, 1));
+            inductions.iter_mut().for_each(|each| each.start = each.advance(&at, each.start, 1));
+        }
+        at.block().jump_to(exit);
+        Block::erase_all(&scope.blocks);
+    }
+    instance.plan.unrolled.extend(bounded.loops.iter().map(|id| instance.plan.code.loops[id.0].line));
+    instance.find_tally_updates();
 }
 
 fn copy_out(shape: CountedLoop, trips: i64) {

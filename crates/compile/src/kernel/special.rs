@@ -1,5 +1,5 @@
-//! Versions of a kernel that have less to do than it has: for likely lengths of its inner loops, and for the interior
-//! of its grid.
+//! Versions of a kernel that have less to do than it has: for likely lengths of its inner loops, for the interior
+//! of its grid, and for a triangle of a product.
 
 use super::Job;
 use gangway_codegen::host::{GpuVersion, Guard};
@@ -8,6 +8,7 @@ use gangway_codegen::{Instance, gpu};
 use gangway_directives::Diagnostic;
 use gangway_ir::{Condition, Guess, Poly, Symbol};
 use gangway_lift::describe::guesses;
+use gangway_lift::describe::nesting::join_nests;
 use gangway_plan as plan;
 use gangway_plan::feedback::Report;
 use gangway_plan::gpu::interior::Interior;
@@ -50,7 +51,36 @@ impl Job<'_, '_> {
         if versions.is_empty() {
             versions.extend(self.interior_versions(usual, usual, guards, report)?.into_iter().flatten());
         }
+        for bounded in plan::gpu::bounded::choose(&usual.plan, &self.compiler.disabled, &|it| self.guess(usual, it)) {
+            let mut copy = usual.copy("gw.source");
+            transform::unroll_up_to(&mut copy, &bounded);
+            self.simplify(&mut copy);
+            let tests = bounded.guard.into_iter().map(|it| Guard::Holds(Rc::clone(usual), Condition::NotNegative(it)));
+            let (short, guards) = (self.keep(copy), Vec::from_iter(guards.iter().cloned().chain(tests)));
+            report.is_specialised = true;
+            versions.extend(self.schedules(&short, &guards)?);
+        }
+        if let Some(filled) = self.fill_triangle(usual) {
+            let staged = plan::gpu::staged_versions(&filled.plan, &self.compiler.disabled);
+            report.triangle =
+                staged.first().and_then(|best| plan::feedback::staging_line(&filled.plan, &best.schedule));
+            for version in staged {
+                versions.push(self.version(&filled, version, guards)?);
+            }
+        }
         Ok(versions)
+    }
+
+    fn fill_triangle(&mut self, source: &Instance) -> Option<Rc<Instance>> {
+        let candidate = plan::gpu::triangles::choose(&source.plan, &self.compiler.disabled)?;
+        let mut copy = source.copy("gw.source");
+        let hoister = self.hoister(&copy);
+        if transform::fill_box((self.compiler.unit.module, &self.inputs, &hoister), &mut copy, &candidate).is_some() {
+            transform::simplify(self.compiler.unit, &mut copy);
+            join_nests(&self.hoister(&copy), &mut copy.plan, &copy.nest);
+            self.describe(&mut copy);
+        }
+        Some(self.keep(copy)).filter(|it| it.plan.triangle.is_some())
     }
 
     /// Those that run the interior of `special`, and the rim of `general`, whose code is shorter.

@@ -18,6 +18,7 @@ pub struct Unit<'a> {
     /// Levels in clauses may be overruled where no program could tell.
     pub takes_hints: bool,
     pub fuses_loops: bool,
+    pub joins_columns: bool,
     /// A GPU's kernels may take in the parallel routines that they call.
     pub inlines_routines: bool,
     /// [`gangway_abi::option`] bits.
@@ -42,6 +43,7 @@ impl<'a> Unit<'a> {
             unmarked_loops: true,
             takes_hints: true,
             fuses_loops: true,
+            joins_columns: false,
             inlines_routines: false,
             options,
             routines: Routines::find(module, table),

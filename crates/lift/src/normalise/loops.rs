@@ -1,6 +1,7 @@
 //! Finding the loops whose iterations may run in any order, and bringing them into normal form.
 
 mod inner;
+mod levels;
 mod races;
 
 use super::auto::{self, LoopAnalysis};
@@ -39,6 +40,8 @@ pub struct Found {
     pub in_order: Option<Value>,
     /// That test covers the rows behind the tables of pointers that it uses.
     pub tests_rows: bool,
+    /// In `kernels`: a sequential loop around it that is part of its kernel.
+    pub levels: Option<CountedLoop>,
 }
 
 /// The parallel loops of a function, each after its parent, and the reductions of the construct itself.
@@ -313,7 +316,16 @@ impl<'a> Finder<'a> {
         let around = parent.map(|index| self.forest.loops[index].shape.header);
         super::locals::share_lasting_arrays(shape, around, body.is_none());
         let accumulators = state::settle(self.unit, shape, named.unwrap_or_default(), &outer, body, by_gangs, &span);
-        self.forest.loops.push(Found { shape, parent, line, directive, accumulators, in_order, tests_rows: false });
+        self.forest.loops.push(Found {
+            shape,
+            parent,
+            line,
+            directive,
+            accumulators,
+            in_order,
+            tests_rows: false,
+            levels: None,
+        });
     }
 
     /// The parallel loops so far, and what has been said of them.

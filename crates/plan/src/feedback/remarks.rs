@@ -22,6 +22,9 @@ pub fn lines(remark: &Remark, language: Language) -> Vec<String> {
             format!("Loop is parallelizable if {}, which is tested at run time", tested(test))
         }
         Remark::ImplicitAtomics(name) => format!("Generating implicit atomic updates of {}", array(name)),
+        Remark::LevelsInKernel => {
+            "Each iteration of its nest keeps to its own column, so one launch runs this whole loop".into()
+        }
         Remark::SumSunk => "Loop only adds up terms, so it changes places with the innermost".into(),
         Remark::Fused(line) => format!("Loop fused with that of line {line}"),
         Remark::OneGang(routine) => {

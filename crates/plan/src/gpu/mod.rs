@@ -1,5 +1,6 @@
 //! Schedules for a GPU. Each step has a file, and [`versions`] puts them together.
 
+pub mod bounded;
 mod caching;
 mod chunks;
 pub mod columns;
@@ -23,6 +24,7 @@ pub mod storage;
 pub mod sweeps;
 mod tables;
 mod tiles;
+pub mod triangles;
 pub mod windows;
 
 use crate::Optimisation;
@@ -86,6 +88,12 @@ pub fn simplest(kernel: &Kernel, disabled: &[Optimisation]) -> Schedule {
 pub fn flat(kernel: &Kernel, disabled: &[Optimisation]) -> Schedule {
     let nesting = Nesting::new(kernel, disabled, true);
     finish(nesting, levels::assign(nesting, InnerLoops::Sequential))
+}
+
+/// Those of [`versions`] that pass tiles through shared memory.
+pub fn staged_versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Version> {
+    let is_staged = |it: &Version| it.schedule.groups.iter().any(|group| matches!(group.layout, Layout::Staged(_)));
+    versions(kernel, disabled).into_iter().filter(is_staged).collect()
 }
 
 /// The best first. The last has no guard.

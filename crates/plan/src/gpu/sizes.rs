@@ -1,7 +1,7 @@
 //! Sizes that a kernel reads from structures on the device, where no launch can test them. The host's copy of a
 //! structure nearly always has the same, so versions are made for those, and each kernel checks them as it starts.
 
-use super::interior;
+use super::{bounded, interior};
 use crate::Optimisation;
 use gangway_ir::{Kernel, Origin, Poly, Symbol};
 use std::collections::BTreeSet;
@@ -23,6 +23,10 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> BTreeSet<Symbol> {
     let others = offsets.chain(code.comparisons.iter().flat_map(|each| &each.sides)).chain(locals());
     // A local whose size no launch knows would be on the heap.
     let gains = locals().flat_map(Poly::symbols).any(|symbol| is_fixed(&symbol))
+        || bounded::loops(kernel, disabled)
+            .into_iter()
+            .filter_map(|id| code.trips(id))
+            .any(|it| !code.is_known_at_launch(it))
         || interior::nest(kernel, disabled).is_some_and(has_work)
             && lengths().flat_map(Poly::symbols).any(|it| is_fixed(&it));
     match gains && !disabled.contains(&Optimisation::Specialise) {

@@ -79,6 +79,9 @@ impl Stager<'_> {
         let width = group.width() as u32;
         let is_short = staging.multiplies || width * code.instructions(self.stream.id) <= MOST_INSTRUCTIONS;
         (is_short && width * self.stream.carried_bytes <= CARRIED_BYTES).then_some(())?;
+        let is_pairwise =
+            |row: &Row| self.nesting.kernel.triangle.is_some_and(|it| it.covers(&self.stream.loads[row.load]));
+        (!staging.rows.iter().any(is_pairwise)).then_some(())?;
         // Several iterations of each tiled loop also show that none writes what is staged.
         let mut guard = vec![Condition::NotNegative(code.trips(self.stream.id)? - Stream::FEWEST_STEPS)];
         for &position in &staging.tiled {

@@ -5,6 +5,7 @@
 //! The same description of loops and accesses gives [`bounds`] for pointers that no clause names.
 
 mod explain;
+mod levels;
 mod rows;
 mod scratch;
 mod sinking;
@@ -368,10 +369,7 @@ impl<'a> LoopAnalysis<'a> {
             holds.map_or(Value::bool(true), |holds| at.freeze(at.not(holds)))
         };
         // The test may read what only the loop's body would.
-        let fails = at.choose(at.is_nonzero(root.trips()), fails, || Value::bool(false));
-        let keep = at.call_named(self.unit.module, KEEP, Type::void(), &[fails]);
-        keep.callee().into_iter().for_each(markers::touch_no_program_memory);
-        fails
+        keep(self.unit, &at, at.choose(at.is_nonzero(root.trips()), fails, || Value::bool(false)))
     }
 
     /// The warning for a loop that is declared parallel, if its iterations certainly depend on each other.
@@ -416,7 +414,17 @@ fn expressions(conditions: &Conditions) -> impl Iterator<Item = &Expr> {
     conditions.clauses.iter().flatten().chain(ranges.flat_map(|range| [&range.low, &range.high]))
 }
 
+fn keep(unit: &Unit, at: &gangway_llvm::Builder, result: Value) -> Value {
+    let call = at.call_named(unit.module, KEEP, Type::void(), &[result]);
+    call.callee().into_iter().for_each(markers::touch_no_program_memory);
+    result
+}
+
 /// Erases the calls that kept the results of tests alive.
 pub fn release_tests(function: Function) {
-    function.instructions().into_iter().filter(|each| each.calls(KEEP)).for_each(Value::erase);
+    release_tests_in(function.instructions());
+}
+
+fn release_tests_in(instructions: Vec<Value>) {
+    instructions.into_iter().filter(|each| each.calls(KEEP)).for_each(Value::erase);
 }
