@@ -3,7 +3,7 @@
 
 use crate::{Optimisation, unroll};
 use gangway_ir::nest::LoopId;
-use gangway_ir::{Code, Guess, Kernel, Poly, Symbol};
+use gangway_ir::{Code, Guess, Kernel, Poly, Reference, Symbol};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The values that a version takes as constants.
@@ -24,7 +24,12 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation], guess: &dyn Fn(Symbol)
     let suggested = suggested_lengths(kernel, disabled, guess);
     let is_open = |it: &Assumption| *it != suggested && it.iter().any(|&(symbol, _)| !guess(symbol).is_settled());
     let usual = Vec::from_iter(usual_widths(kernel).into_iter().filter(is_open));
-    [suggested, unit_step(&kernel.code, guess)].into_iter().filter(|it| !it.is_empty()).chain(usual).collect()
+    [suggested, unit_step(&kernel.code, guess)]
+        .into_iter()
+        .filter(|it| !it.is_empty())
+        .chain(usual)
+        .chain(unit_strides(kernel))
+        .collect()
 }
 
 /// The guesses that let inner loops be unrolled.
@@ -59,6 +64,28 @@ fn unit_step(code: &Code, guess: &dyn Fn(Symbol) -> Guess) -> Assumption {
     });
     let may_be_one = |&symbol: &Symbol| guess(symbol).values.contains(&1);
     BTreeSet::from_iter(steps).into_iter().filter(may_be_one).take(1).map(|symbol| (symbol, 1)).collect()
+}
+
+/// For a short nest that copies one array to another, with all strides given at run time: each loop along which the
+/// one may be contiguous, with each along which the other may.
+fn unit_strides(kernel: &Kernel) -> Vec<Assumption> {
+    let code = &kernel.code;
+    let strides = |each: Reference| {
+        let stride = |id: LoopId| {
+            let step = each.step(id).filter(|step| code.is_known_at_launch(step))?;
+            step.symbols().next().filter(|&symbol| step == Poly::term(each.access.bytes.into(), &[symbol]))
+        };
+        code.loop_ids().map(stride).collect::<Option<Vec<Symbol>>>()
+    };
+    let is_nest = (2..=3).contains(&code.loops.len()) && kernel.loops.len() == code.loops.len();
+    let moving = code.references().filter(|each| is_nest && each.access.within.is_some());
+    let Some([loads, stores]) =
+        moving.map(strides).collect::<Option<Vec<_>>>().and_then(|it| <[_; 2]>::try_from(it).ok())
+    else {
+        return Vec::new();
+    };
+    let pairs = stores.iter().flat_map(|&store| loads.iter().map(move |&load| BTreeSet::from([(store, 1), (load, 1)])));
+    BTreeSet::from_iter(pairs).into_iter().map(Vec::from_iter).collect()
 }
 
 fn usual_widths(kernel: &Kernel) -> Vec<Assumption> {

@@ -12,6 +12,15 @@ impl Job<'_, '_> {
     pub(super) fn versions_by_sizes(&mut self, source: &Rc<Instance>) -> Versions {
         let inlined = self.inline_routines(source).map(|it| self.keep(it));
         let (has_inlined, source) = (inlined.is_some(), inlined.as_ref().unwrap_or(source));
+        let known = self.compiler.disabled.len();
+        let spared = plan::spared(&source.plan);
+        self.compiler.disabled.extend(spared);
+        let versions = self.sized_versions(source, has_inlined);
+        self.compiler.disabled.truncate(known);
+        versions
+    }
+
+    fn sized_versions(&mut self, source: &Rc<Instance>, has_inlined: bool) -> Versions {
         let (module, symbols) = (self.compiler.unit.module, plan::sizes::choose(&source.plan, &self.compiler.disabled));
         let Some(launch) = self.launch.filter(|_| !symbols.is_empty()) else {
             return self.gpu_versions(Rc::clone(source), has_inlined);

@@ -35,6 +35,7 @@ use levels::InnerLoops;
 
 /// How much cheaper a schedule must seem, to be taken over the one that the user's clauses hint at.
 const HINT_WEIGHT: f64 = 1.5;
+const MOST_VERSIONED_INSTRUCTIONS: u32 = 12_000;
 
 /// The levels for a launch with many iterations, and those that a launch with few is better off with.
 struct Choice {
@@ -74,6 +75,12 @@ pub fn sequential_loops(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<usize
     let helps_few =
         |index: usize| starved.as_ref().is_some_and(|(it, _)| it.group_of(index).is_some() && is_long(index));
     (0..kernel.loops.len()).filter(|&index| usual.group_of(index).is_none() && !helps_few(index)).collect()
+}
+
+/// The optimisations whose versions a very long kernel does without. Each would take minutes to assemble.
+pub fn spared(kernel: &Kernel) -> &'static [Optimisation] {
+    let is_long = kernel.code.loops.iter().map(|each| each.instructions).sum::<u32>() > MOST_VERSIONED_INSTRUCTIONS;
+    if is_long { &[Optimisation::Widen, Optimisation::Specialise, Optimisation::Interior] } else { &[] }
 }
 
 /// The one version with the least code.

@@ -15,6 +15,9 @@ const CARRIED_BYTES: u32 = 512;
 /// An inner loop with more instructions than this, over all of a thread's iterations, outgrows the instruction cache.
 const MOST_INSTRUCTIONS: u32 = 2560;
 
+/// A step that stages this many loads, as one with an unrolled window does, is work enough between barriers.
+const MANY_ROWS: usize = 8;
+
 /// A thread's iterations of each tiled loop, and the tiles for each hundred multiprocessors from which that pays.
 type Size = (u32, i64);
 const PLANES: [Size; 2] = [(8, 180), (4, 25)];
@@ -158,7 +161,7 @@ impl Stager<'_> {
         }
         let step_bytes = step_bytes.next_multiple_of(step_bytes.next_power_of_two().min(WIDEST_ACCESS));
         let depth = Some((BUFFER_BYTES / step_bytes).min(if tiled.len() == 1 { WIDE_BLOCK } else { 32 }))
-            .filter(|&it| it >= 4)?;
+            .filter(|&it| it >= 4 || it >= 2 && rows.len() >= MANY_ROWS)?;
         let (tiled, threads) = (tiled.to_vec(), vec![threads; tiled.len()]);
         Some(Staging { tiled, threads, rows, step_bytes, depth: 1 << depth.ilog2(), run, multiplies: false })
     }
