@@ -1,6 +1,7 @@
-//! What the profiler is told of a kernel. Launches that are not profiled never look at it.
+//! What the profiler, and chains on CPU cores, are told of a kernel.
 
 use crate::kernel::{Header, Kernel};
+use crate::subscripts::Subscripts;
 use std::ffi::c_void;
 
 /// Gives the integer or pointer of so many bytes that a kernel would load from an address.
@@ -18,4 +19,6 @@ pub struct Described {
     pub value_count: u64,
     /// So many of the first values are the addresses of arrays.
     pub array_count: u64,
+    /// Null unless its launches on CPU cores may be run in parts.
+    pub subscripts: *const Subscripts,
 }

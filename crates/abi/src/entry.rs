@@ -32,6 +32,9 @@ pub mod mode {
     /// In place of [`DEFER`]: its kernels reach only the data of its items and members, but no guard follows. The other
     /// two bits then count only in a program that calls [`super::CLOCKS_ASK`].
     pub const DESCRIBED: u64 = 1 << 11;
+    /// The thread keeps the rule of [`super::resident`] from the end of this compute construct, for all that its kernels'
+    /// [`crate::subscripts`] name. So CPU cores may put off its launches until a guard asks.
+    pub const GUARDED: u64 = 1 << 12;
 }
 
 /// `void (Scope *, const Kernel *, Header *parameters, const Launch *)`: queues a kernel. The parameter block is

@@ -69,6 +69,8 @@ pub struct Header {
 pub struct Gang {
     pub index: [u64; 3],
     pub count: [u64; 3],
+    /// Zeros for its even share of a nest. Otherwise its first iteration in the nest's order, and the one after its last.
+    pub iterations: [u64; 2],
 }
 
 #[repr(C)]

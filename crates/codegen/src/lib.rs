@@ -25,6 +25,7 @@ mod tally;
 pub mod transform;
 mod vector_loops;
 pub mod vector_maths;
+mod wide_indices;
 
 pub use instance::Instance;
 pub use settings::Settings;

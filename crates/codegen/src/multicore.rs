@@ -22,16 +22,17 @@ pub struct Lowered {
     pub finish: Option<Function>,
 }
 
-/// The running gang's index and the number of gangs, by axis.
+/// The running gang's index and the number of gangs, by axis, and the iterations that it is given.
 struct Gangs {
     index: [Value; 3],
     count: [Value; 3],
+    iterations: [Value; 2],
 }
 
 impl Gangs {
     fn read(at: &Builder, record: Value) -> Self {
         let field = |word: usize| at.load(Type::i64(), at.offset_by(record, 8 * word as i64));
-        Self { index: [0, 1, 2].map(field), count: [3, 4, 5].map(field) }
+        Self { index: [0, 1, 2].map(field), count: [3, 4, 5].map(field), iterations: [6, 7].map(field) }
     }
 }
 
@@ -66,7 +67,7 @@ pub fn lower(
         if group.levels.has_gangs() {
             let axis = usize::from(group.gang_dimension.clamp(1, 3)) - 1;
             let strip = group.strips.map(|strips| repeat_for_strips(&shapes, strips));
-            shares[last] = share_out(&shapes, gangs.index[axis], gangs.count[axis], strip);
+            shares[last] = share_out(&shapes, [gangs.index[axis], gangs.count[axis]], gangs.iterations, strip);
         } else {
             let passes = plan.loops[last].parent.map_or(Value::i64(1), |parent| shares[parent]);
             shares[last] = shapes[0].before().mul(passes, shapes[0].trips());

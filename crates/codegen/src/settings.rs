@@ -36,6 +36,7 @@ impl Settings {
             alternates: allows(Optimisation::Alternate) && self.has_gpu(),
             // A fused kernel also computes values that it throws away, which must not trap.
             chains: allows(Optimisation::Chain) && self.has_gpu() && self.host_level() > 0 && self.traps == 0,
+            tiles: allows(Optimisation::Chain) && self.has_multicore() && self.host_level() > 0 && self.traps == 0,
         }
     }
 

@@ -35,14 +35,17 @@ pub fn repeat_for_strips(shapes: &[CountedLoop], Strips { position, width }: Str
 }
 
 /// Narrows a perfect nest to one gang's run of its iterations. Only the first and last rows of a run are cut short,
-/// so the loops stay as they are and nothing is divided inside them. Gives the length of a run.
-pub fn share_out(shapes: &[CountedLoop], gang: Value, gangs: Value, strip: Option<Strip>) -> Value {
+/// so the loops stay as they are and nothing is divided inside them. Gives the length of a run, or 0 for
+/// one that the runtime has given, which is meant to stay in the cache.
+pub fn share_out(shapes: &[CountedLoop], [gang, gangs]: [Value; 2], given: [Value; 2], strip: Option<Strip>) -> Value {
     let (at, zero, one) = (shapes[0].before(), Value::i64(0), Value::i64(1));
     let trips: Vec<Value> = shapes.iter().map(|shape| shape.trips()).collect();
     let total = trips.iter().fold(one, |total, &trips| at.mul(total, trips));
     let (each, left_over) = (at.udiv(total, gangs), at.urem(total, gangs));
     let start = |gang: Value| at.add(at.mul(gang, each), at.umin(gang, left_over));
-    let (first, end) = (start(gang), start(at.add(gang, one)));
+    let is_given = at.is_nonzero(given[1]);
+    let (first, end) =
+        (at.select(is_given, given[0], start(gang)), at.select(is_given, given[1], start(at.add(gang, one))));
     let digits = |mut number: Value| {
         let mut digits = Vec::new();
         for &base in trips[1..].iter().rev() {
@@ -70,5 +73,5 @@ pub fn share_out(shapes: &[CountedLoop], gang: Value, gangs: Value, strip: Optio
         on_first = inside.and(on_first, inside.eq(shape.counter(), firsts[depth]));
         on_last = inside.and(on_last, inside.eq(shape.counter(), lasts[depth]));
     }
-    each
+    shapes[0].before().select(is_given, zero, each)
 }

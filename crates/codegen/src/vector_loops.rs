@@ -1,7 +1,7 @@
 //! SIMD for a CPU's innermost parallel loops: by LLVM's vectoriser where that does well, and else by jamming.
 
 use crate::iteration::Iteration;
-use crate::{jam, regroup, simd, vector_maths};
+use crate::{jam, regroup, simd, vector_maths, wide_indices};
 use gangway_inspect::code::counted::Induction;
 use gangway_inspect::code::masks::pure_loops;
 use gangway_inspect::code::memory::{base_of, is_private, roots_of};
@@ -43,6 +43,7 @@ impl VectorLoop<'_> {
         if !self.plan.checked {
             self.declare_independent();
         }
+        wide_indices::widen(self.parallel.shape);
     }
 
     fn declare_independent(&self) {
@@ -102,13 +103,15 @@ impl VectorLoop<'_> {
     /// Asks for what a long reduction will read, if there is much of it.
     fn prefetch(&self, share: Value) {
         let (shape, loads) = (self.parallel.shape, &self.parallel.read_once);
+        let processor = shape.header.function().property("target-cpu").unwrap_or_default();
         let Some(bytes) = loads.iter().map(|load| self.module.size_of(load.ty()) as i64).max() else { return };
         let (at, remaining) = (shape.before(), self.remaining());
         let is_large = at.sge(share, Value::i64(LEAST_PREFETCHED_BYTES / bytes));
         let is_long = at.sge(remaining, Value::i64(FEWEST_PREFETCHED_TRIPS));
         let all_if_dense = || at.select(self.has_no_gaps(&at, remaining), remaining, Value::i64(0));
         let count = at.choose(at.and(is_large, is_long), all_if_dense, || Value::i64(0));
-        let widening = simd::Widening { has_no_gaps: true, prefetched: loads, ..Default::default() };
+        let prefetched = if cpu::gains_by_prefetches(&processor) { &loads[..] } else { &[] };
+        let widening = simd::Widening { has_no_gaps: true, prefetched, ..Default::default() };
         self.run_ahead(count, (2 * LINE_BYTES / bytes) as usize, widening);
     }
 

@@ -188,6 +188,7 @@ impl Job<'_, '_> {
             layout: parameters::Layout::of(module, functions.chain([kernel.body.function]).chain(cpu.functions())),
             exchange: (kernel.only_copies && settings.has_gpu()).then(|| self.compiler.device.exchange_kernel(module)),
             stage: Value::null(),
+            subscripts: Value::null(),
             gpu,
             cpu,
             sources: std::mem::take(&mut self.sources),

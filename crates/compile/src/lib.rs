@@ -240,7 +240,13 @@ fn compile_directive(
     let kernels = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);
     let launches: Vec<_> =
         kernels.map(|(kernel, plan)| compiler.kernel(directive, kernel, plan)).collect::<Result<_, _>>()?;
-    let (mut built, reports): (Vec<_>, Vec<_>) = launches.into_iter().flatten().unzip();
+    let (mut built, mut reports): (Vec<_>, Vec<Reports>) = launches.into_iter().flatten().unzip();
+    for (built, report) in built.iter_mut().zip(&mut reports).filter(|_| compiler.settings.savings().tiles) {
+        let may_wait =
+            directive.deferral & gangway_abi::entry::mode::GUARDED != 0 && built.cpu.lowered.finish.is_none();
+        let is_chained = built.add_subscripts(compiler.unit.module, records) && may_wait;
+        report.cpu.iter_mut().for_each(|report| report.is_chained = is_chained);
+    }
     built.iter_mut().for_each(|built| chains.adopt(compiler.unit.module, built));
     host::emit(compiler.unit, records, directive, &built)?;
     Ok(reports)

@@ -46,7 +46,8 @@ pub fn put_off_work(unit: &Unit, lifted: &mut Lifted, savings: Savings) {
         for site in (0..outline.sites.len()).filter(|site| !choice.sites.contains(site)) {
             if let Site::Construct { directive, .. } = outline.sites[site] {
                 let deferral = &mut lifted.directives[directive].deferral;
-                *deferral = if *deferral != 0 { mode::DESCRIBED | *deferral & mode::UNFINISHED } else { 0 };
+                *deferral =
+                    if *deferral & mode::DEFER != 0 { mode::DESCRIBED | *deferral & mode::UNFINISHED } else { 0 };
             }
         }
     }

@@ -109,7 +109,11 @@ impl Check {
         }
         let mut failures = Vec::new();
         for device in &self.devices {
-            failures.extend(compare(&program, device, seeds.clone(), &expected)?);
+            // Chains on CPU cores cut a grid in another way for each.
+            let cores: &[u32] = if self.has_steps && device == "multicore" { &[1, 2, 3, 4] } else { &[2] };
+            for &cores in cores {
+                failures.extend(compare(&program, (device, cores), seeds.clone(), &expected)?);
+            }
         }
         Ok(failures)
     }
@@ -152,9 +156,14 @@ fn build(compiler: &Path, flags: &[String], sources: &[PathBuf], program: &Path)
     )
 }
 
-fn compare(program: &Path, device: &str, seeds: Range<u32>, expected: &str) -> io::Result<Vec<Failure>> {
+fn compare(
+    program: &Path,
+    (device, cores): (&str, u32),
+    seeds: Range<u32>,
+    expected: &str,
+) -> io::Result<Vec<Failure>> {
     let run = |seed: Option<u32>| {
-        let settings = [("ACC_DEVICE_TYPE", device), ("GW_CHAIN_CELLS", "1")];
+        let settings = [("ACC_DEVICE_TYPE", device), ("GW_CHAIN_CELLS", "1"), ("ACC_NUM_CORES", &cores.to_string())];
         limited(RUN_LIMIT, program).args(seed.map(|seed| seed.to_string())).envs(settings).output()
     };
     let fault = |output: &Output, expected: &str| {

@@ -35,6 +35,8 @@ pub struct Report {
     pub components: Option<u32>,
     /// The line of a loop that a version cuts into parts.
     pub split: Option<u32>,
+    /// Its launches on CPU cores may wait for later ones.
+    pub is_chained: bool,
 }
 
 /// A kernel's reports, for the kinds of device that it is compiled for.
@@ -225,6 +227,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
         (report.is_specialised, "Versions are taken for the likely lengths and steps of inner loops"),
         (report.has_interior, "The interior of a large grid runs without the tests for its edges"),
+        (report.is_chained, "Chained with the next loops a few rows at a time [if the arrays outgrow the cache]"),
         (schedule.shares_divisions, "Divisions share reciprocals and tests of range, and round as usual"),
         (schedule.vector_maths && schedule.levels.has_lanes(), "Vector loops may call the C library's SIMD maths"),
     ];

@@ -17,6 +17,8 @@ pub struct Savings {
     pub alternates: bool,
     /// Launches that may be fused with later ones.
     pub chains: bool,
+    /// Launches on CPU cores, which may run with later ones a few rows at a time.
+    pub tiles: bool,
 }
 
 /// Sites and guards are numbered by the caller.

@@ -32,6 +32,7 @@ mod select;
 mod settings;
 pub mod shape;
 mod sync;
+mod tiling;
 
 pub use device::{DeviceId, Kind, Queue};
 pub use error::Origin;

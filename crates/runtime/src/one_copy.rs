@@ -86,6 +86,7 @@ pub unsafe fn data_directive(origin: Origin, items: &[Item], phase: Phase) {
             if let Stage::Overwritten(place, left) = stage
                 && piece.action == Action::UpdateDevice
                 && whole == range
+                && crate::tiling::finish().is_ok()
                 && hash(&range) == left
             {
                 print_line(format!(

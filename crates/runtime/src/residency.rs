@@ -3,9 +3,9 @@
 
 use crate::context::{self, Context};
 use crate::data::descriptor::Descriptor;
-use crate::deferred;
 use crate::device::Queue;
 use crate::error::{Origin, Result, guard};
+use crate::{deferred, tiling};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -64,7 +64,8 @@ pub fn has_other_names(range: &Range<usize>) -> bool {
 }
 
 fn ready(range: Range<usize>, is_written: bool) -> Result<bool> {
-    let owes_work = deferred::settle_for_host(range == ALL_MEMORY, is_written)?;
+    let owes_work =
+        deferred::settle_for_host(range == ALL_MEMORY, is_written)? | tiling::ready_for_host(&range, is_written)?;
     let Some(context) = HELD_ON.get() else { return Ok(owes_work) };
     let holds =
         context.work(ORIGIN, Queue::Sync).with_table_as_is(|mapper| mapper.ready_for_host(range, is_written))?;

@@ -6,7 +6,7 @@ use crate::deferred::{Leeway, Permission};
 use crate::device::{Queue, Request, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
 use crate::events::{self, Phase, What};
-use crate::{context, deferred, registry, select, shape};
+use crate::{context, deferred, registry, select, shape, tiling};
 use gangway_abi::data::{Action, Item, flag};
 use gangway_abi::entry::mode;
 use gangway_abi::kernel::{Header, Kernel, Launch, Operand};
@@ -21,6 +21,8 @@ pub struct Scope {
     deferral: u64,
     /// Its wait needs no guard.
     may_lag: bool,
+    /// Guards follow it, so a CPU may hold its launches back.
+    is_guarded: bool,
     /// The device address and the bytes of what it last read, until it changes anything on the device.
     fetched: (usize, Vec<u8>),
 }
@@ -45,7 +47,7 @@ impl Scope {
             && let Some(mut scope) = SPARE.try_with(Cell::take).ok().flatten()
         {
             (scope.work.context, scope.work.origin, scope.work.queue) = (context, origin, select::queue(queue)?);
-            scope.deferral = 0;
+            (scope.deferral, scope.is_guarded) = (0, mode & mode::GUARDED != 0);
             items.iter_mut().for_each(|item| item.device = item.base);
             return Ok(scope);
         }
@@ -75,11 +77,12 @@ impl Scope {
                 construct: Construct::default(),
                 deferral: 0,
                 may_lag: false,
+                is_guarded: false,
                 fetched: Default::default(),
             }),
         };
-        let Self { work, construct, deferral, may_lag, fetched } = &mut *scope;
-        *deferral = 0;
+        let Self { work, construct, deferral, may_lag, is_guarded, fetched } = &mut *scope;
+        (*deferral, *is_guarded) = (0, mode & mode::GUARDED != 0);
         fetched.1.clear();
         for item in items.iter_mut() {
             item.device = item.base;
@@ -89,6 +92,7 @@ impl Scope {
             }
         }
         if !is_local && work.context.has_copies() {
+            tiling::finish()?;
             *deferral = mode & (mode::DEFER | mode::UNFINISHED | mode::HOLD | mode::DESCRIBED);
             construct.is_compute = mode & mode::COMPUTE != 0;
             // SAFETY: the caller's promise.
@@ -138,6 +142,9 @@ impl Scope {
 
     #[inline(never)]
     fn wind_up(&mut self) -> Result {
+        if !self.construct.temporaries.is_empty() {
+            tiling::finish()?;
+        }
         let Construct { loans, results, temporaries, .. } = &self.construct;
         if self.deferral & mode::UNFINISHED != 0 && loans.is_empty() && results.is_empty() && temporaries.is_empty() {
             deferred::leave_unfinished(&mut self.work, self.deferral & mode::DEFER != 0, self.may_lag)?;
@@ -171,7 +178,7 @@ impl Scope {
     pub unsafe fn launch(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         let is_plain = self.work.context.id.kind.is_cpu() && shape::is_one_plain_call(kernel, launch);
         let is_watched = || events::is_active() || registry::has_option(option::AUTOCOMPARE);
-        if is_plain && !is_watched() && deferred::is_settled() {
+        if is_plain && !is_watched() && deferred::is_settled() && !tiling::holds_launches() {
             cpu::run_alone(kernel, parameters);
             return Ok(());
         }
@@ -190,6 +197,9 @@ impl Scope {
         let uses_globals = request.image.is_some_and(|image| image.global_count > 0);
         if !work.context.id.kind.is_cpu() && (uses_globals || !launch.walked.is_null()) {
             work.with_table(|mapper| mapper.prepare(&mut request)).map_err(|error| error.blame(origin))?;
+        }
+        if work.context.id.kind.is_cpu() && tiling::take(work.context, &request, self.is_guarded)? {
+            return Ok(());
         }
         work.in_flight = true;
         let pieces = &self.construct.pieces;
@@ -239,6 +249,7 @@ impl Scope {
     pub fn release(&mut self, address: usize) -> Result {
         let Some(index) = self.construct.temporaries.iter().rposition(|&other| other == address) else { return Ok(()) };
         self.construct.temporaries.swap_remove(index);
+        tiling::finish()?;
         // Waiting lets a loop around the kernels reuse the memory.
         self.work.finish()?;
         self.work.free(address)
@@ -254,6 +265,7 @@ impl Scope {
     }
 
     pub fn reclaim(&mut self) -> Result {
+        tiling::finish()?;
         if self.work.in_flight {
             self.work.wait()?;
         }
@@ -262,6 +274,7 @@ impl Scope {
 
     pub fn write(&mut self, device: usize, bytes: &[u8]) -> Result {
         self.fetched.1.clear();
+        tiling::ready_for_host(&(device..device + bytes.len()), true)?;
         if self.waits_for_ordinary(device)? {
             // SAFETY: compiled code writes a variable of the program.
             unsafe { bytes.as_ptr().copy_to(device as *mut u8, bytes.len()) };
@@ -272,6 +285,7 @@ impl Scope {
     }
 
     pub fn read(&mut self, span: Span) -> Result {
+        tiling::ready_for_host(&(span.device..span.device + span.bytes), false)?;
         // SAFETY: compiled code reads a variable of the program into one of its own.
         if self.deferral != 0 && unsafe { deferred::read(&mut self.work, span) }? {
             return Ok(());

@@ -230,7 +230,7 @@ pub struct CpuShape {
     pub dynamic: bool,
 }
 
-fn is_tiny(launch: &Launch) -> bool {
+pub fn is_tiny(launch: &Launch) -> bool {
     known(launch.cpu_work).is_some_and(|work| work < FORK_WORK)
 }
 

@@ -13,6 +13,11 @@ pub fn widest_store(features: &str) -> i64 {
     if features.contains("+avx512f") { 64 } else { 32 }
 }
 
+/// AMD's processors keep up by themselves, and are a tenth slower when asked.
+pub fn gains_by_prefetches(processor: &str) -> bool {
+    !processor.starts_with("znver")
+}
+
 pub const LINE_BYTES: i64 = 64;
 /// The processor's own prefetcher stops at the end of each page, so this is a page.
 pub const PREFETCH_DISTANCE: i64 = 4 << 10;
@@ -23,6 +28,10 @@ pub const SHORT_LOOP: i64 = 64;
 pub const SHORT_BODY: u32 = 60;
 /// How many iterations run side by side where LLVM's vectoriser would not find them.
 pub const JAM: u32 = 16;
+/// Likewise where each walks a row of its own, so that more would crowd the first-level cache.
+pub const ROW_JAM: u32 = 4;
+/// A recurrence gains enough by jamming to be worth this much code.
+pub const MOST_RECURRENCE_INSTRUCTIONS: u32 = 400;
 /// A shorter row would spend too much on merging its lanes.
 pub const FEWEST_PREFETCHED_TRIPS: i64 = 512;
 /// The lines that a strip of a transposition writes across stay in the first-level cache until they are full.

@@ -48,6 +48,8 @@ pub struct Built<'a> {
     pub exchange: Option<Function>,
     /// Null, or its record as a stage of chains.
     pub stage: Value,
+    /// Null, or what its form for CPUs may touch.
+    pub subscripts: Value,
     /// The best first. The last has no guards.
     pub gpu: Vec<GpuVersion>,
     pub cpu: CpuForm,
@@ -127,7 +129,8 @@ impl Built<'_> {
             Value::i64(self.layout.bytes as i64),
         ];
         let described = site.describer.fields(gpu.map_or(&cpu.source, |form| &form.source), schedule);
-        records.record("gw.kernel_record", &[&fields[..], &numbers.map(word), &described].concat())
+        let subscripts = if on_cpu { self.subscripts } else { Value::null() };
+        records.record("gw.kernel_record", &[&fields[..], &numbers.map(word), &described, &[subscripts]].concat())
     }
 
     pub fn launch(

@@ -9,6 +9,7 @@ mod launch;
 mod operands;
 mod records;
 pub mod residency;
+mod subscripts;
 mod versions;
 
 use crate::parameters::Layout;
@@ -112,6 +113,9 @@ fn run(module: &Module, records: &Records, directive: &Directive, kernels: &[Bui
         }
         Work::Sequence { control, .. } => {
             let mut body = Body { function: control.function, inputs: control.inputs.clone() };
+            if records.settings.savings().tiles {
+                residency::guard_stores(module, body.function);
+            }
             let scope = body.add_input(module, Input::of(scope));
             let sizes =
                 sizes.map(|size| if size.is_constant() { size } else { body.add_input(module, Input::of(size)) });

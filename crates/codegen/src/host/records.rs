@@ -16,7 +16,7 @@ const REGISTER_PRIORITY: i32 = 101;
 
 pub struct Records<'a> {
     module: &'a Module,
-    settings: &'a Settings,
+    pub(super) settings: &'a Settings,
     strings: RefCell<HashMap<String, Value>>,
 }
 

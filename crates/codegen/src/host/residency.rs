@@ -4,6 +4,7 @@ mod runs;
 
 use gangway_abi::entry::resident;
 use gangway_inspect::Unit;
+use gangway_inspect::code::memory::base_of;
 use gangway_lift::describe::host::callees::Callees;
 use gangway_lift::describe::host::effects::{Access, Reach};
 use gangway_lift::describe::host::outline::{File, Guard, Outline, Site};
@@ -156,4 +157,15 @@ pub fn flush_at(unit: &Unit, places: &[Value]) {
     places
         .iter()
         .for_each(|&place| _ = Builder::before(place).call_named(unit.module, resident::FLUSH, Type::void(), &[]));
+}
+
+/// Guards the stores with which a `kernels` construct hands back its scalars, which a held launch may be yet to read.
+pub fn guard_stores(module: &Module, control: Function) {
+    for store in control.instructions().into_iter().filter(|each| each.is_store()) {
+        let Some((address, ty)) = store.accessed().filter(|&(address, _)| !base_of(address).is_alloca()) else {
+            continue;
+        };
+        let arguments = [address, Value::i64(module.stored_size_of(ty) as i64), Value::i64(1)];
+        Builder::before(store).call_named(module, resident::TOUCH, Type::i64(), &arguments);
+    }
 }

@@ -1,11 +1,15 @@
 //! Schedules for CPU cores. Only gangs are threads here, and a group with lanes ends in a loop for SIMD.
 
+pub mod parts;
 mod strips;
 
 use crate::Optimisation;
 use crate::nesting::Nesting;
-use gangway_ir::{Group, Kernel, Layout, Levels, Schedule};
-use gangway_target::cpu::{FEWEST_PREFETCHED_TRIPS, JAM, SHORT_BODY, SHORT_LOOP};
+use gangway_ir::nest::LoopId;
+use gangway_ir::{Group, Kernel, Layout, Levels, Schedule, Stride};
+use gangway_target::cpu::{
+    FEWEST_PREFETCHED_TRIPS, JAM, MOST_RECURRENCE_INSTRUCTIONS, ROW_JAM, SHORT_BODY, SHORT_LOOP,
+};
 use gangway_target::gpu::{self, MOST_JAMMED_INSTRUCTIONS};
 
 struct Scheduler<'a> {
@@ -68,6 +72,8 @@ impl Scheduler<'_> {
                 group.layout = if simd { self.layout(last, gang) } else { Layout::Interleaved };
                 if simd && shares || group.layout == Layout::Masked {
                     group.jam[chain.len() - 1] = JAM;
+                } else if simd && self.has_recurrences(last) {
+                    group.jam[chain.len() - 1] = if nesting.coalescing(last) > 0 { JAM } else { ROW_JAM };
                 }
                 group.aligns_stores = simd && group.width() == 1 && self.may_align_stores(last);
             }
@@ -96,6 +102,23 @@ impl Scheduler<'_> {
         } else {
             Layout::Interleaved
         }
+    }
+
+    /// Whether each iteration has a loop that reads what its earlier steps wrote, as a tridiagonal solver does. Such a
+    /// loop has no SIMD of its own and waits on each step, so several are run side by side.
+    fn has_recurrences(&self, index: usize) -> bool {
+        let (each, code) = (self.nesting.at(index), &self.nesting.kernel.code);
+        let recurs = |inner: LoopId| {
+            let moving = || {
+                code.references_in(inner).filter(move |it| it.is_common() && it.stride(inner) != Stride::Constant(0))
+            };
+            moving().filter(|it| it.access.write).any(|write| {
+                let behind = write.step(inner).map(|step| write.address() - step);
+                moving().any(|read| !read.access.write && Some(read.address()) == behind)
+            })
+        };
+        let is_short = each.body.instructions <= MOST_RECURRENCE_INSTRUCTIONS;
+        self.nesting.may_jam(index) && !each.checked && is_short && code.children(each.id).any(recurs)
     }
 
     fn may_align_stores(&self, index: usize) -> bool {

@@ -65,14 +65,19 @@ impl Team {
     /// Calls `job` with each index below `width`. An index always gets the same thread, and 0 the caller, except that
     /// the caller does everything while the team is busy with another's job.
     pub fn run(&self, width: usize, job: Job) {
-        let Some(members) = self.muster(width) else { return (0..width).for_each(job) };
+        self.run_together(width, &|index, threads| (index..width).step_by(threads).for_each(job));
+    }
+
+    /// Calls `job` once on each of up to `width` threads, with its index and their number. The calls may wait for each other.
+    pub fn run_together(&self, width: usize, job: &(dyn Fn(usize, usize) + Sync)) {
+        let Some(members) = self.muster(width) else { return job(0, 1) };
         let Some(Members { shared, count, .. }) = &*members else { return };
         let threads = width.min(*count);
+        let job = |index: usize| job(index, threads);
         shared.running.0.store(threads as u64 - 1, Ordering::Relaxed);
         // SAFETY: no member is running, and this call outlasts their use of the job.
-        unsafe { shared.begin(shared.next_round() | threads as u64, job) };
+        unsafe { shared.begin(shared.next_round() | threads as u64, &job) };
         job(0);
-        (threads..width).for_each(job);
         shared.await_members();
     }
 
@@ -197,7 +202,8 @@ impl Shared {
     }
 }
 
-fn pause(spins: &mut u32) {
+/// One turn of a wait for another thread.
+pub fn pause(spins: &mut u32) {
     if *spins < EAGER_SPINS {
         *spins += 1;
         std::hint::spin_loop();

@@ -5,7 +5,7 @@
 use crate::Unit;
 use crate::accesses::footprints::{block_behind, copied_inputs, direct_touches};
 use crate::accesses::members::Pointers;
-use crate::code::effects::is_inert;
+use crate::code::effects::{is_inert, touches};
 use crate::code::memory::{base_of, is_block_copy};
 use crate::code::model::{self, Directive, Footprint, Kernel, Lifted, Work};
 use gangway_abi::entry::mode;
@@ -40,6 +40,14 @@ pub fn propose(unit: &Unit, lifted: &mut Lifted, allowed: Savings) {
             kernel.footprints = items.into_iter().map(describe).collect::<Option<_>>().unwrap_or_default();
             let blocks = kernel.footprints.iter().filter(|each| each.block.is_some());
             kernel.only_copies = copied.is_some() && blocks.count() == 2;
+        }
+    }
+    let is_plain = |each: Value| !each.is_atomic() && touches(unit.module, each).is_some();
+    let may_tile = |kernel: &Kernel| kernel.body.function.instructions().into_iter().all(is_plain);
+    for directive in lifted.directives.iter_mut().filter(|_| allowed.tiles) {
+        let names_device = unit.table.constructs[directive.construct].has_operand(Meaning::DeviceNum);
+        if !names_device && directive.work.iter().flat_map(Work::kernels).any(may_tile) {
+            directive.deferral |= mode::GUARDED;
         }
     }
 }

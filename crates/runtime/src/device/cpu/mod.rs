@@ -5,6 +5,7 @@ pub mod cores;
 
 use super::span::move_bytes;
 use super::team::Team;
+pub use super::team::pause;
 use super::{Device, DeviceId, Kind, Properties, Queue, Request, Span, no_room_for_scratch};
 use crate::error::{Result, bail};
 use crate::shape::{self, CpuShape, Shape};
@@ -24,11 +25,11 @@ pub const CALLING_THREAD: DeviceId = DeviceId { kind: Kind::Host, number: 0 };
 const STACK_BYTES: usize = 256 << 20;
 static TEAM: Team = Team::new("gw-gang", STACK_BYTES, Duration::from_millis(2));
 
-static ONLY_GANG: Gang = Gang { index: [0; 3], count: [1; 3] };
+pub static ONLY_GANG: Gang = Gang { index: [0; 3], count: [1; 3], iterations: [0; 2] };
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct CacheLine {
+pub struct CacheLine {
     _bytes: [u8; 64],
 }
 
@@ -100,17 +101,26 @@ fn run_gangs(
 
 #[inline]
 fn for_gangs(count: [u64; 3], gangs: Range<u64>, run: impl Fn(&Gang)) {
-    let outer = GANG.get();
     for number in gangs {
         let index = match count {
             [_, 1, 1] => [number, 0, 0],
             [x, y, _] => [number % x, number / x % y, number / x / y],
         };
-        let gang = Gang { index, count };
-        GANG.set(&gang);
-        run(&gang);
+        let gang = Gang { index, count, iterations: [0; 2] };
+        as_gang(&gang, || run(&gang));
     }
+}
+
+#[inline]
+pub fn as_gang(gang: &Gang, run: impl FnOnce()) {
+    let outer = GANG.replace(gang);
+    run();
     GANG.set(outer);
+}
+
+/// As [`Team::run_together`], on the threads of `multicore`.
+pub fn run_together(width: usize, job: &(dyn Fn(usize, usize) + Sync)) {
+    TEAM.run_together(width, job);
 }
 
 /// For a launch that [`shape::is_one_plain_call`].
