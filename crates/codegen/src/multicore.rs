@@ -74,7 +74,9 @@ pub fn lower(
         }
         if group.levels.has_lanes() {
             let parallel = &instance.nest.loops[last];
-            VectorLoop { module, parallel, plan: &plan.loops[last], group }.lower(shares[last], schedule.vector_maths);
+            let is_independent = !plan.loops[last].checked && !gangway_plan::cpu::order::is_fragile(plan, last);
+            VectorLoop { module, parallel, plan: &plan.loops[last], group, is_independent }
+                .lower(shares[last], schedule.vector_maths);
         }
     }
     tables.iter().for_each(|table| table.take_updates(module, instance.function, None));

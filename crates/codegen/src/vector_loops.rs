@@ -18,6 +18,8 @@ pub struct VectorLoop<'a> {
     pub parallel: &'a ParallelLoop,
     pub plan: &'a Loop,
     pub group: &'a Group,
+    /// LLVM may be told that its iterations are independent.
+    pub is_independent: bool,
 }
 
 impl VectorLoop<'_> {
@@ -40,7 +42,7 @@ impl VectorLoop<'_> {
         if has_vector_maths {
             vector_maths::offer(self.module, &self.parallel.shape.scope());
         }
-        if !self.plan.checked {
+        if self.is_independent {
             self.declare_independent();
         }
         wide_indices::widen(self.parallel.shape);

@@ -86,6 +86,35 @@ static cell mixed(cell *a, cell *b, int n)
     return sum;
 }
 
+/* Fields that an iteration reads back, and recurrences along rows and down columns. */
+static cell ordered(cell *a, cell *b, int n)
+{
+    cell sum = 0, wanted = 0, *c = b + n * n;
+    for (int p = 0; p < n * n; p++) wanted += 29 * c[p] & 0xffff;
+    #pragma acc parallel loop reduction(+:sum) present(a, b, c) if(on)
+    for (long p = 0; p < n * n / 3; p++)
+        for (int field = 0; field < 3; field++) {
+            a[3 * p + field] = 29 * c[3 * p + field] & 0xffff;
+            b[3 * p + field] = 31 * c[3 * p + field] & 0xffff;
+            sum += a[3 * p + field];
+        }
+    if (sum != wanted) puts("a field was read before it was written"), exit(1);
+    #pragma acc parallel loop present(a, b) if(on)
+    for (int j = 0; j < n - 1; j++) {
+        #pragma acc loop seq
+        for (int i = 1; i < n; i++) a[j * n + i] += 3 * a[j * n + i - 1];
+    }
+    #pragma acc parallel loop present(a, b) if(on)
+    for (int i = 0; i < n - 1; i++) {
+        #pragma acc loop seq
+        for (int j = n - 2; j >= 0; j--) b[j * n + i] = a[j * n + i] + 5 * b[(j + 1) * n + i];
+    }
+    for (int j = 0; j < n - 1; j++)
+        for (int i = 0; i < n - 1; i++)
+            if (b[j * n + i] != a[j * n + i] + 5 * b[(j + 1) * n + i]) puts("a recurrence is wrong"), exit(1);
+    return sum;
+}
+
 /* The same memory at two addresses. */
 static cell mapped_twice(cell *a, cell *b, int n)
 {
@@ -122,5 +151,5 @@ int main(void)
     cell *a = malloc(bytes), *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     second_name = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     return differs("wrapping", wrapping, a, 1) | differs("changing", changing, a, 1) | differs("mixed", mixed, a, 1)
-         | differs("mapped twice", mapped_twice, shared, 0);
+         | differs("ordered", ordered, a, 1) | differs("mapped twice", mapped_twice, shared, 0);
 }

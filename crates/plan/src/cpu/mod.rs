@@ -1,5 +1,6 @@
 //! Schedules for CPU cores. Only gangs are threads here, and a group with lanes ends in a loop for SIMD.
 
+pub mod order;
 pub mod parts;
 mod strips;
 
