@@ -199,16 +199,18 @@ impl Kernel {
         walk
     }
 
-    /// Whether a loop walks some data that its parent strides through, and strides through some that its parent walks.
-    pub fn transposes(&self, index: usize) -> bool {
-        let (inner, Some(outer)) = (self.loops[index].id, self.loops[index].parent) else { return false };
-        let crosses = |near: LoopId, far: LoopId| {
-            self.code.references_in(inner).filter(|each| each.is_common()).any(|each| {
-                let is_near = |along: LoopId| each.stride(along).is_near(each.access.bytes);
-                is_near(near) && each.stride(near) != Stride::Constant(0) && !is_near(far)
+    /// Whether the first and the last loop of a chain each walk some data that the other strides through. Data that a
+    /// loop between them reuses does not count.
+    pub fn transposes(&self, chain: &[usize]) -> bool {
+        let &[outer, ref between @ .., inner] = chain else { return false };
+        let crosses = |near: usize, far: usize| {
+            self.code.references_in(self.loops[inner].id).filter(|each| each.is_common()).any(|each| {
+                let stride = |along: usize| each.stride(self.loops[along].id);
+                let moves = between.iter().chain([&near]).all(|&along| stride(along) != Stride::Constant(0));
+                moves && stride(near).is_near(each.access.bytes) && !stride(far).is_near(each.access.bytes)
             })
         };
-        crosses(inner, self.loops[outer].id) && crosses(self.loops[outer].id, inner)
+        crosses(inner, outer) && crosses(outer, inner)
     }
 
     /// The bytes of the locals that belong to one iteration of a loop; `None` if they are not known yet.

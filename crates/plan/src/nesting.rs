@@ -122,6 +122,11 @@ impl<'a> Nesting<'a> {
         i64::from(walk.contiguous) - i64::from(walk.strided)
     }
 
+    /// Whether a loop has no loop inside.
+    pub fn is_leaf(&self, index: usize) -> bool {
+        self.children(index).is_empty() && !self.at(index).body.has_sequential_loop
+    }
+
     /// Whether a thread may run several of a loop's iterations side by side.
     pub fn may_jam(&self, index: usize) -> bool {
         self.allows(Optimisation::Jam) && self.kernel.single_nest && self.at(index).body.lockstep

@@ -16,7 +16,7 @@ pub fn choose(nesting: Nesting, loops: &[usize]) -> Option<Strips> {
     let asked = nesting.clauses(loops[0]).tile.first().copied().flatten().and_then(|size| u32::try_from(size).ok());
     if !is_free || !nesting.allows(Optimisation::Tile) {
         None
-    } else if kernel.transposes(last) {
+    } else if (0..position).any(|outer| kernel.transposes(&loops[outer..])) {
         Some(Strips { position, width: Some(asked.filter(|&size| size > 1).unwrap_or(CROSSING_WIDTH)) })
     } else if kernel.walk(rows).shared_in_inner_loop > 0 && walk.shared_in_inner_loop > 0 && body.lockstep {
         Some(Strips { position, width: Some(PANEL_WIDTH) })

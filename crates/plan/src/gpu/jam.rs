@@ -11,7 +11,7 @@ const WIDTH: u32 = 4;
 pub fn choose(nesting: Nesting, group: &mut Group) {
     let (kernel, loops, last) = (nesting.kernel, group.loops.clone(), group.loops.len() - 1);
     let at = |position: usize| nesting.at(loops[position]);
-    let has_inner_loop = at(last).body.has_sequential_loop || !nesting.children(loops[last]).is_empty();
+    let has_inner_loop = !nesting.is_leaf(loops[last]);
     let jammable = |position: usize| nesting.should_jam(loops[position]);
     if !group.levels.has_gangs() {
         // Iterations that part ways can still make their first loads together.
@@ -28,7 +28,7 @@ pub fn choose(nesting: Nesting, group: &mut Group) {
     let reuses = |position: usize| kernel.walk(loops[position]).shared_in_inner_loop > 0;
     let (lanes, rows) = (group.lanes(), group.order.iter().rev().nth(1).copied());
     let patches = nesting.allows(Optimisation::Patch);
-    let transposes = rows.is_some_and(|rows| rows.abs_diff(lanes) == 1 && kernel.transposes(loops[rows.max(lanes)]));
+    let transposes = rows.is_some_and(|rows| kernel.transposes(&loops[rows.min(lanes)..=rows.max(lanes)]));
     match rows.filter(|&rows| jammable(rows)) {
         _ if transposes && !has_inner_loop && patches => group.layout = Layout::Patches,
         Some(rows) if reuses(rows) && reuses(lanes) && jammable(lanes) => {

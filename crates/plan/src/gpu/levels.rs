@@ -27,15 +27,17 @@ pub fn assign(nesting: Nesting, inner: InnerLoops) -> Schedule {
     nesting.schedule(assigner.groups)
 }
 
-/// The positions in a chain, with the loop that should have the lanes last.
+/// The positions in a chain, with the loop that should have the lanes last, after any that it transposes with.
 pub fn order(nesting: Nesting, chain: &[usize]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..chain.len()).collect();
     let is_movable = nesting.allows(Optimisation::Interchange) && !chain.iter().any(|&each| nesting.at(each).checked);
     // Gangs may count on getting the same iterations in each of several nests.
     if is_movable && (nesting.kernel.single_nest || nesting.at(chain[0]).parent.is_some()) {
         let best = order.iter().copied().max_by_key(|&position| nesting.coalescing(chain[position])).unwrap_or(0);
-        order.remove(best);
-        order.push(best);
+        let is_leaf = chain.last().is_some_and(|&last| nesting.is_leaf(last));
+        let transposes = |&other: &usize| nesting.kernel.transposes(&chain[other.min(best)..=other.max(best)]);
+        let rows = order.iter().copied().rfind(transposes).filter(|_| is_leaf && nesting.allows(Optimisation::Patch));
+        order.sort_by_key(|&position| (position == best, Some(position) == rows));
     }
     order
 }
