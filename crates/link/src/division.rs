@@ -9,7 +9,7 @@
 //! Transactions on Computers 53, 2004). So results are the same to the last bit.
 
 use crate::{graph, neutral};
-use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, RealPredicate, Type, Value};
+use gangway_llvm::{Builder, Cfg, Function, Metadata, Module, Opcode, RealPredicate, Type, Value};
 use std::collections::{HashMap, HashSet};
 
 /// The greatest binary exponents, of either sign, that keep every step within the normal range.
@@ -142,7 +142,10 @@ fn check_run(run: &[Value], members: &HashSet<Value>, end: Value) {
         guesses.iter().fold(Value::bool(true), |all, each| at.select(all, each.operand(3), Value::bool(false)));
     at.with_control_flow(|| {
         let (quick, [slow, join]) = (at.block(), [(); 2].map(|()| at.function().append_block()));
-        at.branch(all_hold, join, slow);
+        // The slow path goes out of line, so that the instruction cache holds only what runs.
+        let [likely, unlikely] = [2000, 1].map(|weight| Metadata::constant(Value::i32(weight)));
+        let weights = Metadata::node(&[Metadata::text("branch_weights"), likely, unlikely]);
+        at.branch(all_hold, join, slow).set_metadata("prof", Some(weights));
         at.move_to_end(slow);
         let mut exact = HashMap::new();
         for &each in run {

@@ -24,6 +24,17 @@ static void transpose(int rows, int columns)
     for (int p = 0; p < rows * columns; p++) assert(b[p % columns * rows + p / columns] == a[p]);
 }
 
+static void reverse_axes(int nx, int ny, int nz)
+{
+    int n = nx * ny * nz;
+    double *a = numbered(n), *b = calloc(n + 1, sizeof *b);
+#pragma acc parallel loop collapse(3) copyin(a[0:n]) copy(b[0:n])
+    for (int k = 0; k < nz; k++)
+        for (int j = 0; j < ny; j++)
+            for (int i = 0; i < nx; i++) b[(i * ny + j) * nz + k] += a[(k * ny + j) * nx + i];
+    for (int p = 0; p < n; p++) assert(b[(p % nx * ny + p / nx % ny) * nz + p / nx / ny] == a[p]);
+}
+
 static void multiply(int n)
 {
     double *a = numbered(n * n), *c = calloc(n * n, sizeof *c);
@@ -58,6 +69,7 @@ static void sweep(int l, int m, int n)
 int main(void)
 {
     transpose(0, 5), transpose(5, 0), transpose(1, 1), transpose(67, 301), transpose(301, 64);
+    reverse_axes(1, 2, 3), reverse_axes(67, 3, 41), reverse_axes(5, 40, 33);
     multiply(1), multiply(33), multiply(81);
     sweep(3, 3, 3), sweep(5, 41, 70), sweep(3, 131, 2100);
 }

@@ -1,6 +1,7 @@
 //! Binds a prepared module to NVIDIA's GPUs, and compiles it.
 
 mod atomics;
+mod induction;
 mod maths;
 mod ptxas;
 mod registers;
@@ -54,6 +55,7 @@ pub fn compile(bitcode: &[u8], global_count: usize, settings: &Settings) -> Outc
     division::share_work(&module, maths::estimate_reciprocal);
     atomics::spare_local_memory(&module);
     let stack_margin = guard_stack(&module, &machine)?;
+    graph::definitions(&module).into_iter().for_each(|function| induction::hide_counters(&module, function));
     graph::kernels(&module).into_iter().for_each(mark_global_pointers);
     module.verify().map_err(internal)?;
     let ptx = String::from_utf8(machine.emit(&module, Output::Assembly).map_err(internal)?).map_err(internal)?;

@@ -43,6 +43,13 @@ fn arithmetic_follows_the_settings() {
 }
 
 #[test]
+fn a_loop_over_many_arrays_computes_their_offset_afresh() {
+    let ptx = ptx("many_arrays.c", &settings());
+    let first_loop = ptx.split("\n$L__").nth(1).expect("there is a loop");
+    assert_holds(first_loop, &["mad.lo.s64", "st.global"], &[]);
+}
+
+#[test]
 fn the_emulator_hears_of_each_access_outside_the_lane() {
     let finished = finish("primitives.c", &[], &settings());
     let printed = run(&[&finished.object], &["trace"]);

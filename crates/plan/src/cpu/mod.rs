@@ -138,8 +138,7 @@ impl Scheduler<'_> {
             && chain.iter().all(|&each| !nesting.at(each).checked)
             && chain[best + 1..].iter().all(|&each| nesting.at(each).rectangular);
         // A transposition strides whichever loop is innermost, so it is tiled instead.
-        let is_plain =
-            nesting.is_leaf(last) && !kernel.transposes(&chain[outer.len() - 1..]);
+        let is_plain = nesting.is_leaf(last) && !kernel.transposes(&chain[outer.len() - 1..]);
         let is_long = kernel.constant_trips(chain[best]).is_none_or(|trips| trips > gpu::SHORT_LOOP);
         let walks_better = nesting.coalescing(last) < 0 && nesting.coalescing(chain[best]) > 0;
         (is_free && is_plain && is_long && walks_better).then_some(best)
