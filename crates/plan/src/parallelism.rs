@@ -4,6 +4,8 @@
 const SHORT_LOOP: i64 = 8;
 /// An outer loop with fewer iterations than this needs its inner loops to fill a device.
 const WIDE_LOOP: i64 = 1024;
+/// A thread with a record of more elements than this would share no cache line with its neighbours.
+const LONGEST_RECORD: u64 = 32;
 /// All lanes repeat the code around the loops that they share, so there must be little of it.
 const MOST_INSTRUCTIONS_AROUND: usize = 200;
 
@@ -22,6 +24,18 @@ pub struct Independent {
     pub reduces_across_rows: bool,
     /// It is the one loop inside a single parallel loop, and has the same length throughout that.
     pub is_alone: bool,
+    /// How many elements its stores move along each parallel loop around, where that is a constant. If it only adds to a
+    /// total for the nest, its loads count instead.
+    pub outer_steps: Vec<Vec<Option<u64>>>,
+}
+
+impl Independent {
+    /// Whether it covers part of a long record, as of a spectral element's points, in each iteration of the long loops.
+    fn covers_long_records(&self) -> bool {
+        let is_far = |(step, trips): (&Option<u64>, _)| is_short(trips) || step.is_some_and(|it| it > LONGEST_RECORD);
+        !self.outer_trips.iter().all(is_short)
+            && self.outer_steps.iter().any(|steps| steps.iter().zip(&self.outer_trips).all(is_far))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +53,8 @@ fn is_short(trips: &Option<i64>) -> bool {
 pub fn loss(each: &Independent) -> Option<Loss> {
     let is_wide = each.outer_trips.iter().any(|trips| trips.is_none_or(|trips| trips >= WIDE_LOOP));
     let is_launched_often = each.trips.len() == 1 && each.outer_trips.is_empty() && each.repeats;
-    if each.trips.iter().all(is_short) && (is_wide || is_launched_often || each.in_team && each.trips.len() == 1) {
+    let is_needless = is_wide || is_launched_often || each.in_team && each.trips.len() == 1;
+    if each.trips.iter().all(is_short) && is_needless && !each.covers_long_records() {
         return Some(Loss::TooShort);
     }
     // A single loop may well turn out too short to fill a device, and the sums are then cut into parts.
@@ -77,26 +92,24 @@ pub fn choose_inner<L: InnerLoops>(loops: &L, outer: L::Loop) -> Vec<L::Loop> {
         };
         return loops.contents(outer).1.into_iter().filter(helps).collect();
     }
-    choose_inside(loops, outer).unwrap_or_default()
+    choose_inside(loops, outer, false).unwrap_or_default()
 }
 
 /// `None` if a long loop would be left to one lane.
-fn choose_inside<L: InnerLoops>(loops: &L, outer: L::Loop) -> Option<Vec<L::Loop>> {
+fn choose_inside<L: InnerLoops>(loops: &L, outer: L::Loop, is_short: bool) -> Option<Vec<L::Loop>> {
     let (instructions, inner) = loops.contents(outer);
     (instructions <= MOST_INSTRUCTIONS_AROUND).then_some(())?;
-    Some(inner.into_iter().map(|each| choose(loops, each)).collect::<Option<Vec<_>>>()?.concat())
+    Some(inner.into_iter().map(|each| choose(loops, each, is_short)).collect::<Option<Vec<_>>>()?.concat())
 }
 
-fn choose<L: InnerLoops>(loops: &L, each: L::Loop) -> Option<Vec<L::Loop>> {
+fn choose<L: InnerLoops>(loops: &L, each: L::Loop, in_short_loop: bool) -> Option<Vec<L::Loop>> {
     let (trips, is_leaf) = (loops.trips(each), loops.contents(each).1.is_empty());
-    if is_leaf && is_short(&trips?) {
-        return Some(Vec::new());
-    }
-    let is_candidate = trips.is_some() && !loops.has_directive(each);
-    if is_candidate && walks_better(loops, each) && loops.is_independent(each) {
+    let (is_short, is_candidate) = (is_short(&trips.flatten()), trips.is_some() && !loops.has_directive(each));
+    let is_too_little = is_leaf && is_short && !in_short_loop;
+    if is_candidate && !is_too_little && walks_better(loops, each) && loops.is_independent(each) {
         return Some(vec![each]);
     }
-    let mut chosen = if is_leaf { None } else { choose_inside(loops, each) }?;
+    let mut chosen = if is_leaf { is_short.then(Vec::new) } else { choose_inside(loops, each, is_short) }?;
     if !chosen.is_empty() && is_candidate && loops.is_independent(each) {
         chosen.push(each);
     }
@@ -128,6 +141,8 @@ mod tests {
             Independent { trips: vec![Some(3); 2], outer_trips: vec![None], repeats: true, ..Default::default() };
         assert_eq!(loss(&window), Some(Loss::TooShort));
         assert_eq!(loss(&Independent { outer_trips: vec![Some(16)], ..window.clone() }), None);
+        let writing = |step| loss(&Independent { outer_steps: vec![vec![step]], ..window.clone() });
+        assert_eq!([Some(9), None, Some(512)].map(writing), [Some(Loss::TooShort), Some(Loss::TooShort), None]);
         assert_eq!(loss(&Independent { trips: vec![Some(3), None], ..window.clone() }), None);
         assert_eq!(
             loss(&Independent { trips: vec![None], reduces_across_rows: true, ..window }),
@@ -179,5 +194,6 @@ mod tests {
         assert_eq!(chosen(&[None; 3], 0, None), []);
         assert_eq!(chosen(&[None; 2], 0, None), [1]);
         assert_eq!(chosen(&[None, Some(5)], 1, None), []);
+        assert_eq!(chosen(&[None, Some(8), Some(8)], 2, None), [2, 1]);
     }
 }

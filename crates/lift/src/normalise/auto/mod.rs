@@ -308,10 +308,20 @@ impl<'a> LoopAnalysis<'a> {
         reduces: bool,
     ) -> Result<(), Obstacle> {
         let inner = Symbolic::new(region).nest.loops.into_iter().skip(1).map(|each| each.trips?.as_constant());
+        let inputs = self.body.map_or(&[][..], |body| &body.inputs);
+        let moving = dependents(&region.scope, shape.header.phis());
+        let elements = |touch: &Touch, outer: &Found| match Slopes::along(self.unit.module, inputs, outer.shape)
+            .roughly()
+            .of(touch.address)
+        {
+            Slope::Constant(bytes) => bytes.unsigned_abs().checked_div(touch.bytes),
+            _ => None,
+        };
+        let has_own_total = |parent: &&Found| !parent.accumulators.is_empty() || !parent.shape.trips().is_constant();
+        let is_total = !touches.iter().any(|touch| touch.write) && self.around.first().is_some_and(has_own_total);
+        let leading = touches.iter().filter(|touch| (touch.write || is_total) && moving.contains(&touch.address));
         let reads_across_rows = |parent: &&Found| {
-            let inputs = self.body.map_or(&[][..], |body| &body.inputs);
             let mut slopes = Slopes::along(self.unit.module, inputs, parent.shape);
-            let moving = dependents(&region.scope, shape.header.phis());
             let is_near = |touch: &Touch| matches!(slopes.of(touch.address), Slope::Constant(bytes) if bytes.unsigned_abs() <= NEAR * touch.bytes);
             touches.iter().filter(|touch| moving.contains(&touch.address)).all(is_near)
         };
@@ -328,6 +338,7 @@ impl<'a> LoopAnalysis<'a> {
                     > 1,
             reduces_across_rows: reduces && self.around.first().is_some_and(reads_across_rows),
             is_alone: self.is_alone(shape),
+            outer_steps: leading.map(|touch| self.around.iter().map(|it| elements(touch, it)).collect()).collect(),
         };
         match parallelism::loss(&described) {
             None => Ok(()),
