@@ -477,3 +477,20 @@
       interface acc_present_or_create
         procedure acc_create_a, acc_create_n
       end interface
+
+! NVIDIA's extensions
+      interface
+        function acc_get_memory() bind(c)
+          integer(8) :: acc_get_memory
+        end function
+        function acc_get_free_memory() bind(c)
+          integer(8) :: acc_get_free_memory
+        end function
+        function acc_bytesalloc() bind(c)
+          integer(8) :: acc_bytesalloc
+        end function
+        subroutine acc_present_dump() bind(c)
+        end subroutine
+        subroutine acc_clear_freelists() bind(c)
+        end subroutine
+      end interface

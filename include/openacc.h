@@ -128,6 +128,14 @@ void *acc_present_or_copyin(void *data_arg, size_t bytes) GW_NOTHROW;
 void *acc_pcreate(void *data_arg, size_t bytes) GW_NOTHROW;
 void *acc_present_or_create(void *data_arg, size_t bytes) GW_NOTHROW;
 
+/* NVIDIA's extensions: the current device's memory, and a routine to call before a failure ends the program */
+size_t acc_get_memory(void) GW_NOTHROW;
+size_t acc_get_free_memory(void) GW_NOTHROW;
+size_t acc_bytesalloc(void) GW_NOTHROW;
+void acc_present_dump(void) GW_NOTHROW;
+void acc_clear_freelists(void) GW_NOTHROW;
+void acc_set_error_routine(void (*routine)(char *message)) GW_NOTHROW;
+
 /* NVIDIA's extensions: where a lane of a kernel is running. An axis is 1, 2 or 3. */
 int __pgi_gangidx(void);
 int __pgi_workeridx(void);

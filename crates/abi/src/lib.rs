@@ -79,6 +79,8 @@ pub mod option {
     pub const DEEP_COPY: u32 = 1 << 13;
     /// `-gpu=unified`, or OpenMP's `requires unified_shared_memory`.
     pub const UNIFIED: u32 = 1 << 14;
+    /// `-gpu=zeroinit`
+    pub const ZERO_INIT: u32 = 1 << 20;
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.

@@ -24,7 +24,7 @@ use gangway_lift::bind::Binder;
 use gangway_lift::describe::fusion::Neighbours;
 use gangway_lift::describe::survey::survey;
 use gangway_lift::describe::{mark_unchanging_loads, nesting};
-use gangway_lift::flang::{array_syntax, concurrent, dummy_types, intrinsic_calls, saved_values};
+use gangway_lift::flang::{array_syntax, concurrent, cray_pointers, dummy_types, intrinsic_calls, saved_values};
 use gangway_lift::normalise::loops::{Context, Finder, Forest};
 use gangway_lift::normalise::{limits, places, promote, selection};
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
@@ -125,6 +125,9 @@ impl<'a> Job<'a> {
             privatiser.loops(fragment, &inner, construct.is_some() && self.context == Context::Parallel)?;
             Ok(privatiser.clauses)
         })?;
+        if let Some(construct) = construct.as_ref().filter(|_| unit.is_fortran()) {
+            passes.apply("cray", here, || cray_pointers::aim_ahead(&fragment.scope(), construct.directive.open))?;
+        }
         // Before inlining, after which a callee's variables would look like the construct's own.
         let named_here = passes.apply("name", here, || {
             name_locals(unit, variables, &fragment.scope());

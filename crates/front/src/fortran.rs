@@ -24,6 +24,7 @@ mod openmp;
 mod openmp_declarations;
 mod outline;
 mod preprocessed;
+mod repeats;
 mod rewrite;
 mod slips;
 mod source;

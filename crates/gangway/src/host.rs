@@ -2,27 +2,11 @@
 
 use crate::flags::{Options, SourceForm};
 use crate::source::Source;
-use crate::{cuda, mpi, resources, tools};
+use crate::{cuda, macros, mpi, resources, tools};
 use anyhow::Result;
 use gangway_directives::Language;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-/// OpenACC 3.4.
-const OPENACC_MACRO: &str = "-D_OPENACC=202506";
-
-/// Build systems give OpenACC flags only to compilers that they know, and the flags that Gangway takes are nvc's.
-const IDENTITY_MACROS: [&str; 9] = [
-    "-D__GANGWAY__=1",
-    "-D__NVCOMPILER=1",
-    "-D__NVCOMPILER_MAJOR__=25",
-    "-D__NVCOMPILER_MINOR__=7",
-    "-D__NVCOMPILER_PATCHLEVEL__=0",
-    "-D__PGI=1",
-    "-D__PGIC__=25",
-    "-D__PGIC_MINOR__=7",
-    "-D__PGIC_PATCHLEVEL__=0",
-];
 
 /// nvc's `__builtin_is_device_code()`, which needs no header: `acc_on_device(acc_device_not_host)`.
 const IS_DEVICE_CODE: &str =
@@ -64,6 +48,8 @@ const EXPANDED_MACRO_WARNINGS: [&str; 6] = [
 const RAW_CLANG_IR: [&str; 5] = ["-O2", "-Xclang", "-disable-llvm-passes", "-g", "-fstandalone-debug"];
 const RAW_FLANG_IR: [&str; 3] = ["-O2", "-g", "-fno-version-loops-for-stride"];
 pub const NO_FLANG_PASSES: [&str; 4] = ["-mllvm", "-opt-bisect-limit=0", "-mllvm", "-opt-bisect-verbose=false"];
+
+const INCLUDE_LINES: [&str; 2] = ["-Xflang", "-fpreprocess-include-lines"];
 
 /// Rewritten text is preprocessed already, and has a whole statement on each line.
 const REWRITTEN_FORTRAN: [&str; 4] = ["-ffixed-line-length=none", "-x", "f95", "-nocpp"];
@@ -130,9 +116,21 @@ impl<'a> Host<'a> {
         }
         command.arg("-E").arg(self.source.path);
         if self.source.language == Language::Fortran {
-            command.args(["-Xflang", "-fpreprocess-include-lines"]);
+            command.args(INCLUDE_LINES);
             command.args(self.options.directives.openacc.then_some("-fopenacc"));
         }
+        command
+    }
+
+    /// Likewise for `-E`, whose text may be compiled with other flags. Flang keeps every kind of directive only if it
+    /// is asked for none.
+    pub fn preprocess_for_later(&self) -> Command {
+        if self.source.language != Language::Fortran {
+            return self.preprocess();
+        }
+        let mut command = self.source_flags();
+        command.args(self.options.host_openmp.then_some(["-fno-openmp", macros::OPENMP_MACRO]).into_iter().flatten());
+        command.arg("-E").arg(self.source.path).args(INCLUDE_LINES);
         command
     }
 
@@ -145,11 +143,7 @@ impl<'a> Host<'a> {
 
     fn source_flags(&self) -> Command {
         let (options, mut command) = (self.options, self.optimising());
-        command.args(IDENTITY_MACROS);
-        if options.directives.openacc {
-            // Flang's own older value gives way only to an `-U`.
-            command.args(["-U_OPENACC", OPENACC_MACRO]);
-        }
+        command.args(macros::flags(options));
         command.args(self.source.is_cuda_fortran(options).then_some("-D_CUDA=1"));
         let defines_restrict = options.host.macros.iter().any(|flag| flag.starts_with("-Drestrict"));
         match self.source.language {
@@ -241,6 +235,7 @@ impl<'a> Host<'a> {
                 if let Some(directory) = &flags.module_directory {
                     command.arg("-module-dir").arg(directory);
                 }
+                command.args(options.host_openmp.then_some(tools::FLANG_OPENMP));
                 // Flang would then warn of `numeric_storage_size` at every use of `iso_fortran_env`.
                 let has_wide_kinds = options.last_host_flag(&["-fdefault-real-8", "-fdefault-integer-8"]).is_some();
                 command.args(has_wide_kinds.then_some("-Wno-folding-value-checks")).arg(form).args(&flags.fortran)

@@ -20,6 +20,7 @@ mod host_messages;
 mod imports;
 mod libraries;
 mod link;
+mod macros;
 mod mpi;
 mod pipeline;
 mod report;

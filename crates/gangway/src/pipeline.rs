@@ -107,7 +107,7 @@ fn with_checks(session: &Session, job: &Job, command: Command) -> Result<Command
 pub fn preprocess_only(session: &Session, job: &Job, output: Option<&Path>) -> Result<()> {
     let options = session.options;
     let host = Host::new(options, job.source)?;
-    let preprocessed = preprocess(session, job, &mut host.preprocess())?;
+    let preprocessed = preprocess(session, job, &mut host.preprocess_for_later())?;
     eprint!("{}", String::from_utf8_lossy(&preprocessed.stderr));
     let (mut text, mut output) = (preprocessed.stdout, output);
     if job.source.language == Language::Fortran && options.dependencies.alone.is_some() {
@@ -128,11 +128,7 @@ fn preprocess(session: &Session, job: &Job, command: &mut Command) -> Result<Out
     if job.source.language != Language::Fortran {
         return session.runner.capture(command.args(dependencies::clang_flags(options, job.rule_target)));
     }
-    let mut output = session.runner.capture(command)?;
-    // Flang inspects the CUDA toolkit, which it does not use here, and no flag silences it.
-    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
-    let kept = messages.split_inclusive('\n').filter(|line| !line.contains("[-Wunknown-cuda-version]"));
-    output.stderr = kept.collect::<String>().into_bytes();
+    let output = session.runner.capture(command)?;
     if let Some(file) = dependencies::file(options, job.rule_target) {
         write(&file, dependencies::fortran_rule(options, job.source, job.rule_target, &output.stdout).as_bytes())?;
     }

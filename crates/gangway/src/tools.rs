@@ -9,6 +9,12 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 /// The bitcode that the host compilers write must be of the LLVM that Gangway links.
 const LLVM_VERSION: u32 = 22;
 
+/// Clang's version of OpenMP. Flang's default is 3.1, which has no `target`, and programs test `_OPENMP` for that.
+pub const FLANG_OPENMP: &str = "-fopenmp-version=51";
+
+/// Parts of Flang's warnings that say nothing of the program, and that no flag silences.
+const NOISE: [&str; 2] = ["[-Wunknown-cuda-version]", "in flang is still incomplete"];
+
 pub fn on_path(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|directory| directory.join(name)).find(|path| path.is_file())
 }
@@ -59,7 +65,13 @@ impl Runner {
 
     /// Gives what the command prints. Its messages go to the user.
     pub fn output(self, command: &mut Command) -> Result<Vec<u8>> {
-        Ok(self.capture(command.stderr(Stdio::inherit()))?.stdout)
+        // Only a command that has the terminal colours its messages.
+        if !command.get_args().any(|argument| argument == FLANG_OPENMP) {
+            command.stderr(Stdio::inherit());
+        }
+        let output = self.capture(command)?;
+        eprint!("{}", String::from_utf8_lossy(&output.stderr));
+        Ok(output.stdout)
     }
 
     /// Gives what the command prints and its messages, which go to the user only if it fails.
@@ -77,10 +89,12 @@ impl Runner {
         if self.verbose {
             eprintln!("{command:?}");
         }
-        command
-            .stdin(Stdio::inherit())
-            .output()
-            .with_context(|| format!("cannot run {}", command.get_program().display()))
+        let output = command.stdin(Stdio::inherit()).output();
+        let mut output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        let kept = messages.split_inclusive('\n').filter(|line| !NOISE.iter().any(|noise| line.contains(noise)));
+        output.stderr = kept.collect::<String>().into_bytes();
+        Ok(output)
     }
 }
 

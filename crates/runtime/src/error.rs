@@ -1,11 +1,13 @@
 //! Run-time errors. They travel as values to the C ABI edge, which stops the program with the user's line.
 
+use crate::sync::lock;
 use gangway_abi::Site;
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::fmt;
 use std::io::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What asked the runtime to act.
@@ -82,6 +84,14 @@ pub fn is_stopping() -> bool {
     STOPPING.load(Ordering::Relaxed)
 }
 
+pub type ErrorRoutine = unsafe extern "C" fn(message: *const c_char);
+static ROUTINE: Mutex<Option<ErrorRoutine>> = Mutex::new(None);
+
+/// The program's routine for a failure, in which it may abort its other MPI ranks.
+pub fn set_routine(routine: Option<ErrorRoutine>) {
+    *lock(&ROUTINE) = routine;
+}
+
 /// Prints the first failure and exits through the C library, so that Fortran's units are flushed too.
 #[cold]
 pub fn stop(place: impl fmt::Display, message: &str) -> ! {
@@ -90,7 +100,13 @@ pub fn stop(place: impl fmt::Display, message: &str) -> ! {
     }
     STOPPED_HERE.set(true);
     flush_c_streams();
-    print_line(format!("{place}: error: {message}"));
+    let line = format!("{place}: error: {message}");
+    print_line(line.clone());
+    if let Some(routine) = lock(&ROUTINE).take() {
+        let line = CString::new(line).unwrap_or_default();
+        // SAFETY: the program gave a routine of this type.
+        unsafe { routine(line.as_ptr()) };
+    }
     std::process::exit(1)
 }
 

@@ -12,7 +12,7 @@ const WAITS: usize = 8;
 const ALLOCATIONS: usize = 16;
 
 pub fn subscribe_if_asked() -> Result {
-    let kinds = settings::number(&["GW_NOTIFY", "NV_ACC_NOTIFY", "NVCOMPILER_ACC_NOTIFY", "PGI_ACC_NOTIFY"], 0)?;
+    let kinds = settings::number(&["GW_NOTIFY", "NV_ACC_NOTIFY"], 0)?;
     if let Some(kinds @ 1..) = kinds {
         events::subscribe(move |event| {
             if let Some((_, verb)) = classify(&event.what).filter(|(kind, _)| kinds & kind != 0) {

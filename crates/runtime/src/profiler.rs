@@ -58,7 +58,7 @@ pub fn start_if_asked() -> Result {
         return Ok(());
     }
     nvtx::attach_tool();
-    let prints_table = match settings::number(&["GW_TIME", "NV_ACC_TIME", "NVCOMPILER_ACC_TIME", "PGI_ACC_TIME"], 0)? {
+    let prints_table = match settings::number(&["GW_TIME", "NV_ACC_TIME"], 0)? {
         Some(value) => value != 0,
         None => registry::units().iter().any(|unit| unit.options & option::TIME != 0),
     };

@@ -83,7 +83,7 @@ fn initial() -> Result<Choice> {
     if let Some(choice) = *initial {
         return Ok(choice);
     }
-    let kind = match settings::text(&["ACC_DEVICE_TYPE"]) {
+    let kind = match settings::text(&["ACC_DEVICE_TYPE", "NV_ACC_DEVICE_TYPE"]) {
         Some((variable, name)) => {
             named_kind(&name).map_err(|error| Error::new(format!("{variable} is `{name}`, but {}", error.message)))?
         }
@@ -91,7 +91,7 @@ fn initial() -> Result<Choice> {
     };
     let (kind, for_openmp) = openmp::adjust(kind)?;
     let mut choice = Choice { kind, numbers: Default::default() };
-    if let Some(number) = settings::number(&["ACC_DEVICE_NUM"], 0)?.or(for_openmp) {
+    if let Some(number) = settings::number(&["ACC_DEVICE_NUM", "NV_ACC_DEVICE_NUM"], 0)?.or(for_openmp) {
         choice.numbers[kind as usize] = checked(kind, number)?.number;
     }
     Ok(*initial.insert(choice))
@@ -175,7 +175,9 @@ fn wrapped(kind: Kind, number: i64) -> Result<i64> {
 pub fn choose(kind: Kind, number: Option<i64>) -> Result {
     // A program whose default device is missing may still ask for one that is there.
     let mut choice = match choice() {
-        Err(_) if settings::text(&["ACC_DEVICE_TYPE"]).is_none() => Choice { kind, numbers: Default::default() },
+        Err(_) if settings::text(&["ACC_DEVICE_TYPE", "NV_ACC_DEVICE_TYPE"]).is_none() => {
+            Choice { kind, numbers: Default::default() }
+        }
         choice => choice?,
     };
     choice.kind = kind;

@@ -2,16 +2,23 @@
 
 use crate::error::{Result, bail};
 
-/// The first of these variables that is set and not blank, with its name.
-pub fn text(names: &[&'static str]) -> Option<(&'static str, String)> {
-    names.iter().find_map(|&name| {
-        let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+/// NVIDIA's compilers read each of their variables under all of these prefixes.
+const NVIDIA_PREFIXES: [&str; 3] = ["NV_", "NVCOMPILER_", "PGI_"];
+
+/// The first of these variables that is set and not blank, with its name. `NV_` stands for any of NVIDIA's prefixes.
+pub fn text(names: &[&str]) -> Option<(String, String)> {
+    let spellings = |name: &&str| match name.strip_prefix(NVIDIA_PREFIXES[0]) {
+        Some(rest) => NVIDIA_PREFIXES.map(|prefix| format!("{prefix}{rest}")).into(),
+        None => vec![name.to_string()],
+    };
+    names.iter().flat_map(spellings).find_map(|name| {
+        let value = std::env::var_os(&name)?.to_string_lossy().trim().to_owned();
         (!value.is_empty()).then_some((name, value))
     })
 }
 
 /// Likewise for a whole number no less than `least`.
-pub fn number(names: &[&'static str], least: usize) -> Result<Option<usize>> {
+pub fn number(names: &[&str], least: usize) -> Result<Option<usize>> {
     let Some((name, value)) = text(names) else { return Ok(None) };
     match value.parse() {
         Ok(number) if number >= least => Ok(Some(number)),
@@ -20,7 +27,7 @@ pub fn number(names: &[&'static str], least: usize) -> Result<Option<usize>> {
 }
 
 /// Likewise for a size, such as `4096`, `64K` or `2GB`.
-pub fn bytes(names: &[&'static str]) -> Result<Option<usize>> {
+pub fn bytes(names: &[&str]) -> Result<Option<usize>> {
     let Some((name, value)) = text(names) else { return Ok(None) };
     let (digits, unit) = value.split_at(value.find(|c: char| !c.is_ascii_digit()).unwrap_or(value.len()));
     let unit = unit.trim().to_ascii_uppercase();

@@ -1,5 +1,5 @@
 ! What other compilers accept: each slip means what its author meant.
-! expect: warning line=38 word=associated
+! expect: warning line=47 word=associated
 ! info: `a(n,m)` is taken for all of the array
 ! info: so it does without that level
 module settings
@@ -16,6 +16,14 @@ contains
     place = address
     scratch(2) = value + offset
   end subroutine
+
+  pure integer(8) function twice(n) result(doubled)
+    integer, intent(in) :: n
+    integer(8) :: doubled, factor
+    integer n
+    factor = 2
+    doubled = factor * n
+  end function
 end module
 
 program slips
@@ -27,6 +35,7 @@ program slips
   type cloud
     real, pointer :: ice(:) => null()
     logical :: clear(2)
+    integer :: n = 7
   end type
   type(cloud) :: sky
   integer :: n, m, i, k, s
@@ -49,6 +58,7 @@ program slips
   end do
   !$acc end data
   if (transfer(c_loc(a(1, 2)), 0_8) - transfer(c_loc(a), 0_8) /= 16 .or. .not. c_associated(c_loc(k))) error stop 4
+  if (twice(sky%n) /= 14) error stop 5
   sky%clear = [.true., .false.]
   if (.not. sky%clear(1) == .TRUE. .or. sky % clear(n) .ne. associated(table) .or. '==' /= "==") error stop 2
   if (count(sky%clear == .false.) /= 1 .or. allocated(a) /= sky%clear(merge(1, 2, .true. == .true.))) error stop 3

@@ -10,7 +10,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
-use super::{formats, intents, labelled, logicals, targets, uses};
+use super::{formats, intents, labelled, logicals, repeats, targets, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -39,6 +39,7 @@ pub fn repairs(
     is_changed |= openmp.map(restate_differences).fold(false, |any, each| any | each);
     is_changed |= uses::rename(&mut statements, rename)?;
     let mut warnings = intents::allow_deallocation(&mut statements);
+    warnings.extend(repeats::allow_declarations(&mut statements));
     warnings.extend(targets::allow_addresses(&mut statements));
     warnings.extend(logicals::allow_comparison(&mut statements, read_module));
     warnings.extend(formats::allow_missing_commas(&mut statements));

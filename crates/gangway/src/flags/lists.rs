@@ -56,6 +56,7 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["lineinfo", "debug"], "Keep source lines for NVIDIA's tools.", |o| o.gpu.line_info = true),
     switch!(&["nolineinfo", "nodebug"], "Undo `lineinfo`.", |o| o.gpu.line_info = false),
     item(&["maxregcount:*"], "Limit the registers of each thread.", |o, count| { o.gpu.max_registers = Some(count.parse().ok()?); Some(()) }),
+    switch!(&["maxregcount", "maxregcount:"], "Undo that limit.", |o| o.gpu.max_registers = None),
     switch!(&["ptxinfo"], "Print each kernel's use of registers and memory.", |o| o.gpu.ptx_info = true),
     switch!(&["keep", "keepptx", "keepgpu"], "Write each file's PTX to `NAME.ptx`.", |o| o.gpu.keep = true),
     switch!(&["managed", "mem:managed", "managed:intercept", "managed:nointercept"], "Give `malloc`, `new` and `allocate` memory that kernels use in place, with no data clauses.", |o| o.runtime_options |= option::MANAGED),
@@ -63,6 +64,8 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed` and `unified`, also where `-stdpar` implies the former.", |o| { o.runtime_options &= !(option::MANAGED | option::UNIFIED); o.gpu.separate = true }),
     switch!(&["deepcopy"], "Make data clauses cover what their variables own: allocatable and pointer components, and the elements of containers.", |o| o.runtime_options |= option::DEEP_COPY),
     switch!(&["nodeepcopy"], "Undo `deepcopy`.", |o| o.runtime_options &= !option::DEEP_COPY),
+    switch!(&["zeroinit"], "Fill new device memory with zeros, from data clauses and `acc_malloc` alike.", |o| o.runtime_options |= option::ZERO_INIT),
+    switch!(&["nozeroinit"], "Undo `zeroinit`.", |o| o.runtime_options &= !option::ZERO_INIT),
     switch!(&["implicitsections"], "In a data clause or an `update`, take `a(n)` for `a(:n)` and `a[n]` for `a[:n]`.", |o| o.directives.has_implicit_sections = true),
     switch!(&["noimplicitsections"], "Undo `implicitsections`.", |o| o.directives.has_implicit_sections = false),
     switch!(&["pinned", "pin", "mem:separate:pinnedalloc"], "Give `malloc`, `new` and `allocate` pinned memory, which is quicker to copy.", |o| o.runtime_options |= option::PINNED),
@@ -74,7 +77,7 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
         spellings: &["cuda*", "rdc", "nordc", "llvm", "nollvm", "loadcache:*", "O*", "safecache",
             "nvlamath", "tripcount:*", "fermi*", "kepler*", "maxwell", "pascal", "volta",
             "gvmode", "nogvmode", "math_uniform", "nomath_uniform", "stacklimit:*", "nostacklimit", "lto", "nolto", "keepbin", "keepllvm", "nosafecache", "notripcount",
-            "noptxinfo", "nokeep", "noredundant", "beta", "nobeta", "required", "norequired", "charstring", "madconst", "tesla*", "cachedir:*", "nozeroinit", "interceptdeallocations", "nointerceptdeallocations"],
+            "noptxinfo", "nokeep", "noredundant", "beta", "nobeta", "required", "norequired", "charstring", "madconst", "tesla*", "cachedir:*", "llc", "interceptdeallocations", "nointerceptdeallocations"],
         help: "No effect, like capabilities below `cc70`. One warning names them.",
         apply: None,
     },
@@ -96,7 +99,7 @@ fn items<'a>(used: &Use<'a>) -> impl Iterator<Item = &'a str> {
 }
 
 fn gpu_option(options: &mut Options, word: &str) -> Result<()> {
-    ensure!(!matches!(word, "zeroinit" | "redundant"), refusal(&format!("-gpu={word}")));
+    ensure!(word != "redundant", refusal(&format!("-gpu={word}")));
     let named = |name: &str| Optimisation::ALL.into_iter().find(|each| each.name() == name);
     if let Some(optimisation) = word.strip_prefix("no").and_then(named) {
         options.gpu.disabled.push(optimisation);

@@ -144,7 +144,7 @@ fn flags_from_the_environment_come_last_and_replace_the_devices() {
 #[test]
 fn a_flag_that_changes_meaning_is_refused_even_when_unknown_ones_are_not() {
     assert_eq!(parsed("-Mqqq -noswitcherror -Minit-real=snan").ignored, ["-Mqqq", "-Minit-real=snan"]);
-    for line in ["-noswitcherror -Mupcase", "-Minit-real=zero", "-gpu=zeroinit", "-finit-local-zero"] {
+    for line in ["-noswitcherror -Mupcase", "-Minit-real=zero", "-gpu=redundant", "-finit-local-zero"] {
         assert!(refusal(line).contains("cannot honour"), "{line}");
     }
 }

@@ -14,6 +14,7 @@ fn directives_count_only_with_acc() {
     let here = Workspace::with(&[("sum.c", SUM_C)]);
     assert_eq!(here.run("gwcc sum.c && ./a.out"), "0\n");
     assert_eq!(here.run("gwcc -acc -c sum.c && gwcc sum.o && ./a.out"), "5050\n");
+    assert!(here.run("NVCOMPILER_ACC_TIME=1 ./a.out 2>&1").contains("Gangway times"));
     assert_eq!(here.run("gwcc -ta=multicore -fast -x c - < sum.c && ./a.out"), "5050\n");
 }
 
@@ -144,6 +145,15 @@ fn preprocessed_fortran_means_what_the_source_does() {
         let staged =
             format!("gwfortran {flags} -Mpreprocess -E {file} > pp{file} && gwfortran {flags} pp{file} && ./a.out");
         assert_eq!(here.run(&staged), direct, "{file}");
+    }
+}
+
+#[test]
+fn preprocessed_fortran_keeps_the_directives_that_were_not_asked_for() {
+    let here = Workspace::with(&[("a.F90", "!$acc wait\n!$omp barrier\n!@cuf i = 1\nj = _OPENMP\nend\n")]);
+    for (flag, version) in [("-acc", "_OPENMP"), ("-mp", "202011"), ("-cuda", "_OPENMP")] {
+        let text = here.run(&format!("gwfortran {flag} -E a.F90"));
+        assert!(["!$acc wait", "!$omp barrier", "!@cuf", version].iter().all(|kept| text.contains(kept)), "{text}");
     }
 }
 

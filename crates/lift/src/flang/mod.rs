@@ -4,6 +4,7 @@ pub mod array_syntax;
 pub mod barriers;
 pub mod concurrent;
 pub mod countdowns;
+pub mod cray_pointers;
 pub mod do_variables;
 pub mod dummy_types;
 pub mod intrinsic_calls;

@@ -4,6 +4,7 @@
 
 mod data;
 mod devices;
+mod extensions;
 mod fortran;
 mod memory;
 mod openmp;

@@ -58,11 +58,15 @@ fn request(piece: &Piece) -> String {
     }
 }
 
+fn entry(mapping: &Mapping) -> String {
+    let name = if mapping.variable.is_empty() { "data".to_owned() } else { format!("`{}`", mapping.variable) };
+    format!("\n    {name}: {}, from {}", extent(mapping.range()), mapping.place)
+}
+
 fn listing<'a>(heading: &str, mut mappings: impl Iterator<Item = &'a Mapping>) -> String {
     let mut text = String::new();
     for mapping in mappings.by_ref().take(MOST_LISTED) {
-        let name = if mapping.variable.is_empty() { "data".to_owned() } else { format!("`{}`", mapping.variable) };
-        text += &format!("\n    {name}: {}, from {}", extent(mapping.range()), mapping.place);
+        text += &entry(mapping);
     }
     if let more @ 1.. = mappings.count() {
         text += &format!("\n    and {more} more");
@@ -71,6 +75,15 @@ fn listing<'a>(heading: &str, mut mappings: impl Iterator<Item = &'a Mapping>) -
 }
 
 impl Mapper<'_> {
+    pub fn mapped_bytes(&self) -> usize {
+        self.table().iter().map(|mapping| mapping.range().len()).sum()
+    }
+
+    pub fn describe_table(&self) -> String {
+        let entries: String = self.table().iter().map(entry).collect();
+        format!("{} bytes are present on {}{entries}", self.mapped_bytes(), self.work.context.id)
+    }
+
     /// The piece is absent, or only partly present.
     #[cold]
     pub(super) fn not_present(&self, piece: &Piece) -> Box<Error> {
@@ -99,7 +112,7 @@ impl Mapper<'_> {
     pub(super) fn out_of_memory(&self, bytes: usize, subject: &str) -> Box<Error> {
         let mut held: Vec<&Mapping> = self.table().iter().collect();
         held.sort_by_key(|mapping| std::cmp::Reverse(mapping.range().len()));
-        let total: usize = held.iter().map(|mapping| mapping.range().len()).sum();
+        let total = self.mapped_bytes();
         let free = self.work.device().free_memory().unwrap_or(0);
         Error::new(format!(
             "out of memory on {}: {subject} needs {bytes} bytes, and {free} are free{}",

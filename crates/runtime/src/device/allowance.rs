@@ -18,16 +18,14 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn chosen() -> Result<Self> {
-        let stack_bytes = settings::bytes(&["GW_STACK_SIZE", "NV_ACC_CUDA_STACKSIZE", "PGI_ACC_CUDA_STACKSIZE"])?
-            .unwrap_or(DEFAULT_STACK_BYTES);
+        let stack_bytes = settings::bytes(&["GW_STACK_SIZE", "NV_ACC_CUDA_STACKSIZE"])?.unwrap_or(DEFAULT_STACK_BYTES);
         if stack_bytes > MOST_STACK_BYTES {
             bail!(
                 "a lane's stack cannot have {stack_bytes} bytes; set GW_STACK_SIZE to at most {}K",
                 MOST_STACK_BYTES >> 10
             );
         }
-        let heap_bytes = settings::bytes(&["GW_HEAP_SIZE", "NV_ACC_CUDA_HEAPSIZE", "PGI_ACC_CUDA_HEAPSIZE"])?
-            .unwrap_or(DEFAULT_HEAP_BYTES);
+        let heap_bytes = settings::bytes(&["GW_HEAP_SIZE", "NV_ACC_CUDA_HEAPSIZE"])?.unwrap_or(DEFAULT_HEAP_BYTES);
         Ok(Self { stack_bytes, heap_bytes })
     }
 }

@@ -43,7 +43,7 @@ impl Policy {
             return Ok(policy);
         }
         let (variable, list) = settings::text(&["GW_COMPARE", "PCAST_COMPARE", "PGI_COMPARE"]).unwrap_or_default();
-        let policy = Self::parse(variable, &list)?;
+        let policy = Self::parse(&variable, &list)?;
         Ok(POLICY.get_or_init(|| policy))
     }
 

@@ -9,7 +9,7 @@ const LOCAL_RANKS: [&str; 4] =
 
 /// The threads of the `multicore` device.
 pub fn for_kernels() -> Result<usize> {
-    Ok(settings::number(&["ACC_NUM_CORES", "NV_ACC_NUM_CORES", "PGI_ACC_NUM_CORES"], 1)?.unwrap_or_else(available))
+    Ok(settings::number(&["ACC_NUM_CORES", "NV_ACC_NUM_CORES"], 1)?.unwrap_or_else(available))
 }
 
 /// This process's share of the cores that its affinity and cgroup allow.
