@@ -9,13 +9,13 @@ use gangway_front::table::LoopMode;
 use gangway_inspect::Unit;
 use gangway_inspect::code::counted::CountedLoop;
 use gangway_inspect::code::markers::Scope;
-use gangway_inspect::code::memory::{Uses, alloca_size, base_of};
+use gangway_inspect::code::memory::{Uses, alloca_bytes, alloca_size, base_of};
 use gangway_inspect::code::model::ParallelLoop;
 use gangway_inspect::code::names::{local_name, source_of};
 use gangway_inspect::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_ir::Schedule;
 use gangway_link::neutral;
-use gangway_llvm::{Builder, Cfg, Points, Type, Value};
+use gangway_llvm::{Builder, Cfg, Points, Type, VARIABLE_NAMES, Value};
 
 pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool, span: &Span) {
     if unit.options & gangway_abi::option::SANITIZE == 0 {
@@ -82,7 +82,13 @@ fn mark_locals(unit: &Unit, instance: &Instance, is_routine: bool, mut point: im
     let (module, prologue) = (unit.module, instance.prologue());
     let scopes: Vec<Scope> = instance.nest.loops.iter().map(|each| each.shape.scope()).collect();
     for local in instance.function.instructions().into_iter().filter(|each| each.is_alloca()) {
-        let (uses, name) = (Uses::of(local), local_name(local));
+        let uses = Uses::of(local);
+        // The copy of a section or a member is no variable, but what reads it has a name.
+        let is_copy =
+            [Type::i8(), Type::i8().array(alloca_bytes(module, local).unwrap_or(0))].contains(&local.allocated_type());
+        let name_in =
+            |read: &Value| read.note(VARIABLE_NAMES).filter(|name| is_copy && read.is_load() && !name.is_empty());
+        let name = local_name(local).or_else(|| uses.reads.iter().find_map(name_in));
         let holds_all =
             |scope: &Scope| uses.reads.iter().chain(&uses.writes).chain(&uses.escapes).all(|&user| scope.holds(user));
         let is_written = |scope: &Scope| uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user));

@@ -92,13 +92,9 @@ impl Place {
     /// Whether a callee may have it as a global, a capture or its host's.
     fn is_known_elsewhere(&self, variables: &Variables) -> bool {
         let base = base_of(self.variable);
-        // A marker gets the address in a descriptor, or in a pointer of its own.
-        let is_for_marker = |&user: &Value| {
-            markers::is_marker(user)
-                || user.is(Opcode::LLVMInsertValue)
-                || user.is_store() && variables.witnesses.contains_key(&user.operand(1))
-        };
-        self.is_behind || !base.is_alloca() || !Uses::of(base).escapes.iter().all(is_for_marker)
+        // Flang puts the address in a descriptor for a marker.
+        let is_harmless = |&user: &Value| is_for_marker(variables, user) || user.is(Opcode::LLVMInsertValue);
+        self.is_behind || !base.is_alloca() || !Uses::of(base).escapes.iter().all(is_harmless)
     }
 }
 
@@ -119,8 +115,11 @@ fn private_places(
         let is_constructed = |(&index, call): (&usize, &Value)| {
             items[index].variable == variable.name && call.operand(2).as_function().is_some()
         };
-        let is_named = |name: &String| role(unit, holder, name) == Some(Role::Private);
-        let (name, ty) = members_at(unit, &variable, &place).find(|(name, _)| is_named(name)).unzip();
+        let named = |(name, ty): (String, Ty)| {
+            let mut spellings = ["this->", ""].into_iter().map(|start| name.replacen("this.", start, 1));
+            Some((spellings.find(|name| role(unit, holder, name) == Some(Role::Private))?, ty))
+        };
+        let (name, ty) = members_at(unit, &variable, &place).find_map(named).unzip();
         let starts_unset = match ty.map_or(Shape::Other, Ty::shape) {
             Shape::Number(..) => true,
             // A Fortran type may have default values.
@@ -152,6 +151,11 @@ fn members_at(unit: &Unit, variable: &Variable, place: &Place) -> impl Iterator<
     std::iter::successors(first, inner).skip(place.is_behind.into()).map(|(name, _, ty, _)| (name, ty))
 }
 
+fn is_for_marker(variables: &Variables, instruction: Value) -> bool {
+    markers::is_marker(instruction)
+        || instruction.is_store() && variables.witnesses.contains_key(&instruction.operand(1))
+}
+
 /// A load that comes first on every path from `start` that uses the place.
 fn read_before_set(
     unit: &Unit,
@@ -164,10 +168,11 @@ fn read_before_set(
     let is_in_same_object = |other: &Place| (other.variable, other.is_behind) == (place.variable, place.is_behind);
     let bytes_of = |each: Value| Some(Place::of(unit, each).filter(is_in_same_object)?.bytes);
     let is_known = place.is_known_elsewhere(variables);
-    let may_set_any = |each: Value| is_known && each.is_call() && !each.calls("llvm.") && !markers::is_marker(each);
+    let may_set_any = |each: Value| is_known && each.is_call() && !each.calls("llvm.");
     let mut firsts = Vec::new();
     walk(start, |each| {
         let is_use = holds(each)
+            && !is_for_marker(variables, each)
             && match bytes_of(each) {
                 Some(bytes) => bytes.start < place.bytes.end && place.bytes.start < bytes.end,
                 None => may_set_any(each) || !each.is_gep() && each.operands().any(is_inside),
