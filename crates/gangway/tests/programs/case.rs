@@ -69,6 +69,7 @@ impl Case {
         // Schedules are stated for NVIDIA's warps.
         if case.has_wide_warps() {
             (case.snapshots, case.in_feedback, case.not_in_feedback) = Default::default();
+            case.counts.retain(|(event, _)| event != "launch");
         }
         Ok(case)
     }
