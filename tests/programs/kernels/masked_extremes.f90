@@ -18,7 +18,10 @@ program masked_extremes
   chosen = .false.
   call check(a, chosen)
   chosen(9, 3) = .true.
-  call check(a, chosen)
+  ! Only one row finds an element, while the lanes of the others ask whether any has.
+  do i = 1, 30
+    call check(a, chosen)
+  end do
 contains
   subroutine check(a, chosen)
     real(8), intent(in) :: a(:, :)

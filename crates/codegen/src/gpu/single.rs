@@ -7,6 +7,7 @@ use gangway_directives::Level;
 use gangway_inspect::Unit;
 use gangway_inspect::code::effects::has_effect;
 use gangway_inspect::code::memory::{roots_of, written_address};
+use gangway_inspect::code::model::RACING;
 use gangway_link::{is_pure_library_function, neutral};
 use gangway_llvm::{Builder, Function, Value};
 
@@ -107,7 +108,7 @@ fn classify(unit: &Unit, placed: &Placed, instruction: Value, team: Team) -> Opt
             if team == Team::Gang && level == Level::Vector { Runners::FirstWorker } else { Runners::All },
         ));
     }
-    if !has_effect(instruction)
+    if !has_effect(instruction) && instruction.note(RACING).is_none()
         || instruction
             .callee()
             .is_some_and(|callee| callee.is_declaration() && is_pure_library_function(&callee.name()))

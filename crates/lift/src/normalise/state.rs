@@ -8,7 +8,7 @@ use crate::code::counted::CountedLoop;
 use crate::code::hoist::{sink_offsets, sweep, sweep_scope};
 use crate::code::markers::Scope;
 use crate::code::memory::Uses;
-use crate::code::model::Body;
+use crate::code::model::{Body, RACING};
 use crate::code::names::local_name;
 use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Leaf, Recipe, steps_skip_nan};
@@ -277,6 +277,7 @@ fn share_racing(unit: &Unit, shape: CountedLoop, phi: Value, name: Option<&str>,
         next += 1;
     }
     let accesses = share(shape, phi, Stores::Changed);
+    accesses[0].set_note(RACING, "");
     if unit.options & gangway_abi::option::SANITIZE != 0 {
         crate::code::names::name_shared_scalar(name.unwrap_or_default(), accesses, &readers);
     }
