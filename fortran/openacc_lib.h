@@ -1,6 +1,7 @@
 ! The OpenACC 3.4 runtime API, valid in fixed and in free form.
 ! It holds only constants and interfaces to the runtime library.
 ! Byte counts, queues and device numbers are integers of any kind.
+! A routine that gets its queue by descriptor has a name that ends in _q.
 
       integer(4), parameter :: openacc_version = 202506
       integer(4), parameter :: acc_device_kind = 4
@@ -83,16 +84,6 @@
 
 ! Queues
       interface
-        function acc_async_test(wait_arg)
-          class(*), intent(in) :: wait_arg
-          logical(4) :: acc_async_test
-        end function
-        function acc_async_test_device(wait_arg, dev_num)
-          class(*), intent(in) :: wait_arg
-          integer(4), intent(in) :: dev_num
-!dir$ ignore_tkr(k) dev_num
-          logical(4) :: acc_async_test_device
-        end function
         function acc_async_test_all()
           logical(4) :: acc_async_test_all
         end function
@@ -101,25 +92,6 @@
 !dir$ ignore_tkr(k) dev_num
           logical(4) :: acc_async_test_all_device
         end function
-        subroutine acc_wait(wait_arg)
-          class(*), intent(in) :: wait_arg
-        end subroutine
-        subroutine acc_async_wait(wait_arg)
-          class(*), intent(in) :: wait_arg
-        end subroutine
-        subroutine acc_wait_device(wait_arg, dev_num)
-          class(*), intent(in) :: wait_arg
-          integer(4), intent(in) :: dev_num
-!dir$ ignore_tkr(k) dev_num
-        end subroutine
-        subroutine acc_wait_async(wait_arg, async_arg)
-          class(*), intent(in) :: wait_arg, async_arg
-        end subroutine
-        subroutine acc_wait_device_async(wait_arg, async_arg, dev_num)
-          class(*), intent(in) :: wait_arg, async_arg
-          integer(4), intent(in) :: dev_num
-!dir$ ignore_tkr(k) dev_num
-        end subroutine
         subroutine acc_wait_all()
         end subroutine
         subroutine acc_async_wait_all()
@@ -128,41 +100,98 @@
           integer(4), intent(in) :: dev_num
 !dir$ ignore_tkr(k) dev_num
         end subroutine
-        subroutine acc_wait_all_async(async_arg)
+        function acc_get_default_async()
+          integer(8) :: acc_get_default_async
+        end function
+      end interface
+      interface acc_async_test
+        function acc_async_test_q(wait_arg)
+          class(*), intent(in) :: wait_arg
+          logical(4) :: acc_async_test_q
+        end function
+      end interface
+      interface acc_async_test_device
+        function acc_async_test_device_q(wait_arg, dev_num)
+          class(*), intent(in) :: wait_arg
+          integer(4), intent(in) :: dev_num
+!dir$ ignore_tkr(k) dev_num
+          logical(4) :: acc_async_test_device_q
+        end function
+      end interface
+      interface acc_wait
+        subroutine acc_wait_q(wait_arg)
+          class(*), intent(in) :: wait_arg
+        end subroutine
+      end interface
+      interface acc_async_wait
+        subroutine acc_async_wait_q(wait_arg)
+          class(*), intent(in) :: wait_arg
+        end subroutine
+      end interface
+      interface acc_wait_device
+        subroutine acc_wait_device_q(wait_arg, dev_num)
+          class(*), intent(in) :: wait_arg
+          integer(4), intent(in) :: dev_num
+!dir$ ignore_tkr(k) dev_num
+        end subroutine
+      end interface
+      interface acc_wait_async
+        subroutine acc_wait_async_q(wait_arg, async_arg)
+          class(*), intent(in) :: wait_arg, async_arg
+        end subroutine
+      end interface
+      interface acc_wait_device_async
+        subroutine acc_wait_device_async_q(wait_arg, async_arg, dev_num)
+          class(*), intent(in) :: wait_arg, async_arg
+          integer(4), intent(in) :: dev_num
+!dir$ ignore_tkr(k) dev_num
+        end subroutine
+      end interface
+      interface acc_wait_all_async
+        subroutine acc_wait_all_async_q(async_arg)
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_wait_all_device_async(async_arg, dev_num)
+      end interface
+      interface acc_wait_all_device_async
+        subroutine acc_wait_all_device_async_q(async_arg, dev_num)
           class(*), intent(in) :: async_arg
           integer(4), intent(in) :: dev_num
 !dir$ ignore_tkr(k) dev_num
         end subroutine
-        function acc_wait_any(count, wait_arg)
+      end interface
+      interface acc_wait_any
+        function acc_wait_any_q(count, wait_arg)
           integer(4), intent(in) :: count
 !dir$ ignore_tkr(k) count
           class(*), intent(in), dimension(..), contiguous :: wait_arg
-          integer(4) :: acc_wait_any
+          integer(4) :: acc_wait_any_q
         end function
-        function acc_wait_any_device(count, wait_arg, dev_num)
+      end interface
+      interface acc_wait_any_device
+        function acc_wait_any_device_q(count, wait_arg, dev_num)
           integer(4), intent(in) :: count, dev_num
 !dir$ ignore_tkr(k) count
 !dir$ ignore_tkr(k) dev_num
           class(*), intent(in), dimension(..), contiguous :: wait_arg
-          integer(4) :: acc_wait_any_device
+          integer(4) :: acc_wait_any_device_q
         end function
-        function acc_get_default_async()
-          integer(8) :: acc_get_default_async
-        end function
-        subroutine acc_set_default_async(async_arg)
+      end interface
+      interface acc_set_default_async
+        subroutine acc_set_default_async_q(async_arg)
           class(*), intent(in) :: async_arg
         end subroutine
-        function acc_get_cuda_stream(async_arg)
+      end interface
+      interface acc_get_cuda_stream
+        function acc_get_cuda_stream_q(async_arg)
           class(*), intent(in) :: async_arg
-          integer(8) :: acc_get_cuda_stream
+          integer(8) :: acc_get_cuda_stream_q
         end function
-        function acc_set_cuda_stream(async_arg, stream)
+      end interface
+      interface acc_set_cuda_stream
+        function acc_set_cuda_stream_q(async_arg, stream)
           class(*), intent(in) :: async_arg
           integer(8), intent(in) :: stream
-          integer(4) :: acc_set_cuda_stream
+          integer(4) :: acc_set_cuda_stream_q
         end function
       end interface
 
@@ -207,15 +236,6 @@
           class(*), intent(in) :: bytes
 !dir$ ignore_tkr(r) data_host_src
         end subroutine
-        subroutine acc_memcpy_to_device_async(data_dev_dest,            &
-     &      data_host_src, bytes, async_arg)
-          use, intrinsic :: iso_c_binding, only: c_ptr
-          type(c_ptr), intent(in) :: data_dev_dest
-          type(*), dimension(*) :: data_host_src
-          class(*), intent(in) :: bytes
-          class(*), intent(in) :: async_arg
-!dir$ ignore_tkr(r) data_host_src
-        end subroutine
         subroutine acc_memcpy_from_device(data_host_dest, data_dev_src, &
      &      bytes)
           use, intrinsic :: iso_c_binding, only: c_ptr
@@ -224,26 +244,10 @@
           class(*), intent(in) :: bytes
 !dir$ ignore_tkr(r) data_host_dest
         end subroutine
-        subroutine acc_memcpy_from_device_async(data_host_dest,         &
-     &      data_dev_src, bytes, async_arg)
-          use, intrinsic :: iso_c_binding, only: c_ptr
-          type(*), dimension(*) :: data_host_dest
-          type(c_ptr), intent(in) :: data_dev_src
-          class(*), intent(in) :: bytes
-          class(*), intent(in) :: async_arg
-!dir$ ignore_tkr(r) data_host_dest
-        end subroutine
         subroutine acc_memcpy_device(data_dev_dest, data_dev_src, bytes)
           use, intrinsic :: iso_c_binding, only: c_ptr
           type(c_ptr), intent(in) :: data_dev_dest, data_dev_src
           class(*), intent(in) :: bytes
-        end subroutine
-        subroutine acc_memcpy_device_async(data_dev_dest, data_dev_src, &
-     &      bytes, async_arg)
-          use, intrinsic :: iso_c_binding, only: c_ptr
-          type(c_ptr), intent(in) :: data_dev_dest, data_dev_src
-          class(*), intent(in) :: bytes
-          class(*), intent(in) :: async_arg
         end subroutine
         subroutine acc_memcpy_d2d(data_arg_dest, data_arg_src, bytes,   &
      &      dev_num_dest, dev_num_src)
@@ -253,7 +257,40 @@
 !dir$ ignore_tkr(k) dev_num_dest
 !dir$ ignore_tkr(k) dev_num_src
         end subroutine
-        subroutine acc_memcpy_d2d_async(data_arg_dest, data_arg_src,    &
+      end interface
+      interface acc_memcpy_to_device_async
+        subroutine acc_memcpy_to_device_async_q(data_dev_dest,          &
+     &      data_host_src, bytes, async_arg)
+          use, intrinsic :: iso_c_binding, only: c_ptr
+          type(c_ptr), intent(in) :: data_dev_dest
+          type(*), dimension(*) :: data_host_src
+          class(*), intent(in) :: bytes
+          class(*), intent(in) :: async_arg
+!dir$ ignore_tkr(r) data_host_src
+        end subroutine
+      end interface
+      interface acc_memcpy_from_device_async
+        subroutine acc_memcpy_from_device_async_q(data_host_dest,       &
+     &      data_dev_src, bytes, async_arg)
+          use, intrinsic :: iso_c_binding, only: c_ptr
+          type(*), dimension(*) :: data_host_dest
+          type(c_ptr), intent(in) :: data_dev_src
+          class(*), intent(in) :: bytes
+          class(*), intent(in) :: async_arg
+!dir$ ignore_tkr(r) data_host_dest
+        end subroutine
+      end interface
+      interface acc_memcpy_device_async
+        subroutine acc_memcpy_device_async_q(data_dev_dest,             &
+     &      data_dev_src, bytes, async_arg)
+          use, intrinsic :: iso_c_binding, only: c_ptr
+          type(c_ptr), intent(in) :: data_dev_dest, data_dev_src
+          class(*), intent(in) :: bytes
+          class(*), intent(in) :: async_arg
+        end subroutine
+      end interface
+      interface acc_memcpy_d2d_async
+        subroutine acc_memcpy_d2d_async_q(data_arg_dest, data_arg_src,  &
      &      bytes, dev_num_dest, dev_num_src, async_arg_src)
           class(*), dimension(..) :: data_arg_dest, data_arg_src
           class(*), intent(in) :: bytes
@@ -275,11 +312,11 @@
         end subroutine
       end interface
       interface acc_copyin_async
-        subroutine acc_copyin_async_a(data_arg, async_arg)
+        subroutine acc_copyin_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_copyin_async_n(data_arg, bytes, async_arg)
+        subroutine acc_copyin_async_n_q(data_arg, bytes, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg
@@ -295,11 +332,11 @@
         end subroutine
       end interface
       interface acc_create_async
-        subroutine acc_create_async_a(data_arg, async_arg)
+        subroutine acc_create_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_create_async_n(data_arg, bytes, async_arg)
+        subroutine acc_create_async_n_q(data_arg, bytes, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg
@@ -315,11 +352,11 @@
         end subroutine
       end interface
       interface acc_copyout_async
-        subroutine acc_copyout_async_a(data_arg, async_arg)
+        subroutine acc_copyout_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_copyout_async_n(data_arg, bytes, async_arg)
+        subroutine acc_copyout_async_n_q(data_arg, bytes, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg
@@ -335,11 +372,11 @@
         end subroutine
       end interface
       interface acc_copyout_finalize_async
-        subroutine acc_copyout_finalize_async_a(data_arg, async_arg)
+        subroutine acc_copyout_finalize_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_copyout_finalize_async_n(data_arg, bytes,        &
+        subroutine acc_copyout_finalize_async_n_q(data_arg, bytes,      &
      &      async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
@@ -356,11 +393,11 @@
         end subroutine
       end interface
       interface acc_delete_async
-        subroutine acc_delete_async_a(data_arg, async_arg)
+        subroutine acc_delete_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_delete_async_n(data_arg, bytes, async_arg)
+        subroutine acc_delete_async_n_q(data_arg, bytes, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg
@@ -376,11 +413,11 @@
         end subroutine
       end interface
       interface acc_delete_finalize_async
-        subroutine acc_delete_finalize_async_a(data_arg, async_arg)
+        subroutine acc_delete_finalize_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_delete_finalize_async_n(data_arg, bytes,         &
+        subroutine acc_delete_finalize_async_n_q(data_arg, bytes,       &
      &      async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
@@ -397,11 +434,12 @@
         end subroutine
       end interface
       interface acc_update_device_async
-        subroutine acc_update_device_async_a(data_arg, async_arg)
+        subroutine acc_update_device_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_update_device_async_n(data_arg, bytes, async_arg)
+        subroutine acc_update_device_async_n_q(data_arg, bytes,         &
+     &      async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg
@@ -417,11 +455,11 @@
         end subroutine
       end interface
       interface acc_update_self_async
-        subroutine acc_update_self_async_a(data_arg, async_arg)
+        subroutine acc_update_self_async_a_q(data_arg, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: async_arg
         end subroutine
-        subroutine acc_update_self_async_n(data_arg, bytes, async_arg)
+        subroutine acc_update_self_async_n_q(data_arg, bytes, async_arg)
           class(*), dimension(..) :: data_arg
           class(*), intent(in) :: bytes
           class(*), intent(in) :: async_arg

@@ -1,4 +1,4 @@
-//! Fortran's routines, under the names that Flang gives external procedures. Scalars come by reference, and data, queues and
+//! Fortran's routines, under the names that Flang gives external procedures. Scalars come by reference, and data and
 //! byte counts, which may be of any type and kind, by descriptor. `fortran/openacc_lib.h` holds the interfaces.
 
 use super::data::run;
@@ -11,7 +11,7 @@ use crate::select;
 use gangway_abi::data::Action::{self, *};
 use gangway_abi::data::flag::{FINALIZE, FORTRAN};
 
-fn byte_count(bytes: Descriptor) -> Result<usize> {
+pub(super) fn byte_count(bytes: Descriptor) -> Result<usize> {
     match bytes.integer() {
         Some(count @ 0..) => Ok(count as usize),
         Some(count) => bail!("the number of bytes is {count}"),
@@ -20,14 +20,14 @@ fn byte_count(bytes: Descriptor) -> Result<usize> {
 }
 
 /// The whole of `data`, or so many bytes from its start.
-fn section(data: Descriptor, bytes: Option<Descriptor>) -> Result<Section> {
+pub(super) fn section(data: Descriptor, bytes: Option<Descriptor>) -> Result<Section> {
     match bytes {
         Some(bytes) if data.base() != 0 => Ok(Section::contiguous(data.base(), byte_count(bytes)?)),
         _ => data.section().ok_or_else(|| Error::new("the array is larger than the address space")),
     }
 }
 
-fn act(origin: Origin, action: Action, flags: u32, section: Section, queue: i32) -> Result {
+pub(super) fn act(origin: Origin, action: Action, flags: u32, section: Section, queue: i32) -> Result {
     run(origin, Piece::new(action, flags | FORTRAN, section), queue).map(drop)
 }
 
@@ -35,35 +35,27 @@ fn is_present(origin: Origin, section: Section) -> Result<i32> {
     with_table(origin, |mapper| Ok(mapper.device_address(section.range()).is_some().into()))
 }
 
-/// The four forms of each data routine: with and without a byte count, and with and without a queue.
+/// The two forms of each data routine: with and without a byte count.
 macro_rules! data_routines {
-    ($($action:ident, $flags:expr => $whole:ident $sized:ident $whole_async:ident $sized_async:ident;)*) => {$(
+    ($($action:ident, $flags:expr => $whole:ident $sized:ident;)*) => {$(
         routines! { origin;
             fn $whole(data: Descriptor) { act(origin, $action, $flags, section(data, None)?, SYNC) }
             fn $sized(data: Descriptor, bytes: Descriptor) {
                 act(origin, $action, $flags, section(data, Some(bytes))?, SYNC)
-            }
-            fn $whole_async(data: Descriptor, queue: Descriptor) {
-                act(origin, $action, $flags, section(data, None)?, queue.for_c()?)
-            }
-            fn $sized_async(data: Descriptor, bytes: Descriptor, queue: Descriptor) {
-                act(origin, $action, $flags, section(data, Some(bytes))?, queue.for_c()?)
             }
         }
     )*};
 }
 
 data_routines! {
-    CopyIn, 0 => acc_copyin_a_ acc_copyin_n_ acc_copyin_async_a_ acc_copyin_async_n_;
-    Create, 0 => acc_create_a_ acc_create_n_ acc_create_async_a_ acc_create_async_n_;
-    CopyOut, 0 => acc_copyout_a_ acc_copyout_n_ acc_copyout_async_a_ acc_copyout_async_n_;
-    Delete, 0 => acc_delete_a_ acc_delete_n_ acc_delete_async_a_ acc_delete_async_n_;
-    CopyOut, FINALIZE => acc_copyout_finalize_a_ acc_copyout_finalize_n_
-        acc_copyout_finalize_async_a_ acc_copyout_finalize_async_n_;
-    Delete, FINALIZE => acc_delete_finalize_a_ acc_delete_finalize_n_
-        acc_delete_finalize_async_a_ acc_delete_finalize_async_n_;
-    UpdateDevice, 0 => acc_update_device_a_ acc_update_device_n_ acc_update_device_async_a_ acc_update_device_async_n_;
-    UpdateSelf, 0 => acc_update_self_a_ acc_update_self_n_ acc_update_self_async_a_ acc_update_self_async_n_;
+    CopyIn, 0 => acc_copyin_a_ acc_copyin_n_;
+    Create, 0 => acc_create_a_ acc_create_n_;
+    CopyOut, 0 => acc_copyout_a_ acc_copyout_n_;
+    Delete, 0 => acc_delete_a_ acc_delete_n_;
+    CopyOut, FINALIZE => acc_copyout_finalize_a_ acc_copyout_finalize_n_;
+    Delete, FINALIZE => acc_delete_finalize_a_ acc_delete_finalize_n_;
+    UpdateDevice, 0 => acc_update_device_a_ acc_update_device_n_;
+    UpdateSelf, 0 => acc_update_self_a_ acc_update_self_n_;
 }
 
 routines! { origin;
@@ -72,12 +64,6 @@ routines! { origin;
 
     fn acc_memcpy_d2d_(to: Descriptor, from: Descriptor, bytes: Descriptor, to_device: &i32, from_device: &i32) {
         between_devices(origin, (to.base(), *to_device), (from.base(), *from_device), byte_count(bytes)?, SYNC)
-    }
-
-    fn acc_memcpy_d2d_async_(
-        to: Descriptor, from: Descriptor, bytes: Descriptor, to_device: &i32, from_device: &i32, queue: Descriptor
-    ) {
-        between_devices(origin, (to.base(), *to_device), (from.base(), *from_device), byte_count(bytes)?, queue.for_c()?)
     }
 
     /// Flang passes the length of a character argument after the others.
@@ -93,7 +79,7 @@ routines! { origin;
 }
 
 /// How an argument that Flang passes becomes the C routine's.
-trait Argument<C> {
+pub(super) trait Argument<C> {
     fn for_c(self) -> Result<C>;
 }
 
@@ -109,12 +95,6 @@ impl Argument<usize> for Descriptor {
     }
 }
 
-impl Argument<i32> for Descriptor {
-    fn for_c(self) -> Result<i32> {
-        self.integer().map(select::narrow_queue).ok_or_else(|| Error::new("a queue must be an integer"))
-    }
-}
-
 /// An array by its address alone.
 #[repr(transparent)]
 pub struct Address(usize);
@@ -127,8 +107,8 @@ impl Argument<usize> for Address {
 
 /// Routines that differ from C's only in how their arguments are passed.
 macro_rules! forward {
-    ($($name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? = $routine:path;)*) => {
-        routines! { origin; $(
+    ($suffix:literal; $($name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? = $routine:path;)*) => {
+        routines! { origin, $suffix; $(
             fn $name($($parameter: $type),*) $(-> $result)? {
                 $(let $parameter = $parameter.for_c()?;)*
                 // SAFETY: the program's promises are those that it makes to the C routine.
@@ -138,8 +118,9 @@ macro_rules! forward {
         )*}
     };
 }
+pub(super) use forward;
 
-forward! {
+forward! { "";
     acc_get_num_devices_(device_type: &i32) -> i32 = devices::acc_get_num_devices;
     acc_set_device_type_(device_type: &i32) = devices::acc_set_device_type;
     acc_get_device_type_() -> i32 = devices::acc_get_device_type;
@@ -151,24 +132,12 @@ forward! {
     acc_shutdown_(device_type: &i32) = devices::acc_shutdown;
     acc_shutdown_device_(number: &i32, device_type: &i32) = devices::acc_shutdown_device;
     acc_on_device_(device_type: &i32) -> i32 = devices::acc_on_device;
-    acc_get_cuda_stream_(queue: Descriptor) -> usize = devices::acc_get_cuda_stream;
-    acc_set_cuda_stream_(queue: Descriptor, stream: &usize) -> i32 = devices::acc_set_cuda_stream;
 
-    acc_async_test_(queue: Descriptor) -> i32 = queues::acc_async_test;
-    acc_async_test_device_(queue: Descriptor, number: &i32) -> i32 = queues::acc_async_test_device;
     acc_async_test_all_() -> i32 = queues::acc_async_test_all;
     acc_async_test_all_device_(number: &i32) -> i32 = queues::acc_async_test_all_device;
-    acc_wait_(awaited: Descriptor) = queues::acc_wait;
-    acc_async_wait_(awaited: Descriptor) = queues::acc_wait;
-    acc_wait_device_(awaited: Descriptor, number: &i32) = queues::acc_wait_device;
-    acc_wait_async_(awaited: Descriptor, queue: Descriptor) = queues::acc_wait_async;
-    acc_wait_device_async_(awaited: Descriptor, queue: Descriptor, number: &i32) = queues::acc_wait_device_async;
     acc_wait_all_() = queues::acc_wait_all;
     acc_async_wait_all_() = queues::acc_wait_all;
     acc_wait_all_device_(number: &i32) = queues::acc_wait_all_device;
-    acc_wait_all_async_(queue: Descriptor) = queues::acc_wait_all_async;
-    acc_wait_all_device_async_(queue: Descriptor, number: &i32) = queues::acc_wait_all_device_async;
-    acc_set_default_async_(queue: Descriptor) = queues::acc_set_default_async;
 
     acc_malloc_(bytes: Descriptor) -> usize = memory::acc_malloc;
     acc_free_(device: &usize) = memory::acc_free;
@@ -179,12 +148,6 @@ forward! {
     acc_memcpy_to_device_(to: &usize, from: Address, bytes: Descriptor) = memory::acc_memcpy_to_device;
     acc_memcpy_from_device_(to: Address, from: &usize, bytes: Descriptor) = memory::acc_memcpy_from_device;
     acc_memcpy_device_(to: &usize, from: &usize, bytes: Descriptor) = memory::acc_memcpy_device;
-    acc_memcpy_to_device_async_(to: &usize, from: Address, bytes: Descriptor, queue: Descriptor)
-        = memory::acc_memcpy_to_device_async;
-    acc_memcpy_from_device_async_(to: Address, from: &usize, bytes: Descriptor, queue: Descriptor)
-        = memory::acc_memcpy_from_device_async;
-    acc_memcpy_device_async_(to: &usize, from: &usize, bytes: Descriptor, queue: Descriptor)
-        = memory::acc_memcpy_device_async;
 }
 
 /// Flang passes a copy of the descriptor, so the compiler turns calls into directives. Those that are left, as in a
@@ -205,33 +168,9 @@ routines! { _origin;
     fn acc_detach_finalize_async_() { refuse_separate_memory() }
 }
 
-/// Fortran counts from 1.
-fn position(index: i32) -> i32 {
-    if index < 0 { index } else { index + 1 }
-}
-
-fn queue_list(count: i32, array: Descriptor) -> Vec<i32> {
-    let element = |index: usize| {
-        let address = array.base() + index * array.element_bytes();
-        // SAFETY: the program passes that many integers, with no gaps.
-        unsafe { if array.element_bytes() == 8 { *(address as *const i64) } else { (*(address as *const i32)).into() } }
-    };
-    (0..count.max(0) as usize).map(element).map(select::narrow_queue).collect()
-}
-
 routines! { origin;
     fn acc_get_default_async_() -> i64 {
         // SAFETY: it takes nothing.
         Ok(unsafe { queues::acc_get_default_async() }.into())
-    }
-
-    fn acc_wait_any_(count: &i32, queues: Descriptor) -> i32 {
-        // SAFETY: the list has that many queues.
-        Ok(position(unsafe { queues::acc_wait_any(*count, queue_list(*count, queues).as_ptr()) }))
-    }
-
-    fn acc_wait_any_device_(count: &i32, queues: Descriptor, number: &i32) -> i32 {
-        // SAFETY: the list has that many queues.
-        Ok(position(unsafe { queues::acc_wait_any_device(*count, queue_list(*count, queues).as_ptr(), *number) }))
     }
 }

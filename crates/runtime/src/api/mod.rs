@@ -6,6 +6,7 @@ mod data;
 mod devices;
 mod extensions;
 mod fortran;
+mod fortran_queues;
 mod memory;
 mod openmp;
 mod queues;
@@ -28,11 +29,14 @@ const fn public_name(symbol: &str) -> &str {
     symbol.split_at(symbol.len() - suffix).0
 }
 
-/// Defines exported routines. Each body may use `?`, and sees its routine as the origin that is named first.
+/// Defines exported routines. Each body may use `?`, and sees its routine as the origin that is named first. A literal
+/// after that name ends each symbol.
 macro_rules! routines {
-    ($origin:ident; $($(#[$note:meta])* fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+    ($origin:ident; $($all:tt)*) => { $crate::api::routines! { $origin, ""; $($all)* } };
+    ($origin:ident, $suffix:literal;
+        $($(#[$note:meta])* fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         $(#[$note])*
-        #[unsafe(no_mangle)]
+        #[unsafe(export_name = concat!(stringify!($name), $suffix))]
         pub unsafe extern "C" fn $name($($parameter: $type),*) $(-> $result)? {
             let $origin = $crate::error::Origin::Routine(const { $crate::api::public_name(stringify!($name)) });
             $crate::error::guard($origin, || $body)
