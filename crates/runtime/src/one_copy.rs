@@ -1,8 +1,10 @@
-//! Warns of a program that needs two copies of its data, on a device that has only the host's.
+//! Programs that need two copies of their data, on a device that has only the host's.
 //!
 //! Such a program creates an array on the device, overwrites it there, and later puts the host's old values back with
 //! `update device`. So an array that holds something when it is created is watched through the first construct that names
-//! it. If that changes it, and an `update device` finds it still as the construct left it, the old values were wanted.
+//! it. If that changes it, and an `update device` finds it still as the construct left it, the old values were wanted,
+//! unless the host has set the same ones again. Pages of zeros can tell: they are given back to the system, which changes
+//! no value, and are resident again only if touched. Then the old values are put back. In doubt there is a warning.
 //!
 //! Memory is read only while a directive names it, since the program may have freed it by any other time.
 
@@ -17,6 +19,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+const PAGE_BYTES: usize = 4096;
 const SAMPLES: usize = 64;
 /// Programs do this as they start, and later work should not pay for the search.
 const WATCHED_DIRECTIVES: u32 = 4096;
@@ -35,6 +38,8 @@ enum Stage {
 struct Array {
     range: Range<usize>,
     stage: Stage,
+    /// The values from before the construct, for as long as they could be put back.
+    old: Option<Vec<u8>>,
 }
 
 struct Watch {
@@ -68,6 +73,36 @@ fn hash(range: &Range<usize>) -> u64 {
     hasher.finish()
 }
 
+/// The whole pages in a range, as the system's calls take them.
+fn pages(range: &Range<usize>) -> Option<(*mut libc::c_void, usize)> {
+    let (start, end) = (range.start.next_multiple_of(PAGE_BYTES), range.end / PAGE_BYTES * PAGE_BYTES);
+    (start < end).then(|| (start as *mut _, end - start))
+}
+
+/// Gives back the pages of a range that holds only zeros. False if that cannot be done.
+fn release_zeros(range: &Range<usize>) -> bool {
+    let is_zero = |range: &Range<usize>| contents(range).iter().all(|&byte| byte == 0);
+    let Some((start, bytes)) = pages(range).filter(|_| is_zero(range)) else { return false };
+    // SAFETY: the directive that is ending names this memory, and it has the same values afterwards.
+    unsafe {
+        libc::madvise(start, bytes, libc::MADV_DONTNEED);
+        // Pages that are copies of a file's, as initialised variables are, would read as the file again.
+        if !is_zero(range) {
+            start.write_bytes(0, bytes);
+            return false;
+        }
+        libc::madvise(start, bytes, libc::MADV_DONTNEED) == 0
+    }
+}
+
+fn is_untouched(range: &Range<usize>) -> bool {
+    pages(range).is_some_and(|(start, bytes)| {
+        let mut resident = vec![0; bytes / PAGE_BYTES];
+        // SAFETY: there is a byte for each page.
+        unsafe { libc::mincore(start, bytes, resident.as_mut_ptr()) == 0 && resident.iter().all(|page| page & 1 == 0) }
+    })
+}
+
 /// # Safety
 /// The items must be as [`Item`] describes.
 pub unsafe fn data_directive(origin: Origin, items: &[Item], phase: Phase) {
@@ -82,13 +117,19 @@ pub unsafe fn data_directive(origin: Origin, items: &[Item], phase: Phase) {
     for piece in pieces.iter().filter(|piece| !piece.section.is_open && !piece.section.is_empty()) {
         let range = piece.section.range();
         let overlaps = |array: &mut Array| array.range.start < range.end && range.start < array.range.end;
-        for Array { range: whole, stage } in arrays.extract_if(.., overlaps) {
+        for Array { range: whole, stage, old } in arrays.extract_if(.., overlaps) {
             if let Stage::Overwritten(place, left) = stage
                 && piece.action == Action::UpdateDevice
                 && whole == range
                 && crate::tiling::finish().is_ok()
+                && let old = old.filter(|_| is_untouched(&range))
                 && hash(&range) == left
             {
+                if let Some(old) = old {
+                    // SAFETY: the directive names this memory, and asks for these values there.
+                    unsafe { (range.start as *mut u8).copy_from_nonoverlapping(old.as_ptr(), old.len()) };
+                    continue;
+                }
                 print_line(format!(
                     "{origin}: warning: this cannot bring back the host's `{}`, which the construct at {place} overwrote\n  \
                      a CPU device has one copy of all data; run on a GPU or `emu`, or leave out that construct",
@@ -97,7 +138,7 @@ pub unsafe fn data_directive(origin: Origin, items: &[Item], phase: Phase) {
             }
         }
         if phase == Phase::EnterData && piece.action == Action::Create && piece.section.named_bytes() == range.len() {
-            arrays.push(Array { range, stage: Stage::Created });
+            arrays.push(Array { range, stage: Stage::Created, old: None });
             CONSTRUCTS_LEFT.store(WATCHED_CONSTRUCTS, Relaxed);
         }
     }
@@ -110,9 +151,14 @@ pub fn is_watching() -> bool {
 
 #[cold]
 pub fn start_construct(items: &[Item]) {
-    lock(&WATCH).arrays.retain_mut(|Array { range, stage }| {
+    let Watch { arrays, bytes_left } = &mut *lock(&WATCH);
+    arrays.retain_mut(|Array { range, stage, old }| {
         if matches!(stage, Stage::Created) && items.iter().any(|item| item.base as usize == range.start) {
-            *stage = Stage::InUse(sample(range));
+            let before = if range.len() <= *bytes_left { sample(range) } else { 0 };
+            *stage = Stage::InUse(before);
+            if before != 0 {
+                (*bytes_left, *old) = (*bytes_left - range.len(), Some(contents(range).to_vec()));
+            }
         }
         !matches!(stage, Stage::InUse(0))
     });
@@ -121,12 +167,11 @@ pub fn start_construct(items: &[Item]) {
 #[cold]
 pub fn end_construct(origin: Origin) {
     take_one(&CONSTRUCTS_LEFT);
-    let Watch { arrays, bytes_left } = &mut *lock(&WATCH);
-    arrays.retain_mut(|Array { range, stage }| match *stage {
-        Stage::InUse(before) if range.len() > *bytes_left || sample(range) == before => false,
+    lock(&WATCH).arrays.retain_mut(|Array { range, stage, old }| match *stage {
+        Stage::InUse(before) if sample(range) == before => false,
         Stage::InUse(_) => {
-            *bytes_left -= range.len();
             *stage = Stage::Overwritten(origin.to_string(), hash(range));
+            *old = old.take().filter(|_| release_zeros(range));
             true
         }
         Stage::Created => is_watching(),
