@@ -7,6 +7,7 @@ mod clause;
 pub mod constant;
 mod cursor;
 mod diagnostic;
+mod iterators;
 mod loop_clauses;
 mod openacc;
 mod openmp;

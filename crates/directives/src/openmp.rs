@@ -1,5 +1,6 @@
 //! OpenMP's `target` directives and those that may stand inside them, and which clause goes where.
 
+use crate::iterators;
 use crate::clause::{self, ONE, Rule, Syntax, VARIABLES, rule};
 use crate::cursor::{self, Cursor, suggest};
 use crate::selectors::{self, Place};
@@ -262,6 +263,8 @@ pub fn parse(text: &str, language: Language, span: Span, in_target: bool) -> Res
     let concerns_devices =
         ["target", "declaretarget", "declaremapper", "requires"].iter().any(|it| name.starts_with(it))
             || name.starts_with("declarevariant") && is_for_device;
+    let sections = concerns_devices.then(|| iterators::as_sections(text, language)).flatten();
+    let text = sections.as_deref().unwrap_or(text);
     (in_target || concerns_devices).then(|| cursor::read(text, language, &span, directive)).transpose()
 }
 
