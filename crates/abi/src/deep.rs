@@ -41,6 +41,8 @@ pub struct Contents {
     /// The classes that an object of this type may turn out to be of, if that matters.
     pub classes: *const Class,
     pub class_count: u64,
+    /// Null unless the type has virtual functions. With no namespace or template arguments.
+    pub class_name: *const c_char,
 }
 
 /// A class with virtual functions.

@@ -136,7 +136,7 @@ impl Writer<'_> {
         if let Some(&known) = self.written.get(&ty.identity()) {
             return known;
         }
-        let fields = [Type::i64(), Type::ptr(), Type::ptr(), Type::i64(), Type::ptr(), Type::i64()];
+        let fields = [Type::i64(), Type::ptr(), Type::ptr(), Type::i64(), Type::ptr(), Type::i64(), Type::ptr()];
         let record = self.module.add_global("gw.contents", Type::structure(&fields), 0);
         self.written.insert(ty.identity(), record);
         let classes = if is_polymorphic(ty) { classes::derived_from(self.module, ty) } else { Vec::new() };
@@ -172,6 +172,7 @@ impl Writer<'_> {
         };
         let mapper = (self.rules.mapper)(ty).map_or(Value::null(), Function::value);
         let bytes = Value::i64(ty.bytes().unwrap_or(0) as i64);
-        Value::structure(&[[bytes, mapper], list(&records), list(classes)].concat())
+        let name = is_polymorphic(ty).then(|| self.module.add_string(ty.name().split('<').next().unwrap_or_default()));
+        Value::structure(&[&[bytes, mapper][..], &list(&records), &list(classes), &[name.unwrap_or(Value::null())]].concat())
     }
 }

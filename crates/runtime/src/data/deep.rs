@@ -5,7 +5,7 @@ mod owned;
 
 use super::descriptor::Descriptor;
 use super::{Mapper, Piece, Section};
-use crate::error::Result;
+use crate::error::{Result, bail, text};
 use crate::heap;
 use crate::registry::records;
 use derived_type::{Component, DerivedTypes};
@@ -73,6 +73,19 @@ impl Elements {
         Some((Section::contiguous(start, contents.bytes as usize), Self { ty: Type::Class(contents), ..self }))
     }
 
+    /// Whether a section is the one base of an object of another class than its own. A kernel's file knows the sizes of
+    /// only the classes that it constructs.
+    fn is_part_of_unknown(self, base: Section) -> bool {
+        let Type::Class(contents) = self.ty else { return false };
+        if contents.class_name.is_null() || base.start == 0 || base.range().len() != contents.bytes as usize {
+            return false;
+        }
+        // The word ahead of a virtual table's functions leads to the `type_info`, whose second is the mangled name.
+        let type_info = word_at(word_at(base.start) - size_of::<usize>());
+        let name = || text(word_at(type_info + size_of::<usize>()) as *const _);
+        self.complete_object(base).is_none() && (type_info == 0 || plain_name(&name()) != text(contents.class_name))
+    }
+
     /// Those of a descriptor, with no mappers.
     pub(super) fn with_allocatables(descriptor: Descriptor) -> Option<Self> {
         let ty = Type::Derived(descriptor.derived_type()?);
@@ -93,6 +106,8 @@ struct Walk<'a> {
     pending: Vec<Piece>,
     /// The pointers and descriptors whose data a clause names itself.
     stated: HashSet<usize>,
+    /// Those of them whose clause the compiler has added, and which has no walk of its own.
+    implied: HashSet<usize>,
     /// The addresses and types that have been looked into, and for which action. Pointers may form a cycle.
     visited: HashSet<(usize, usize, usize, Action)>,
     derived_types: DerivedTypes,
@@ -110,8 +125,9 @@ impl Mapper<'_> {
         }
         let pending = pieces.extract_if(.., |piece| piece.has(flag::DEEP)).collect();
         let stated = pieces.iter().filter(|piece| names_target(piece)).map(|piece| piece.handle).collect();
+        let implied = pieces.iter().filter(|it| names_target(it) && it.has(flag::IMPLICIT)).map(|it| it.handle).collect();
         let (visited, derived_types) = Default::default();
-        let mut walk = Walk { pieces, pending, stated, visited, derived_types, is_entry, keeps_pointers: false };
+        let mut walk = Walk { pieces, pending, stated, implied, visited, derived_types, is_entry, keeps_pointers: false };
         while let Some(piece) = walk.pending.pop() {
             walk.keeps_pointers = piece.has(flag::IMPLICIT) && self.table().at(piece.section.start).is_some();
             // Kernels follow the pointers in managed memory as they are.
@@ -123,6 +139,12 @@ impl Mapper<'_> {
                 piece.elements.filter(|_| !(is_skipped || piece.section.is_open || piece.holds_rows))
             {
                 self.ready_for_host(piece.section.range(), false)?;
+                if is_entry && piece.has(flag::IMPLICIT) && !walk.keeps_pointers && elements.is_part_of_unknown(piece.section.clone()) {
+                    bail!(
+                        "the class of `{}` is constructed only in another file, so its size is not known here; put the object on the device there, with `enter data copyin`",
+                        piece.name().trim_end_matches(".*")
+                    );
+                }
                 // A program may map just the base of an object.
                 let is_usable = |(whole, _): &(Section, _)| {
                     *whole != piece.section && (!walk.keeps_pointers || self.table().holding(whole.range()).is_some())
@@ -147,6 +169,18 @@ impl Mapper<'_> {
             && piece.section.named_bytes() > contents.bytes as usize
             && (self.table().attached_in(piece.section.range()).next().is_some()
                 || has_only_pointers() && self.table().at(piece.section.start).is_some())
+    }
+}
+
+/// `Circle` for `N6shapes6CircleIdEE`.
+fn plain_name(mangled: &str) -> &str {
+    let (mut rest, mut name) = (mangled.trim_start_matches(|letter: char| !letter.is_ascii_digit()), "");
+    loop {
+        let digits = rest.len() - rest.trim_start_matches(|letter: char| letter.is_ascii_digit()).len();
+        let Some(next) = rest[..digits].parse().ok().and_then(|length| rest[digits..].split_at_checked(length)) else {
+            return name;
+        };
+        (name, rest) = next;
     }
 }
 
@@ -288,7 +322,7 @@ impl Walk<'_> {
     fn add(&mut self, mut piece: Piece, elements: Option<Elements>, has_contents: bool, is_read_only: bool) {
         // A stated clause has a walk of its own, but one that the compiler added has not.
         let is_stated = self.stated.contains(&piece.handle);
-        if piece.base == 0 || is_stated && !piece.has(flag::IMPLICIT) {
+        if piece.base == 0 || is_stated && !piece.has(flag::IMPLICIT) && !self.implied.contains(&piece.handle) {
             return;
         }
         if elements.is_some() && !piece.section.is_empty() {
