@@ -17,7 +17,7 @@ pub fn allow(module: &Module, shape: CountedLoop, accumulator: &Accumulator, has
     let reads = scope.instructions().into_iter().filter(|each| each.is_load() && each.operand(0) == running);
     let steps = dependents(&scope, reads);
     if !matches!(op, ReductionOp::Max | ReductionOp::Min) {
-        return steps.iter().for_each(|step| step.add_fast_math(fast_math::NO_SIGNED_ZEROS | fast_math::REASSOCIATE));
+        return steps.iter().for_each(|step| step.add_fast_math(fast_math::REASSOCIATE));
     }
     let [leaf] = accumulator.recipe.leaves[..] else { return };
     if !leaf.ty.is_float() || !accumulator.is_scalar() || has_inner_loop || is_watched(shape, &steps, running) {

@@ -1,6 +1,6 @@
 //! OpenMP pragmas: those of target regions are taken, and the others stay for the host compiler.
 
-use gangway_directives::{Diagnostic, Dialect, Directive, leaf, parse_openmp};
+use gangway_directives::{Diagnostic, Dialect, Directive, DirectiveKind, leaf, parse_openmp};
 
 use super::routine::{attribute_place, unqualified};
 use super::scope::head;
@@ -12,6 +12,13 @@ use crate::table::Kind;
 impl Writer<'_> {
     /// Handles the pragma at `at` and all that it governs, and gives the token after that.
     pub fn openmp(&mut self, pragma: &Pragma, at: usize) -> Result<usize, Diagnostic> {
+        if !self.builder.in_compute() {
+            self.blocks_around_target = self.scopes.blocks().len();
+        } else if !self.yields_to_openacc(pragma) && self.is_in_lambda() && !self.is_atomic(at) {
+            // The lambda is a function that the construct calls, and Lift answers the host compiler's calls of libomp.
+            self.builder.note_host_directive(pragma.text.as_deref().unwrap_or_default(), self.source.span(at));
+            return Ok(at + 1);
+        }
         if self.yields_to_openacc(pragma) || self.shares_statement_with_openacc(pragma, at) || self.asks_nothing(at) {
             self.edits.remove(at);
             return Ok(at + 1);
@@ -42,6 +49,27 @@ impl Writer<'_> {
             absorb_teams(&mut directive, &teams);
         }
         self.directive(&directive, at)
+    }
+
+    /// Whether a lambda has begun since the target region did.
+    fn is_in_lambda(&self) -> bool {
+        let source = self.source;
+        let is_lambda_body = |&open: &usize| {
+            let earlier = |&at: &usize| {
+                at.checked_sub(1).map(|last| if matches!(source.text(last), ")" | "]") { source.partner(last) } else { last })
+            };
+            let ends_head = |at: usize| matches!(source.text(at), ";" | "{" | "}" | "," | "=") || source.is_pragma(at);
+            let mut head = std::iter::successors(earlier(&open), earlier).take_while(|&at| !ends_head(at));
+            let follows_operand = |at: usize| {
+                matches!(source.before(at), ")" | "]") || source.is_word(at - 1) && source.before(at) != "return"
+            };
+            head.any(|at| source.is(at, "[") && !source.is(at + 1, "[") && !follows_operand(at))
+        };
+        self.scopes.blocks().iter().skip(self.blocks_around_target).any(is_lambda_body)
+    }
+
+    fn is_atomic(&self, at: usize) -> bool {
+        matches!(self.read_openmp(at, true), Ok(Some(directive)) if directive.kind == DirectiveKind::Atomic)
     }
 
     pub fn asks_nothing(&self, at: usize) -> bool {

@@ -29,6 +29,8 @@ pub struct Writer<'a> {
     pub lambdas: HashSet<&'a str>,
     /// The `declare target` pragmas whose blocks are open.
     pub declare_target_starts: Vec<usize>,
+    /// How many blocks are open around the latest OpenMP directive that is in no target region.
+    pub blocks_around_target: usize,
     pub reducers: Vec<(Declared, Home)>,
     /// The `register` keywords, which would keep the markers from taking addresses.
     registers: Vec<usize>,
@@ -46,6 +48,7 @@ impl<'a> Writer<'a> {
             lengths: HashSet::new(),
             lambdas: HashSet::new(),
             declare_target_starts: Vec::new(),
+            blocks_around_target: 0,
             reducers: Vec::new(),
             registers: Vec::new(),
             errors: Vec::new(),

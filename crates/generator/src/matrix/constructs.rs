@@ -100,10 +100,13 @@ impl Writer<'_> {
 
     fn exit(&self, text: &mut Text, name: &str) {
         let directive = self.either("acc exit data", "omp target exit data");
-        text.directive(&format!("{directive} {}", self.data_clause(name, &self.variable.item)));
-        for parent in self.variable.parents.iter().rev() {
-            text.directive(&format!("{directive} {}", self.data_clause("delete", parent)));
+        let parents = self.variable.parents.iter().rev().map(|parent| self.data_clause("delete", parent));
+        let mut clauses: Vec<String> = [self.data_clause(name, &self.variable.item)].into_iter().chain(parents).collect();
+        // An owner's deep copy holds a count of the variable, which would not be copied out before that ends.
+        if self.cell.memory == super::cell::Memory::DeepCopy {
+            clauses.reverse();
         }
+        clauses.iter().for_each(|clause| text.directive(&format!("{directive} {clause}")));
     }
 
     fn updated(&self, text: &mut Text, clauses: &str) {

@@ -160,7 +160,7 @@ impl Binder<'_> {
         while let Some(next) = pending.pop() {
             if next.is_phi() || next.is(Opcode::LLVMSelect) {
                 pending.extend(next.operands().filter(|&each| each.ty().is_pointer() && seen.insert(each)));
-            } else if next.is_load() {
+            } else if next.is_load() && self.variables.at(self.unit.module, next).is_none() {
                 let local = Some(next.operand(0)).filter(|local| local.is_alloca() && !outside.contains(local));
                 let stores = local
                     .map(|local| Uses::of(local).writes)
@@ -172,6 +172,10 @@ impl Binder<'_> {
             }
         }
         None
+    }
+
+    fn is_in_lambda(&self) -> bool {
+        self.directive.begin.block().function().source_name().is_some_and(|name| name.starts_with("operator()"))
     }
 
     /// Whether the program keeps a scalar's address where one of these accesses could find it.
@@ -198,7 +202,9 @@ impl Binder<'_> {
         let is_exposed = if self.unit.is_fortran() {
             own.iter().copied().any(is_target_access)
         } else {
-            uses.escapes.iter().any(keeps)
+            // The code around a lambda may have taken the address of what that captures.
+            address.is_load() && self.is_in_lambda()
+                || uses.escapes.iter().any(keeps)
         };
         let is_handed_in =
             |user: &Value| user.is_store() && roots_of(user.operand(1)).iter().any(|root| outside.contains(root));

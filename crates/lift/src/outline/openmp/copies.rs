@@ -3,7 +3,7 @@
 use super::fork::Ends;
 use super::reducers::{self, Levels};
 use crate::code::markers::{Fragment, Marks};
-use crate::code::memory::Uses;
+use crate::code::memory::{Uses, base_of};
 use crate::code::model::Extent;
 use crate::code::reduction::element_type;
 use crate::outline::privatise::{Holder, Privatiser, place_before};
@@ -53,8 +53,11 @@ pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagno
             return Ok(true);
         }
         let Some(begin) = marks.begin.filter(|_| source.role == Role::FirstPrivate) else { continue };
-        let Item { origin, ty, .. } = items::read(unit, privatiser.variables, source, calls)?;
-        let (uses, scope) = (Uses::of(origin.address()), Fragment::between(begin, marks.ends.first().copied()).scope());
+        let item @ Item { origin, ty, .. } = items::read(unit, privatiser.variables, source, calls)?;
+        // Each statement works out a member's address afresh.
+        let root = if privatiser.is_member(source, &item) { base_of(origin.address()) } else { origin.address() };
+        let is_reloaded = root.is_load() && privatiser.variables.at(unit.module, root).is_none();
+        let (uses, scope) = (Uses::of(root), Fragment::between(begin, marks.ends.first().copied()).scope());
         // A Fortran array may be reached through any copy of its descriptor.
         let is_described = unit.is_fortran() && (matches!(origin, Origin::Held(_)) || ty.holds_library_pointer());
         let has_descriptor = || {
@@ -63,6 +66,7 @@ pub fn are_needed(privatiser: &Privatiser, marks: &Marks) -> Result<bool, Diagno
                 .any(|it| it.origin == origin && it.is_descriptor())
         };
         if is_described
+            || is_reloaded
             || unit.is_fortran() && has_descriptor()
             || uses.writes.iter().chain(&uses.escapes).any(|&user| scope.holds(user))
         {
