@@ -177,6 +177,11 @@ fn read(
         let source = &construct.items[index];
         let Role::Data(action, flags) = source.role else { continue };
         let item = items::read(unit, variables, source, calls)?;
+        // In unified memory any variable is on the device. Where the driver cannot make that so, it has a copy there.
+        let is_unified = unit.options & gangway_abi::option::UNIFIED != 0 && unit.is_fortran() && !item.ty.is_c_ptr();
+        let is_sized = !matches!(&item.extent, Extent::Bytes(bytes) if bytes.is_zero());
+        let is_for_target = construct.dialect == gangway_directives::Dialect::OpenMp && is_unified && is_sized;
+        let action = if action == Action::DevicePtr && is_for_target { Action::Copy } else { action };
         let as_written = item.clause(unit, cfg, &source.text, action, flags);
         let stated = deep::stated(unit, variables, (construct, source), (&item, &as_written))?;
         owned.extend(stated.owned);
