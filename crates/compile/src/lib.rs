@@ -13,15 +13,20 @@ pub use chains::{link as link_chains, summarise};
 pub use gangway_codegen::Settings;
 pub use gangway_codegen::instrument::traps;
 use gangway_codegen::{gpu, host};
+use gangway_directives::Language;
 use gangway_directives::{Diagnostic, InternalError, Severity, Span};
 use gangway_front::table::Table;
 use gangway_inspect::Unit;
 use gangway_inspect::code::model::{Directive, Work};
+use gangway_ir::{Note, Remark};
+use gangway_lift::outline::bindings;
 use gangway_llvm::{Function, Module, Output, TargetMachine};
 pub use gangway_plan::Optimisation;
 use gangway_plan::feedback::{self, Reports};
 use kernel::{Compiler, Inlinable};
 use passes::Passes;
+use std::borrow::Cow;
+use std::collections::HashMap;
 
 pub struct Compiled {
     pub host: HostModule,
@@ -99,7 +104,12 @@ pub fn compile(
     let level = if settings.is_checked() { 0 } else { settings.host_level() };
     let machine = TargetMachine::new(&module.triple(), gangway_target::cpu::BASELINE, "", level).map_err(internal)?;
     machine.follow_code_model(&module);
-    let mut unit = Unit::new(&module, table, &machine, settings.safe_pointers, settings.options);
+    let (mut table, mut direct_calls) = (Cow::Borrowed(table), HashMap::new());
+    if table.language == Language::Fortran && !ruled_out(settings).contains(&Optimisation::Direct) {
+        let versions = bindings::add_direct_versions(&Unit::new(&module, &table, &machine, false, settings.options));
+        (table.to_mut().constructs, direct_calls) = (versions.constructs, versions.procedures);
+    }
+    let mut unit = Unit::new(&module, &table, &machine, settings.safe_pointers, settings.options);
     unit.unmarked_loops = !settings.disabled.contains(&Optimisation::Autopar);
     unit.takes_hints = !ruled_out(settings).contains(&Optimisation::Hints);
     unit.fuses_loops = !settings.disabled.contains(&Optimisation::Fuse);
@@ -111,6 +121,10 @@ pub fn compile(
     }
     let borrowed = imports::borrowed(&module);
     let mut lifted = lifting::lift(&passes, &unit)?;
+    for Directive { construct, plan, .. } in &mut lifted.directives {
+        let remark = direct_calls.get(construct).cloned().map(Remark::DirectCalls);
+        plan.notes.extend(remark.map(|remark| Note { line: plan.span.line, remark }));
+    }
     let source = imports::Source::of(&unit, &lifted, settings);
     let is_parallel = |function: &Function| lifted.routines.iter().any(|routine| routine.function == *function);
     borrowed.iter().filter(|function| !is_parallel(function)).for_each(|function| function.delete_body());

@@ -256,6 +256,7 @@ impl<'a> Job<'a> {
                 binder.settle_scalars(body, &finder);
                 binder.settle_pointers(body)
             })?;
+            binder.ordered.iter().for_each(|each| finder.share_slots(&each.headers, &each.array, each.condition));
         }
         let (hoister, inputs) = (Hoister::for_body(unit.module, body), binder.is_some().then_some(&*body));
         if binder.is_none() && unit.unmarked_loops && unit.routines.level(body.function) < Some(Level::Gang) {
@@ -298,7 +299,15 @@ impl<'a> Job<'a> {
             let parts = passes.apply("split", here, || kernels::split(unit, &body, forest, &clauses))?;
             (Some(body), parts)
         } else {
-            (None, vec![Part { kernel: Kernel::new(body, Nest::default()), forest, line: span.line }])
+            let in_order = binder.as_ref().and_then(Binder::in_order);
+            (
+                None,
+                vec![Part {
+                    kernel: Kernel { in_order, ..Kernel::new(body, Nest::default()) },
+                    forest,
+                    line: span.line,
+                }],
+            )
         };
         let (mut plans, mut kernels) = (Vec::new(), Vec::new());
         for Part { mut kernel, forest, line } in parts {

@@ -39,7 +39,8 @@ fn substitute(items: &str, name: &str, range: &str, language: Language) -> Optio
         };
         let (before, after) = (&item[..at], &item[at + name.len()..]);
         let (opens, closes) = if language == Language::Fortran { ("(,", "),") } else { ("[", "]") };
-        let is_subscript = before.trim_end().ends_with(|it| opens.contains(it)) && after.trim_start().starts_with(|it| closes.contains(it));
+        let is_subscript = before.trim_end().ends_with(|it| opens.contains(it))
+            && after.trim_start().starts_with(|it| closes.contains(it));
         let has_member = after.contains(['%', '.']) || after.contains("->");
         (is_subscript && !has_member).then(|| format!("{before}{range}{after}"))
     };

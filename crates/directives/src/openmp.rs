@@ -1,8 +1,8 @@
 //! OpenMP's `target` directives and those that may stand inside them, and which clause goes where.
 
-use crate::iterators;
 use crate::clause::{self, ONE, Rule, Syntax, VARIABLES, rule};
 use crate::cursor::{self, Cursor, suggest};
+use crate::iterators;
 use crate::selectors::{self, Place};
 use crate::{ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, ReductionOp, Span};
 

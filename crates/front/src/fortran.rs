@@ -115,6 +115,7 @@ pub fn mark(
         associates.filter_map(|(first, place)| Some(first.span.line..=statements[place.close?].span.line)).collect();
     table.pure_procedures = names.scopes.iter().filter(|scope| scope.pure).map(|scope| scope.name.clone()).collect();
     table.open_ended = names.scopes.iter().flat_map(|scope| scope.symbols.open_ended()).collect();
+    table.optional = names.scopes.iter().flat_map(|scope| scope.symbols.optional()).collect();
     // A submodule may define, with no directive of its own, what an interface in its module calls a `routine`.
     let is_separate_routine = |name: &Name| name.module.is_some() && defined.contains(name);
     let is_marked = !table.constructs.is_empty()

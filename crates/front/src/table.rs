@@ -23,6 +23,8 @@ pub struct Table {
     pub associate_lines: Vec<std::ops::RangeInclusive<u32>>,
     /// Fortran's dummy arrays whose last extent is written as `1`, which old programs use for `*`.
     pub open_ended: BTreeSet<String>,
+    /// The names of Fortran's optional dummies.
+    pub optional: BTreeSet<String>,
     /// The pure Fortran procedures that the file defines.
     pub pure_procedures: BTreeSet<String>,
     /// The `declare mapper` directives of this file and of the Fortran modules that it uses.
@@ -189,6 +191,8 @@ pub struct Loop {
     pub variables: Vec<String>,
     /// It is a `do concurrent`, with or without a directive.
     pub is_concurrent: bool,
+    /// The variables that its `shared` names.
+    pub shared: Vec<String>,
     /// For OpenMP's constructs, which also have an `END` marker.
     pub sharing: Option<Sharing>,
     /// OpenMP's `default(private)` or `default(firstprivate)`, with the variables that its other sharing clauses name.

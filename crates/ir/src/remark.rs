@@ -16,6 +16,10 @@ pub enum Remark {
     SeqAsHint,
     Parallel(Option<Tested>),
     ImplicitAtomics(Name),
+    /// A `do concurrent` gives routines parts of this array that may be the same.
+    InOrderIfScratch(String),
+    /// The construct has a second version, for objects whose type binds these procedures.
+    DirectCalls(Vec<String>),
     /// A loop that only adds up terms has changed places with the innermost.
     SumSunk,
     /// A sequential loop of `kernels` is part of the kernel of the nest inside it.

@@ -5,7 +5,7 @@
 //! A global that is constant and has an initialiser belongs to the image. Any other global, unless it is in
 //! [`SHARED_SECTION`], is declared under its [`gangway_abi::Global::key`] and reached through the image's table.
 
-use gangway_llvm::{Type, Value};
+use gangway_llvm::Value;
 
 /// A function with this attribute is a kernel, `void (ptr parameters)`. The value is the size of the block,
 /// which is aligned to 16 bytes and which the kernel never writes.
@@ -81,20 +81,8 @@ pub const TARGETS: &str = "gw.targets.";
 /// function `i1 (i32 step, ptr to, ptr from)` that initialises, destroys and assigns values of the type.
 pub const TARGET: &str = "gw.target";
 
-pub fn is_type_description(global: Value) -> bool {
-    global.is_global_variable() && global.name().starts_with("_Q") && global.name().contains("EXdtX")
-}
-
-/// A description ends with flags: for having a parent, and for needing no initialisation, destruction, finalisation
-/// and defined assignment.
-pub fn type_flags(description: Value) -> [bool; 5] {
-    let fields = description.initialiser().into_iter().flat_map(Value::operands);
-    let flags: Vec<bool> = fields.filter(|field| field.ty() == Type::i8()).map(|flag| !flag.is_zero()).collect();
-    flags.last_chunk().copied().unwrap_or_default()
-}
-
 pub fn has_no_procedures(description: Value) -> bool {
-    type_flags(description).ends_with(&[true; 2])
+    gangway_inspect::source::type_descriptions::flags(description).ends_with(&[true; 2])
 }
 
 /// The [`gangway_abi::kernel::Image`] of the unit with this key is the hidden symbol of this name. A linker that

@@ -34,6 +34,8 @@ optimisations! {
     Phases = "phases",
     /// Inlining a file's own `worker` and `vector` routines.
     Inline = "inline",
+    /// Versions of a construct that call the one type-bound procedure that its file knows.
+    Direct = "direct",
     /// Versions for pointers that turn out to lead to different arrays.
     Distinct = "distinct",
     /// Making one loop of the vector loops in which each lane keeps to its own elements.

@@ -2,8 +2,7 @@
 ! compare-and-swap, and a `-` reduction on the host.
 ! flags: -stdpar=gpu -gpu=nomanaged -mp=gpu
 ! info: iterations set the same elements of `window`, so this loop runs in order
-! info: iterations set the same elements of `slots`, so this loop runs in order
-! unchecked: the checker reports a race on a component that is scratch space
+! info: iterations may set and read the same elements of `slots`, so this loop runs in order
 program main
   integer, parameter :: n = 3000
   real(8), target :: a(n)

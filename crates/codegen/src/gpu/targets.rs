@@ -7,6 +7,7 @@ use super::HostGlobal;
 use gangway_inspect::Unit;
 use gangway_inspect::source::objects::assignments;
 use gangway_inspect::source::objects::steps::type_steps;
+use gangway_inspect::source::type_descriptions;
 use gangway_link::{is_indirect, neutral};
 use gangway_llvm::{Builder, Function, Linkage, Module, Type, Value};
 use std::collections::HashSet;
@@ -59,7 +60,7 @@ pub fn find(unit: &Unit, reached: &[Value]) -> Vec<Value> {
     let asks_for_types = asks_for_types(unit, &code);
     let reached: HashSet<Value> = reached.iter().copied().collect();
     let is_wanted_table = |&table: &Value| {
-        let is_description = neutral::is_type_description(table) && !table.name().contains("__fortran_");
+        let is_description = type_descriptions::is_description(table) && !table.name().contains("__fortran_");
         (is_description || is_virtual_table(table))
             && table.initialiser().is_some()
             && (!called.is_empty()
@@ -112,8 +113,9 @@ pub fn list(unit: &Unit, device: &Module, targets: &[Value], reached: &[Value], 
         let twin = device.global(&name).or_else(|| device.function(&name).map(Function::value))?;
         let own = if address.is_local_to_file() { unit_key } else { "" };
         let key = format!("{}{name}.{own}", gangway_abi::IDENTITY_PREFIX);
-        let is_made_here =
-            neutral::is_type_description(twin) && asks_for_types && (reached.contains(&address) || is_in_code(address));
+        let is_made_here = type_descriptions::is_description(twin)
+            && asks_for_types
+            && (reached.contains(&address) || is_in_code(address));
         let steps = is_made_here.then(|| type_steps(device, twin, neutral::has_no_procedures(twin))).flatten();
         let arguments = [twin, device.add_global(&key, Type::i8(), 0), steps.map_or(Value::null(), Function::value)];
         at.call_named(device, neutral::TARGET, Type::void(), &arguments);

@@ -56,7 +56,8 @@ impl Writer<'_> {
         let source = self.source;
         let is_lambda_body = |&open: &usize| {
             let earlier = |&at: &usize| {
-                at.checked_sub(1).map(|last| if matches!(source.text(last), ")" | "]") { source.partner(last) } else { last })
+                at.checked_sub(1)
+                    .map(|last| if matches!(source.text(last), ")" | "]") { source.partner(last) } else { last })
             };
             let ends_head = |at: usize| matches!(source.text(at), ";" | "{" | "}" | "," | "=") || source.is_pragma(at);
             let mut head = std::iter::successors(earlier(&open), earlier).take_while(|&at| !ends_head(at));

@@ -149,8 +149,8 @@ impl<'a> Walk<'a> {
         if depth > variables.len() {
             return Err(error(directive, &format!("joins {depth} loops, but `do concurrent` has fewer indices")));
         }
-        if let Kind::Loop(Loop { gpu, cpu, is_concurrent, .. }) = &mut self.builder.table.constructs[id].kind {
-            *is_concurrent = true;
+        if let Kind::Loop(Loop { gpu, cpu, is_concurrent, shared, .. }) = &mut self.builder.table.constructs[id].kind {
+            (*is_concurrent, *shared) = (true, concurrent.shared.iter().map(|&name| name.into()).collect());
             for clauses in [gpu, cpu].into_iter().filter(|clauses| clauses.tile.is_empty()) {
                 clauses.depth = variables.len();
             }

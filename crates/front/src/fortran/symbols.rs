@@ -66,6 +66,10 @@ impl Symbols {
         self.public.get(name).copied().unwrap_or(!self.private_by_default)
     }
 
+    pub fn optional(&self) -> impl Iterator<Item = String> {
+        self.declared.iter().filter(|(_, symbol)| symbol.optional).map(|(name, _)| name.clone())
+    }
+
     /// The dummy arrays whose last extent is written as `1`.
     pub fn open_ended(&self) -> impl Iterator<Item = String> {
         let is_open = |(name, bounds): &(&String, &String)| {

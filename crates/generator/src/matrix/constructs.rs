@@ -101,7 +101,8 @@ impl Writer<'_> {
     fn exit(&self, text: &mut Text, name: &str) {
         let directive = self.either("acc exit data", "omp target exit data");
         let parents = self.variable.parents.iter().rev().map(|parent| self.data_clause("delete", parent));
-        let mut clauses: Vec<String> = [self.data_clause(name, &self.variable.item)].into_iter().chain(parents).collect();
+        let mut clauses: Vec<String> =
+            [self.data_clause(name, &self.variable.item)].into_iter().chain(parents).collect();
         // An owner's deep copy holds a count of the variable, which would not be copied out before that ends.
         if self.cell.memory == super::cell::Memory::DeepCopy {
             clauses.reverse();

@@ -1,7 +1,7 @@
 //! Finding each construct's marker calls, and the blocks between them.
 
 use gangway_front::marker;
-use gangway_llvm::{Block, Cfg, Function, Module, Value};
+use gangway_llvm::{Block, Builder, Cfg, Function, Module, Value};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 const PREFIX: &str = "__gw_mark_";
@@ -128,6 +128,27 @@ impl Scope {
         !self.holds(value)
             || known.contains(&value)
             || is_harmless() && value.operands().all(|operand| self.is_arithmetic_on(known, operand))
+    }
+
+    /// Appends a copy of these blocks to their function. Gives the copy of each block and instruction. `renamed` are
+    /// blocks outside, each with the one that takes its place for the copy.
+    pub fn copy(&self, renamed: &[(Block, Block)]) -> (HashMap<Block, Block>, HashMap<Value, Value>) {
+        let mut blocks: HashMap<Block, Block> =
+            self.blocks.iter().map(|&it| (it, it.function().append_block())).collect();
+        let mut copies: HashMap<Value, Value> = HashMap::new();
+        for block in &self.blocks {
+            let at = Builder::at_end(blocks[block]);
+            copies.extend(block.instructions().into_iter().map(|each| (each, at.copy(each))));
+        }
+        blocks.extend(renamed.iter().copied());
+        let targets: HashMap<Value, Value> = blocks.iter().map(|(old, new)| (old.value(), new.value())).collect();
+        for copy in self.instructions().iter().map(|each| copies[each]) {
+            copy.map_operands(|operand| *copies.get(&operand).or(targets.get(&operand)).unwrap_or(&operand));
+            if copy.is_phi() {
+                copy.map_incoming_blocks(|from| blocks[&from]);
+            }
+        }
+        (blocks, copies)
     }
 
     pub fn replace_uses(&self, old: Value, new: Value) {

@@ -173,6 +173,8 @@ impl Writer<'_> {
         let mapper = (self.rules.mapper)(ty).map_or(Value::null(), Function::value);
         let bytes = Value::i64(ty.bytes().unwrap_or(0) as i64);
         let name = is_polymorphic(ty).then(|| self.module.add_string(ty.name().split('<').next().unwrap_or_default()));
-        Value::structure(&[&[bytes, mapper][..], &list(&records), &list(classes), &[name.unwrap_or(Value::null())]].concat())
+        Value::structure(
+            &[&[bytes, mapper][..], &list(&records), &list(classes), &[name.unwrap_or(Value::null())]].concat(),
+        )
     }
 }

@@ -11,4 +11,5 @@ pub mod locals;
 pub mod objects;
 pub mod ownership;
 pub mod references;
+pub mod type_descriptions;
 pub mod variables;

@@ -79,6 +79,7 @@ pub struct Binder<'a> {
     cfg: OnceCell<Cfg>,
     /// See [`crate::flang::concurrent::prepare`].
     pub concurrent: Vec<Vec<gangway_llvm::Block>>,
+    pub ordered: Vec<temporaries::Ordered>,
 }
 
 impl<'a> Binder<'a> {
@@ -110,6 +111,7 @@ impl<'a> Binder<'a> {
             exposed: Vec::new(),
             cfg: OnceCell::new(),
             concurrent: Vec::new(),
+            ordered: Vec::new(),
         }
     }
 

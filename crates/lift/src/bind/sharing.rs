@@ -203,8 +203,7 @@ impl Binder<'_> {
             own.iter().copied().any(is_target_access)
         } else {
             // The code around a lambda may have taken the address of what that captures.
-            address.is_load() && self.is_in_lambda()
-                || uses.escapes.iter().any(keeps)
+            address.is_load() && self.is_in_lambda() || uses.escapes.iter().any(keeps)
         };
         let is_handed_in =
             |user: &Value| user.is_store() && roots_of(user.operand(1)).iter().any(|root| outside.contains(root));

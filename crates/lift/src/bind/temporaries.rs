@@ -5,17 +5,26 @@ use crate::code::memory::{Uses, or_zeros};
 use crate::code::model::{Body, Extent, Input};
 use crate::code::reduction::element_type;
 use crate::code::shape::Shape;
-use crate::flang::concurrent::Nest;
+use crate::flang::concurrent::{Nest, Sharing};
 use crate::flang::scratch_arguments;
 use crate::source::items;
 use crate::source::variables::Origin;
 use gangway_abi::entry::REFUSE;
 use gangway_directives::Diagnostic;
-use gangway_llvm::{Builder, Opcode, Type, Value};
+use gangway_front::table::{Compute, Construct, Kind};
+use gangway_llvm::{Block, Builder, Opcode, Type, Value};
 use std::collections::BTreeMap;
 
 /// Anything larger that a routine is given is copied only if that routine says that it must be.
 const LARGEST_SCRATCH_BYTES: i64 = 4096;
+
+/// A `do concurrent` whose iterations may use the same slots of an array.
+pub struct Ordered {
+    pub headers: Vec<Block>,
+    pub array: String,
+    /// True, on the host, where routines of other files make it so. `None` if the loop itself does.
+    pub condition: Option<Value>,
+}
 
 impl Binder<'_> {
     /// `waiting` are the inputs that have no clause yet, with their values in the body.
@@ -27,10 +36,51 @@ impl Binder<'_> {
             let same: Vec<_> = rest.extract_if(.., |(pointer, _)| pointer.origin == origin).collect();
             same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
             if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
+                same.iter().for_each(|(pointer, call)| self.describe_at_calls(pointer, *call));
                 same.iter().for_each(|(pointer, call)| self.share_components(pointer, *call));
+                if let Some(variable) = &same[0].0.variable {
+                    self.order_if_shared(&variable.name, &same.iter().map(|&(_, call)| call).collect::<Vec<_>>());
+                }
                 self.localise(body, &same);
             }
         }
+    }
+
+    /// A routine may aim a pointer elsewhere, which it must do in the one descriptor.
+    fn describe_at_calls(&self, pointer: &Pointer, call: Value) {
+        if pointer.variable.as_ref().is_some_and(|it| !it.ty.can_be_retargeted() || it.ty.is_allocatable_array()) {
+            let outermost_first = self.concurrent.iter().rev().filter_map(|headers| Nest::find(headers));
+            outermost_first.for_each(|nest| nest.describe_at_calls(self.unit.module, call));
+        }
+    }
+
+    fn order_if_shared(&mut self, array: &str, pointers: &[Value]) {
+        let (module, constructs) = (self.unit.module, &self.unit.table.constructs);
+        let (own, variable) = (&constructs[self.directive.construct], array.split('%').next());
+        let says_shared = |each: &Construct| {
+            (own.span.line..=own.end_line).contains(&each.span.line)
+                && matches!(&each.kind, Kind::Loop(it) if it.shared.iter().any(|name| Some(&**name) == variable))
+        };
+        if constructs.iter().any(says_shared) {
+            return;
+        }
+        let at = self.before_entry();
+        for headers in &self.concurrent {
+            let condition = match Nest::find(headers).map(|nest| nest.shares_slots(module, pointers)) {
+                Some(Sharing::Possible) => None,
+                Some(Sharing::ThroughCalls(uses)) if !uses.is_empty() => (self.kind == Compute::Parallel).then(|| {
+                    let tests = uses.iter().map(|(each, is_read_later)| each.is_read_back(module, &at, *is_read_later));
+                    tests.fold(Value::bool(false), |any, test| at.or(any, test))
+                }),
+                _ => continue,
+            };
+            self.ordered.push(Ordered { headers: headers.clone(), array: array.into(), condition });
+        }
+    }
+
+    /// True, on the host, if the kernel must run on one thread.
+    pub fn in_order(&self) -> Option<Value> {
+        self.ordered.iter().filter_map(|each| each.condition).reduce(|any, test| self.before_entry().or(any, test))
     }
 
     /// A copy of a structure has the original's components. So those of one that a routine is given are mapped now, and
@@ -60,7 +110,7 @@ impl Binder<'_> {
         self.map_components(pointer, call);
     }
 
-    fn localise_components(&self, body: &Body, pointer: &Pointer, call: Value) {
+    fn localise_components(&mut self, body: &Body, pointer: &Pointer, call: Value) {
         let (module, Some(variable)) = (self.unit.module, &pointer.variable) else { return };
         let mut loads = BTreeMap::<i64, Vec<Value>>::new();
         for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
@@ -69,7 +119,8 @@ impl Binder<'_> {
         let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
         loads.retain(|_, loads| loads.iter().any(|&load| Uses::of(load).may_be_written()));
         for (offset, loads) in loads.into_iter().filter(|_| matches!(record.shape(), Shape::Record { .. })) {
-            let Some((_, ty)) = record.handle_at(offset, "%") else { continue };
+            let Some((path, ty)) = record.handle_at(offset, "%") else { continue };
+            self.order_if_shared(&(variable.name.clone() + &path), &loads);
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
             let at = Builder::before(body.function.entry().terminator());
@@ -121,12 +172,17 @@ impl Binder<'_> {
                 .iter()
                 .map(|(each, call)| (*call, inside(at.add(at.distance(base, each.host), low))))
                 .collect();
-            if is_certain {
+            let is_optional = self.unit.table.optional.contains(&variable.name) && !base.is_alloca();
+            if is_certain && !is_optional {
                 nest.localise(module, &starts, inside(bytes), is_read_elsewhere(first));
             } else {
-                is_open = true;
-                let is_scratch = scratch_arguments::is_scratch(module, &at, &uses, false);
-                let bytes = inside(at.select(is_scratch, bytes, Value::i64(0)));
+                is_open |= !is_certain;
+                let is_scratch = if is_certain {
+                    Value::bool(true)
+                } else {
+                    scratch_arguments::is_scratch(module, &at, &uses, false)
+                };
+                let bytes = inside(at.select(at.and(is_scratch, at.is_nonzero(base)), bytes, Value::i64(0)));
                 let condition = Builder::before(body.function.entry().terminator()).is_nonzero(bytes);
                 nest.localise_if(module, condition, &starts, bytes, is_read_elsewhere(first));
             }

@@ -4,6 +4,10 @@
 //! sets has that value afterwards. Sharing a variable gives this unless several iterations set the same element. Then
 //! each gets a copy, and hands on what it stores.
 
+mod slots;
+
+pub use slots::Sharing;
+
 use super::scratch_arguments::Use;
 use crate::Unit;
 use crate::code::counted::innermost;
@@ -12,7 +16,7 @@ use crate::code::effects::may_use_globals;
 use crate::code::hoist::sink_offsets;
 use crate::code::markers::{Fragment, Scope};
 use crate::code::memory::{
-    Uses, alloca_bytes, alloca_size, base_of, constant_offset, roots_of, storage, written_address,
+    Uses, alloca_bytes, alloca_size, base_of, constant_offset, is_block_copy, roots_of, storage, written_address,
 };
 use crate::code::shape::Shape;
 use crate::code::slope::dependents;
@@ -184,28 +188,23 @@ impl Nest {
         let (mut found, indexed) = (Vec::new(), OnceCell::new());
         for &pointer in pointers {
             for user in uses_of(pointer).escapes.into_iter().filter(|&user| self.scope.holds(user)) {
-                let given = if user.is_store() { base_of(user.operand(1)) } else { pointer };
                 for call in writers(user, pointer).into_iter().filter(|&call| may_use_globals(call)) {
-                    let arguments = call.arguments();
-                    let position = arguments.iter().position(|&argument| base_of(argument) == given);
-                    let Some((callee, position)) = call.callee().zip(position) else { continue };
+                    let (arguments, Some(found_use)) = (call.arguments(), Use::of(call, user, pointer)) else {
+                        continue;
+                    };
+                    let position = found_use.position;
                     let address = if user.is_store() { user.operand(0) } else { arguments[position] };
                     let bits = |varying: &HashSet<Value>| {
                         let is_set = |local: Value| Uses::of(local).writes.iter().any(|write| varying.contains(write));
                         let changes = |it: Value| varying.contains(&it) || it.is_alloca() && is_set(it);
-                        arguments.iter().zip(0..63).filter(|&(&it, _)| changes(it)).map(|(_, bit)| 1 << bit).sum()
+                        arguments.iter().zip(0..62).filter(|&(&it, _)| changes(it)).map(|(_, bit)| 1 << bit).sum()
                     };
                     let is_rare =
                         |varying: &HashSet<Value>| equality_guards(&self.cfg, call).any(|it| varying.contains(&it));
                     let indexed: &Vec<_> =
                         indexed.get_or_init(|| self.loops.iter().map(|each| self.following(each)).collect());
                     let repeating = indexed.iter().filter(|it| !it.contains(&address) && !is_rare(it));
-                    found.push(Use {
-                        callee,
-                        position,
-                        has_descriptor: user.is_store(),
-                        varying: repeating.map(bits).collect(),
-                    });
+                    found.push(Use { varying: repeating.map(bits).collect(), ..found_use });
                 }
             }
         }
@@ -216,16 +215,41 @@ impl Nest {
 
     /// What surely follows from a loop's index, through locals too.
     fn following(&self, natural: &NaturalLoop) -> HashSet<Value> {
-        let whole = Scope::of(self.loops[0].blocks.iter().copied().collect());
-        let mut found = dependents(&whole, natural.header.phis());
-        loop {
-            let locals = found.iter().filter(|each| each.is_store()).map(|store| base_of(store.operand(1)));
-            let reads = locals.filter(|local| local.is_alloca()).flat_map(|local| Uses::of(local).reads);
-            let new: Vec<Value> = reads.filter(|read| whole.holds(*read) && !found.contains(read)).collect();
-            if new.is_empty() {
-                return found;
+        self.following_by(natural, |_, _| true)
+    }
+
+    /// Likewise, but only from an operand to a user that `passes` accepts.
+    fn following_by(&self, natural: &NaturalLoop, passes: impl Fn(Value, Value) -> bool) -> HashSet<Value> {
+        let is_inside = |user: &Value| self.loops[0].blocks.contains(&user.block());
+        let mut pending = natural.header.phis();
+        let mut found: HashSet<Value> = pending.iter().copied().collect();
+        while let Some(value) = pending.pop() {
+            let local = value.is_store().then(|| base_of(value.operand(1))).filter(|local| local.is_alloca());
+            let users = value.users().into_iter().filter(|&user| passes(value, user));
+            let next = users.chain(local.into_iter().flat_map(|local| Uses::of(local).reads));
+            pending.extend(next.filter(|user| is_inside(user) && found.insert(*user)));
+        }
+        found
+    }
+
+    /// Gives each call in the loop a descriptor of its own, where it got one that was made ahead of the loop. The data's
+    /// address is then used where the data is.
+    pub fn describe_at_calls(&self, module: &Module, pointer: Value) {
+        let is_ahead = |store: &Value| store.is_store() && store.operand(0) == pointer && !self.scope.holds(*store);
+        for store in pointer.users().into_iter().filter(is_ahead) {
+            let (descriptor, offset) = constant_offset(module, store.operand(1));
+            let Some(bytes) = descriptor.is_alloca().then(|| alloca_bytes(module, descriptor)).flatten() else {
+                continue;
+            };
+            let is_given = |call: &Value| offset == 0 && call.is_call() && self.scope.holds(*call);
+            for call in descriptor.users().into_iter().filter(is_given).filter(|&call| !is_block_copy(call)) {
+                let at = Builder::before(call);
+                let own = at.local(descriptor.allocated_type()).aligned(8);
+                at.call(module.intrinsic("llvm.lifetime.start", &[Type::ptr()]), &[own]);
+                at.copy_bytes(own, descriptor, Value::i64(bytes as i64), 8);
+                at.store(pointer, own);
+                call.replace_operand(descriptor, own);
             }
-            found.extend(dependents(&whole, new));
         }
     }
 
@@ -329,7 +353,10 @@ impl Nest {
             let is_due = if always_runs { self.is_first(&at) } else { Value::bool(true) };
             at.when(is_due, || {
                 let target = rebased(&at, address, own, pointer);
-                at.copy(change).set_operand(usize::from(change.is_store()), target);
+                let copy = at.copy(change);
+                copy.set_operand(usize::from(change.is_store()), target);
+                // Where several iterations set it, it has no value afterwards.
+                copy.set_note(IDLE_LOAD, "");
             });
         }
     }

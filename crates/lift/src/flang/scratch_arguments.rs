@@ -3,18 +3,20 @@
 //! `do concurrent` must copy the one for each iteration, and cannot afford to copy the other. Only the routine's code
 //! tells them apart, so its file exports words which the caller reads before the launch: for each argument, one for each
 //! number of pointers followed from it. A word is zero unless the routine stores there. Then it has the top bit, and a
-//! bit for each other argument that the address of some such store does not depend on.
+//! bit for each other argument that the address of some such store does not depend on. The bit below the top one says
+//! that it may read back what it has stored.
 
 use crate::Unit;
 use crate::code::markers::Scope;
-use crate::code::memory::{Uses, base_of, written_address};
+use crate::code::memory::{Uses, base_of, or_zeros, written_address};
 use crate::code::routines::names;
 use crate::code::slope::dependents;
 use gangway_directives::Diagnostic;
 use gangway_llvm::{Builder, Function, Linkage, Module, Type, Value};
 
 const STORES: i64 = i64::MIN;
-const MOST_ARGUMENTS: usize = 63;
+const READS_BACK: i64 = 1 << 62;
+const MOST_ARGUMENTS: usize = 62;
 /// The argument, what a descriptor describes, and the components of that.
 const DEPTHS: usize = 3;
 
@@ -25,6 +27,39 @@ pub struct Use {
     pub has_descriptor: bool,
     /// For each index of the loop, a bit for each argument that may change with it.
     pub varying: Vec<i64>,
+}
+
+impl Use {
+    /// `user` gives the call an address in `pointer`'s data: it is the call, or stores the address in a descriptor.
+    pub fn of(call: Value, user: Value, pointer: Value) -> Option<Self> {
+        let given = if user.is_store() { base_of(user.operand(1)) } else { pointer };
+        let position = call.arguments().iter().position(|&argument| base_of(argument) == given)?;
+        Some(Self { callee: call.callee()?, position, has_descriptor: given != pointer, varying: Vec::new() })
+    }
+
+    /// Zero for a routine that exports nothing.
+    fn word(&self, module: &Module, at: &Builder, in_components: bool) -> Value {
+        let (name, count) = (symbol(self.callee), self.callee.parameters().len());
+        if count > MOST_ARGUMENTS {
+            return Value::i64(0);
+        }
+        let table = module.global(&name).unwrap_or_else(|| {
+            let table = module.add_global(&name, Type::i64().array((DEPTHS * count) as u64), 0);
+            table.set_linkage(Linkage::LLVMExternalWeakLinkage);
+            table.set_constant(true);
+            table
+        });
+        let index = DEPTHS * self.position + usize::from(self.has_descriptor) + usize::from(in_components);
+        let table = at.freeze(table);
+        let address = at.select(at.is_nonzero(table), at.offset_by(table, 8 * index as i64), Value::null());
+        at.load(Type::i64(), or_zeros(module, at, address))
+    }
+
+    /// Whether the routine stores to the array, and it or, with `is_read_later`, its caller may read that back.
+    pub fn is_read_back(&self, module: &Module, at: &Builder, is_read_later: bool) -> Value {
+        let wanted = Value::i64(if is_read_later { STORES } else { READS_BACK });
+        at.is_nonzero(at.and(self.word(module, at, false), wanted))
+    }
 }
 
 fn symbol(function: Function) -> String {
@@ -68,7 +103,13 @@ fn words(function: Function) -> Vec<Value> {
         for _ in 0..DEPTHS {
             let uses: Vec<Uses> = pointers.into_iter().map(Uses::of).collect();
             let stored = uses.iter().flat_map(|each| &each.writes).filter_map(|&write| written_address(write));
-            words.push(Value::i64(stored.map(independent_of).fold(0, |all, word| all | word)));
+            let reads = || uses.iter().flat_map(|each| &each.reads);
+            // What it reads before it stores is no scratch space.
+            let sets_first = |address: Value| !reads().any(|read| read.is_load() && read.operand(0) == address);
+            let is_read = reads().next().is_some() || uses.iter().any(|each| !each.escapes.is_empty());
+            let word =
+                |address: Value| independent_of(address) | (i64::from(is_read && sets_first(address)) * READS_BACK);
+            words.push(Value::i64(stored.map(word).fold(0, |all, word| all | word)));
             pointers = uses.into_iter().flat_map(|each| each.reads).collect();
             pointers.retain(|read| read.is_load() && read.ty().is_pointer());
         }
@@ -80,21 +121,9 @@ fn words(function: Function) -> Vec<Value> {
 /// allocatable components. False for a routine that exports nothing.
 pub fn is_scratch(module: &Module, at: &Builder, uses: &[Use], in_components: bool) -> Value {
     let mut any = Value::bool(false);
-    for Use { callee, position, has_descriptor, varying } in
-        uses.iter().filter(|each| each.callee.parameters().len() <= MOST_ARGUMENTS)
-    {
-        let table = module.global(&symbol(*callee)).unwrap_or_else(|| {
-            let table =
-                module.add_global(&symbol(*callee), Type::i64().array((DEPTHS * callee.parameters().len()) as u64), 0);
-            table.set_linkage(Linkage::LLVMExternalWeakLinkage);
-            table.set_constant(true);
-            table
-        });
-        let (table, index) =
-            (at.freeze(table), DEPTHS * position + usize::from(*has_descriptor) + usize::from(in_components));
-        let address = at.select(at.is_nonzero(table), at.offset_by(table, 8 * index as i64), Value::null());
-        let word = at.load(Type::i64(), crate::code::memory::or_zeros(module, at, address));
-        for wanted in varying.iter().map(|bits| Value::i64(bits & !(1 << position) | STORES)) {
+    for each in uses {
+        let word = each.word(module, at, in_components);
+        for wanted in each.varying.iter().map(|bits| Value::i64(bits & !(1 << each.position) | STORES)) {
             any = at.or(any, at.eq(at.and(word, wanted), wanted));
         }
     }

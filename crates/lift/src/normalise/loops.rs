@@ -75,6 +75,8 @@ pub struct Finder<'a> {
     unmarked: Option<HashSet<Block>>,
     /// The loops that are declared parallel but are certain to race, and that no clause keeps from running in order.
     kept_in_order: HashSet<Block>,
+    /// Those that run in order where the host finds this true.
+    tested: HashMap<Block, Value>,
     /// Why some loops with no directive could not be parallel.
     obstacles: HashMap<Block, Obstacle>,
     forest: Forest,
@@ -121,6 +123,7 @@ impl<'a> Finder<'a> {
             unclaimed,
             unmarked: None,
             kept_in_order: HashSet::new(),
+            tested: HashMap::new(),
             obstacles: HashMap::new(),
             forest: Forest::default(),
             notes: Vec::new(),
@@ -191,7 +194,7 @@ impl<'a> Finder<'a> {
                 LoopMode::Auto => self.decide(hoister, body, &natural, parent, line),
                 LoopMode::Independent => match counted::count(self.unit.module, hoister, &natural) {
                     Ok(shape) => {
-                        self.add(shape, parent, line, None, body);
+                        self.add(shape, parent, line, self.tested.get(&natural.header).copied(), body);
                         self.look_for_races(hoister, body, shape);
                         self.choose_unmarked(hoister, body);
                     }

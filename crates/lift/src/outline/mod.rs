@@ -2,6 +2,7 @@
 
 mod algorithms;
 pub mod atomics;
+pub mod bindings;
 pub mod compute;
 pub mod directives;
 pub mod extract;

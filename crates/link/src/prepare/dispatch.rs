@@ -5,6 +5,7 @@
 
 use super::library_calls::stop_at;
 use crate::{graph, neutral};
+use gangway_inspect::source::type_descriptions::{ancestors, binding, flags, is_description, without_casts};
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 
@@ -19,8 +20,6 @@ const IS_KNOWN: i64 = 4;
 
 /// The first compares a descriptor with a type, and the others with a descriptor.
 const TYPE_TESTS: [&str; 3] = ["_FortranAClassIs", "_FortranASameTypeAs", "_FortranAExtendsTypeOf"];
-
-const BINDING_BYTES: i64 = 32;
 
 #[derive(Clone, Copy)]
 struct Target {
@@ -48,7 +47,7 @@ impl Targets {
                 Some(known) => known.steps = known.steps.or(found.steps),
                 None => all.push(found),
             }
-            if neutral::is_type_description(found.definition) {
+            if is_description(found.definition) {
                 types.push((found.definition, (index as i64 + 1) << 3 | facts(found.definition)));
             }
         }
@@ -63,7 +62,7 @@ impl Targets {
     }
 
     fn descriptions(&self) -> impl Iterator<Item = &Target> {
-        self.all.iter().filter(|target| neutral::is_type_description(target.definition))
+        self.all.iter().filter(|target| is_description(target.definition))
     }
 
     /// Says whether the targets of other files could matter. Variables must be in registers.
@@ -77,7 +76,7 @@ impl Targets {
         }
         self.translate_virtual_tables(module);
         drop_unread_copies(module);
-        for description in module.globals().into_iter().filter(|&each| neutral::is_type_description(each)) {
+        for description in module.globals().into_iter().filter(|&each| is_description(each)) {
             description.replace_all_uses(Value::i64(self.number(description)).constant_address());
         }
         is_open
@@ -111,9 +110,10 @@ impl Targets {
 
     /// `select type`, `same_type_as` and `extends_type_of`.
     fn test_types(&self, module: &Module, number_of: Function) -> bool {
-        let is_description = |value: Value| neutral::is_type_description(without_casts(value));
         for test in graph::instructions(module).into_iter().filter(|each| each.is(Opcode::LLVMICmp)) {
-            let Some(side) = (0..2).find(|&side| is_description(test.operand(1 - side))) else { continue };
+            let Some(side) = (0..2).find(|&side| is_description(without_casts(test.operand(1 - side)))) else {
+                continue;
+            };
             let (at, other) = (Builder::before(test), test.operand(side));
             test.set_operand(side, at.reinterpret(at.call(number_of, &[address_of(&at, other)]), other.ty()));
         }
@@ -138,7 +138,7 @@ impl Targets {
             };
             let mut holds = at.eq(number, wanted);
             for target in self.descriptions().filter(|_| !call.calls(TYPE_TESTS[1])) {
-                for ancestor in std::iter::successors(parent(target.definition), |&each| parent(each)) {
+                for ancestor in ancestors(target.definition) {
                     let [own, older] = [target.definition, ancestor].map(|each| Value::i64(self.number(each)));
                     holds = at.or(holds, at.and(at.eq(number, own), at.eq(wanted, older)));
                 }
@@ -161,10 +161,7 @@ impl Targets {
             Some((bindings, offset)) if callee.is(Opcode::LLVMIntToPtr) && self.descriptions().next().is_some() => {
                 let number = at.call(number_of, &[address_of(&at, split_offset(module, bindings.operand(0)).0)]);
                 let bound = |target: &Target| {
-                    Some((
-                        binding(target.definition, offset / BINDING_BYTES).filter(fits)?,
-                        self.number(target.definition),
-                    ))
+                    Some((binding(target.definition, offset).filter(fits)?, self.number(target.definition)))
                 };
                 let choose = |otherwise, (function, own): (Function, i64)| {
                     at.select(at.eq(number, Value::i64(own)), function.value(), otherwise)
@@ -221,13 +218,6 @@ fn address_of(at: &Builder, value: Value) -> Value {
     if value.ty().is_pointer() { at.reinterpret(value, Type::i64()) } else { value }
 }
 
-fn without_casts(mut value: Value) -> Value {
-    while value.is(Opcode::LLVMIntToPtr) || value.is(Opcode::LLVMPtrToInt) {
-        value = value.operand(0);
-    }
-    value
-}
-
 fn split_offset(module: &Module, address: Value) -> (Value, i64) {
     match address.offset_terms(module).filter(|terms| terms.scaled.is_empty()) {
         Some(terms) => {
@@ -245,23 +235,8 @@ fn is_made_on_device(pointer: Value, seen: &mut HashSet<Value>) -> bool {
         || (pointer.is_phi() || pointer.is(Opcode::LLVMSelect)) && choices.all(|each| is_made_on_device(each, seen))
 }
 
-/// The entries of the table that a field of a description points to.
-fn entries(description: Value, field: usize) -> Option<Value> {
-    description.initialiser()?.operands().nth(field)?.operands().next().filter(|it| it.is_global())?.initialiser()
-}
-
-fn binding(description: Value, index: i64) -> Option<Function> {
-    without_casts(entries(description, 0)?.operands().nth(index as usize)?.operand(0).operands().next()?).as_function()
-}
-
-/// An extension's first component is its parent.
-fn parent(description: Value) -> Option<Value> {
-    let [has_parent, ..] = neutral::type_flags(description);
-    entries(description, 6).filter(|_| has_parent)?.operand(0).operand(8).operands().next()
-}
-
 fn facts(description: Value) -> i64 {
-    let [_, starts_undefined, needs_nothing @ ..] = neutral::type_flags(description);
+    let [_, starts_undefined, needs_nothing @ ..] = flags(description);
     IS_KNOWN
         | (i64::from(starts_undefined) * STARTS_UNDEFINED)
         | (i64::from(needs_nothing == [true; 3]) * COPIED_BYTEWISE)

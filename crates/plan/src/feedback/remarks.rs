@@ -25,6 +25,12 @@ pub fn lines(remark: &Remark, language: Language) -> Vec<String> {
         Remark::LevelsInKernel => {
             "Each iteration of its nest keeps to its own column, so one launch runs this whole loop".into()
         }
+        Remark::InOrderIfScratch(name) => {
+            format!(
+                "Loop runs in order if a routine may use its part of {name} as scratch space; shared({name}) rules that out"
+            )
+        }
+        Remark::DirectCalls(names) => format!("Calling {} directly [if the object's type binds it]", names.join(", ")),
         Remark::SumSunk => "Loop only adds up terms, so it changes places with the innermost".into(),
         Remark::Fused(line) => format!("Loop fused with that of line {line}"),
         Remark::OneGang(routine) => {

@@ -26,9 +26,10 @@ thread_local! {
 pub fn shape(request: &Request, usual: Shape) -> Shape {
     let (kernel, launch) = (request.kernel, request.launch);
     let bit = |holds: bool, level: u32| if holds { level } else { 0 };
-    let one_lane = launch.vector_length == 1;
+    let is_in_order = launch.in_order != 0;
+    let one_lane = launch.vector_length == 1 || is_in_order;
     SINGLE_LEVELS.set(
-        bit(launch.gangs[0] == 1 && usual.gang_count() == 1, level::GANG)
+        bit(is_in_order || launch.gangs[0] == 1 && usual.gang_count() == 1, level::GANG)
             | bit(usual.workers == 1 && (one_lane || launch.workers == 1), level::WORKER)
             | bit(one_lane, level::VECTOR),
     );
@@ -36,7 +37,7 @@ pub fn shape(request: &Request, usual: Shape) -> Shape {
     let is_shared_out =
         kernel.flags & flag::SINGLE_NEST == 0 && !text(unsafe { &*kernel.site }.construct).contains("kernels");
     let gangs = match launch.gangs.iter().any(|&count| count > 0) {
-        _ if !is_shared_out || launch.in_order != 0 => [1; 3],
+        _ if !is_shared_out || is_in_order => [1; 3],
         true => usual.gangs,
         false => [0, 1, 2].map(|axis| if axis < kernel.gang_dimensions { GANGS } else { 1 }),
     };

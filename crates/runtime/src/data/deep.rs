@@ -125,9 +125,11 @@ impl Mapper<'_> {
         }
         let pending = pieces.extract_if(.., |piece| piece.has(flag::DEEP)).collect();
         let stated = pieces.iter().filter(|piece| names_target(piece)).map(|piece| piece.handle).collect();
-        let implied = pieces.iter().filter(|it| names_target(it) && it.has(flag::IMPLICIT)).map(|it| it.handle).collect();
+        let implied =
+            pieces.iter().filter(|it| names_target(it) && it.has(flag::IMPLICIT)).map(|it| it.handle).collect();
         let (visited, derived_types) = Default::default();
-        let mut walk = Walk { pieces, pending, stated, implied, visited, derived_types, is_entry, keeps_pointers: false };
+        let mut walk =
+            Walk { pieces, pending, stated, implied, visited, derived_types, is_entry, keeps_pointers: false };
         while let Some(piece) = walk.pending.pop() {
             walk.keeps_pointers = piece.has(flag::IMPLICIT) && self.table().at(piece.section.start).is_some();
             // Kernels follow the pointers in managed memory as they are.
@@ -139,7 +141,11 @@ impl Mapper<'_> {
                 piece.elements.filter(|_| !(is_skipped || piece.section.is_open || piece.holds_rows))
             {
                 self.ready_for_host(piece.section.range(), false)?;
-                if is_entry && piece.has(flag::IMPLICIT) && !walk.keeps_pointers && elements.is_part_of_unknown(piece.section.clone()) {
+                if is_entry
+                    && piece.has(flag::IMPLICIT)
+                    && !walk.keeps_pointers
+                    && elements.is_part_of_unknown(piece.section.clone())
+                {
                     bail!(
                         "the class of `{}` is constructed only in another file, so its size is not known here; put the object on the device there, with `enter data copyin`",
                         piece.name().trim_end_matches(".*")

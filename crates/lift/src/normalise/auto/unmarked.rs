@@ -150,31 +150,12 @@ pub fn if_at_all(shape: CountedLoop, may_fail: Value, fails: impl FnOnce() -> Va
 
 /// Runs a copy of a loop in its place where `instead` holds.
 pub fn add_sequential_copy(shape: CountedLoop, instead: Value) {
-    let (scope, function, fork, exit) = (shape.scope(), shape.header.function(), shape.preheader(), shape.exit());
+    let (scope, fork, exit) = (shape.scope(), shape.preheader(), shape.exit());
     let (preheader, join) = (fork.terminator().split_before(), exit.first_non_phi().split_before());
-    let mut blocks: HashMap<Block, Block> =
-        scope.blocks.iter().map(|&block| (block, function.append_block())).collect();
-    let mut copies: HashMap<Value, Value> = HashMap::new();
-    for block in &scope.blocks {
-        let at = Builder::at_end(blocks[block]);
-        copies.extend(block.instructions().into_iter().map(|each| (each, at.copy(each))));
-        blocks[block].terminator().set_note(COPIED, "");
-    }
-    let later: Vec<(Value, HashSet<Value>)> = {
-        let made: HashSet<Value> = copies.values().copied().collect();
-        let outside = |value: Value| {
-            value.users().into_iter().filter(|user| !scope.holds(*user) && !made.contains(user)).collect()
-        };
-        shape.header.phis().into_iter().map(|phi| (phi, outside(phi))).collect()
-    };
-    blocks.extend([(preheader, fork), (exit, join)]);
-    let targets: HashMap<Value, Value> = blocks.iter().map(|(old, new)| (old.value(), new.value())).collect();
-    for &copy in copies.values() {
-        copy.map_operands(|operand| *copies.get(&operand).or(targets.get(&operand)).unwrap_or(&operand));
-        if copy.is_phi() {
-            copy.map_incoming_blocks(|from| blocks[&from]);
-        }
-    }
+    let outside = |value: Value| value.users().into_iter().filter(|user| !scope.holds(*user)).collect();
+    let later: Vec<(Value, HashSet<Value>)> = shape.header.phis().into_iter().map(|phi| (phi, outside(phi))).collect();
+    let (blocks, copies) = scope.copy(&[(preheader, fork), (exit, join)]);
+    scope.blocks.iter().for_each(|block| blocks[block].terminator().set_note(COPIED, ""));
     let (old, header) = (fork.terminator(), blocks[&shape.header]);
     Builder::before(old).branch(instead, header, preheader);
     old.erase();

@@ -6,25 +6,47 @@ use crate::code::hoist::Hoister;
 use crate::code::model::Body;
 use gangway_abi::option;
 use gangway_directives::{Diagnostic, Span};
-use gangway_front::table::{Loop, LoopClauses, LoopMode};
-use gangway_llvm::Cfg;
+use gangway_front::table::{LoopClauses, LoopMode};
+use gangway_ir::Remark;
+use gangway_llvm::{Block, Cfg, NaturalLoop, Value};
 
 impl Finder<'_> {
-    /// The loops inside such a one stay in order too, since their gangs could not wait for each other.
     pub(super) fn order_shared_scratch(&mut self, hoister: &Hoister, body: Option<&Body>) {
         for natural in Cfg::new(self.function).loops() {
             let header = natural.header;
-            let is_open = |(each, _): &(&Loop, _)| each.is_concurrent && self.mode(header) == LoopMode::Independent;
-            let Some((_, span)) = self.directive(header).filter(is_open) else { continue };
-            let Some(name) = self.analysis(hoister, body, header, None).shared_scratch(&natural) else { continue };
-            let construct = self.marked[&header].0;
-            let members =
-                self.marked.iter().filter(|(inner, own)| own.0 == construct || natural.blocks.contains(inner));
-            self.kept_in_order.extend(members.map(|(&inner, _)| inner));
-            let message = format!("iterations set the same elements of `{name}`, so this loop runs in order");
-            let warning = Diagnostic::warning(span.clone(), message);
-            self.unit.warnings.borrow_mut().push(warning.with_help("use a small array, and name it in `local`"));
+            if self.directive(header).is_some_and(|(each, _)| each.is_concurrent)
+                && self.mode(header) == LoopMode::Independent
+                && let Some(name) = self.analysis(hoister, body, header, None).shared_scratch(&natural)
+            {
+                let message = format!("iterations set the same elements of `{name}`, so this loop runs in order");
+                self.keep_in_order(&natural, message, "use a small array, and name it in `local`");
+            }
         }
+    }
+
+    /// For the `do concurrent` with these headers, whose iterations may use the same slots of an array: always, or where
+    /// the host finds `condition` true.
+    pub fn share_slots(&mut self, headers: &[Block], array: &str, condition: Option<Value>) {
+        let Some(natural) = Cfg::new(self.function).loops().into_iter().find(|it| headers.contains(&it.header)) else {
+            return;
+        };
+        if let Some(condition) = condition {
+            self.tested.extend(natural.blocks.iter().map(|&block| (block, condition)));
+            self.note(self.line_of(&natural), Remark::InOrderIfScratch(array.into()));
+        } else if self.mode(natural.header) == LoopMode::Independent {
+            let message =
+                format!("iterations may set and read the same elements of `{array}`, so this loop runs in order");
+            self.keep_in_order(&natural, message, "name it in `shared` if each has its own, or else in `local`");
+        }
+    }
+
+    /// The loops inside stay in order too, since their gangs could not wait for each other.
+    fn keep_in_order(&mut self, natural: &NaturalLoop, message: String, help: &str) {
+        let Some((_, span)) = self.directive(natural.header) else { return };
+        let construct = self.marked[&natural.header].0;
+        let members = self.marked.iter().filter(|(inner, own)| own.0 == construct || natural.blocks.contains(inner));
+        self.kept_in_order.extend(members.map(|(&inner, _)| inner));
+        self.unit.warnings.borrow_mut().push(Diagnostic::warning(span.clone(), message).with_help(help));
     }
 
     /// Warns if a loop is certain to race. In order is one of the ways that it may run, and the only right one. Those

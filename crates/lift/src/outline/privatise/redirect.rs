@@ -162,7 +162,12 @@ impl Privatiser<'_> {
                 let is_first = operand.is_constant() && user.is_gep() && matches!(item.ty.shape(), Shape::Array { .. });
                 // An outer clause's copy of the member is all that there is at its address.
                 let is_copy = !self.unit.is_fortran() && (root.is_alloca() && !is_variable || root.calls(ACCUMULATOR));
-                if operand != base || is_copy || is_element || is_first || user.accessed().is_some_and(|(at, _)| at == operand) {
+                if operand != base
+                    || is_copy
+                    || is_element
+                    || is_first
+                    || user.accessed().is_some_and(|(at, _)| at == operand)
+                {
                     moves.push((user, operand, offset - start));
                 } else if operand.is_constant() && !matches!(item.ty.shape(), Shape::Number(..)) {
                     return Err(refusal("is the first member of a global, and is passed on"));
