@@ -26,6 +26,10 @@ program main
   if (any(p /= [(2 * i, i = 1, 500)])) error stop 1
   call apply(stiff_gas(3), p)
   if (any(p /= [(3 * i + 100, i = 1, 500)])) error stop 2
+  call apply(plain, p, plain)
+  if (p(7) /= 28) error stop 7
+  call apply(plain, p, stiff_gas(3))
+  if (p(7) /= 142) error stop 8
   if (run%total(0) /= 0) error stop 3
   allocate (run%law, source=gas(4))
   if (run%total(10) /= 220) error stop 4

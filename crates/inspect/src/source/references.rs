@@ -1,5 +1,6 @@
 //! How the code of a construct reaches the variables outside it, and making it reach other storage instead.
 
+use super::type_descriptions::without_casts;
 use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
@@ -116,6 +117,19 @@ impl Collector<'_> {
         inside
     }
 
+    /// Flang reaches an optional `class` dummy by a phi of its descriptor, if that is not null, and null.
+    fn optional_descriptor(&self, value: Value) -> Option<Value> {
+        let argument =
+            present_choice(value).filter(|it| value.is_phi() && it.is_argument() && self.unit.is_fortran())?;
+        let is_tested = |(choice, from): (Value, gangway_llvm::Block)| {
+            let tested = from.terminator().branch_condition().filter(|test| test.is(Opcode::LLVMICmp));
+            choice == argument && tested.is_some_and(|test| without_casts(test.operand(0)) == argument)
+        };
+        let variable = self.variables.at(self.unit.module, argument)?;
+        (matches!(variable.ty.shape(), Shape::Pointer(_)) && value.incoming().into_iter().any(is_tested))
+            .then_some(argument)
+    }
+
     fn trace(&mut self, value: Value) -> Value {
         let (module, at) = (self.unit.module, Builder::before(self.start));
         if value.is_alloca() && self.is_local(value) {
@@ -135,6 +149,9 @@ impl Collector<'_> {
             let address = at.offset_by(stand_in, offset);
             stand_in.replace_and_erase(start);
             return if offset == 0 { start } else { address };
+        }
+        if let Some(argument) = self.optional_descriptor(value) {
+            return self.bring_in(argument);
         }
         let is_made_of_addresses = value.is(Opcode::LLVMInsertValue) || value.is(Opcode::LLVMPtrToInt);
         if value.is_gep() || value.is_constant_expression() || is_made_of_addresses {

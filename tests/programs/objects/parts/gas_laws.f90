@@ -21,14 +21,16 @@ contains
     pressure = self%gamma * energy
   end function
 
-  subroutine apply(law, p)
+  subroutine apply(law, p, second)
     class(gas), intent(in) :: law
+    class(gas), intent(in), optional :: second
     real(8) :: p(:), energy
     integer :: i
     !$acc parallel loop private(energy) copyout(p)
     do i = 1, size(p)
       energy = i
       p(i) = law%pressure(energy)
+      if (present(second)) p(i) = second%pressure(p(i))
     end do
   end subroutine
 

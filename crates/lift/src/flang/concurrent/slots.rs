@@ -61,7 +61,11 @@ impl Nest {
                     let addresses = address.zip(address_in(read)).filter(|(written, read)| written != read);
                     !sources.is_empty() && addresses.is_some_and(|(a, b)| self.inner_steps(a) == self.inner_steps(b))
                 };
-                self.may_follow(read, write) && may_overlap(module, read, write) && !is_beside()
+                let members = [address, address_in(read)].map(|each| each.and_then(|it| member_of(module, it)));
+                !matches!(members, [Some(one), Some(other)] if one != other)
+                    && self.may_follow(read, write)
+                    && may_overlap(module, read, write)
+                    && !is_beside()
             };
             !sources.iter().any(|source| source.is_load() && Some(source.operand(0)) == address)
                 && (reads.iter().any(sees_it) || calls.iter().any(|&(call, ..)| self.may_follow(call, write)))
@@ -144,6 +148,13 @@ impl Nest {
         }
         true
     }
+}
+
+/// The offset of the component that an address is in, if its variable is a structure.
+fn member_of(module: &Module, address: Value) -> Option<i64> {
+    let steps = std::iter::successors(Some(address), |step| step.is_gep().then(|| step.operand(0)));
+    let first = steps.take_while(|step| step.is_gep()).last().filter(|step| step.indexed_type().is_struct())?;
+    first.offset_terms(module).filter(|terms| terms.scaled.is_empty()).map(|terms| terms.constant)
 }
 
 fn constant_trips(natural: &NaturalLoop) -> Option<i64> {
