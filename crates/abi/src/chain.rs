@@ -6,6 +6,8 @@
 use crate::kernel::{Header, Kernel};
 
 pub const AXES: usize = 3;
+/// Only so many fields, from the first, can be work arrays.
+pub const MOST_WORK_FIELDS: usize = u64::BITS as usize;
 
 /// A kernel that may be part of a chain: one nest, in which each *view* is an array that it uses only at fixed
 /// distances from an iteration's own cell. It only reads through its other pointers, apart from `results`.
@@ -162,8 +164,11 @@ pub struct Region {
 pub mod store {
     /// Reductions, and all that is not work.
     pub const RESULTS: u32 = 1;
-    /// The cells of work arrays that their first links write.
+    /// The cells that their first links write, of the work arrays in [`super::Pass::work`].
     pub const WORK: u32 = 2;
+    /// Those of all work arrays that lie outside [`super::Pass::inner`].
+    pub const RIMS: u32 = 4;
+    pub const ALL: u32 = RESULTS | WORK | RIMS;
 }
 
 /// One launch of a fused kernel.
@@ -180,6 +185,8 @@ pub struct Pass {
     /// The cells of a tile along the third axis.
     pub rows: u32,
     pub stores: u32,
+    /// A bit for each field.
+    pub work: u64,
 }
 
 #[repr(C)]

@@ -77,8 +77,18 @@ pub struct Fold {
 pub enum Event {
     /// The same number among `scalars` stands for the same value throughout a trace.
     Launch { kernel: usize, arguments: Vec<Argument>, scalars: Vec<usize> },
-    /// Held launches must go out here, and if it `observes`, anything may be read.
-    Break { line: u32, observes: bool },
+    /// Held launches are likely to go out here.
+    Break { line: u32, cause: Cause },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Or a clock.
+    Wait,
+    /// Of some arrays, which are unlikely to be work arrays.
+    Copy,
+    /// Anything may be read.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +101,8 @@ pub struct Argument {
 
 /// Some iterations of a loop in turn, or the one run of a function.
 pub type Trace = Vec<Vec<Event>>;
+/// The traces of one loop or function, the likeliest first.
+pub type Paths = Vec<Trace>;
 
 /// What is known of a kernel, or of one of its stages. Those after the first get numbers behind all kernels'.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -328,4 +328,9 @@ impl Value {
             _ => None,
         }
     }
+
+    /// The value that leads a switch to one of its successors. `None` for the first, which is its default.
+    pub fn case_value(self, successor: usize) -> Option<i64> {
+        (successor > 0).then(|| Self(ffi!(LLVMGetSwitchCaseValue(self.0, successor as u32))))?.as_int()
+    }
 }

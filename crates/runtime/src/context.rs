@@ -80,6 +80,12 @@ impl Context {
         }
     }
 
+    /// Device memory for the program's own use, for which second buffers make room.
+    pub fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
+        let address = self.device.allocate(bytes, Queue::Sync)?;
+        if address.is_some() { Ok(address) } else { settle_chains().and_then(|()| self.device.allocate(bytes, Queue::Sync)) }
+    }
+
     pub fn expect_copies(&self) {
         self.has_copies.store(true, Ordering::Relaxed);
     }
@@ -212,9 +218,9 @@ impl Work {
         Ok(())
     }
 
-    /// Frees device memory after the work so far.
+    /// Frees device memory after the work so far. Chains must be through with it.
     pub fn free(&mut self, address: usize) -> Result {
-        deferred::settle()?;
+        deferred::settle_all_but_chains()?;
         if self.queue == Queue::Sync && self.in_flight {
             self.unused.push(address);
             return Ok(());
@@ -238,7 +244,7 @@ impl Work {
     /// Makes this work's queue, or the host, wait for one queue or for all.
     pub fn wait_for(&self, awaited: Option<Queue>) -> Result {
         ending::check_wait()?;
-        deferred::release_launches()?;
+        deferred::release_queued_launches()?;
         self.report(|| What::Wait(awaited));
         match awaited {
             None if self.queue == Queue::Sync => self.device().wait_all(),

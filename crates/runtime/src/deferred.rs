@@ -21,6 +21,7 @@ use chains::{Argument, Chains};
 use gangway_abi::footprint::Footprint;
 use members::Members;
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
@@ -97,6 +98,12 @@ pub fn release_launches() -> Result {
     if HOLDS_LAUNCHES.get() { with_chains(Chains::flush) } else { Ok(()) }
 }
 
+/// Likewise ahead of a `wait`, which says nothing of synchronous launches.
+pub fn release_queued_launches() -> Result {
+    let release = |chains: &mut Chains| if chains.is_queued() { chains.flush() } else { Ok(()) };
+    if HOLDS_LAUNCHES.get() { with_chains(release) } else { Ok(()) }
+}
+
 /// Ahead of giving the program a device address or a stream.
 pub fn expose() -> Result {
     IS_EXPOSED.store(true, Ordering::Relaxed);
@@ -157,6 +164,38 @@ pub fn is_unfinished(device: DeviceId, queue: Queue) -> bool {
 #[inline]
 pub fn settle() -> Result {
     count_thread().and_then(|()| put_back()).and_then(|()| finish())
+}
+
+/// As [`settle`], for memory that no chain uses.
+#[inline]
+pub fn settle_all_but_chains() -> Result {
+    count_thread().and_then(|()| settle_pairs()).and_then(|()| finish())
+}
+
+/// Whether chains may stay as they are but for one device copy. A graph repeats the addresses that it got.
+fn may_settle_in_part(work: &Work) -> Result<bool> {
+    Ok(has_chains() && is_only_thread() && !work.context.id.kind.is_cpu() && !work.device().is_recording()?)
+}
+
+/// Ahead of a copy between the host and a device copy. Gives what to add, wrapping, to its addresses.
+#[inline]
+pub fn settle_for_transfer(work: &Work, array: &Range<usize>, is_written: bool) -> Result<usize> {
+    settle_all_but_chains()?;
+    match may_settle_in_part(work)? {
+        true => with_chains(|chains| chains.open(work, array, is_written)),
+        false => settle_chains().map(|_| 0),
+    }
+}
+
+/// Ahead of freeing a device copy.
+#[inline]
+pub fn settle_for_freeing(work: &mut Work, array: &Range<usize>) -> Result {
+    settle_all_but_chains()?;
+    if !may_settle_in_part(work)? {
+        return settle_chains().map(drop);
+    }
+    work.in_flight |= with_chains(|chains| chains.discard(work, array))?;
+    Ok(())
 }
 
 /// Ahead of host code, which can notice nothing through any one part of its own memory. False if nothing is left undone.

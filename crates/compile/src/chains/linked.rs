@@ -18,9 +18,6 @@ use gangway_plan::chain as plan;
 use gangway_plan::feedback::remarks;
 use std::collections::BTreeMap;
 
-/// Each takes a second or so to compile.
-const MOST_CHAINS: usize = 24;
-
 /// All files' stages, numbered as one.
 #[derive(Default)]
 struct Program<'a> {
@@ -45,12 +42,10 @@ impl<'a> Program<'a> {
 
     /// Whether a chain's file has none as good of its own.
     fn lacks(&self, chain: &Chain) -> bool {
-        let ((kernels, kept), (file, number)) = (outline(chain), self.origin(chain.links[0].kernel));
+        let ((mut links, kept), (file, number)) = (outline(chain), self.origin(chain.links[0].kernel));
         let first = chain.links[0].kernel - number;
-        !file
-            .chains
-            .iter()
-            .any(|(own, own_kept)| own.iter().map(|it| it + first).eq(kernels.iter().copied()) && *own_kept >= kept)
+        links.iter_mut().for_each(|(kernel, _)| *kernel = kernel.wrapping_sub(first));
+        !file.chains.iter().any(|(own, own_kept)| *own == links && *own_kept >= kept)
     }
 }
 
@@ -68,7 +63,6 @@ pub fn link(summaries: &[Vec<u8>], unit_key: &str) -> Result<Option<Compiled>, S
     }
     let mut chains = choose(&program.candidates, &traces::of(&host, Extent::Program, plan::TRACED_STEPS));
     chains.retain(|chain| program.lacks(chain));
-    chains.truncate(MOST_CHAINS);
     let Some((first, _)) = chains.first().map(|chain| program.origin(chain.links[0].kernel)) else { return Ok(None) };
     let disabled = Vec::from_iter((!first.shares_divisions).then_some(Optimisation::Divide));
     let (file, unit_key, devices, options) = ("chains".into(), unit_key.into(), first.devices, first.options);

@@ -13,7 +13,7 @@ use gangway_codegen::host::chains::{StageRecord, chain_record};
 use gangway_codegen::host::{Built, Records};
 use gangway_codegen::transform;
 use gangway_ir as ir;
-use gangway_ir::chain::{Candidate, Chain, Event, Stage, Trace};
+use gangway_ir::chain::{Candidate, Chain, Event, Paths, Stage};
 use gangway_lift::accesses::footprints::{copied_inputs, direct_touches};
 use gangway_lift::accesses::members::{self, Pointers};
 use gangway_lift::code::model::{Directive, Kernel, Work, input_calls};
@@ -58,9 +58,9 @@ struct Company {
 }
 
 /// The kernels that are launched in a run with several that may be nests.
-fn neighbours(traces: &[Trace], may_be_nest: impl Fn(usize) -> bool) -> BTreeMap<usize, Company> {
+fn neighbours(traces: &[Paths], may_be_nest: impl Fn(usize) -> bool) -> BTreeMap<usize, Company> {
     let mut found: BTreeMap<usize, Company> = BTreeMap::new();
-    for trace in traces {
+    for trace in traces.iter().flatten() {
         let launch = |event| {
             if let &Event::Launch { kernel, ref arguments, .. } = event { Some((kernel, arguments)) } else { None }
         };
@@ -96,7 +96,7 @@ fn build_chain(
 }
 
 /// Tests may ask for the chains that would not pay too.
-fn choose(candidates: &[Candidate], traces: &[Trace]) -> Vec<Chain> {
+fn choose(candidates: &[Candidate], traces: &[Paths]) -> Vec<Chain> {
     plan::choose(
         candidates,
         traces,
@@ -161,7 +161,7 @@ impl Chains {
     }
 
     /// Finds the stages of the kernels that may be in a chain.
-    fn describe(&mut self, compiler: &mut Compiler, savings: Savings, directives: &[Directive], traces: &[Trace]) {
+    fn describe(&mut self, compiler: &mut Compiler, savings: Savings, directives: &[Directive], traces: &[Paths]) {
         let (unit, mut kernels) = (compiler.unit, Vec::new());
         for (index, directive) in directives.iter().enumerate() {
             let own = directive.work.iter().flat_map(Work::kernels).zip(&directive.plan.kernels);

@@ -31,11 +31,12 @@ impl Place {
     }
 }
 
-/// A chain's stages, and how many of its arrays it keeps on chip.
-pub type Outline = (Vec<usize>, usize);
+/// A chain's stages with their fields, and how many of those it keeps on chip.
+pub type Outline = (Vec<(usize, Vec<usize>)>, usize);
 
 pub fn outline(chain: &Chain) -> Outline {
-    (chain.links.iter().map(|link| link.kernel).collect(), chain.fields.iter().filter(|field| field.is_work).count())
+    let links = chain.links.iter().map(|link| (link.kernel, link.fields.clone()));
+    (links.collect(), chain.fields.iter().filter(|field| field.is_work).count())
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -63,7 +64,7 @@ fn excerpt(module: &Module, kept: &HashSet<Value>) -> Module {
 
 /// `None` if no trace would go through the file.
 pub fn host_code(module: &Module) -> Option<Vec<u8>> {
-    let kept: HashSet<Value> = traces::of_interest(module).into_iter().map(Function::value).collect();
+    let kept = traces::of_interest(module);
     (!kept.is_empty()).then(|| excerpt(module, &kept).bitcode())
 }
 

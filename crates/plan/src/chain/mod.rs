@@ -8,18 +8,22 @@ mod grid;
 pub mod patch;
 mod pipeline;
 pub mod stage;
+mod work;
 
-use gangway_ir::chain::{Candidate, Chain, Event, Harmless, Kind, Stage, Trace};
 use gangway_ir::remark::{ChainAccount, Links};
+use gangway_ir::chain::{Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
 use gangway_ir::{Note, Remark};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most iterations of a loop that one pass makes.
 pub const MOST_STEPS: usize = 8;
 /// A trace shows what becomes of the longest chain's arrays.
 pub const TRACED_STEPS: usize = MOST_STEPS + 3;
+/// For a file, or a link. Each takes a second or so to compile.
+const MOST_CHAINS: usize = 24;
 const MOST_LINKS: usize = 24;
 const MOST_PATCHES: usize = 48;
 const MOST_WRAPS: usize = 128;
@@ -66,6 +70,8 @@ struct Planner<'a> {
     events: Vec<&'a Event>,
     takes_wraps: bool,
     discount: f64,
+    /// By the ends of a run of events within a step.
+    gains: RefCell<BTreeMap<(usize, usize), Option<f64>>>,
 }
 
 /// The same trace, with an event for each stage of a launch.
@@ -78,37 +84,53 @@ fn by_stages(kernels: &[Candidate], trace: &Trace) -> Trace {
     trace.iter().map(|step| step.iter().flat_map(stages).collect()).collect()
 }
 
+/// The same from its second step too, if that has other launches than the first, as where sweeps take turns.
+fn with_other_steps(trace: Trace) -> impl Iterator<Item = Trace> {
+    let kernel = |event: &Event| if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None };
+    let differs = matches!(&trace[..], [a, b, _, ..] if a.iter().filter_map(kernel).ne(b.iter().filter_map(kernel)));
+    let later = differs.then(|| trace[1..].to_vec());
+    std::iter::once(trace).chain(later)
+}
+
+fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
+    let planner = |takes_wraps: bool| {
+        let events = trace.iter().flatten().collect();
+        Planner { kernels, trace, events, takes_wraps, discount, gains: RefCell::default() }
+    };
+    let ((mut chosen, time), planner) = (planner(false).plan(), planner(true));
+    if (0..planner.step()).any(|event| planner.kind(event) == Some(Kind::Wrap)) {
+        let (wrapped, shorter) = planner.plan();
+        chosen.extend(wrapped.into_iter().filter(|each| each.has_ghosts() && shorter < WRAPPED_SHARE * time));
+    }
+    let is_left_out = |each: Member| {
+        kernels[each.kernel].alternates && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
+    };
+    let is_copy = |event: &&Event| matches!(event, Event::Launch { kernel, .. } if kernels[*kernel].alternates);
+    let mut copies = (0..planner.step()).filter(|&event| is_copy(&planner.events[event]));
+    if copies.any(|event| planner.member(event).is_none_or(is_left_out)) { Vec::new() } else { chosen }
+}
+
 /// A fused kernel is taken to cost `discount` times what the model says.
-pub fn choose(kernels: &[Candidate], traces: &[Trace], discount: f64) -> Vec<Chain> {
+pub fn choose(kernels: &[Candidate], traces: &[Paths], discount: f64) -> Vec<Chain> {
     let mut chains: Vec<Chain> = Vec::new();
     // Inner loops first, whose chains serve the loops around them too.
-    let mut traces: Vec<Trace> = traces.iter().map(|trace| by_stages(kernels, trace)).collect();
-    traces.sort_by_key(|trace| (trace.len() == 1, trace.first().map(Vec::len)));
-    for trace in &traces {
-        let mut planner =
-            Planner { kernels, trace, events: trace.iter().flatten().collect(), takes_wraps: false, discount };
-        let (mut chosen, time) = planner.plan();
-        planner.takes_wraps = true;
-        if (0..planner.step()).any(|event| planner.kind(event) == Some(Kind::Wrap)) {
-            let (wrapped, shorter) = planner.plan();
-            chosen.extend(wrapped.into_iter().filter(|each| each.has_ghosts() && shorter < WRAPPED_SHARE * time));
-        }
-        let is_left_out = |each: Member| {
-            kernels[each.kernel].alternates && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
-        };
-        let is_copy = |event: &&Event| matches!(event, Event::Launch { kernel, .. } if kernels[*kernel].alternates);
-        let mut copies = (0..planner.step()).filter(|&event| is_copy(&planner.events[event]));
-        if copies.any(|event| planner.member(event).is_none_or(is_left_out)) {
-            continue;
-        }
-        let known: Vec<usize> = chains.iter().flat_map(|chain| &chain.links).map(|link| link.kernel).collect();
-        chosen.retain(|choice| choice.kernels().any(|kernel| !known.contains(&kernel)));
-        for chain in chosen.into_iter().flat_map(|choice| choice.chains) {
-            if !chains.iter().any(|known| (&known.links, known.is_probe) == (&chain.links, chain.is_probe)) {
-                chains.push(chain);
+    let mut traces = Vec::from_iter(traces);
+    traces.sort_by_key(|paths| paths.iter().map(|trace| (trace.len() <= 1, trace.first().map(Vec::len))).min());
+    for paths in traces {
+        let known: BTreeSet<usize> = chains.iter().flat_map(|chain| &chain.links).map(|link| link.kernel).collect();
+        for trace in paths.iter().map(|trace| by_stages(kernels, trace)).flat_map(with_other_steps) {
+            let mut chosen = if chains.len() < MOST_CHAINS { choices(kernels, &trace, discount) } else { break };
+            chosen.retain(|choice| choice.kernels().any(|kernel| !known.contains(&kernel)));
+            for chain in chosen.into_iter().flat_map(|choice| choice.chains) {
+                match chains.iter_mut().find(|known| (&known.links, known.is_probe) == (&chain.links, chain.is_probe)) {
+                    Some(known) if chain.bytes[1] < known.bytes[1] && chain.steps == known.steps => *known = chain,
+                    Some(_) => {}
+                    None => chains.push(chain),
+                }
             }
         }
     }
+    chains.truncate(MOST_CHAINS);
     chains.sort_by_key(|chain| std::cmp::Reverse(chain.links.len()));
     chains
 }
@@ -172,18 +194,35 @@ impl<'a> Planner<'a> {
         (chosen, time)
     }
 
-    /// For one step's events from the first, takes the run that saves most, and goes on behind it.
+    /// Where a run from this event may end. Walls and halos that follow each other stay together.
+    fn ends(&self, start: usize, stop: usize) -> impl Iterator<Item = usize> {
+        let last = if self.may_start(start) { stop.min(start + MOST_LINKS + MOST_PATCHES + MOST_WRAPS) } else { start };
+        let is_patch = |event: usize| self.kind(event) == Some(Kind::Patch);
+        (start + 2..=last)
+            .take_while(|&end| self.member(end - 1).is_some())
+            .filter(|&end| self.is_between_launches(end) && self.kind(end - 1) != Some(Kind::Wrap))
+            .filter(move |&end| end == last || !(is_patch(end - 1) && is_patch(end)))
+    }
+
+    /// Cuts one step's events from the first into the runs that save most together.
     fn within_step(&self, first: usize) -> Vec<Choice> {
-        let (mut chosen, mut start, stop) = (Vec::new(), first, first + self.step());
+        let stop = first + self.step();
+        // By event: what is saved from there on, and the end of the run that starts there.
+        let mut best = BTreeMap::from([(stop, (0.0, None))]);
+        for start in (first..stop).rev() {
+            let total = |end: usize| {
+                let gain = *self.gains.borrow_mut().entry((start, end)).or_insert_with(|| Some(self.fuse(start, end, 1)?.gain()));
+                Some((gain? + best[&end].0, Some(end)))
+            };
+            let skipped = (best[&(start + 1)].0, None);
+            let own = self.ends(start, stop).filter_map(total).fold(skipped, |a, b| if b.0 >= a.0 { b } else { a });
+            best.insert(start, own);
+        }
+        let (mut chosen, mut start) = (Vec::new(), first);
         while start < stop {
-            let last =
-                if self.may_start(start) { stop.min(start + MOST_LINKS + MOST_PATCHES + MOST_WRAPS) } else { start };
-            let ends = (start + 2..=last).take_while(|&end| self.member(end - 1).is_some());
-            let ends = ends.filter(|&end| self.is_between_launches(end) && self.kind(end - 1) != Some(Kind::Wrap));
-            let choices = ends.filter_map(|end| Some((end, self.fuse(start, end, 1)?)));
-            let best = choices.max_by(|(_, a), (_, b)| a.gain().total_cmp(&b.gain()));
-            start = best.as_ref().map_or(start + 1, |&(end, _)| end);
-            chosen.extend(best.map(|(_, choice)| choice));
+            let end = best[&start].1;
+            chosen.extend(end.and_then(|end| self.fuse(start, end, 1)));
+            start = end.unwrap_or(start + 1);
         }
         chosen
     }
@@ -296,48 +335,12 @@ impl<'a> Planner<'a> {
         Some(())
     }
 
-    /// A work array is overwritten by the chain's next pass, and until then nothing uses it or changes what it is made from.
-    fn find_work_arrays(&self, grid: &mut Grid, members: &[Member], end: usize) {
-        let is_again = |&event: &usize| self.member(event).is_some_and(|each| each.kernel == members[0].kernel);
-        let Some(again) = (end..self.events.len()).find(is_again) else { return };
-        let fields = || grid.fields.iter().zip(grid.arrays.iter().copied());
-        let others = members.iter().flat_map(|each| each.stage.others.iter().filter_map(|&input| each.array(input)));
-        let sources: Vec<usize> = fields().filter(|(it, _)| !it.is_written).map(|it| it.1).chain(others).collect();
-        let mut used = Vec::new();
-        for event in &self.events[end..again] {
-            match event {
-                Event::Break { observes: true, .. } => return,
-                Event::Break { .. } => {}
-                Event::Launch { arguments, .. } => {
-                    if arguments.iter().any(|each| each.is_written && sources.contains(&each.array)) {
-                        return;
-                    }
-                    used.extend(arguments.iter().map(|each| each.array));
-                }
-            }
-        }
-        // Whether each array's next use is an overwrite.
-        let mut next: BTreeMap<usize, bool> = used.into_iter().map(|array| (array, false)).collect();
-        for member in (again..).map_while(|event| self.member(event)).take(members.len()) {
-            for argument in member.arguments {
-                let mut views =
-                    member.stage.views.iter().filter(|view| member.array(view.input) == Some(argument.array));
-                next.entry(argument.array).or_insert(
-                    argument.is_written && !member.stage.is_thin() && views.all(|view| view.reads.is_empty()),
-                );
-            }
-        }
-        for (field, array) in grid.fields.iter_mut().zip(&grid.arrays) {
-            field.is_work = !field.is_loaded && next.get(array) == Some(&true);
-        }
-    }
-
     fn reason_to_end(&self, members: &[Member], end: usize) -> Option<(u32, &'static str)> {
         let last = members.last()?.stage;
         Some(match self.events.get(end)? {
             _ if last.reduces => (last.line, "the host waits for its reduction"),
-            Event::Break { line, observes: true } => (*line, "the device's data may be used"),
-            Event::Break { line, .. } => (*line, "the host may wait or read a clock"),
+            Event::Break { line, cause: Cause::Wait } => (*line, "the host may wait or read a clock"),
+            Event::Break { line, .. } => (*line, "the device's data may be used"),
             Event::Launch { kernel, .. } if *kernel == members[0].kernel => return None,
             Event::Launch { kernel, .. } => match &self.kernels[*kernel] {
                 Candidate { line, stage: None, .. } => (*line, "the loop is no stencil over the grid"),

@@ -75,14 +75,13 @@ pub fn between_devices(origin: Origin, to: (usize, i32), from: (usize, i32), byt
 
 routines! { origin;
     fn acc_malloc(bytes: usize) -> usize {
-        crate::context::settle_chains()?;
         if bytes == 0 {
             return Ok(0);
         }
-        let device = &select::context()?.device;
-        let Some(address) = device.allocate(bytes, Queue::Sync)? else { return Ok(0) };
+        let context = select::context()?;
+        let Some(address) = context.allocate(bytes)? else { return Ok(0) };
         if crate::registry::has_option(gangway_abi::option::ZERO_INIT) {
-            device.zero(address, bytes, Queue::Sync).and_then(|()| device.wait_all())?;
+            context.device.zero(address, bytes, Queue::Sync).and_then(|()| context.device.wait_all())?;
         }
         Ok(address)
     }

@@ -134,10 +134,9 @@ routines! { origin;
     fn omp_get_num_teams_() -> i32 { Ok(about_teams(c"omp_get_num_teams", |gang| gang.count[0])) }
 
     fn omp_target_alloc(bytes: usize, number: i32) -> usize {
-        crate::context::settle_chains()?;
         let allocate = |work: Work| match heap::unified::allocate(bytes) {
             Some(address) => Ok(address),
-            None => Ok(work.device().allocate(bytes, Queue::Sync)?.unwrap_or(0)),
+            None => Ok(work.context.allocate(bytes)?.unwrap_or(0)),
         };
         if bytes == 0 { Ok(0) } else { on_device(origin, number, allocate) }
     }

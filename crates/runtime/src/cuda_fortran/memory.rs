@@ -76,7 +76,7 @@ fn allocate(memory: Memory, bytes: usize) -> Result<Option<usize>> {
         Memory::Pinned => from_heap(option::PINNED).filter(|&address| address != 0),
         Memory::Managed => from_heap(option::MANAGED),
         Memory::Device => {
-            let address = context.device.allocate(bytes.max(1), Queue::Sync)?;
+            let address = context.allocate(bytes.max(1))?;
             if let Some(address) = address {
                 count(address).fetch_add(1, Ordering::Relaxed);
                 with_blocks(|blocks| blocks.insert(address, context));

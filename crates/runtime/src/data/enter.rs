@@ -429,7 +429,8 @@ impl Mapper<'_> {
 
     /// Makes a `firstprivate` copy. `row_pointers` holds the range and offset of those of `T **` sections so far.
     fn copy_privately(&mut self, piece: &mut Piece, row_pointers: &mut Vec<(Range<usize>, usize)>) -> Result<usize> {
-        let (range, device, queue) = (piece.section.range(), self.work.settled_device()?, self.work.queue);
+        crate::deferred::settle_all_but_chains()?;
+        let (range, device, queue) = (piece.section.range(), self.work.device(), self.work.queue);
         if piece.section.is_open {
             return Err(self.not_present(piece));
         }

@@ -126,6 +126,7 @@ impl Mapper<'_> {
         self.note_unmapped(&mapping);
         let (variable, bytes) = (&mapping.variable, mapping.range().len());
         self.work.report(|| What::Delete(Data { variable, host: mapping.start, device: mapping.device, bytes }));
+        crate::deferred::settle_for_freeing(self.work, &(mapping.device..mapping.translate(mapping.end)))?;
         if mapping.is_borrowed { Ok(()) } else { self.release(mapping.allocation) }
     }
 }

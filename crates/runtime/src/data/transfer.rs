@@ -2,6 +2,7 @@
 
 use super::batch::{Move, Source};
 use super::{Mapper, Piece, Section};
+use crate::deferred;
 use crate::device::Span;
 use crate::error::Result;
 use crate::events::{self, Data, What};
@@ -47,17 +48,23 @@ impl Mapper<'_> {
             rest.section = Section::contiguous(start, mapping.end.saturating_sub(start));
             return self.transfer(&rest, direction);
         }
-        let device = self.work.settled_device()?;
+        let (array, device) = (mapping.device..mapping.translate(mapping.end), self.work.device());
+        // A batch makes its copies later, with every array in its place.
+        let distance = match self.batch {
+            None => deferred::settle_for_transfer(self.work, &array, direction == Direction::ToDevice)?,
+            Some(_) => 0,
+        };
         self.work.in_flight = true;
         self.report_transfer(piece, offset, direction, false);
         let (queue, table, batch) = (self.work.queue, &self.environment.table, &mut self.batch);
+        let moved = |span: Span| Span { device: span.device.wrapping_add(distance), ..span };
         let mut copy = |span: Span| match (&mut *batch, direction) {
             (Some(batch), _) => {
                 batch.moves.push(Move { span, direction, allocation, source: Source::Named(piece.text) });
                 Ok(())
             }
-            (None, Direction::ToDevice) => device.upload(span, queue),
-            (None, Direction::ToHost) => device.download(span, queue),
+            (None, Direction::ToDevice) => device.upload(moved(span), queue),
+            (None, Direction::ToHost) => device.download(moved(span), queue),
         };
         piece.section.for_each_span(offset, &mut |span| {
             if table.attached_in(span.host_range()).next().is_none() {

@@ -16,6 +16,7 @@ pub struct Pool {
     used: BTreeMap<usize, usize>,
     /// The part of the newest slab that has not been handed out yet.
     fresh: Range<usize>,
+    slabs: Vec<usize>,
 }
 
 /// The size of the block that serves a request. Small sizes come in four steps to each power of two.
@@ -57,6 +58,7 @@ impl Pool {
         if size < SLAB {
             self.idle_bytes = self.idle_bytes - self.fresh.len() + (SLAB - size);
             self.fresh = region + size..region + SLAB;
+            self.slabs.push(region);
         }
         self.used.insert(region, size);
         region
@@ -81,10 +83,31 @@ impl Pool {
         self.idle_bytes
     }
 
-    /// Removes the idle blocks that are whole regions, for the owner to release.
+    /// Removes the regions of which nothing is in use, for the owner to release.
     pub fn drain_regions(&mut self) -> Vec<Range<usize>> {
-        let regions = self.idle.split_off(&(SLAB, 0));
-        self.idle_bytes -= regions.iter().map(|(size, _)| size).sum::<usize>();
-        regions.into_iter().map(|(size, address)| address..address + size).collect()
+        let is_empty = |slab: &mut usize| self.used.range(*slab..*slab + SLAB).next().is_none();
+        let slabs: BTreeSet<usize> = self.slabs.extract_if(.., is_empty).collect();
+        let is_drained = |address: usize| slabs.range(..=address).next_back().is_some_and(|slab| address < slab + SLAB);
+        if !self.fresh.is_empty() && is_drained(self.fresh.start) {
+            self.idle_bytes -= std::mem::take(&mut self.fresh).len();
+        }
+        let blocks: Vec<_> = self.idle.extract_if(.., |&(size, address)| size >= SLAB || is_drained(address)).collect();
+        self.idle_bytes -= blocks.iter().map(|(size, _)| size).sum::<usize>();
+        let whole = blocks.into_iter().filter(|&(size, _)| size >= SLAB);
+        whole.chain(slabs.iter().map(|&slab| (SLAB, slab))).map(|(size, address)| address..address + size).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slab_is_released_with_its_last_block() {
+        let mut pool = Pool::default();
+        let (first, second) = (pool.add(SLAB, 1000), pool.take(70_000).unwrap());
+        assert!(pool.give_back(first) && pool.drain_regions().is_empty() && pool.give_back(second));
+        assert_eq!(pool.drain_regions().first(), Some(&(SLAB..2 * SLAB)));
+        assert_eq!((pool.idle_bytes(), pool.take(1000)), (0, None));
     }
 }

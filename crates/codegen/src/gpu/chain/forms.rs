@@ -60,13 +60,20 @@ fn is_sum_or_product(value: Value) -> bool {
     matches!(value.opcode(), Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMSExt)) && value.is_instruction()
 }
 
+/// Those, and the parts of a trip count that keep it from being negative.
+fn is_host_term(value: Value) -> bool {
+    let is_sign = |test: Value| test.is(Opcode::LLVMICmp) && test.operand(0).is_zero() && test.operand(1).ty() == Type::i64();
+    let is_trips = value.is(Opcode::LLVMSelect) && is_sign(value.operand(0)) && value.operand(2).is_zero();
+    is_sum_or_product(value) || value.is_instruction() && (is_trips || is_sign(value))
+}
+
 /// The host's part of a `kernels` construct works out some of a kernel's subscripts. This gives the kernel the numbers
 /// that those are made of, as inputs that only [`repeat_host_arithmetic`] reads.
 pub fn pass_host_terms(control: &Body, kernel: &mut Body) {
     let (mut pending, mut seen): (Vec<Value>, _) =
         (kernel.inputs.iter().map(|input| input.value).collect(), HashSet::new());
     while let Some(value) = pending.pop() {
-        if is_sum_or_product(value) {
+        if is_host_term(value) {
             pending.extend(value.operands().filter(|&part| !part.is_constant() && seen.insert(part)));
         } else if kernel.inputs.iter().all(|input| input.value != value) {
             kernel
@@ -82,11 +89,11 @@ pub fn repeat_host_arithmetic(module: &Module, body: &Body) -> Vec<usize> {
     let (at, read) = (Builder::before(body.function.entry().first_non_phi()), RefCell::new(Vec::new()));
     let mut recomputer = Recomputer::new(&at, |value| match index_of(value) {
         _ if value.is_constant() => Source::Ready(value),
-        _ if is_sum_or_product(value) => Source::Copied,
+        _ if is_host_term(value) => Source::Copied,
         Some(index) => Source::Ready(body.read_input(module, *read.borrow_mut().push_mut(index))),
         None => Source::Unavailable,
     });
-    let calls = body.used_inputs().into_iter().filter(|&(index, _)| is_sum_or_product(body.inputs[index].value));
+    let calls = body.used_inputs().into_iter().filter(|&(index, _)| is_host_term(body.inputs[index].value));
     let values: Vec<(Value, Value)> =
         calls.filter_map(|(index, call)| Some((call, recomputer.value(body.inputs[index].value)?))).collect();
     values.into_iter().for_each(|(call, value)| call.replace_and_erase(value));
@@ -95,7 +102,7 @@ pub fn repeat_host_arithmetic(module: &Module, body: &Body) -> Vec<usize> {
     entry
         .instructions()
         .into_iter()
-        .filter(|&each| is_sum_or_product(each))
+        .filter(|&each| is_host_term(each))
         .for_each(|each| each.copy_location_from(entry.terminator()));
     read.take()
 }

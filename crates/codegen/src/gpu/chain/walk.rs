@@ -20,6 +20,15 @@ struct Key {
     spot: Spot,
 }
 
+/// Which of a field's cells to store. The regions are in the parameters.
+#[derive(Clone, Copy)]
+enum Part {
+    All,
+    /// With whether that takes in those of [`Pass::inner`].
+    Within(i64, Value),
+    Outside(i64),
+}
+
 struct Walk<'a> {
     gang: &'a Gang<'a>,
     is_inner: bool,
@@ -103,7 +112,7 @@ impl Walk<'_> {
     /// runs, whose addresses and tests would otherwise hold registers throughout.
     fn disguised(&self, cell: [Value; AXES]) -> [Value; AXES] {
         let (at, stores) = (self.gang.at, self.gang.parameter(Type::i32(), offset_of!(Pass, stores) as i64));
-        let zero = at.and(self.row, at.lshr(stores, Value::i32((store::RESULTS | store::WORK).count_ones() as i32)));
+        let zero = at.and(self.row, at.lshr(stores, Value::i32(store::ALL.count_ones() as i32)));
         cell.map(|coordinate| at.xor(coordinate, zero))
     }
 
@@ -209,31 +218,41 @@ impl Walk<'_> {
             let uses = |link: &&Link| link.fields.contains(&each.field);
             let first = gang.chain.links.iter().take_while(|link| !uses(link)).count();
             let region = gang.chain.fields[each.field].is_work.then(|| gang.link_offsets[first]);
-            work.extend(region.map(|region| (index, Some((region, true)))));
+            work.extend(region.map(|region| (index, each.field, region)));
             if region.is_none() || !self.is_inner && each.producer != Some(first) {
-                results.push((index, region.map(|region| (region, false))));
+                results.push((index, region.map_or(Part::All, Part::Outside)));
             }
         }
-        for (kind, stored) in [(store::RESULTS, results), (store::WORK, work)].into_iter().filter(|it| !it.1.is_empty())
-        {
-            gang.at.when(gang.stores(kind), || {
-                stored.iter().for_each(|&(generation, part)| self.store(generation, turn, part))
-            });
+        let at = gang.at;
+        if !results.is_empty() {
+            at.when(gang.stores(store::RESULTS), || results.iter().for_each(|&(index, part)| self.store(index, turn, part)));
+        }
+        let kinds = if self.is_inner { store::WORK } else { store::WORK | store::RIMS };
+        let store_work = |&(index, field, region): &(usize, usize, i64)| {
+            let chosen = gang.parameter(Type::i64(), offset_of!(Pass, work) as i64);
+            let is_chosen = at.is_nonzero(at.and(chosen, Value::i64(1 << field)));
+            let is_due = if self.is_inner { is_chosen } else { at.or(is_chosen, gang.stores(store::RIMS)) };
+            at.when(is_due, || self.store(index, turn, Part::Within(region, is_chosen)));
+        };
+        if !work.is_empty() {
+            at.when(gang.stores(kinds), || work.iter().for_each(store_work));
         }
     }
 
-    /// `part` is a region, and whether the cells to store are those in it or the others.
-    fn store(&self, generation: usize, turn: i64, part: Option<(i64, bool)>) {
+    fn store(&self, generation: usize, turn: i64, part: Part) {
         let (at, each) = (self.gang.at, &self.gang.chain.pipeline.generations[generation]);
         for spot in self.spots(Reach::default()) {
             let (cell, value) = (self.cell(spot, turn - each.lag), self.values[&Key { generation, turn, spot }]);
-            let cell = if self.is_inner && part.is_none() { cell } else { self.disguised(cell) };
+            let cell = if self.is_inner && matches!(part, Part::All) { cell } else { self.disguised(cell) };
             let is_written = || self.holds(place_offset(each.field) + offset_of!(Place, stored) as i64, cell);
             let is_stored = match part {
-                None => is_written(),
-                Some((region, true)) if self.gang.chain.has_ghosts() => at.and(is_written(), self.holds(region, cell)),
-                Some((region, true)) => self.holds(region, cell),
-                Some((region, false)) => at.and(is_written(), at.not(self.holds(region, cell))),
+                Part::All => is_written(),
+                Part::Within(region, is_whole) => {
+                    let is_rim = at.not(self.holds(offset_of!(Pass, inner) as i64, cell));
+                    let is_due = at.and(self.holds(region, cell), at.or(is_whole, is_rim));
+                    if self.gang.chain.has_ghosts() { at.and(is_written(), is_due) } else { is_due }
+                }
+                Part::Outside(region) => at.and(is_written(), at.not(self.holds(region, cell))),
             };
             let address = self.address(each.field, offset_of!(Place, target), cell);
             at.when(at.and(self.is_within(Reach::default(), spot, cell[ALONG]), is_stored), || {

@@ -3,14 +3,16 @@
 use crate::Unit;
 use crate::accesses::members::Pointers;
 use crate::code::model::{Directive, Kernel, Work};
-use gangway_front::table::Kind;
+use gangway_front::table::{Kind, Meaning};
 use gangway_llvm::{Builder, Module, Type, Value};
 
-/// `(i64 line, i64 kernel, i64 count, scalars..., {i64 input, i1 is_written, ptr address}...)`. It has only its line if the
-/// kernel may reach other data.
+/// `(i1 is_async, i64 kernel, i64 count, scalars..., {i64 input, i1 is_written, ptr address}...)`. It has only an `i64 line`
+/// if the kernel may reach other data.
 pub(super) const LAUNCH: &str = "gw.event.launch";
-/// `(i64 line, i1 observes)`
+/// `(i64 line, i1 only_copies)`
 pub(super) const BREAK: &str = "gw.event.break";
+/// `(i64 line)`
+pub(super) const WAIT: &str = "gw.event.wait";
 /// `(ptr control, {i64 input, value}...)`
 pub(super) const RUN: &str = "gw.event.run";
 /// `(ptr placeholder, ptr base)`: a clause's addresses stand for its variable's.
@@ -31,8 +33,10 @@ impl Events {
                     .iter()
                     .for_each(|&each| events.add(unit.module, &at, SAME, &[each, base]));
             }
-            match (&directive.work, &unit.table.constructs[directive.construct].kind) {
-                (Some(Work::Kernel(kernel)), _) => events.launch(unit, &at, kernel, (line, numbers.next())),
+            let construct = &unit.table.constructs[directive.construct];
+            let is_async = construct.has_operand(Meaning::Async);
+            match (&directive.work, &construct.kind) {
+                (Some(Work::Kernel(kernel)), _) => events.launch(unit, &at, kernel, (line, numbers.next()), is_async),
                 (Some(Work::Sequence { control, kernels }), _) => {
                     let input = |(index, _): (usize, Value)| [Value::i64(index as i64), control.inputs[index].value];
                     let inputs = control.used_inputs().into_iter().flat_map(input);
@@ -49,11 +53,16 @@ impl Events {
                             &Builder::before(call),
                             kernel,
                             (Value::i64(call.line().into()), Some(number)),
+                            is_async,
                         );
                     }
                 }
                 (None, Kind::Data { .. } | Kind::Declare) => {}
-                (None, kind) => events.add(unit.module, &at, BREAK, &[line, Value::bool(!matches!(kind, Kind::Wait))]),
+                (None, Kind::Wait) => events.add(unit.module, &at, WAIT, &[line]),
+                (None, kind) => {
+                    let only_copies = matches!(kind, Kind::Update | Kind::EnterData | Kind::ExitData);
+                    events.add(unit.module, &at, BREAK, &[line, Value::bool(only_copies)]);
+                }
             }
         }
         events
@@ -63,7 +72,7 @@ impl Events {
         self.0.push(at.call(module.declare(name, Type::variadic_function(Type::void(), &[])), arguments));
     }
 
-    fn launch(&mut self, unit: &Unit, at: &Builder, kernel: &Kernel, (line, number): (Value, Option<i64>)) {
+    fn launch(&mut self, unit: &Unit, at: &Builder, kernel: &Kernel, (line, number): (Value, Option<i64>), is_async: bool) {
         let Some((pointers, number)) = Pointers::of(unit, kernel).zip(number) else {
             return self.add(unit.module, at, LAUNCH, &[line]);
         };
@@ -84,7 +93,7 @@ impl Events {
         let scalars: Vec<Value> = used.filter(|value| !value.ty().is_pointer()).collect();
         let pointer =
             |(&input, &is_written): (&usize, &bool)| [Value::i64(input as i64), Value::bool(is_written), values[input]];
-        let head = [line, Value::i64(number), Value::i64(scalars.len() as i64)];
+        let head = [Value::bool(is_async), Value::i64(number), Value::i64(scalars.len() as i64)];
         let arguments: Vec<Value> =
             head.into_iter().chain(scalars).chain(pointers.followed.iter().flat_map(pointer)).collect();
         self.add(unit.module, at, LAUNCH, &arguments);

@@ -52,12 +52,20 @@ pub struct Machine<'a> {
     memory: HashMap<Term, Term>,
     /// What was taken from what.
     differences: HashMap<Term, [Term; 2]>,
-    /// The conditions that have been guessed.
-    guesses: HashMap<Term, bool>,
+    /// The conditions that have been guessed, and what switches have been taken to test.
+    guesses: HashMap<Term, i64>,
 }
 
 fn is_aggregate(ty: Type) -> bool {
     ty.is_struct() || ty.is_array()
+}
+
+/// The number in a global that starts as one and is only read, as `integer :: x_direction = 1` is.
+pub fn fixed_number(global: Value) -> Option<i64> {
+    let number = (global.is_global() && global.as_function().is_none()).then(|| global.initialiser())??.as_int()?;
+    // Markers name it, and constants are made of its address to find its device copy.
+    let is_read = |user: &Value| user.is_load() || user.is_constant() || user.calls("gw.") || user.calls("__gw");
+    (global.is_known_constant() || global.is_local_to_file() && global.users().iter().all(is_read)).then_some(number)
 }
 
 impl<'a> Machine<'a> {
@@ -122,7 +130,11 @@ impl<'a> Machine<'a> {
         let term = match value.as_int() {
             Some(number) => Term::number(if value.ty() == Type::i1() { number & 1 } else { number }),
             None if value.is_zero() && value.ty().is_pointer() => Term::default(),
-            None if value.opcode().is_none() || value.is_phi() || value.is_call() => self.term(Root::Value(value)),
+            None if value.opcode().is_none() || value.is_phi() || value.is_call() => {
+                let (is_new, term) = (!self.roots.contains_key(&Root::Value(value)), self.term(Root::Value(value)));
+                self.memory.extend(is_new.then(|| fixed_number(value)).flatten().map(|it| (term, Term::number(it))));
+                term
+            }
             None => self.compute(frame, value),
         };
         frame.insert(value, term);
@@ -138,15 +150,20 @@ impl<'a> Machine<'a> {
         (self.value(frame, condition), is_negated)
     }
 
-    /// `None` unless it is known, or has been guessed.
-    pub fn truth(&mut self, frame: &mut Frame, condition: Value) -> Option<bool> {
-        let (term, is_negated) = self.positive(frame, condition);
-        Some(term.as_number().map(|bits| bits & 1 != 0).or(self.guesses.get(&term).copied())? != is_negated)
+    fn as_guessed(&self, term: Term) -> Term {
+        self.guesses.get(&term).copied().map_or(term, Term::number)
     }
 
-    pub fn guess(&mut self, frame: &mut Frame, condition: Value, truth: bool) {
+    /// What a branch or a switch tests. `None` unless it is known, or has been guessed.
+    pub fn outcome(&mut self, frame: &mut Frame, condition: Value) -> Option<i64> {
         let (term, is_negated) = self.positive(frame, condition);
-        self.guesses.insert(term, truth != is_negated);
+        let number = self.as_guessed(term).as_number()?;
+        Some(if condition.ty() == Type::i1() { number & 1 ^ i64::from(is_negated) } else { number })
+    }
+
+    pub fn guess(&mut self, frame: &mut Frame, condition: Value, outcome: i64) {
+        let (term, is_negated) = self.positive(frame, condition);
+        self.guesses.insert(term, outcome ^ i64::from(is_negated));
     }
 
     /// For an instruction that is no call, phi or terminator.
@@ -181,7 +198,8 @@ impl<'a> Machine<'a> {
                 self.arithmetic(LLVMAdd, sum, step)
             });
         }
-        let parts: Vec<Term> = value.operands().map(|operand| self.value(frame, operand)).collect();
+        let mut parts: Vec<Term> = value.operands().map(|operand| self.value(frame, operand)).collect();
+        parts.iter_mut().for_each(|part| *part = self.as_guessed(*part));
         match (value.opcode(), &parts[..]) {
             (Some(LLVMLoad), &[address]) => self.read(address, value.ty()),
             (Some(LLVMExtractValue), &[whole]) => self.read(whole.plus(self.part_offset(value)), value.ty()),
@@ -233,6 +251,8 @@ impl<'a> Machine<'a> {
             (LLVMMul, Some(a), Some(b)) => a.checked_mul(b),
             (LLVMSDiv | LLVMUDiv, Some(a), Some(b)) => a.checked_div(b),
             (LLVMSRem | LLVMURem, Some(a), Some(b)) => a.checked_rem(b),
+            (LLVMShl, Some(a), Some(b)) => a.checked_shl(b as u32),
+            (LLVMAnd, Some(0), _) | (LLVMAnd, _, Some(0)) => Some(0),
             (LLVMAnd, Some(a), Some(b)) => Some(a & b),
             (LLVMOr, Some(a), Some(b)) => Some(a | b),
             (LLVMXor, Some(a), Some(b)) => Some(a ^ b),

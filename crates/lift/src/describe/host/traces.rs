@@ -1,13 +1,13 @@
 //! Guessing which launches follow which, and with what arrays, by taking one likely path through the host's code.
 
-use super::events::{self, BREAK, LAUNCH, RUN, SAME};
-use super::machine::{Frame, Machine, Term};
+use super::events::{self, BREAK, LAUNCH, RUN, SAME, WAIT};
+use super::machine::{Frame, Machine, Term, fixed_number};
 use crate::code::effects::{self, is_inert, may_use_globals};
 use crate::code::memory::is_block_copy;
 use crate::code::model::{input_calls, input_index};
 use gangway_abi::entry::CLOCKS;
-use gangway_ir::chain::{Argument, Event, Trace};
-use gangway_llvm::{Block, Cfg, Function, IntPredicate, Module, NaturalLoop, Value};
+use gangway_ir::chain::{Argument, Cause, Event, Paths, Trace};
+use gangway_llvm::{Block, Cfg, Function, IntPredicate, Module, NaturalLoop, Opcode, Type, Value};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -17,10 +17,14 @@ const MOST_CALL_DEPTH: usize = 12;
 /// An inner loop is followed for this many iterations at most, as over the stages of a Runge-Kutta method.
 const MOST_INNER_TRIPS: usize = 6;
 /// The instructions that are run for one trace, and for a whole file.
-const TRACE_BUDGET: usize = 100_000;
-const FILE_BUDGET: usize = 1_000_000;
-/// Where both ways of a branch launch, each is tried, for up to so many traces of one loop or function.
-const MOST_PATHS: usize = 8;
+const TRACE_BUDGET: usize = 600_000;
+const FILE_BUDGET: usize = 4_000_000;
+/// A trace that has run so many instructions ends as soon as it has so many steps.
+const LONG_TRACE: (usize, usize) = (100_000, 4);
+/// Where several ways of a branch launch, each is tried, in up to two to this power of traces of one loop or function.
+const PATH_BITS: usize = 3;
+/// Enough to see that a loop comes back to its arrays.
+const TELLING_STEPS: usize = 3;
 
 /// The starts of the names of functions that launch nothing, and of those among them that use the device.
 const LIBRARIES: [&str; 9] = ["__", "_ZSt", "_ZNS", "_ZNKS", "_Zn", "_Zd", "_QMiso_", "_QMieee_", "_QM__"];
@@ -62,11 +66,11 @@ fn leading_up_to(mut pending: Vec<Value>) -> (Vec<Function>, HashMap<Function, V
     (functions, all)
 }
 
-/// The functions of a file that a trace of its program may go through.
-pub fn of_interest(module: &Module) -> HashSet<Function> {
+/// The functions of a file that a trace of its program may go through, and the globals whose values it may use.
+pub fn of_interest(module: &Module) -> HashSet<Value> {
     let foreign = module.functions().into_iter().filter(|&each| is_foreign(each)).flat_map(Function::call_sites);
     let (mut pending, _) =
-        leading_up_to([LAUNCH, RUN, BREAK].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect());
+        leading_up_to([LAUNCH, RUN, BREAK, WAIT].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect());
     let is_short = |each: &Function| !each.is_declaration() && each.instructions().len() <= MOST_HELPER_INSTRUCTIONS;
     let is_exported = |each: &Function| each.value().linkage() == gangway_llvm::Linkage::LLVMExternalLinkage;
     pending.extend(
@@ -82,7 +86,9 @@ pub fn of_interest(module: &Module) -> HashSet<Function> {
             pending.extend(callees.filter(|each| !found.contains(each)).filter(is_short));
         }
     }
-    found
+    let numbers = module.globals().into_iter().filter(|&each| each.is_local_to_file() && fixed_number(each).is_some());
+    let numbers: Vec<Value> = numbers.filter(|_| !found.is_empty()).collect();
+    found.into_iter().map(Function::value).chain(numbers).collect()
 }
 
 struct Shape {
@@ -100,56 +106,90 @@ struct File<'a> {
     /// The functions and blocks that launch, themselves or through calls.
     launchers: Vec<Function>,
     launching: HashMap<Function, Vec<Block>>,
+    /// The headers of the loops whose iterations each have arrays of their own. There is likely to be one such tile.
+    tile_loops: HashSet<Block>,
 }
 
-/// A trace of `steps` iterations of each loop that launches, and one of each function for what is in no such loop.
-pub fn of(module: &Module, extent: Extent, steps: usize) -> Vec<Trace> {
+/// What all of a file's traces share.
+struct Search {
+    shapes: HashMap<Function, Rc<Shape>>,
+    budget: usize,
+}
+
+/// Traces of `steps` iterations of each loop that launches, and of each function for what is in no such loop.
+pub fn of(module: &Module, extent: Extent, steps: usize) -> Vec<Paths> {
     let aliases = events::all(module, SAME).into_iter().map(|call| (call.operand(0), call.operand(1))).collect();
     let (launchers, launching) = leading_up_to([LAUNCH, RUN].iter().flat_map(|it| events::all(module, it)).collect());
-    let file = File { module, extent, aliases, launchers, launching };
-    let (mut shapes, mut budget, mut traces) = (HashMap::new(), FILE_BUDGET, Vec::new());
-    let mut trace = |function: Function, target: Option<&NaturalLoop>| {
-        let (mut found, mut turns) = (Vec::new(), Some(Vec::new()));
-        while let Some(planned) = turns.take().filter(|_| found.len() < MOST_PATHS) {
-            let (machine, allowance) = (Machine::new(module, &file.aliases), budget.min(TRACE_BUDGET));
-            let (trace, stack, numbers) = (Vec::from_iter(target.is_none().then(Vec::new)), Vec::new(), HashMap::new());
-            let forks = Forks { planned, taken: Vec::new() };
-            let mut tracer = Tracer {
-                file: &file,
-                shapes: &mut shapes,
-                machine,
-                trace,
-                stack,
-                numbers,
-                forks,
-                steps,
-                budget: allowance,
-            };
-            tracer.call(function, Frame::new(), target);
-            budget -= allowance - tracer.budget;
-            // The first iteration is often special, and the last is not whole.
-            let whole = if target.is_some() { 1..tracer.trace.len().saturating_sub(1) } else { 0..1 };
-            found.push(tracer.trace.get(whole).unwrap_or_default().to_vec());
-            turns = tracer.forks.next();
-        }
-        found
-    };
-    for &function in &file.launchers {
-        let loops = Cfg::new(function).loops();
-        traces.extend(loops.iter().filter(|each| file.launches(each)).flat_map(|each| trace(function, Some(each))));
-    }
+    let mut file = File { module, extent, aliases, launchers, launching, tile_loops: HashSet::new() };
+    let mut search = Search { shapes: HashMap::new(), budget: FILE_BUDGET };
+    let mut loops: Vec<NaturalLoop> = file.launchers.iter().flat_map(|&function| Cfg::new(function).loops()).collect();
+    loops.retain(|each| file.launches(each));
+    let mut is_over_tiles =
+        |each: &NaturalLoop| shares_no_arrays(&search.trace(&file, each.header.function(), Some(each), (TELLING_STEPS, 0)).0);
+    file.tile_loops = loops.extract_if(.., |each| is_over_tiles(each)).map(|each| each.header).collect();
+    let mut all: Vec<Paths> = loops.iter().map(|each| search.paths(&file, each.header.function(), Some(each), steps)).collect();
+
     let number = |event: &Event| if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None };
-    let looping: HashSet<usize> = traces.iter().flatten().flatten().filter_map(number).collect();
+    let looping: HashSet<usize> = all.iter().flatten().flatten().flatten().filter_map(number).collect();
     for &function in
         file.launchers.iter().filter(|each| each.call_sites().is_empty() && !each.name().starts_with("gw."))
     {
-        let mut once = trace(function, None);
+        let mut once = search.paths(&file, function, None, 0);
         let known =
             once.iter_mut().flatten().flatten().filter(|event| number(event).is_some_and(|it| looping.contains(&it)));
-        known.for_each(|event| *event = Event::Break { line: function.value().line(), observes: true });
-        traces.extend(once);
+        known.for_each(|event| *event = Event::Break { line: function.value().line(), cause: Cause::Unknown });
+        all.push(once);
     }
-    traces
+    all
+}
+
+/// Whether no step uses an array that an earlier one has written.
+fn shares_no_arrays(trace: &Trace) -> bool {
+    let mut written = HashSet::new();
+    let is_apart = |step: &Vec<Event>| {
+        let launches = step.iter().filter_map(|it| if let Event::Launch { arguments, .. } = it { Some(arguments) } else { None });
+        let is_apart = launches.clone().flatten().all(|each| !written.contains(&each.array));
+        written.extend(launches.flatten().filter(|each| each.is_written).map(|each| each.array));
+        is_apart
+    };
+    trace.iter().all(is_apart) && trace.len() == TELLING_STEPS && !written.is_empty()
+}
+
+impl Search {
+    /// With how many paths there are among the branches that it has met.
+    fn trace(&mut self, file: &File, function: Function, target: Option<&NaturalLoop>, (steps, path): (usize, usize)) -> (Trace, usize) {
+        let mut tracer = Tracer {
+            file,
+            shapes: &mut self.shapes,
+            machine: Machine::new(file.module, &file.aliases),
+            trace: Vec::from_iter(target.is_none().then(Vec::new)),
+            stack: Vec::new(),
+            numbers: HashMap::new(),
+            forks: Forks { path, met: Vec::new() },
+            is_async: false,
+            steps,
+            allowance: self.budget.min(TRACE_BUDGET),
+            instructions: 0,
+        };
+        tracer.call(function, Frame::new(), target);
+        self.budget = self.budget.saturating_sub(tracer.instructions);
+        // The first iteration is often special, and the last is not whole.
+        let whole = if target.is_some() { 1..tracer.trace.len().saturating_sub(1) } else { 0..1 };
+        let paths = tracer.forks.met.iter().map(|&(_, ways)| ways).fold(1, usize::saturating_mul);
+        (tracer.trace.get(whole).unwrap_or_default().to_vec(), paths)
+    }
+
+    fn paths(&mut self, file: &File, function: Function, target: Option<&NaturalLoop>, steps: usize) -> Paths {
+        let (mut found, mut wanted) = (Vec::new(), 1);
+        for path in 0..1 << PATH_BITS {
+            if path < wanted {
+                let (trace, paths) = self.trace(file, function, target, (steps, path));
+                wanted = wanted.max(paths);
+                found.extend((!found.contains(&trace)).then_some(trace));
+            }
+        }
+        found
+    }
 }
 
 impl File<'_> {
@@ -169,23 +209,26 @@ fn leading_to(mut ends: Vec<Block>) -> HashSet<Block> {
     found
 }
 
-/// For the branches whose two ways both launch, in the order in which they are first met: whether the less likely is taken.
+/// Chooses at the branches where several ways are likely. Each bit of the path's number turns every third of them.
 struct Forks {
-    planned: Vec<bool>,
-    taken: Vec<(Value, bool)>,
+    path: usize,
+    /// With their numbers of ways. Those that launch on one way alone all go alike, and have no branch here.
+    met: Vec<(Option<Value>, usize)>,
 }
 
 impl Forks {
-    fn turns_at(&mut self, branch: Value) -> bool {
-        let known = self.taken.iter().find(|&&(own, _)| own == branch).map(|&(_, turns)| turns);
-        known.unwrap_or_else(|| self.taken.push_mut((branch, self.planned.get(self.taken.len()) == Some(&true))).1)
+    fn way(&mut self, branch: Option<Value>, ways: usize) -> usize {
+        let place = self.met.iter().position(|&(own, _)| own == branch).unwrap_or_else(|| {
+            self.met.push((branch, ways));
+            self.met.len() - 1
+        });
+        ((self.path << PATH_BITS | self.path) >> (place % PATH_BITS)) % (1 << PATH_BITS) % ways
     }
+}
 
-    /// The plan for another trace.
-    fn next(&self) -> Option<Vec<bool>> {
-        let last = self.taken.iter().rposition(|&(_, turns)| !turns)?;
-        Some(self.taken[..last].iter().map(|&(_, turns)| turns).chain([true]).collect())
-    }
+/// Whether a condition is like `step % 100 == 0`.
+fn is_periodic(condition: Value) -> bool {
+    condition.operands().any(|each| [Opcode::LLVMSRem, Opcode::LLVMURem, Opcode::LLVMAnd].iter().any(|&it| each.is(it)))
 }
 
 struct Tracer<'a> {
@@ -197,15 +240,18 @@ struct Tracer<'a> {
     stack: Vec<Function>,
     numbers: HashMap<Term, usize>,
     forks: Forks,
+    /// Of the last launch.
+    is_async: bool,
     steps: usize,
-    budget: usize,
+    allowance: usize,
+    instructions: usize,
 }
 
 impl Tracer<'_> {
     fn shape(&mut self, function: Function) -> Rc<Shape> {
         let examine = || {
             let cfg = Cfg::new(function);
-            let returns = cfg.order.iter().filter(|block| block.terminator().is(gangway_llvm::Opcode::LLVMRet));
+            let returns = cfg.order.iter().filter(|block| block.terminator().is(Opcode::LLVMRet));
             let (returning, loops) = (leading_to(returns.copied().collect()), cfg.loops());
             let is_short = loops.is_empty() && function.instructions().len() <= MOST_HELPER_INSTRUCTIONS;
             Rc::new(Shape { cfg, loops, returning, is_short })
@@ -231,13 +277,19 @@ impl Tracer<'_> {
         loop {
             if target.is_some_and(|each| each.header == block) {
                 self.trace.push(Vec::new());
-                (self.trace.len() < self.steps + 2).then_some(())?;
+                let steps = if self.instructions > LONG_TRACE.0 { self.steps.min(LONG_TRACE.1) } else { self.steps };
+                (self.trace.len() < steps + 2).then_some(())?;
                 visits.clear();
+            }
+            let is_entered = |each: &&NaturalLoop| each.header == block && previous.is_none_or(|it| !each.blocks.contains(&it));
+            if let Some(entered) = shape.loops.iter().find(is_entered) {
+                visits.retain(|block, _| !entered.blocks.contains(block));
             }
             let count = visits.entry(block).or_default();
             *count += 1;
             let (count, instructions) = (*count, block.instructions());
-            self.budget = self.budget.checked_sub(instructions.len()).filter(|_| count <= 4 * MOST_INNER_TRIPS)?;
+            self.instructions += instructions.len();
+            (self.instructions <= self.allowance && count <= 4 * MOST_INNER_TRIPS).then_some(())?;
             let incoming = block.phis().into_iter().filter_map(|phi| Some((phi, phi.incoming_from(previous?)?)));
             let phis: Vec<_> = incoming.map(|(phi, value)| (phi, self.machine.value(frame, value))).collect();
             frame.extend(phis);
@@ -274,42 +326,61 @@ impl Tracer<'_> {
         inner: Option<&NaturalLoop>,
         count: usize,
     ) -> Option<Block> {
-        let (&[first, second], Some(condition)) = (choices, branch.branch_condition()) else {
+        let Some(condition) = branch.branch_condition().filter(|_| choices.len() > 1) else {
             return choices.first().copied();
         };
-        let is_two_way = condition.ty().bits() == Some(1);
-        let known = is_two_way.then(|| self.machine.truth(frame, condition)).flatten();
-        let known = known.map(|truth| if truth { first } else { second });
+        let (successors, is_switch) = (branch.block().successors(), condition.ty() != Type::i1());
+        let outcome_of = |way: usize| if is_switch { branch.case_value(way) } else { Some(i64::from(way == 0)) };
+        let way_of = |outcome: i64| (0..successors.len()).find(|&way| outcome_of(way) == Some(outcome)).unwrap_or(0);
+        let known = self.machine.outcome(frame, condition).map(|outcome| successors[way_of(outcome)]);
+        let known = known.filter(|block| choices.contains(block));
         if let Some(inner) = inner
             && let Some(&exit) = choices.iter().find(|next| !inner.blocks.contains(next))
         {
             let launches = self.file.launches(inner);
+            if known.is_none() && self.file.tile_loops.contains(&inner.header) {
+                let is_ahead = count == 1 && branch.block() == inner.header && !self.file.launching[&exit.function()].contains(&inner.header);
+                return choices.iter().copied().find(|next| is_ahead && inner.blocks.contains(next)).or(Some(exit));
+            }
             if launches && known != Some(exit) && (known.is_none() || count > MOST_INNER_TRIPS) {
-                self.record(Event::Break { line: branch.line(), observes: true });
+                self.record(Event::Break { line: branch.line(), cause: Cause::Unknown });
                 return Some(exit);
             }
             return known.filter(|_| launches).or(Some(exit));
         }
-        let is_join = |block: Block| block.predecessors().len() > 1;
+        if known.is_some() {
+            return known;
+        }
+        let is_join = |block: Block| block.predecessors().iter().any(|&from| from != branch.block());
         let launches = |start: Block| {
             let mut blocks = self.file.launching.get(&start.function()).into_iter().flatten();
             !is_join(start) && blocks.any(|&block| cfg.position(block).is_some() && cfg.dominates(start, block))
         };
-        let is_rare = condition.int_predicate() == Some(IntPredicate::LLVMIntEQ);
-        let skips = is_rare || !launches(first) && (is_join(second) || launches(second));
-        if known.is_some() || !is_two_way {
-            return known.or(Some(if skips { second } else { first }));
-        }
-        let skips = skips != (launches(first) && launches(second) && self.forks.turns_at(branch));
-        self.machine.guess(frame, condition, !skips);
-        Some(if skips { second } else { first })
+        // A switch's default is its least likely way.
+        let ways = (0..successors.len()).map(|way| (way + usize::from(is_switch)) % successors.len());
+        let (mut busy, idle): (Vec<usize>, Vec<usize>) =
+            ways.filter(|&way| choices.contains(&successors[way])).partition(|&way| launches(successors[way]));
+        let is_equality = condition.int_predicate() == Some(IntPredicate::LLVMIntEQ);
+        let way = match busy[..] {
+            [] if is_switch => idle[0],
+            [] => usize::from(is_equality || is_join(successors[1])),
+            [0] if is_equality => usize::from(is_periodic(condition) || self.forks.way(None, 2) == 0),
+            [only] => only,
+            _ => {
+                busy.rotate_left(usize::from(is_equality));
+                busy[self.forks.way(Some(branch), busy.len())]
+            }
+        };
+        outcome_of(way).inspect(|&outcome| self.machine.guess(frame, condition, outcome));
+        Some(successors[way])
     }
 
     fn launch(&mut self, frame: &mut Frame, call: Value) {
         let (arguments, constant) = (call.arguments(), |value: &Value| value.as_int().unwrap_or(0) as usize);
-        let [_, kernel, count, rest @ ..] = &arguments[..] else {
-            return self.record(Event::Break { line: constant(&arguments[0]) as u32, observes: true });
+        let [is_async, kernel, count, rest @ ..] = &arguments[..] else {
+            return self.record(Event::Break { line: constant(&arguments[0]) as u32, cause: Cause::Unknown });
         };
+        self.is_async = !is_async.is_zero();
         let mut number = |value: Value, is_written: bool| {
             let (term, next) = (self.machine.value(frame, value), self.numbers.len());
             if is_written {
@@ -362,7 +433,11 @@ impl Tracer<'_> {
             self.run_control(frame, call);
         } else if call.calls(BREAK) {
             let line = call.operand(0).as_int().unwrap_or(0) as u32;
-            self.record(Event::Break { line, observes: !call.operand(1).is_zero() });
+            self.record(Event::Break { line, cause: if call.operand(1).is_zero() { Cause::Unknown } else { Cause::Copy } });
+        } else if call.calls(WAIT) {
+            if self.is_async {
+                self.record(Event::Break { line: call.operand(0).as_int().unwrap_or(0) as u32, cause: Cause::Wait });
+            }
         } else if let Some(callee) = call.callee().filter(|callee| !callee.is_declaration()) {
             let launches = self.file.launching.contains_key(&callee);
             let may_enter = self.stack.len() < MOST_CALL_DEPTH && !self.stack.contains(&callee);
@@ -373,10 +448,10 @@ impl Tracer<'_> {
                 frame.insert(call, result);
                 return;
             } else if launches {
-                self.record(Event::Break { line: call.line(), observes: true });
+                self.record(Event::Break { line: call.line(), cause: Cause::Unknown });
             }
         } else if self.releases(call) {
-            self.record(Event::Break { line: call.line(), observes: false });
+            self.record(Event::Break { line: call.line(), cause: Cause::Wait });
         }
         frame.insert(call, self.machine.fresh());
     }

@@ -1,5 +1,7 @@
 //! What each chain has saved and cost. One that loses, or is not what the program does, rests for longer each time.
 
+use std::collections::BTreeMap;
+
 /// Savings count up to this many passes' worth, so that a change in the program is soon noticed.
 const REMEMBERED_PASSES: i64 = 4;
 /// As a power of two.
@@ -13,7 +15,13 @@ pub struct Account {
     failures: u32,
     /// The launches of its first stage that are still to pass it by.
     rest: u32,
-    /// The debts in a row that were paid, and the passes that are still to store their work arrays for that.
+    /// By field, for the work arrays that have been asked for.
+    habits: BTreeMap<usize, Habit>,
+}
+
+/// The debts in a row that were paid, and the passes that are still to store the array for that.
+#[derive(Default)]
+struct Habit {
     payments: u32,
     thorough_passes: u32,
 }
@@ -48,19 +56,25 @@ impl Account {
         }
     }
 
-    /// Whether the next pass is to leave out its work arrays.
-    pub fn may_owe(&mut self) -> bool {
-        let may_owe = self.thorough_passes == 0;
-        self.thorough_passes = self.thorough_passes.saturating_sub(1);
-        may_owe
+    /// Whether the next pass is to leave out a work array.
+    pub fn may_owe(&mut self, field: usize) -> bool {
+        self.habits.get_mut(&field).is_none_or(|habit| {
+            let passes = habit.thorough_passes.saturating_sub(1);
+            std::mem::replace(&mut habit.thorough_passes, passes) == 0
+        })
     }
 
-    pub fn note_payment(&mut self) {
-        self.thorough_passes = if self.payments == 0 { 0 } else { 2 << self.payments };
-        self.payments = (self.payments + 1).min(LONGEST_REST);
+    pub fn has_paid(&self) -> bool {
+        !self.habits.is_empty()
     }
 
-    pub fn note_lapse(&mut self) {
-        self.payments = 0;
+    pub fn note_payment(&mut self, field: usize) {
+        let habit = self.habits.entry(field).or_default();
+        habit.thorough_passes = if habit.payments == 0 { 0 } else { 4 << habit.payments };
+        habit.payments = (habit.payments + 1).min(LONGEST_REST);
+    }
+
+    pub fn note_lapse(&mut self, field: usize) {
+        self.habits.entry(field).and_modify(|habit| habit.payments = 0);
     }
 }

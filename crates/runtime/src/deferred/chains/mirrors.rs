@@ -56,6 +56,10 @@ impl Mirrors {
         self.0.iter().find(|mirror| mirror.home.contains(&array.start))
     }
 
+    pub fn has(&self, array: &Range<usize>) -> bool {
+        self.find(array).is_some()
+    }
+
     /// What to add, wrapping, to an address in a device copy to get to its data.
     pub fn offset(&self, array: &Range<usize>) -> usize {
         self.find(array).map_or(0, |mirror| mirror.offset(mirror.is_away))
@@ -68,7 +72,7 @@ impl Mirrors {
 
     /// False if there is no memory to spare.
     pub fn provide(&mut self, work: &Work, array: &Range<usize>) -> Result<bool> {
-        if self.find(array).is_some() {
+        if self.has(array) {
             return Ok(true);
         }
         let is_whole_words = array.start.is_multiple_of(WORD_BYTES) && array.end.is_multiple_of(WORD_BYTES);
@@ -85,16 +89,11 @@ impl Mirrors {
     }
 
     /// Leads a launch's pointers to their data.
-    pub fn redirect(&mut self, parameters: *mut Header, arguments: &[Argument]) {
-        for each in arguments {
-            if each.member.is_none() {
-                // SAFETY: such an argument gives the offset of a pointer in its kernel's parameter block.
-                let pointer = unsafe { &mut *parameters.byte_add(each.parameter as usize).cast::<usize>() };
-                *pointer = pointer.wrapping_add(self.offset(&each.array));
-            }
-            if each.is_written {
-                self.note_write(&each.array);
-            }
+    pub fn redirect(&self, parameters: *mut Header, arguments: &[Argument]) {
+        for each in arguments.iter().filter(|each| each.member.is_none()) {
+            // SAFETY: such an argument gives the offset of a pointer in its kernel's parameter block.
+            let pointer = unsafe { &mut *parameters.byte_add(each.parameter as usize).cast::<usize>() };
+            *pointer = pointer.wrapping_add(self.offset(&each.array));
         }
     }
 

@@ -29,6 +29,9 @@ pub use structures::Value;
 /// The emulator has no cache, and takes small grids so that tests are quick.
 const FEWEST_EMULATED_CELLS: usize = 8192;
 
+/// What the host's wait for one queue costs ahead of work on another, as the bytes that memory moves in that time.
+const QUEUE_CHANGE_BYTES: i64 = 16 << 20;
+
 /// `GW_CHAIN_CELLS`
 static FEWEST_CELLS: OnceLock<Option<usize>> = OnceLock::new();
 
@@ -98,6 +101,11 @@ impl Chains {
         self.held.is_empty() && self.store.is_empty() && self.history.is_none()
     }
 
+    /// Whether the launches that are held are asynchronous.
+    pub fn is_queued(&self) -> bool {
+        self.queue.is_some_and(|(_, queue)| queue != Queue::Sync)
+    }
+
     pub fn knows_structures(&self) -> bool {
         self.store.structures.are_known()
     }
@@ -129,12 +137,52 @@ impl Chains {
         self.held.first().is_some_and(|first| !first.stage.linked.is_null())
     }
 
+    /// Second buffers and debts stay through a change of queue, since all that has been done with them is then waited for.
     fn move_to(&mut self, work: &Work) -> Result {
-        if !(self.is_on(work.context) && self.queue.is_some_and(|(_, queue)| queue == work.queue)) {
+        if !self.is_on(work.context) {
             self.settle()?;
-            self.queue = Some((work.context, work.queue));
+        } else if let Some(own) = self.work().filter(|own| own.queue != work.queue) {
+            self.stop_watching();
+            if self.holds_launches() || !self.store.is_empty() {
+                self.drain(&own).and_then(|()| own.device().wait(own.queue))?;
+                self.store.charge(if work.context.id.kind == Kind::Emu { 0 } else { QUEUE_CHANGE_BYTES });
+            }
         }
+        self.queue = Some((work.context, work.queue));
         Ok(())
+    }
+
+    /// Hands over the launches that use a device copy, and goes to the queue on which something else is about to.
+    /// False if that needs nothing of chains.
+    fn approach(&mut self, work: &Work, array: &Range<usize>, is_written: bool) -> Result<bool> {
+        if is_written {
+            self.store.structures.note_write(array);
+        }
+        let mut arguments = self.held.iter().flat_map(|launch| &launch.arguments);
+        let is_held = self.ahead.is_some() || arguments.any(|each| proof::overlap(&each.array, array));
+        let is_involved = is_held || self.store.involves(array) || self.store.structures.is_led(array);
+        if is_involved {
+            self.move_to(work)?;
+            if is_held {
+                self.drain(work)?;
+            }
+            self.store.structures.restore(work, |address| array.contains(&address))?;
+        }
+        Ok(is_involved)
+    }
+
+    /// Ahead of a copy between the host and a device copy. Gives what to add, wrapping, to its addresses.
+    pub fn open(&mut self, work: &Work, array: &Range<usize>, is_written: bool) -> Result<usize> {
+        if self.approach(work, array, is_written)? { self.store.open(work, array, is_written) } else { Ok(0) }
+    }
+
+    /// Ahead of freeing a device copy. True if work that uses it may have been queued.
+    pub fn discard(&mut self, work: &Work, array: &Range<usize>) -> Result<bool> {
+        let is_involved = self.approach(work, array, true)?;
+        if is_involved && !self.store.discard(work, array)? {
+            self.settle()?;
+        }
+        Ok(is_involved)
     }
 
     pub fn is_on(&self, context: &Context) -> bool {
@@ -278,6 +326,7 @@ impl Chains {
         };
         let probe = self.candidates(work).into_iter().find(is_it).filter(|_| self.may_grow(work, count - 1));
         let is_answered = probe.map_or(Ok(false), |(probe, _)| self.fuse(work, probe, count))?;
+        probe.filter(|_| !is_answered).inspect(|(probe, _)| self.store.account(probe).fail());
         self.held.truncate(count - usize::from(is_answered));
         Ok(is_answered)
     }
@@ -299,11 +348,20 @@ impl Chains {
         let mut chains = self.candidates(work);
         chains.retain(|each| gain(each) > 0);
         chains.sort_by_key(|each| std::cmp::Reverse(gain(each)));
+        let mut ran = 0;
+        let mut failed = Vec::new();
         for (chain, count) in chains {
             if self.fuse(work, chain, count)? {
-                self.held.drain(..count);
-                return Ok(());
+                ran = count;
+                break;
             }
+            failed.push((chain, count));
+        }
+        // Chains of the same launches differ in which of their arrays are the same, and may take turns.
+        failed.iter().filter(|&&(_, count)| count != ran).for_each(|(chain, _)| self.store.account(chain).fail());
+        if ran > 0 {
+            self.held.drain(..ran);
+            return Ok(());
         }
         let mut first = self.held.remove(0);
         self.held.drain(..held::stages(first.stage).count() - 1);
@@ -321,11 +379,6 @@ impl Chains {
         }
         let proof = proof::prove(chain, launches).filter(|_| is_alone);
         let outcome = proof.map_or(Ok(None), |proof| self.store.run(work, chain, launches, &proof, count))?;
-        let has_run = outcome.is_some();
-        match outcome {
-            Some(outcome) => self.store.accept(outcome),
-            None => self.store.account(chain).fail(),
-        }
-        Ok(has_run)
+        Ok(outcome.map(|outcome| self.store.accept(outcome)).is_some())
     }
 }

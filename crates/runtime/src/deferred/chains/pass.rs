@@ -31,11 +31,20 @@ struct Fused {
     gangs: [i64; AXES],
 }
 
+/// What a pass has not stored of one work array.
+struct Owed {
+    field: usize,
+    cells: Cells,
+    /// Where the field really is.
+    place: Range<usize>,
+}
+
 struct Debt {
     pass: Fused,
-    /// With where they really are.
-    owed: Vec<(Cells, Range<usize>)>,
+    owed: Vec<Owed>,
     inputs: Vec<Range<usize>>,
+    /// What has been copied to keep those as they were.
+    spared_bytes: i64,
 }
 
 /// What a pass loads and stores, where that really is.
@@ -47,7 +56,7 @@ struct Traffic {
     outputs: Vec<Range<usize>>,
     /// What is sure to be written before it is read.
     overwritten: Vec<Cells>,
-    owed: Vec<(Cells, Range<usize>)>,
+    owed: Vec<Owed>,
     /// Without what is owed.
     bytes: i64,
 }
@@ -70,6 +79,8 @@ pub struct Store {
     pub structures: Structures,
     /// By the chain's address.
     accounts: BTreeMap<usize, Account>,
+    /// That of the chain whose pass was the last.
+    latest: usize,
 }
 
 fn key(chain: &Chain) -> usize {
@@ -89,29 +100,29 @@ fn any_overlap<'a>(ranges: impl IntoIterator<Item = &'a Range<usize>>, other: &R
     ranges.into_iter().any(|range| overlap(range, other))
 }
 
+fn total_bytes(arrays: &[Owed]) -> i64 {
+    arrays.iter().map(|each| each.cells.bytes()).sum()
+}
+
 impl Fused {
-    fn submit(&mut self, work: &Work, stores: u32, bytes: i64) -> Result {
+    /// It stores these work arrays too, and moves their bytes on top of the others.
+    fn submit(&mut self, work: &Work, stores: u32, arrays: &[Owed], bytes: i64) -> Result {
         let pass = self.parameters.as_mut_ptr().cast::<Pass>();
+        let (fields, bytes) = (arrays.iter().map(|each| 1 << each.field).sum(), bytes + total_bytes(arrays));
         // SAFETY: the block starts with one.
-        unsafe { (*pass).stores = stores };
+        unsafe { ((*pass).stores, (*pass).work) = (if fields == 0 { stores } else { stores | store::WORK }, fields) };
         let launch = Launch { gangs: self.gangs, scratch: [self.chain.scratch_bytes, 0, 0], ..Launch::PLAIN };
         work.submit(&Request::new(held::kernels(self.chain)[0], pass.cast(), &launch, work.queue), Some(bytes as usize))
     }
 }
 
 impl Debt {
-    /// What paying it moves.
-    fn bytes(&self) -> i64 {
-        let owed = self.owed.iter().map(|(cells, _)| cells.bytes());
-        owed.chain(self.inputs.iter().map(|input| input.len() as i64)).sum()
-    }
-
     fn owes(&self, range: &Range<usize>) -> bool {
-        any_overlap(self.owed.iter().map(|(_, place)| place), range)
+        any_overlap(self.owed.iter().map(|each| &each.place), range)
     }
 
-    fn forbids_writing(&self, range: &Range<usize>) -> bool {
-        self.owes(range) || any_overlap(&self.inputs, range)
+    fn needs(&self, range: &Range<usize>) -> bool {
+        any_overlap(&self.inputs, range)
     }
 }
 
@@ -135,7 +146,7 @@ fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64;
 
 impl Store {
     pub const fn new() -> Self {
-        Self { mirrors: Mirrors::new(), debts: Vec::new(), structures: Structures::new(), accounts: BTreeMap::new() }
+        Self { mirrors: Mirrors::new(), debts: Vec::new(), structures: Structures::new(), accounts: BTreeMap::new(), latest: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -151,20 +162,58 @@ impl Store {
         self.accounts.entry(key(chain)).or_default()
     }
 
-    fn pay(&mut self, work: &Work, is_due: impl Fn(&Debt) -> bool) -> Result {
-        for mut debt in self.debts.extract_if(.., |debt| is_due(debt)).collect::<Vec<_>>() {
-            let bytes = debt.bytes();
-            debt.pass.submit(work, store::WORK, bytes)?;
+    /// Pays each debt in full of which some array is due.
+    fn pay(&mut self, work: &Work, is_due: impl Fn(&Debt, &Owed) -> bool) -> Result {
+        let due = self.debts.extract_if(.., |debt| debt.owed.iter().any(|each| is_due(debt, each)));
+        for mut debt in due.collect::<Vec<_>>() {
+            let loaded_bytes = debt.inputs.iter().map(|input| input.len() as i64).sum();
+            debt.pass.submit(work, 0, &debt.owed, loaded_bytes)?;
             let account = self.account(debt.pass.chain);
-            account.note_payment();
-            account.spend(bytes);
+            debt.owed.iter().filter(|each| is_due(&debt, each)).for_each(|each| account.note_payment(each.field));
+            account.spend(loaded_bytes + total_bytes(&debt.owed));
         }
         Ok(())
     }
 
+    /// Forgets the work arrays that nothing can ask for any more.
+    fn lapse(&mut self, is_void: impl Fn(&Cells) -> bool) {
+        for debt in &mut self.debts {
+            let account = self.accounts.entry(key(debt.pass.chain)).or_default();
+            debt.owed.extract_if(.., |each| is_void(&each.cells)).for_each(|each| account.note_lapse(each.field));
+        }
+        self.debts.retain(|debt| !debt.owed.is_empty());
+    }
+
+    /// Whether a device copy has a second buffer, or is part of a debt.
+    pub fn involves(&self, array: &Range<usize>) -> bool {
+        self.mirrors.has(array) || self.debts.iter().any(|debt| debt.owes(array) || debt.needs(array))
+    }
+
+    /// Gets a device copy ready for anything but a pass. Gives what to add, wrapping, to its addresses.
+    pub fn open(&mut self, work: &Work, array: &Range<usize>, is_written: bool) -> Result<usize> {
+        if is_written {
+            self.spare_input(work, array)?;
+            self.mirrors.note_write(array);
+        }
+        let place = moved(array, self.mirrors.offset(array));
+        self.pay(work, |debt, each| overlap(&each.place, &place) || is_written && debt.needs(&place))?;
+        Ok(self.mirrors.offset(array))
+    }
+
+    /// Ahead of freeing a device copy. False if only settling will do.
+    pub fn discard(&mut self, work: &Work, array: &Range<usize>) -> Result<bool> {
+        self.lapse(|cells| cells.array == *array);
+        self.pay(work, |debt, _| debt.needs(array)).map(|()| !self.mirrors.has(array))
+    }
+
+    /// Charges the latest chain for a delay, as the bytes that memory moves in that time.
+    pub fn charge(&mut self, bytes: i64) {
+        self.accounts.entry(self.latest).or_default().spend(bytes);
+    }
+
     /// Returns with every array whole and in its place.
     pub fn settle(&mut self, work: &Work) -> Result {
-        self.pay(work, |_| true)?;
+        self.pay(work, |_, _| true)?;
         self.structures.restore(work, |_| true)?;
         for (chain, bytes) in self.mirrors.bring_home(work)? {
             self.accounts.entry(chain).or_default().spend(2 * bytes as i64);
@@ -172,16 +221,17 @@ impl Store {
         Ok(())
     }
 
-    /// Moves an array that is about to be written away from a debt that is made from it, if paying would cost much more.
+    /// Moves an array that is about to be written away from a debt that is made from it, if storing would cost much more.
     fn spare_input(&mut self, work: &Work, array: &Range<usize>) -> Result {
         let (place, bytes) = (moved(array, self.mirrors.offset(array)), 2 * array.len() as i64);
-        let is_worth_it = |debt: &&Debt| debt.forbids_writing(&place) && !debt.owes(&place) && 2 * bytes < debt.bytes();
-        let Some(chain) = self.debts.iter().find(is_worth_it).map(|debt| debt.pass.chain) else { return Ok(()) };
+        let is_worth_it = |debt: &Debt| debt.needs(&place) && 2 * (debt.spared_bytes + bytes) < total_bytes(&debt.owed);
+        let Some(index) = self.debts.iter().position(is_worth_it) else { return Ok(()) };
         if self.mirrors.provide(work, array)? {
-            let other = moved(array, self.mirrors.other_offset(array));
-            if !self.debts.iter().any(|debt| debt.forbids_writing(&other) || debt.owes(&place)) {
+            let (other, chain) = (moved(array, self.mirrors.other_offset(array)), self.debts[index].pass.chain);
+            if !self.debts.iter().any(|debt| debt.needs(&other) || debt.owes(&other) || debt.owes(&place)) {
                 self.structures.restore(work, |address| array.contains(&address))?;
                 self.mirrors.move_over(work, key(chain), array)?;
+                self.debts[index].spared_bytes += bytes;
                 self.account(chain).spend(bytes);
             }
         }
@@ -190,13 +240,7 @@ impl Store {
 
     /// Gets the arrays and the parameters ready for a kernel that is not fused.
     pub fn prepare(&mut self, work: &Work, parameters: *mut Header, arguments: &[Argument]) -> Result {
-        for each in arguments {
-            if each.is_written {
-                self.spare_input(work, &each.array)?;
-            }
-            let place = moved(&each.array, self.mirrors.offset(&each.array));
-            self.pay(work, |debt| if each.is_written { debt.forbids_writing(&place) } else { debt.owes(&place) })?;
-        }
+        arguments.iter().try_for_each(|each| self.open(work, &each.array, each.is_written).map(drop))?;
         self.mirrors.redirect(parameters, arguments);
         self.structures.lead(work, arguments, |array| self.mirrors.offset(array))
     }
@@ -250,8 +294,10 @@ impl Store {
                 swapped.push(extent.array.clone());
             }
         }
-        let traffic = self.traffic(proof, stored, &swapped, certain);
-        let pass = Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0 };
+        // Other loops may be using its work arrays for regions of their own, which are likely to take in the middle.
+        let core = Some(inner).filter(|_| is_whole && !is_guess && self.account(chain).has_paid());
+        let traffic = self.traffic(proof, (stored, core), &swapped, certain);
+        let pass = Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0, work: 0 };
         let mut fused =
             Fused { chain, parameters: self.parameters(chain, &pass, &traffic.places, launches, proof), gangs };
 
@@ -273,16 +319,14 @@ impl Store {
             self.mirrors.note_write(&extent.array);
         }
 
-        let Traffic { inputs, owed, bytes, .. } = traffic;
-        let work_bytes: i64 = owed.iter().map(|(cells, _)| cells.bytes()).sum();
-        let owes = !owed.is_empty() && is_whole && (is_guess || self.account(chain).may_owe());
-        match owes {
-            true => fused.submit(work, store::RESULTS, bytes),
-            false => fused.submit(work, store::RESULTS | store::WORK, bytes + work_bytes),
-        }?;
-        extra_bytes += if is_whole && !owes { work_bytes } else { 0 };
-        let debt =
-            owes.then(|| Debt { pass: fused, owed, inputs: inputs.into_iter().map(|(input, _)| input).collect() });
+        let (Traffic { inputs, owed, bytes, .. }, account) = (traffic, self.account(chain));
+        let (owed, kept): (Vec<Owed>, Vec<Owed>) =
+            owed.into_iter().partition(|each| is_whole && (is_guess || account.may_owe(each.field)));
+        let rims = if core.is_some() && !owed.is_empty() { store::RIMS } else { 0 };
+        fused.submit(work, store::RESULTS | rims, &kept, bytes)?;
+        extra_bytes += if is_whole { total_bytes(&kept) } else { 0 };
+        let inputs = inputs.into_iter().map(|(input, _)| input).collect();
+        let debt = (!owed.is_empty()).then(|| Debt { pass: fused, owed, inputs, spared_bytes: 0 });
         let cells = count(whole);
         let (gain, cost) = (held::links(chain)[launches.len() - 1].gain as i64 * cells, chain.cost as i64 * cells);
         Ok(Some(Outcome { chain, debt, swapped, gain, cost, extra_bytes }))
@@ -290,6 +334,7 @@ impl Store {
 
     pub fn accept(&mut self, outcome: Outcome) {
         self.debts.extend(outcome.debt);
+        self.latest = key(outcome.chain);
         self.structures.was_of_use = true;
         let account = self.account(outcome.chain);
         account.earn(outcome.gain);
@@ -301,15 +346,16 @@ impl Store {
         self.account(outcome.chain).spend(outcome.cost + outcome.extra_bytes);
     }
 
+    /// With a `core`, no more than that is owed of any work array.
     fn traffic(
         &self,
         proof: &Proof,
-        stored: impl Fn(&Extent) -> Option<Region>,
+        (stored, core): (impl Fn(&Extent) -> Option<Region>, Option<Region>),
         swapped: &[Range<usize>],
         certain: usize,
     ) -> Traffic {
         let mut traffic = Traffic::default();
-        for extent in &proof.extents {
+        for (field, extent) in proof.extents.iter().enumerate() {
             let from = self.mirrors.offset(&extent.array);
             let to = if swapped.contains(&extent.array) { self.mirrors.other_offset(&extent.array) } else { from };
             let [source, target] = [from, to].map(|offset| extent.address([0; AXES]).wrapping_add(offset as i64));
@@ -322,9 +368,10 @@ impl Store {
             }
             if let Some(cells) = stored(extent).map(|region| extent.cells(region)) {
                 let place = moved(&cells.span(), to);
-                let owed = skipped.clone().filter(|_| extent.field.is_work != 0);
+                let owed = extent.overwritten.filter(|_| extent.field.is_work != 0);
+                let owed = owed.map(|region| extent.cells(core.unwrap_or(region)));
                 traffic.bytes += cells.bytes() - owed.as_ref().map_or(0, Cells::bytes);
-                traffic.owed.extend(owed.map(|owed| (owed, place.clone())));
+                traffic.owed.extend(owed.map(|cells| Owed { field, cells, place: place.clone() }));
                 traffic.overwritten.extend(skipped.filter(|_| extent.first_link < certain));
                 traffic.outputs.push(place);
             }
@@ -337,17 +384,15 @@ impl Store {
 
     /// Drops the debts that a pass makes void, and pays those that it needs or would make unpayable.
     fn clear_debts(&mut self, work: &Work, traffic: &Traffic, swapped: &[Range<usize>]) -> Result {
-        let lapses = |debt: &mut Debt| debt.owed.iter().all(|(cells, _)| traffic.overwritten.contains(cells));
-        for debt in self.debts.extract_if(.., lapses) {
-            self.accounts.entry(key(debt.pass.chain)).or_default().note_lapse();
-        }
+        self.lapse(|cells| traffic.overwritten.iter().any(|each| each.holds(cells)));
         let copied: Vec<_> = swapped.iter().map(|array| (moved(array, self.mirrors.offset(array)), None)).collect();
-        let is_read = |(cells, place): &(Cells, Range<usize>)| {
+        // What is overwritten for certain has lapsed, so the cells that a pass skips here are those of a guess.
+        let is_read = |Owed { cells, place, .. }: &Owed| {
             let mut inputs = traffic.inputs.iter().chain(&copied);
-            inputs.any(|(input, skipped)| overlap(input, place) && skipped.as_ref() != Some(cells))
+            inputs.any(|(input, skipped)| overlap(input, place) && !skipped.as_ref().is_some_and(|it| it.holds(cells)))
         };
-        self.pay(work, |debt| {
-            debt.owed.iter().any(is_read) || traffic.outputs.iter().any(|it| debt.forbids_writing(it))
+        self.pay(work, |debt, each| {
+            is_read(each) || traffic.outputs.iter().any(|it| overlap(&each.place, it) || debt.needs(it))
         })
     }
 

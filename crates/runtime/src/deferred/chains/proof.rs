@@ -73,6 +73,11 @@ impl Cells {
         self.array.start + first as usize * WORD_BYTES..self.array.start + end as usize * WORD_BYTES
     }
 
+    /// Errs towards false.
+    pub fn holds(&self, other: &Self) -> bool {
+        self.array == other.array && rows::holds(&self.rows, &other.rows)
+    }
+
     pub fn bytes(&self) -> i64 {
         rows::count(&self.rows) as i64 * WORD_BYTES as i64
     }

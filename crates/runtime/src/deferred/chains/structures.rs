@@ -77,6 +77,10 @@ impl Structures {
         }
     }
 
+    pub fn is_led(&self, array: &Range<usize>) -> bool {
+        self.led.range(array.clone()).next().is_some()
+    }
+
     /// Has a kernel find its members' arrays, which are `offset` away, and all else as the program left it.
     pub fn lead(&mut self, work: &Work, arguments: &[Argument], offset: impl Fn(&Range<usize>) -> usize) -> Result {
         let is_followed =
