@@ -108,6 +108,8 @@ pub struct Chain {
     pub fewest_cells: u64,
     /// The furthest that a cell which is needed lies from its tile.
     pub halo: u64,
+    /// Not zero if a gang goes on from tile to tile along the first axis, so that any number of them will do.
+    pub deals_tiles: u64,
 }
 
 #[repr(C)]

@@ -42,6 +42,8 @@ static CHAINS: Mutex<Chains> = Mutex::new(Chains::new());
 static HAS_CHAINS: AtomicBool = AtomicBool::new(false);
 /// The program has a device address or a stream, so code that calls no runtime may use the device's memory.
 static IS_EXPOSED: AtomicBool = AtomicBool::new(false);
+/// That may be any array's, and not only those whose addresses it has had.
+static IS_ALL_EXPOSED: AtomicBool = AtomicBool::new(false);
 /// How many threads have used a GPU's memory. With several, one may be using the edges of another's arrays.
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 static WANTS_PAIRS: AtomicBool = AtomicBool::new(true);
@@ -104,7 +106,13 @@ pub fn release_queued_launches() -> Result {
     if HOLDS_LAUNCHES.get() { with_chains(release) } else { Ok(()) }
 }
 
-/// Ahead of giving the program a device address or a stream.
+/// Ahead of giving the program a stream, or the device address of data that leads to other data.
+pub fn expose_all() -> Result {
+    IS_ALL_EXPOSED.store(true, Ordering::Relaxed);
+    expose()
+}
+
+/// Ahead of giving the program the device address of an array, which no chain uses from then on.
 pub fn expose() -> Result {
     IS_EXPOSED.store(true, Ordering::Relaxed);
     settle()
@@ -202,7 +210,7 @@ pub fn settle_for_freeing(work: &mut Work, array: &Range<usize>) -> Result {
 pub fn settle_for_host(is_all_memory: bool, is_written: bool) -> Result<bool> {
     // Code that only reads is no clock, and calls no library.
     if is_all_memory && is_written {
-        if is_exposed() {
+        if IS_ALL_EXPOSED.load(Ordering::Relaxed) {
             settle_chains()?;
         } else if HOLDS_LAUNCHES.get() {
             with_chains(|chains| if chains.waits_for_clock() { Ok(()) } else { chains.flush() })?;
@@ -267,7 +275,7 @@ pub unsafe fn launch(
     }
     // Other threads and MPI can see every byte of a CPU's arrays at any time. A graph repeats the addresses it got.
     let is_described = launch.footprint_count > 0 && !is_cpu && is_only_thread();
-    let permission = permission.filter(|it| is_described && (it.is_guarded || !is_exposed()));
+    let permission = permission.filter(|it| is_described && (it.is_guarded || !IS_ALL_EXPOSED.load(Ordering::Relaxed)));
     let Some(permission) = permission else {
         return put_back().and_then(|()| submit(work)).map(|()| launch.member_count == 0);
     };
@@ -317,7 +325,7 @@ pub unsafe fn launch(
         }
         return with_chains(|chains| {
             let runs_now = !is_only_thread()
-                || chains.take(work, request, (&values, arguments), (leeway, permission.is_guarded))?;
+                || chains.take(work, request, (&values, arguments), (leeway, permission.is_guarded || may_lag(work.origin)))?;
             if runs_now { submit(work).map(|()| true) } else { Ok(true) }
         });
     }

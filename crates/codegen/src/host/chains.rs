@@ -136,6 +136,7 @@ pub fn chain_record(
         chain.cost.into(),
         chain.fewest_cells.into(),
         halo,
+        fused.deals_tiles.into(),
     ]);
     let lists = [list(module, &links), list(module, &fields.collect::<Vec<_>>())];
     records.record("gw.chain", &[&kernels, lists.as_flattened(), &rest].concat())

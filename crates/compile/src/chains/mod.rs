@@ -97,6 +97,9 @@ fn build_chain(
 
 /// Tests may ask for the chains that would not pay too.
 fn choose(candidates: &[Candidate], traces: &[Paths]) -> Vec<Chain> {
+    if passes::requests().iter().any(|it| it == "traces") {
+        eprint!("{}", plan::show(candidates, traces));
+    }
     plan::choose(
         candidates,
         traces,
@@ -133,7 +136,7 @@ impl Chains {
         events.erase();
 
         own.describe(compiler, savings, directives, &traces);
-        passes.show("traces", &format_args!("{:?}\n{traces:?}", own.candidates));
+        passes.show("stages", &format_args!("{:?}", own.candidates));
         own.chains = choose(&own.candidates, &traces);
         let linked: BTreeSet<usize> = own.chains.iter().flat_map(|it| &it.links).map(|link| link.kernel).collect();
         let unused = own.members.extract_if(.., |number, _| own.host_code.is_none() && !linked.contains(number));

@@ -30,8 +30,7 @@ pub fn lay_out(members: &[Member]) -> Option<Grid> {
     let first =
         members.iter().map(|each| each.stage).find(|stage| !stage.is_thin()).filter(|it| it.kind == Kind::Nest)?;
     let has_rank = |Member { stage, .. }: &Member| match stage.kind {
-        // One warp would add up the results of a line's many tiles.
-        Kind::Nest => stage.rank() == first.rank() && !(stage.reduces && stage.rank() == 1),
+        Kind::Nest => stage.rank() == first.rank(),
         Kind::Linear => first.rank() > 1,
         Kind::Patch => stage.rank() == 0 || first.rank() == 2,
         Kind::Wrap => stage.rank() + 1 == first.rank() || stage.rank() == 0,

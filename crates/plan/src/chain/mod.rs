@@ -8,15 +8,15 @@ mod grid;
 pub mod patch;
 mod pipeline;
 pub mod stage;
+mod words;
 mod work;
 
-use gangway_ir::remark::{ChainAccount, Links};
 use gangway_ir::chain::{Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
-use gangway_ir::{Note, Remark};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+pub use words::{account, note, show};
 
 /// The most iterations of a loop that one pass makes.
 pub const MOST_STEPS: usize = 8;
@@ -348,23 +348,4 @@ impl<'a> Planner<'a> {
             },
         })
     }
-}
-
-/// What `-Minfo` says of a chain, at the line of its first link.
-pub fn note(kernels: &[Candidate], chain: &Chain) -> Note {
-    let mut lines = Vec::new();
-    for line in chain.links.iter().map(|link| kernels[link.kernel].line) {
-        lines.extend((!lines.contains(&line)).then_some(line));
-    }
-    Note { line: lines[0], remark: Remark::Chain(Links::Lines(lines), account(kernels, chain)) }
-}
-
-pub fn account(kernels: &[Candidate], chain: &Chain) -> ChainAccount {
-    if let Some(last) = chain.links.last().filter(|_| chain.is_probe) {
-        return ChainAccount::Probe(kernels[last.kernel].line);
-    }
-    let mut on_chip = Vec::from_iter(chain.fields.iter().filter(|it| it.is_work).map(|it| it.name.clone()));
-    on_chip.dedup();
-    let end = chain.end.filter(|&(line, _)| line != 0);
-    ChainAccount::Pass { steps: chain.steps, runs_ahead: chain.period > 0, bytes: chain.bytes, on_chip, end }
 }

@@ -160,7 +160,7 @@ routines! { origin;
     fn acc_get_current_cuda_device() -> usize { with_cuda(|cuda| Ok(cuda.device as usize)) }
     fn acc_get_current_cuda_context() -> usize { with_cuda(|cuda| Ok(cuda.context)) }
     fn acc_get_cuda_stream(queue: i32) -> usize {
-        crate::deferred::expose()?;
+        crate::deferred::expose_all()?;
         let queue = select::queue(queue.into())?;
         let handle = match (with_cuda(|cuda| cuda.exposed_stream(queue))?, queue) {
             // CUDA Fortran orders its work by the handle on any device.
@@ -171,7 +171,7 @@ routines! { origin;
     }
 
     fn acc_set_cuda_stream(queue: i32, stream: usize) -> i32 {
-        crate::deferred::expose()?;
+        crate::deferred::expose_all()?;
         let queue = select::queue(queue.into())?;
         streams::note(queue, stream)?;
         with_cuda(|cuda| cuda.set_stream(queue, stream).map(|()| 1))

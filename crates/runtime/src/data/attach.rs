@@ -53,6 +53,9 @@ impl Mapper<'_> {
         let table = &mut self.environment.table;
         let Some(container) = table.holding_mut(handle..handle + bytes) else { return Ok(false) };
         container.queues |= self.work.queue.bit();
+        if container.is_exposed {
+            crate::deferred::expose_all()?;
+        }
         let place = Place { allocation: container.allocation, device: container.translate(handle) };
         // SAFETY: the handle is a pointer or descriptor of that size that the program named.
         let (address, bounds) = (target.to_ne_bytes(), &unsafe { host_bytes(handle, bytes) }[POINTER_BYTES..]);

@@ -19,7 +19,9 @@ impl Mapper<'_> {
         let start = self.table().pointed_to(host).filter(|mapping| !mapping.is_exposed).map(|mapping| mapping.start);
         let Some(mapping) = start.and_then(|start| self.environment.table.at_mut(start)) else { return Ok(()) };
         mapping.is_exposed = true;
-        crate::deferred::expose()
+        let range = mapping.range();
+        let has_pointers = self.table().attached_in(range).next().is_some();
+        if has_pointers { crate::deferred::expose_all() } else { crate::deferred::expose() }
     }
 
     pub fn is_exposed(&self, device: usize) -> bool {

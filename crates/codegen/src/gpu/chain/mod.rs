@@ -33,9 +33,12 @@ pub struct Fused {
     /// The cells of a tile along the first two axes.
     pub tile: [i64; 2],
     pub scratch_bytes: u64,
+    /// As [`gangway_abi::chain::Chain::deals_tiles`].
+    pub deals_tiles: bool,
 }
 
 /// What both walks of a kernel share.
+#[derive(Clone)]
 struct Gang<'a> {
     module: &'a Module,
     at: &'a Builder,
@@ -75,10 +78,28 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
     }
 
     let totals: Vec<Value> = gang.reductions().map(|(_, each)| at.local(leaf(each).ty)).collect();
-    let walk = |is_inner: bool| {
-        walk::along_tile(&gang, is_inner).into_iter().zip(&totals).for_each(|(value, &to)| _ = at.store(value, to));
+    let work_on_tile = |gang: &Gang, totals_so_far: bool| {
+        let walk = |is_inner: bool| {
+            for ((value, &to), (_, each)) in walk::along_tile(gang, is_inner).into_iter().zip(&totals).zip(gang.reductions()) {
+                let add = || leaf(each).combine(module, at, each.op, at.load(value.ty(), to), value);
+                at.store(if totals_so_far { add() } else { value }, to);
+            }
+        };
+        at.either(gang.is_inner(), || walk(true), || walk(false));
     };
-    at.either(gang.is_inner(), || walk(true), || walk(false));
+    // One warp would otherwise add up the results of a line's many tiles.
+    let deals_tiles = chain.rank == 1 && !totals.is_empty();
+    if deals_tiles {
+        gang.reductions().zip(&totals).for_each(|((_, each), &to)| _ = at.store(leaf(each).identity(at, each.op), to));
+        let step = at.mul(team::position(module, at, neutral::GRID_SIZE, ACROSS as i32), extents[ACROSS]);
+        let next = |[first]: [Value; 1]| {
+            work_on_tile(&Gang { origin: [first, gang.origin[DEEP], gang.origin[ALONG]], ..gang.clone() }, true);
+            [at.add(first, step)]
+        };
+        at.iterate([gang.origin[ACROSS]], |[first]| at.slt(first, high[ACROSS]), next);
+    } else {
+        work_on_tile(&gang, false);
+    }
     if !totals.is_empty() {
         at.when(gang.stores(store::RESULTS), || gang.combine(&totals));
     }
@@ -88,6 +109,7 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
         parameter_bytes: (end as u64).next_multiple_of(16),
         tile: [width, chain.tiling.deep],
         scratch_bytes,
+        deals_tiles,
     }
 }
 

@@ -105,6 +105,13 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// As an array of flags is cleared.
+    pub fn clear(&mut self, address: Term, bytes: i64) {
+        for offset in (0..bytes.min(MOST_COPIED_BYTES)).step_by(size_of::<i32>()) {
+            self.memory.insert(address.plus(offset), Term::default());
+        }
+    }
+
     fn write(&mut self, address: Term, value: Term, ty: Type) {
         match is_aggregate(ty) {
             true => self.copy(address, value, Some(self.module.size_of(ty) as i64)),

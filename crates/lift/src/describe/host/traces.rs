@@ -427,6 +427,9 @@ impl Tracer<'_> {
         } else if is_block_copy(call) || call.calls("_FortranAMoveAlloc") {
             let (to, from, bytes) = (argument(0), argument(1), argument(2).as_number());
             self.machine.copy(to, from, bytes.filter(|_| is_block_copy(call)));
+        } else if call.calls("llvm.memset.") && call.operand(1).is_zero() {
+            let (address, bytes) = (argument(0), argument(2).as_number());
+            self.machine.clear(address, bytes.unwrap_or(0));
         } else if call.calls(LAUNCH) {
             self.launch(frame, call);
         } else if call.calls(RUN) {

@@ -224,13 +224,14 @@ impl Chains {
         may_start && is_awake || may_follow || !self.is_empty() && request.launch.exchange.is_null()
     }
 
-    /// Takes a launch, and gets the request's parameters ready. False if the kernel need not be launched.
+    /// Takes a launch, and gets the request's parameters ready. False if the kernel need not be launched. It `is_watched`
+    /// if a guard or a clock is going to ask for it.
     pub fn take(
         &mut self,
         work: &Work,
         request: &Request,
         (members, arguments): (&[Value], Vec<Argument>),
-        (leeway, is_guarded): (Leeway, bool),
+        (leeway, is_watched): (Leeway, bool),
     ) -> Result<bool> {
         self.move_to(work)?;
         arguments.iter().filter(|each| each.is_written).for_each(|each| self.store.structures.note_write(&each.array));
@@ -242,7 +243,7 @@ impl Chains {
         let launches: Vec<Held> =
             held::stages(stage).map(|stage| Held::of(stage, request, members, arguments.clone())).collect();
         launches.iter().for_each(|launch| self.watch(work, launch));
-        let may_wait = |chains: &Self| is_guarded || chains.waits_for_clock();
+        let may_wait = |chains: &Self| is_watched || chains.waits_for_clock();
         if self.are_answered(work, &launches)? {
             return if may_wait(self) { Ok(false) } else { self.drain(work).map(|()| false) };
         }

@@ -20,6 +20,8 @@ const WANTED_TILES: u64 = 96;
 /// A tile has at least and at most so many rows, and so many times those that its gang goes through besides.
 const FEWEST_ROWS: [u64; 2] = [16, 3];
 const MOST_ROWS: [u64; 2] = [40, 5];
+/// For each multiprocessor, where each takes many tiles.
+const RESIDENT_GANGS: u64 = 32;
 const MOST_GANGS: u64 = 65_535;
 /// What a byte of an array's edges costs to copy, in bytes of a plain sweep.
 const EDGE_COST: i64 = 4;
@@ -129,8 +131,10 @@ impl Debt {
 /// The rows of a tile, and the gangs.
 fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64; AXES])> {
     let [across, deep, along] = lengths.map(|length| length as u64);
-    let side_by_side = [across.div_ceil(chain.tile[0]), deep.div_ceil(chain.tile[1])];
-    let wanted = WANTED_TILES * (work.device().traits() & traits::MULTIPROCESSORS).max(1);
+    let multiprocessors = (work.device().traits() & traits::MULTIPROCESSORS).max(1);
+    let most_across = if chain.deals_tiles == 0 { u64::MAX } else { RESIDENT_GANGS * multiprocessors };
+    let side_by_side = [across.div_ceil(chain.tile[0]).min(most_across), deep.div_ceil(chain.tile[1])];
+    let wanted = WANTED_TILES * multiprocessors;
     let [fewest, most] = [FEWEST_ROWS, MOST_ROWS].map(|[rows, factor]| rows.max(factor * chain.extra_rows));
     let rows = (along * side_by_side[0] * side_by_side[1] / wanted).clamp(fewest, most);
     // One warp adds up what all tiles give for each of several reductions.
