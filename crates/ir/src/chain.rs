@@ -85,7 +85,7 @@ pub enum Event {
 pub enum Cause {
     /// Or a clock.
     Wait,
-    /// Of some arrays, which are unlikely to be work arrays.
+    /// Or anything else that is unlikely to ask for a work array.
     Copy,
     /// Anything may be read.
     Unknown,

@@ -1,5 +1,4 @@
 // Chains form inside loops over tiles and sweeps that take turns, and outlast what a halo exchange does between them.
-// flags: -gpu=nofma
 // env: GW_CHAIN_CELLS=2048
 // devices: emu nvidia
 // unchecked: the checker turns chains off
@@ -7,6 +6,7 @@
 // info: kept on chip: scratch
 #include <acc_prof.h>
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,13 +31,13 @@ static void sweep(int n, int way, double *u, double *work)
         OVER(1, 0) AT(work, 0, 0) = AT(u, 0, 0) - AT(u, -1, 0);
         #pragma acc wait
         #pragma acc parallel loop collapse(2) present(u, work) if(on)
-        OVER(1, 1) AT(u, 0, 0) += 0.2 * (AT(work, 1, 0) - AT(work, 0, 0));
+        OVER(1, 1) AT(u, 0, 0) += 0.25 * (AT(work, 1, 0) - AT(work, 0, 0));
         break;
     case 2:
         #pragma acc parallel loop collapse(2) present(u, work) if(on)
         OVER(0, 1) AT(work, 0, 0) = AT(u, 0, 0) - AT(u, 0, -1);
         #pragma acc parallel loop collapse(2) present(u, work) if(on)
-        OVER(1, 1) AT(u, 0, 0) += 0.2 * (AT(work, 0, 1) - AT(work, 0, 0));
+        OVER(1, 1) AT(u, 0, 0) += 0.25 * (AT(work, 0, 1) - AT(work, 0, 0));
     }
 }
 
@@ -50,23 +50,34 @@ static void exchange(int n, double *u, double *edge)
     #pragma acc host_data use_device(edge) if(on)
     assert(edge);
     #pragma acc update self(edge[0:n], u[n:n]) if(on)
-    for (int i = 0; i < n; i++) u[i] = u[n + i] + 0.1 * edge[i];
+    for (int i = 0; i < n; i++) u[i] = u[n + i] + 0.125 * edge[i];
     #pragma acc update device(u[0:n]) if(on)
 }
 
-// Along a line, with a work array that lasts for one call.
-static double relax(int cells, const double *u, double *v)
+// With a work array that lasts for one call.
+static void relax(int n, const double *u, double *v)
 {
-    double most = 0, *scratch = malloc(cells * sizeof *scratch);
-    #pragma acc data create(scratch[0:cells]) present(u, v) if(on)
+    double *scratch = malloc(n * n * sizeof *scratch);
+    #pragma acc data create(scratch[0:n * n]) present(u, v) if(on)
     {
-        #pragma acc parallel loop if(on)
-        for (int p = 0; p < cells; p++) scratch[p] = u[p] - v[p];
-        #pragma acc parallel loop reduction(max:most) if(on)
-        for (int p = 0; p < cells - 1; p++) v[p] += scratch[p + 1] / 2, most = scratch[p] > most ? scratch[p] : most;
+        #pragma acc parallel loop collapse(2) if(on)
+        OVER(0, 0) AT(scratch, 0, 0) = AT(u, 0, 0) - AT(v, 0, 0);
+        #pragma acc parallel loop collapse(2) if(on)
+        OVER(1, 1) AT(v, 0, 0) += AT(scratch, 1, 1) / 2;
     }
     free(scratch);
-    return most;
+}
+
+static void along_a_line(int cells, double *u, double *v, double *largest)
+{
+    for (int step = 0; step < STEPS; step++) {
+        double most = 0;
+        #pragma acc parallel loop present(u, v) if(on)
+        for (int p = 1; p < cells - 1; p++) v[p] = (u[p - 1] + u[p + 1]) / 2;
+        #pragma acc parallel loop present(u, v) reduction(max:most) if(on)
+        for (int p = 1; p < cells - 1; p++) most = fmax(most, v[p] - u[p]), u[p] = v[p];
+        largest[step] = most;
+    }
 }
 
 static double *simulate(void)
@@ -78,11 +89,17 @@ static double *simulate(void)
         #pragma acc enter data copyin(a[0:cells]) if(on)
     }
     *tile = (struct Tile){all, all + cells, all + 2 * cells, all + 3 * cells};
+    along_a_line(cells, tile->u, tile->v, all + ARRAYS * cells);
+    #pragma acc update self(all[cells:cells]) if(on)
+    assert(!on || passes > 0);
+    passes = 0;
     for (int step = 0; step < STEPS; step++, way = 3 - way) {
         for (int t = 0; t < tiles; t++) sweep(n, way, tile[t].u, tile[t].work);
         for (int t = 0; t < tiles; t++) exchange(n, tile[t].u, tile[t].edge);
-        all[ARRAYS * cells + step] = relax(cells, tile->u, tile->v);
+        relax(n, tile->u, tile->v);
     }
+    // Two in each step, and a few that pay debts.
+    assert(!on || 2 * STEPS <= passes && passes <= 2 * STEPS + 2);
     for (double *a = all; a < all + ARRAYS * cells; a += cells) {
         #pragma acc exit data copyout(a[0:cells]) if(on)
     }
@@ -96,6 +113,4 @@ int main(void)
     on = 1;
     acc_prof_register(acc_ev_enqueue_launch_end, count, acc_reg);
     assert(!memcmp(simulate(), wanted, (ARRAYS * n * n + STEPS) * sizeof *wanted));
-    // Two in each step, and a few that pay debts.
-    assert(2 * STEPS <= passes && passes <= 2 * STEPS + 3);
 }

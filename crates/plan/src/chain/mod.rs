@@ -102,12 +102,13 @@ fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
         let (wrapped, shorter) = planner.plan();
         chosen.extend(wrapped.into_iter().filter(|each| each.has_ghosts() && shorter < WRAPPED_SHARE * time));
     }
-    let is_left_out = |each: Member| {
+    // A copy in no chain can be left out only while no array is in a second buffer.
+    let is_left_out = |each: &Member| {
         kernels[each.kernel].alternates && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
     };
-    let is_copy = |event: &&Event| matches!(event, Event::Launch { kernel, .. } if kernels[*kernel].alternates);
-    let mut copies = (0..planner.step()).filter(|&event| is_copy(&planner.events[event]));
-    if copies.any(|event| planner.member(event).is_none_or(is_left_out)) { Vec::new() } else { chosen }
+    let copies = (0..planner.step()).filter_map(|event| planner.member(event)).filter(is_left_out);
+    let lost: f64 = copies.map(|each| cost::apart(each.stage)).sum();
+    if lost > chosen.iter().map(Choice::gain).sum() { Vec::new() } else { chosen }
 }
 
 /// A fused kernel is taken to cost `discount` times what the model says.

@@ -3,6 +3,7 @@
 use crate::Unit;
 use crate::accesses::members::Pointers;
 use crate::code::model::{Directive, Kernel, Work};
+use gangway_abi::data::Action;
 use gangway_front::table::{Kind, Meaning};
 use gangway_llvm::{Builder, Module, Type, Value};
 
@@ -13,6 +14,8 @@ pub(super) const LAUNCH: &str = "gw.event.launch";
 pub(super) const BREAK: &str = "gw.event.break";
 /// `(i64 line)`
 pub(super) const WAIT: &str = "gw.event.wait";
+/// `(i64 line, ptr base...)`: a `data` construct ends, and frees these unless they were present.
+pub(super) const END: &str = "gw.event.end";
 /// `(ptr control, {i64 input, value}...)`
 pub(super) const RUN: &str = "gw.event.run";
 /// `(ptr placeholder, ptr base)`: a clause's addresses stand for its variable's.
@@ -57,10 +60,16 @@ impl Events {
                         );
                     }
                 }
-                (None, Kind::Data { .. } | Kind::Declare) => {}
+                (None, Kind::Data { .. } | Kind::Declare) => {
+                    let made = directive.clauses.iter().filter(|each| each.action != Action::Present);
+                    let arguments = Vec::from_iter([line].into_iter().chain(made.map(|each| each.base)));
+                    for &end in directive.ends.iter().filter(|_| arguments.len() > 1) {
+                        events.add(unit.module, &Builder::before(end), END, &arguments);
+                    }
+                }
                 (None, Kind::Wait) => events.add(unit.module, &at, WAIT, &[line]),
                 (None, kind) => {
-                    let only_copies = matches!(kind, Kind::Update | Kind::EnterData | Kind::ExitData);
+                    let only_copies = matches!(kind, Kind::Update | Kind::EnterData | Kind::ExitData | Kind::HostData);
                     events.add(unit.module, &at, BREAK, &[line, Value::bool(only_copies)]);
                 }
             }

@@ -26,6 +26,11 @@ impl Term {
         (self.root == 0).then_some(self.offset)
     }
 
+    /// Whether its unknown quantity came up after another's.
+    pub fn is_newer(self, other: Self) -> bool {
+        self.root > other.root
+    }
+
     fn plus(self, bytes: i64) -> Self {
         Self { offset: self.offset.wrapping_add(bytes), ..self }
     }

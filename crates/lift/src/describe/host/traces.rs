@@ -1,6 +1,6 @@
 //! Guessing which launches follow which, and with what arrays, by taking one likely path through the host's code.
 
-use super::events::{self, BREAK, LAUNCH, RUN, SAME, WAIT};
+use super::events::{self, BREAK, END, LAUNCH, RUN, SAME, WAIT};
 use super::machine::{Frame, Machine, Term, fixed_number};
 use crate::code::effects::{self, is_inert, may_use_globals};
 use crate::code::memory::is_block_copy;
@@ -70,7 +70,7 @@ fn leading_up_to(mut pending: Vec<Value>) -> (Vec<Function>, HashMap<Function, V
 pub fn of_interest(module: &Module) -> HashSet<Value> {
     let foreign = module.functions().into_iter().filter(|&each| is_foreign(each)).flat_map(Function::call_sites);
     let (mut pending, _) =
-        leading_up_to([LAUNCH, RUN, BREAK, WAIT].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect());
+        leading_up_to([LAUNCH, RUN, BREAK, WAIT, END].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect());
     let is_short = |each: &Function| !each.is_declaration() && each.instructions().len() <= MOST_HELPER_INSTRUCTIONS;
     let is_exported = |each: &Function| each.value().linkage() == gangway_llvm::Linkage::LLVMExternalLinkage;
     pending.extend(
@@ -124,8 +124,10 @@ pub fn of(module: &Module, extent: Extent, steps: usize) -> Vec<Paths> {
     let mut search = Search { shapes: HashMap::new(), budget: FILE_BUDGET };
     let mut loops: Vec<NaturalLoop> = file.launchers.iter().flat_map(|&function| Cfg::new(function).loops()).collect();
     loops.retain(|each| file.launches(each));
-    let mut is_over_tiles =
-        |each: &NaturalLoop| shares_no_arrays(&search.trace(&file, each.header.function(), Some(each), (TELLING_STEPS, 0)).0);
+    let mut is_over_tiles = |each: &NaturalLoop| {
+        let trace = |path: usize| search.trace(&file, each.header.function(), Some(each), (TELLING_STEPS, path)).0;
+        [0, (1 << PATH_BITS) - 1].into_iter().map(trace).all(|trace| shares_no_arrays(&trace))
+    };
     file.tile_loops = loops.extract_if(.., |each| is_over_tiles(each)).map(|each| each.header).collect();
     let mut all: Vec<Paths> = loops.iter().map(|each| search.paths(&file, each.header.function(), Some(each), steps)).collect();
 
@@ -152,7 +154,7 @@ fn shares_no_arrays(trace: &Trace) -> bool {
         written.extend(launches.flatten().filter(|each| each.is_written).map(|each| each.array));
         is_apart
     };
-    trace.iter().all(is_apart) && trace.len() == TELLING_STEPS && !written.is_empty()
+    trace.iter().all(is_apart) && trace.len() == TELLING_STEPS
 }
 
 impl Search {
@@ -167,6 +169,7 @@ impl Search {
             numbers: HashMap::new(),
             forks: Forks { path, met: Vec::new() },
             is_async: false,
+            step_start: None,
             steps,
             allowance: self.budget.min(TRACE_BUDGET),
             instructions: 0,
@@ -242,6 +245,8 @@ struct Tracer<'a> {
     forks: Forks,
     /// Of the last launch.
     is_async: bool,
+    /// What is newer than this has been allocated in the step.
+    step_start: Option<Term>,
     steps: usize,
     allowance: usize,
     instructions: usize,
@@ -280,6 +285,7 @@ impl Tracer<'_> {
                 let steps = if self.instructions > LONG_TRACE.0 { self.steps.min(LONG_TRACE.1) } else { self.steps };
                 (self.trace.len() < steps + 2).then_some(())?;
                 visits.clear();
+                self.step_start = Some(self.machine.fresh());
             }
             let is_entered = |each: &&NaturalLoop| each.header == block && previous.is_none_or(|it| !each.blocks.contains(&it));
             if let Some(entered) = shape.loops.iter().find(is_entered) {
@@ -338,11 +344,16 @@ impl Tracer<'_> {
             && let Some(&exit) = choices.iter().find(|next| !inner.blocks.contains(next))
         {
             let launches = self.file.launches(inner);
-            if known.is_none() && self.file.tile_loops.contains(&inner.header) {
-                let is_ahead = count == 1 && branch.block() == inner.header && !self.file.launching[&exit.function()].contains(&inner.header);
+            if launches && known.is_none() {
+                // One iteration shows which arrays it uses.
+                let has_launched = self.file.launching[&exit.function()].contains(&inner.header);
+                let is_ahead = count == 1 && branch.block() == inner.header && !has_launched;
+                if !self.file.tile_loops.contains(&inner.header) {
+                    self.record(Event::Break { line: branch.line(), cause: Cause::Copy });
+                }
                 return choices.iter().copied().find(|next| is_ahead && inner.blocks.contains(next)).or(Some(exit));
             }
-            if launches && known != Some(exit) && (known.is_none() || count > MOST_INNER_TRIPS) {
+            if launches && known != Some(exit) && count > MOST_INNER_TRIPS {
                 self.record(Event::Break { line: branch.line(), cause: Cause::Unknown });
                 return Some(exit);
             }
@@ -437,6 +448,11 @@ impl Tracer<'_> {
         } else if call.calls(BREAK) {
             let line = call.operand(0).as_int().unwrap_or(0) as u32;
             self.record(Event::Break { line, cause: if call.operand(1).is_zero() { Cause::Unknown } else { Cause::Copy } });
+        } else if call.calls(END) {
+            let start = self.step_start;
+            if (1..call.arguments().len()).any(|index| start.is_some_and(|start| argument(index).is_newer(start))) {
+                self.record(Event::Break { line: call.operand(0).as_int().unwrap_or(0) as u32, cause: Cause::Copy });
+            }
         } else if call.calls(WAIT) {
             if self.is_async {
                 self.record(Event::Break { line: call.operand(0).as_int().unwrap_or(0) as u32, cause: Cause::Wait });

@@ -39,6 +39,21 @@ impl Mirror {
 
 pub struct Mirrors(Vec<Mirror>);
 
+/// A copy, from one of an array's places to the other, of what lies around some rows.
+pub struct Edges(Exchange);
+
+impl Edges {
+    pub fn bytes(&self) -> usize {
+        (self.0.words - rows::count(&self.0.skipped)) as usize * WORD_BYTES
+    }
+
+    pub fn submit(&mut self, work: &Work, kernel: &'static Kernel) -> Result {
+        let bytes = self.bytes();
+        let launch = Launch { trips: [(bytes / WORD_BYTES) as i64, ABSENT, ABSENT], ..Launch::PLAIN };
+        work.submit(&Request::new(kernel, (&raw mut self.0).cast(), &launch, work.queue), Some(2 * bytes))
+    }
+}
+
 pub fn moved(range: &Range<usize>, offset: usize) -> Range<usize> {
     range.start.wrapping_add(offset)..range.end.wrapping_add(offset)
 }
@@ -97,40 +112,26 @@ impl Mirrors {
         }
     }
 
-    /// Moves an array to its other place, but for the words that a pass is to store there. Gives the bytes copied.
-    pub fn swap(
-        &mut self,
-        work: &Work,
-        (chain, exchange): (usize, &'static Kernel),
-        array: &Range<usize>,
-        mut stored: Vec<Rows>,
-    ) -> Result<usize> {
-        let Some(mirror) = self.0.iter_mut().find(|mirror| mirror.home == *array) else { return Ok(0) };
+    /// Moves an array to its other place. Gives the copies that takes, of all but the words that a pass is to store there.
+    pub fn swap(&mut self, chain: usize, array: &Range<usize>, mut stored: Vec<Rows>) -> Vec<Edges> {
+        let Some(mirror) = self.0.iter_mut().find(|mirror| mirror.home == *array) else { return Vec::new() };
         let starts = [mirror.is_away, !mirror.is_away].map(|is_away| array.start.wrapping_add(mirror.offset(is_away)));
         (mirror.is_away, mirror.chain) = (!mirror.is_away, chain);
         stored.sort_by_key(|rows| rows.first);
         if stored == mirror.differing {
-            return Ok(0);
+            return Vec::new();
         }
-        let (mut start, mut copied_words) = (0, 0);
+        let (mut start, mut copies) = (0, Vec::new());
         let ends = stored.iter().skip(1).map(|next| next.first).chain([(array.len() / WORD_BYTES) as u64]);
         for (rows, end) in stored.iter().zip(ends) {
             let (words, skipped) = (end - start, Rows { first: rows.first - start, ..*rows });
             let [source, target] = starts.map(|first| (first + start as usize * WORD_BYTES) as *mut u32);
             let copied = Rows { width: words, row_pitch: words, plane_pitch: words, ..rows::NONE };
-            let mut parameters = Exchange { header: NO_HEADER, source, target, words, skipped, copied };
-            let count = words - rows::count(rows);
-            if count > 0 {
-                let launch = Launch { trips: [count as i64, ABSENT, ABSENT], ..Launch::PLAIN };
-                work.submit(
-                    &Request::new(exchange, (&raw mut parameters).cast(), &launch, work.queue),
-                    Some(2 * count as usize * WORD_BYTES),
-                )?;
-            }
-            (start, copied_words) = (end, copied_words + count as usize);
+            copies.push(Edges(Exchange { header: NO_HEADER, source, target, words, skipped, copied }));
+            start = end;
         }
         mirror.differing = stored;
-        Ok(copied_words * WORD_BYTES)
+        copies.into_iter().filter(|edges| edges.bytes() > 0).collect()
     }
 
     /// Moves all of an array to its other place.

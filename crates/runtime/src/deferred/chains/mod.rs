@@ -212,7 +212,7 @@ impl Chains {
         Ok(())
     }
 
-    /// Whether a launch is for [`Self::take`]. A copy that is in no chain is better left out.
+    /// Whether a launch is for [`Self::take`].
     pub fn wants(&mut self, request: &Request, may_start: bool) -> bool {
         let mut is_awake = false;
         for chain in stage_of(request).into_iter().flat_map(held::chains) {
@@ -220,8 +220,7 @@ impl Chains {
             account.pass_by();
             is_awake |= !account.is_resting() && chain.is_probe == 0;
         }
-        let may_follow = stage_of(request).is_some() && (self.holds_launches() || self.history.is_some());
-        may_start && is_awake || may_follow || !self.is_empty() && request.launch.exchange.is_null()
+        may_start && is_awake || !self.is_empty()
     }
 
     /// Takes a launch, and gets the request's parameters ready. False if the kernel need not be launched. It `is_watched`

@@ -23,6 +23,8 @@ const MOST_ROWS: [u64; 2] = [40, 5];
 /// For each multiprocessor, where each takes many tiles.
 const RESIDENT_GANGS: u64 = 32;
 const MOST_GANGS: u64 = 65_535;
+/// The regions for which different loops use one work array are likely to differ by no more cells at each end.
+const RIM: i32 = 2;
 /// What a byte of an array's edges costs to copy, in bytes of a plain sweep.
 const EDGE_COST: i64 = 4;
 
@@ -91,6 +93,13 @@ fn key(chain: &Chain) -> usize {
 
 fn count(region: Region) -> i64 {
     lengths(region).into_iter().map(|length| length.max(0)).fold(1, i64::saturating_mul)
+}
+
+fn middle(mut region: Region) -> Region {
+    for axis in (0..AXES).filter(|&axis| lengths(region)[axis] > 2 * i64::from(RIM)).collect::<Vec<_>>() {
+        (region.low[axis], region.high[axis]) = (region.low[axis] + RIM, region.high[axis] - RIM);
+    }
+    region
 }
 
 fn bytes_of<T>(record: &T) -> &[u8] {
@@ -299,7 +308,8 @@ impl Store {
             }
         }
         // Other loops may be using its work arrays for regions of their own, which are likely to take in the middle.
-        let core = Some(inner).filter(|_| is_whole && !is_guess && self.account(chain).has_paid());
+        let core = Some(middle(inner)).filter(|_| is_whole && !is_guess && self.account(chain).has_paid());
+        let inner = core.unwrap_or(inner);
         let traffic = self.traffic(proof, (stored, core), &swapped, certain);
         let pass = Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0, work: 0 };
         let mut fused =
@@ -308,12 +318,17 @@ impl Store {
         self.clear_debts(work, &traffic, &swapped)?;
         let arrays = || proof.extents.iter().map(|extent| &extent.array).chain(&proof.others);
         self.structures.restore(work, |address| arrays().any(|array| array.contains(&address)))?;
-        let mut extra_bytes = 0;
+        let mut edges = Vec::new();
         for array in &swapped {
             let own = proof.extents.iter().filter(|extent| extent.array == *array);
             let rows = own.filter_map(|extent| Some(extent.cells(extent.written?).rows)).collect();
-            extra_bytes +=
-                EDGE_COST * self.mirrors.swap(work, (key(chain), held::kernels(chain)[1]), array, rows)? as i64;
+            edges.extend(self.mirrors.swap(key(chain), array, rows));
+        }
+        let mut extra_bytes = EDGE_COST * edges.iter().map(|each| each.bytes() as i64).sum::<i64>();
+        let mut copy_edges = || edges.drain(..).try_for_each(|mut each| each.submit(work, held::kernels(chain)[1]));
+        // Otherwise they follow the pass, for which the device may be waiting.
+        if proof.extents.iter().any(|extent| extent.ghosts.is_some()) {
+            copy_edges()?;
         }
         for extent in proof
             .extents
@@ -328,6 +343,7 @@ impl Store {
             owed.into_iter().partition(|each| is_whole && (is_guess || account.may_owe(each.field)));
         let rims = if core.is_some() && !owed.is_empty() { store::RIMS } else { 0 };
         fused.submit(work, store::RESULTS | rims, &kept, bytes)?;
+        copy_edges()?;
         extra_bytes += if is_whole { total_bytes(&kept) } else { 0 };
         let inputs = inputs.into_iter().map(|(input, _)| input).collect();
         let debt = (!owed.is_empty()).then(|| Debt { pass: fused, owed, inputs, spared_bytes: 0 });
