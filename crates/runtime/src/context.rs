@@ -83,7 +83,11 @@ impl Context {
     /// Device memory for the program's own use, for which second buffers make room.
     pub fn allocate(&self, bytes: usize) -> Result<Option<usize>> {
         let address = self.device.allocate(bytes, Queue::Sync)?;
-        if address.is_some() { Ok(address) } else { settle_chains().and_then(|()| self.device.allocate(bytes, Queue::Sync)) }
+        if address.is_some() {
+            Ok(address)
+        } else {
+            settle_chains().and_then(|()| self.device.allocate(bytes, Queue::Sync))
+        }
     }
 
     pub fn expect_copies(&self) {

@@ -325,7 +325,12 @@ pub unsafe fn launch(
         }
         return with_chains(|chains| {
             let runs_now = !is_only_thread()
-                || chains.take(work, request, (&values, arguments), (leeway, permission.is_guarded || may_lag(work.origin)))?;
+                || chains.take(
+                    work,
+                    request,
+                    (&values, arguments),
+                    (leeway, permission.is_guarded || may_lag(work.origin)),
+                )?;
             if runs_now { submit(work).map(|()| true) } else { Ok(true) }
         });
     }

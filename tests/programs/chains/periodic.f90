@@ -4,7 +4,7 @@
 ! devices: emu nvidia
 ! unchecked: the checker turns chains off
 ! info: Chain of lines 19, 20, 21, 22, 31, 37, 3 steps in a pass
-! count: launch=203
+! count: launch=201
 module grids
   implicit none
   logical :: on

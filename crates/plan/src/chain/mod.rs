@@ -212,7 +212,11 @@ impl<'a> Planner<'a> {
         let mut best = BTreeMap::from([(stop, (0.0, None))]);
         for start in (first..stop).rev() {
             let total = |end: usize| {
-                let gain = *self.gains.borrow_mut().entry((start, end)).or_insert_with(|| Some(self.fuse(start, end, 1)?.gain()));
+                let gain = *self
+                    .gains
+                    .borrow_mut()
+                    .entry((start, end))
+                    .or_insert_with(|| Some(self.fuse(start, end, 1)?.gain()));
                 Some((gain? + best[&end].0, Some(end)))
             };
             let skipped = (best[&(start + 1)].0, None);

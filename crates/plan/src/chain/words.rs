@@ -9,7 +9,8 @@ pub fn show(kernels: &[Candidate], traces: &[Paths]) -> String {
     let event = |event: &Event| match event {
         Event::Break { line, cause } => format!(" {cause:?}:{line}"),
         Event::Launch { kernel, arguments, .. } => {
-            let arrays = arguments.iter().map(|each| format!("{}{}", each.array, if each.is_written { "!" } else { "" }));
+            let arrays =
+                arguments.iter().map(|each| format!("{}{}", each.array, if each.is_written { "!" } else { "" }));
             let Candidate { line, stage, .. } = &kernels[*kernel];
             let kind = stage.as_ref().map_or("Other".into(), |stage| format!("{:?}", stage.kind));
             format!(" {kind}:{line}({})", Vec::from_iter(arrays).join(" "))

@@ -62,7 +62,8 @@ fn is_sum_or_product(value: Value) -> bool {
 
 /// Those, and the parts of a trip count that keep it from being negative.
 fn is_host_term(value: Value) -> bool {
-    let is_sign = |test: Value| test.is(Opcode::LLVMICmp) && test.operand(0).is_zero() && test.operand(1).ty() == Type::i64();
+    let is_sign =
+        |test: Value| test.is(Opcode::LLVMICmp) && test.operand(0).is_zero() && test.operand(1).ty() == Type::i64();
     let is_trips = value.is(Opcode::LLVMSelect) && is_sign(value.operand(0)) && value.operand(2).is_zero();
     is_sum_or_product(value) || value.is_instruction() && (is_trips || is_sign(value))
 }

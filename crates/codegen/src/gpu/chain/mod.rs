@@ -80,7 +80,9 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
     let totals: Vec<Value> = gang.reductions().map(|(_, each)| at.local(leaf(each).ty)).collect();
     let work_on_tile = |gang: &Gang, totals_so_far: bool| {
         let walk = |is_inner: bool| {
-            for ((value, &to), (_, each)) in walk::along_tile(gang, is_inner).into_iter().zip(&totals).zip(gang.reductions()) {
+            for ((value, &to), (_, each)) in
+                walk::along_tile(gang, is_inner).into_iter().zip(&totals).zip(gang.reductions())
+            {
                 let add = || leaf(each).combine(module, at, each.op, at.load(value.ty(), to), value);
                 at.store(if totals_so_far { add() } else { value }, to);
             }

@@ -225,7 +225,9 @@ impl Walk<'_> {
         }
         let at = gang.at;
         if !results.is_empty() {
-            at.when(gang.stores(store::RESULTS), || results.iter().for_each(|&(index, part)| self.store(index, turn, part)));
+            at.when(gang.stores(store::RESULTS), || {
+                results.iter().for_each(|&(index, part)| self.store(index, turn, part))
+            });
         }
         let kinds = if self.is_inner { store::WORK } else { store::WORK | store::RIMS };
         let store_work = |&(index, field, region): &(usize, usize, i64)| {

@@ -81,7 +81,14 @@ impl Events {
         self.0.push(at.call(module.declare(name, Type::variadic_function(Type::void(), &[])), arguments));
     }
 
-    fn launch(&mut self, unit: &Unit, at: &Builder, kernel: &Kernel, (line, number): (Value, Option<i64>), is_async: bool) {
+    fn launch(
+        &mut self,
+        unit: &Unit,
+        at: &Builder,
+        kernel: &Kernel,
+        (line, number): (Value, Option<i64>),
+        is_async: bool,
+    ) {
         let Some((pointers, number)) = Pointers::of(unit, kernel).zip(number) else {
             return self.add(unit.module, at, LAUNCH, &[line]);
         };

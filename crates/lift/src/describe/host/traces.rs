@@ -69,8 +69,9 @@ fn leading_up_to(mut pending: Vec<Value>) -> (Vec<Function>, HashMap<Function, V
 /// The functions of a file that a trace of its program may go through, and the globals whose values it may use.
 pub fn of_interest(module: &Module) -> HashSet<Value> {
     let foreign = module.functions().into_iter().filter(|&each| is_foreign(each)).flat_map(Function::call_sites);
-    let (mut pending, _) =
-        leading_up_to([LAUNCH, RUN, BREAK, WAIT, END].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect());
+    let (mut pending, _) = leading_up_to(
+        [LAUNCH, RUN, BREAK, WAIT, END].iter().flat_map(|it| events::all(module, it)).chain(foreign).collect(),
+    );
     let is_short = |each: &Function| !each.is_declaration() && each.instructions().len() <= MOST_HELPER_INSTRUCTIONS;
     let is_exported = |each: &Function| each.value().linkage() == gangway_llvm::Linkage::LLVMExternalLinkage;
     pending.extend(
@@ -129,7 +130,8 @@ pub fn of(module: &Module, extent: Extent, steps: usize) -> Vec<Paths> {
         [0, (1 << PATH_BITS) - 1].into_iter().map(trace).all(|trace| shares_no_arrays(&trace))
     };
     file.tile_loops = loops.extract_if(.., |each| is_over_tiles(each)).map(|each| each.header).collect();
-    let mut all: Vec<Paths> = loops.iter().map(|each| search.paths(&file, each.header.function(), Some(each), steps)).collect();
+    let mut all: Vec<Paths> =
+        loops.iter().map(|each| search.paths(&file, each.header.function(), Some(each), steps)).collect();
 
     let number = |event: &Event| if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None };
     let looping: HashSet<usize> = all.iter().flatten().flatten().flatten().filter_map(number).collect();
@@ -149,7 +151,8 @@ pub fn of(module: &Module, extent: Extent, steps: usize) -> Vec<Paths> {
 fn shares_no_arrays(trace: &Trace) -> bool {
     let mut written = HashSet::new();
     let is_apart = |step: &Vec<Event>| {
-        let launches = step.iter().filter_map(|it| if let Event::Launch { arguments, .. } = it { Some(arguments) } else { None });
+        let launches =
+            step.iter().filter_map(|it| if let Event::Launch { arguments, .. } = it { Some(arguments) } else { None });
         let is_apart = launches.clone().flatten().all(|each| !written.contains(&each.array));
         written.extend(launches.flatten().filter(|each| each.is_written).map(|each| each.array));
         is_apart
@@ -159,7 +162,13 @@ fn shares_no_arrays(trace: &Trace) -> bool {
 
 impl Search {
     /// With how many paths there are among the branches that it has met.
-    fn trace(&mut self, file: &File, function: Function, target: Option<&NaturalLoop>, (steps, path): (usize, usize)) -> (Trace, usize) {
+    fn trace(
+        &mut self,
+        file: &File,
+        function: Function,
+        target: Option<&NaturalLoop>,
+        (steps, path): (usize, usize),
+    ) -> (Trace, usize) {
         let mut tracer = Tracer {
             file,
             shapes: &mut self.shapes,
@@ -287,7 +296,8 @@ impl Tracer<'_> {
                 visits.clear();
                 self.step_start = Some(self.machine.fresh());
             }
-            let is_entered = |each: &&NaturalLoop| each.header == block && previous.is_none_or(|it| !each.blocks.contains(&it));
+            let is_entered =
+                |each: &&NaturalLoop| each.header == block && previous.is_none_or(|it| !each.blocks.contains(&it));
             if let Some(entered) = shape.loops.iter().find(is_entered) {
                 visits.retain(|block, _| !entered.blocks.contains(block));
             }
@@ -447,7 +457,10 @@ impl Tracer<'_> {
             self.run_control(frame, call);
         } else if call.calls(BREAK) {
             let line = call.operand(0).as_int().unwrap_or(0) as u32;
-            self.record(Event::Break { line, cause: if call.operand(1).is_zero() { Cause::Unknown } else { Cause::Copy } });
+            self.record(Event::Break {
+                line,
+                cause: if call.operand(1).is_zero() { Cause::Unknown } else { Cause::Copy },
+            });
         } else if call.calls(END) {
             let start = self.step_start;
             if (1..call.arguments().len()).any(|index| start.is_some_and(|start| argument(index).is_newer(start))) {

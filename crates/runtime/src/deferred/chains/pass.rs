@@ -20,8 +20,10 @@ const WANTED_TILES: u64 = 96;
 /// A tile has at least and at most so many rows, and so many times those that its gang goes through besides.
 const FEWEST_ROWS: [u64; 2] = [16, 3];
 const MOST_ROWS: [u64; 2] = [40, 5];
-/// For each multiprocessor, where each takes many tiles.
-const RESIDENT_GANGS: u64 = 32;
+/// The gangs of a light kernel that a multiprocessor holds at once.
+const RESIDENT_GANGS: u64 = 24;
+/// With fewer tiles along the third axis, their number cannot be made to fit whole waves of gangs.
+const FEWEST_LAYERS: u64 = 8;
 const MOST_GANGS: u64 = 65_535;
 /// The regions for which different loops use one work array are likely to differ by no more cells at each end.
 const RIM: i32 = 2;
@@ -146,9 +148,13 @@ fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64;
     let wanted = WANTED_TILES * multiprocessors;
     let [fewest, most] = [FEWEST_ROWS, MOST_ROWS].map(|[rows, factor]| rows.max(factor * chain.extra_rows));
     let rows = (along * side_by_side[0] * side_by_side[1] / wanted).clamp(fewest, most);
-    // One warp adds up what all tiles give for each of several reductions.
+    // One warp adds up what all tiles give for each reduction, so there should be few.
     let rows = if chain.period > 0 {
         (3 * rows).min(fewest.max(along * side_by_side[0] * side_by_side[1] / wanted * 2))
+    } else if chain.scratch_bytes > 0 {
+        let waves = if chain.is_probe != 0 { 1 } else { 2 };
+        let layers = waves * RESIDENT_GANGS * multiprocessors / (side_by_side[0] * side_by_side[1]);
+        if layers < FEWEST_LAYERS { rows } else { rows.max(along.div_ceil(layers)) }
     } else {
         rows
     };
@@ -159,7 +165,13 @@ fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64;
 
 impl Store {
     pub const fn new() -> Self {
-        Self { mirrors: Mirrors::new(), debts: Vec::new(), structures: Structures::new(), accounts: BTreeMap::new(), latest: 0 }
+        Self {
+            mirrors: Mirrors::new(),
+            debts: Vec::new(),
+            structures: Structures::new(),
+            accounts: BTreeMap::new(),
+            latest: 0,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -311,7 +323,8 @@ impl Store {
         let core = Some(middle(inner)).filter(|_| is_whole && !is_guess && self.account(chain).has_paid());
         let inner = core.unwrap_or(inner);
         let traffic = self.traffic(proof, (stored, core), &swapped, certain);
-        let pass = Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0, work: 0 };
+        let pass =
+            Pass { header: NO_HEADER, whole, inner, torus: proof.torus(), rows: rows as u32, stores: 0, work: 0 };
         let mut fused =
             Fused { chain, parameters: self.parameters(chain, &pass, &traffic.places, launches, proof), gangs };
 
