@@ -116,7 +116,7 @@ fn build(program: &Program, chains: &[Chain], settings: &Settings) -> Result<Com
     records.register(&[], &[]);
     drop(records);
     module.verify()?;
-    let (device, host) = (device.map(|module| module.bitcode()), HostModule::new(module, machine, &settings));
+    let (device, host) = (device.map(|module| module.bitcode()), HostModule::new(module, machine, settings));
     Ok(Compiled {
         host,
         device,

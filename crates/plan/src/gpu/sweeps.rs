@@ -12,6 +12,8 @@ use gangway_target::gpu::MOST_REGISTER_ARRAY_BYTES;
 /// Beyond this, joining costs more registers than it saves loads.
 const MOST_JOINED_INSTRUCTIONS: u32 = 600;
 
+type Ranked<'a> = Vec<(Reference<'a>, i64)>;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Join {
     pub loops: [LoopId; 2],
@@ -166,7 +168,7 @@ impl<'a> Joiner<'a> {
 
     /// For each access between the loops the rank after which it runs, and the lag that this needs. Ahead of the loops is
     /// the least rank, and behind them the greatest.
-    fn place_statements(&mut self) -> Option<(Vec<(Reference<'a>, i64)>, Option<i64>)> {
+    fn place_statements(&mut self) -> Option<(Ranked<'a>, Option<i64>)> {
         let (after, before) = (self.references(0).map(|it| it.id).max()?, self.references(1).map(|it| it.id).min()?);
         let between: Vec<Reference> =
             self.code.references().filter(|each| after < each.id && each.id < before).collect();
