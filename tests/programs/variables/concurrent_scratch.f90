@@ -72,8 +72,12 @@ contains
     type record
       integer :: tag, w(4)
     end type
+    type holder
+      integer, allocatable :: w(:)
+    end type
     type owner
       type(record), allocatable :: v
+      type(holder), allocatable :: h
     end type
     type(owner) :: g
     integer :: r(48), p, q
@@ -85,6 +89,13 @@ contains
       end do
     end do
     if (any(r([1, 17, 48]) /= [7, 11, 15])) error stop 8
+    allocate (g%h)
+    allocate (g%h%w(40))
+    do concurrent (p = 1:48)
+      g%h%w = p
+      r(p) = sum(g%h%w)
+    end do
+    if (any(r /= [(40 * p, p = 1, 48)])) error stop 9
   end subroutine
 
   subroutine number(v, count)

@@ -4,7 +4,7 @@ use super::{Binder, Pointer};
 use crate::code::memory::{Uses, or_zeros};
 use crate::code::model::{Body, Extent, Input};
 use crate::code::reduction::element_type;
-use crate::code::shape::Shape;
+use crate::code::shape::{Shape, Ty};
 use crate::flang::concurrent::{Nest, Sharing};
 use crate::flang::scratch_arguments;
 use crate::source::items;
@@ -111,23 +111,43 @@ impl Binder<'_> {
     }
 
     fn localise_components(&mut self, body: &Body, pointer: &Pointer, call: Value) {
-        let (module, Some(variable)) = (self.unit.module, &pointer.variable) else { return };
-        let mut loads = BTreeMap::<i64, Vec<Value>>::new();
-        for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
+        let Some(variable) = &pointer.variable else { return };
+        let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
+        self.localise_within(body, (call, &[]), (&variable.name, record), &[call]);
+    }
+
+    /// `holders` point to the structure that the pointers at the offsets `way` lead to, from the input `call`.
+    fn localise_within(
+        &mut self,
+        body: &Body,
+        (call, way): (Value, &[i64]),
+        (name, record): (&str, Ty),
+        holders: &[Value],
+    ) {
+        let (module, mut loads) = (self.unit.module, BTreeMap::<i64, Vec<Value>>::new());
+        let reads = holders.iter().flat_map(|&holder| self.field_reads(holder));
+        for (offset, read) in reads.filter(|(_, read)| read.ty().is_pointer()) {
             loads.entry(offset).or_default().push(read);
         }
-        let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
-        loads.retain(|_, loads| loads.iter().any(|&load| Uses::of(load).may_be_written()));
         for (offset, loads) in loads.into_iter().filter(|_| matches!(record.shape(), Shape::Record { .. })) {
             let Some((path, ty)) = record.handle_at(offset, "%") else { continue };
-            self.order_if_shared(&(variable.name.clone() + &path), &loads);
+            let (name, way) = (format!("{name}{path}"), [way, &[offset]].concat());
+            if let Shape::Pointer(inner) | Shape::Descriptor { element: inner, rank: 0 } = ty.shape() {
+                self.localise_within(body, (call, &way), (&name, inner), &loads);
+            }
+            if !loads.iter().any(|&load| Uses::of(load).may_be_written()) {
+                continue;
+            }
+            self.order_if_shared(&name, &loads);
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
             let at = Builder::before(body.function.entry().terminator());
-            // The variable may be an absent argument.
-            let handle = at.select(at.is_nonzero(call), at.offset_by(call, offset), Value::null());
-            let handle = or_zeros(module, &at, handle);
-            let base = at.load(Type::ptr(), handle);
+            // The variable may be an absent argument, and a component unallocated.
+            let (handle, base) = way.iter().fold((call, call), |(_, holder), &offset| {
+                let handle = at.select(at.is_nonzero(holder), at.offset_by(holder, offset), Value::null());
+                let handle = or_zeros(module, &at, handle);
+                (handle, at.load(Type::ptr(), handle))
+            });
             let (low, bytes) = items::described_span(&at, base, handle, ty.rank());
             loads.into_iter().for_each(|load| load.replace_and_erase(base));
             nest.localise(module, &[(base, low)], bytes, true);
