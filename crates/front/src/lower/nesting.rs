@@ -38,6 +38,12 @@ impl Builder {
             let is_combined = matches!(inner.kind, Kind::Compute { .. }) && inner.name.ends_with(" loop");
             return Err(if is_combined { error.with_help("write `loop` alone for an inner loop") } else { error });
         }
+        let is_shared = matches!(&inner.kind, Kind::Loop(nest) if nest.gpu.mode != Some(LoopMode::Seq));
+        if is_shared && inner.name == "loop" && self.enclosing().next().is_some_and(|outer| outer.name == "data") {
+            let message = "this loop is in no compute construct, so the host runs it, on the host's copies of the data";
+            let warning = Diagnostic::warning(inner.span.at_word(&inner.name), message);
+            self.warnings.push(warning.with_help("write `parallel loop`"));
+        }
         self.check_levels(inner)
     }
 
