@@ -47,6 +47,13 @@ impl Source {
         (offered.len() + wanted.len() > 0).then(|| Self { table: table.clone(), settings, declared, offered, wanted })
     }
 
+    /// The file's bitcode with no trace of a temporary file's name, which would make each object differ.
+    pub fn stored(&self, bitcode: &[u8]) -> Result<Vec<u8>, String> {
+        let module = Module::parse(bitcode)?;
+        module.name_source(&self.settings.file);
+        Ok(module.bitcode())
+    }
+
     /// Whether the other's code means the same when it is compiled as this one's is.
     pub fn is_like(&self, other: &Self) -> bool {
         let traits = |Self { table, settings: it, .. }: &Self| {
@@ -105,7 +112,6 @@ pub fn merge<'a>(
         return Ok(None);
     }
     let (module, mut table) = (Module::parse(bitcode)?, source.table.clone());
-    module.name_source(&source.settings.file);
     let (mut wanted, mut sought, mut room) = (source.wanted.clone(), BTreeSet::new(), MOST_INSTRUCTIONS);
     while !wanted.is_empty() {
         let mut by_file: BTreeMap<&str, (File, Vec<String>)> = BTreeMap::new();
@@ -130,7 +136,6 @@ fn import(
     room: &mut usize,
 ) -> Result<(), String> {
     let (library, own) = (Module::parse(bitcode)?, Routines::find(module, table));
-    library.name_source(&source.settings.file);
     let routines = Routines::find(&library, &source.table);
     // The link step reports a call at the wrong level, so it must still be there.
     let agrees = |function: Function| {

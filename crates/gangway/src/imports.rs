@@ -18,7 +18,8 @@ use std::process::Command;
 pub fn attach(session: &Session, compiled: &Compiled, bitcode: &[u8]) -> Result<()> {
     let Some(source) = &compiled.source else { return Ok(()) };
     let head = serde_json::to_vec(&(source, shims::subnormal_mode(session.options)))?;
-    let bytes = [&head[..], bitcode].map(|piece| [&(piece.len() as u64).to_le_bytes(), piece].concat()).concat();
+    let pieces = [head, source.stored(bitcode).map_err(|why| anyhow!(why))?];
+    let bytes = pieces.map(|piece| [&(piece.len() as u64).to_le_bytes(), &piece[..]].concat()).concat();
     compiled.attach_source(bytes, &source.settings.unit_key, &session.device_settings);
     Ok(())
 }

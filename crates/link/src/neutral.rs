@@ -82,7 +82,7 @@ pub const TARGETS: &str = "gw.targets.";
 pub const TARGET: &str = "gw.target";
 
 pub fn has_no_procedures(description: Value) -> bool {
-    gangway_inspect::source::type_descriptions::flags(description).ends_with(&[true; 2])
+    gangway_llvm::type_descriptions::flags(description).ends_with(&[true; 2])
 }
 
 /// The [`gangway_abi::kernel::Image`] of the unit with this key is the hidden symbol of this name. A linker that

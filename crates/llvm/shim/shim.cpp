@@ -51,7 +51,7 @@ void gwDeleteBody(Function *function) { function->deleteBody(); }
 void gwRemoveDeadConstantUsers(Constant *constant) { constant->removeDeadConstantUsers(); }
 void gwNameSource(Module *module, const char *name) {
   for (DICompileUnit *unit : module->debug_compile_units())
-    unit->replaceOperandWith(0, DIFile::get(module->getContext(), name, unit->getDirectory()));
+    unit->getFile()->replaceOperandWith(0, MDString::get(module->getContext(), name));
 }
 
 void gwKeepOnlyLineTables(Module *module) { stripNonLineTableDebugInfo(*module); }

@@ -26,6 +26,7 @@ mod module;
 mod points;
 mod shim;
 mod target;
+pub mod type_descriptions;
 mod types;
 mod value;
 

@@ -7,8 +7,8 @@ use super::HostGlobal;
 use gangway_inspect::Unit;
 use gangway_inspect::source::objects::assignments;
 use gangway_inspect::source::objects::steps::type_steps;
-use gangway_inspect::source::type_descriptions;
 use gangway_link::{is_indirect, neutral};
+use gangway_llvm::type_descriptions;
 use gangway_llvm::{Builder, Function, Linkage, Module, Type, Value};
 use std::collections::HashSet;
 

@@ -11,5 +11,4 @@ pub mod locals;
 pub mod objects;
 pub mod ownership;
 pub mod references;
-pub mod type_descriptions;
 pub mod variables;

@@ -1,6 +1,5 @@
 //! How the code of a construct reaches the variables outside it, and making it reach other storage instead.
 
-use super::type_descriptions::without_casts;
 use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
@@ -8,6 +7,7 @@ use crate::code::memory::{
     Uses, alloca_bytes, base_of, constant_offset, is_null_test, is_or_zeros, or_zeros, written_address,
 };
 use crate::code::shape::{Shape, Ty, descriptor};
+use gangway_llvm::type_descriptions::without_casts;
 use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
 

@@ -9,10 +9,10 @@ use crate::Unit;
 use crate::code::markers::{self, Fragment, Marks, Scope, is_marker};
 use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
 use crate::code::shape::{Shape, Ty, descriptor};
-use crate::source::type_descriptions::{binding, extends, is_description};
 use crate::source::variables::{Origin, Variables};
 use gangway_abi::data::Action;
 use gangway_front::table::{Compute, Construct, Item, Kind, Role};
+use gangway_llvm::type_descriptions::{binding, extends, is_description};
 use gangway_llvm::{Builder, Cfg, Function, Opcode, Type, Value};
 use std::collections::HashMap;
 

@@ -5,7 +5,7 @@
 
 use super::library_calls::stop_at;
 use crate::{graph, neutral};
-use gangway_inspect::source::type_descriptions::{ancestors, binding, flags, is_description, without_casts};
+use gangway_llvm::type_descriptions::{ancestors, binding, flags, is_description, without_casts};
 use gangway_llvm::{Builder, Function, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 

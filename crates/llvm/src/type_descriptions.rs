@@ -1,6 +1,6 @@
 //! Flang's descriptions of derived types.
 
-use gangway_llvm::{Function, Opcode, Type, Value};
+use crate::{Function, Opcode, Type, Value};
 
 const INFIX: &str = "EXdtX";
 const BINDING_BYTES: i64 = 32;
