@@ -359,7 +359,7 @@ impl Store {
         copy_edges()?;
         extra_bytes += if is_whole { total_bytes(&kept) } else { 0 };
         let inputs = inputs.into_iter().map(|(input, _)| input).collect();
-        let debt = (!owed.is_empty()).then(|| Debt { pass: fused, owed, inputs, spared_bytes: 0 });
+        let debt = (!owed.is_empty()).then_some(Debt { pass: fused, owed, inputs, spared_bytes: 0 });
         let cells = count(whole);
         let (gain, cost) = (held::links(chain)[launches.len() - 1].gain as i64 * cells, chain.cost as i64 * cells);
         Ok(Some(Outcome { chain, debt, swapped, gain, cost, extra_bytes }))
