@@ -85,7 +85,7 @@ impl Instance {
     }
 
     /// Makes a loop, and all inside it, ordinary sequential loops.
-    pub(crate) fn make_sequential(&mut self, outer: LoopId) {
+    pub fn make_sequential(&mut self, outer: LoopId) {
         for index in (0..self.plan.loops.len()).rev() {
             if self.plan.code.is_within(Some(self.plan.loops[index].id), outer) {
                 self.plan.remove_loop(index);

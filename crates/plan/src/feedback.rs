@@ -25,8 +25,8 @@ pub struct Report {
     /// It has versions for the likely lengths of inner loops.
     pub is_specialised: bool,
     pub has_interior: bool,
-    /// What a version stages of a triangular nest, with its line.
-    pub triangle: Option<(u32, String)>,
+    /// What a version stages of a nest that it rewrites first, with its line.
+    pub staged: Option<(u32, String)>,
     /// These are the versions for pointers that lead to different arrays.
     pub assumes_distinct: bool,
     /// The lines of the vector loops that a version makes one.
@@ -172,7 +172,7 @@ fn kernel_entry(language: Language, report: &Report, on_gpu: bool) -> Entry {
     inner.extend(report.merged_lines.iter().map(|&line| (line, merged.into())));
     let joined = "Loop joins the one around it, where its components run on from cell to cell";
     inner.extend(report.components.map(|line| (line, joined.into())));
-    inner.extend(report.others.first().and_then(|best| staging_line(kernel, best)).or(report.triangle.clone()));
+    inner.extend(report.others.first().and_then(|best| staging_line(kernel, best)).or(report.staged.clone()));
     inner.extend(
         report
             .split

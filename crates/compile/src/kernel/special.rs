@@ -1,5 +1,5 @@
 //! Versions of a kernel that have less to do than it has: for likely lengths of its inner loops, for the interior
-//! of its grid, and for a triangle of a product.
+//! of its grid, and for products that must be rewritten to be staged.
 
 use super::Job;
 use gangway_codegen::host::{GpuVersion, Guard};
@@ -60,15 +60,32 @@ impl Job<'_, '_> {
             report.is_specialised = true;
             versions.extend(self.schedules(&short, &guards)?);
         }
-        if let Some(filled) = self.fill_triangle(usual) {
-            let staged = plan::gpu::staged_versions(&filled.plan, &self.compiler.disabled);
-            report.triangle =
-                staged.first().and_then(|best| plan::feedback::staging_line(&filled.plan, &best.schedule));
+        if let Some((product, test)) = self.fill_triangle(usual).map(|it| (it, None)).or_else(|| self.join_sums(usual))
+        {
+            let staged = plan::gpu::staged_versions(&product.plan, &self.compiler.disabled);
+            report.staged = staged.first().and_then(|best| plan::feedback::staging_line(&product.plan, &best.schedule));
             for version in staged {
-                versions.push(self.version(&filled, version, guards)?);
+                versions.push(self.version(&product, version, &[guards, test.as_slice()].concat())?);
             }
         }
         Ok(versions)
+    }
+
+    fn join_sums(&mut self, source: &Rc<Instance>) -> Option<(Rc<Instance>, Option<Guard>)> {
+        let chosen = plan::gpu::double_sums::choose(&source.plan, &self.compiler.disabled)?;
+        let test = Guard::Holds(Rc::clone(source), Condition::NotNegative(chosen.guard));
+        let mut copy = source.copy("gw.source");
+        copy.make_sequential(chosen.loops[0]);
+        // The sums move from their accumulators to registers.
+        self.simplify(&mut copy);
+        let chosen = plan::gpu::double_sums::choose(&copy.plan, &self.compiler.disabled);
+        if chosen.and_then(|chosen| transform::join_sums(&mut copy, &chosen)).is_none() {
+            copy.erase();
+            return None;
+        }
+        self.simplify(&mut copy);
+        self.unroll(&mut copy);
+        Some((self.keep(copy), Some(test)))
     }
 
     fn fill_triangle(&mut self, source: &Instance) -> Option<Rc<Instance>> {

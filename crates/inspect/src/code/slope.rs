@@ -13,6 +13,7 @@ pub struct Slopes<'a> {
     varying: HashSet<Value>,
     known: HashMap<Value, Slope>,
     is_rough: bool,
+    stays_in_row: bool,
 }
 
 /// The instructions of a scope that are computed from any of `seeds`, and the seeds.
@@ -31,12 +32,17 @@ impl<'a> Slopes<'a> {
         let varying = dependents(&counted.scope(), inductions.iter().map(|induction| induction.phi));
         let known =
             inductions.iter().map(|each| (each.phi, each.step.as_int().map_or(Slope::Even, Slope::Constant))).collect();
-        Self { module, inputs, varying, known, is_rough: false }
+        Self { module, inputs, varying, known, is_rough: false, stays_in_row: false }
     }
 
     /// Takes a choice between values, such as an upwind or clamped subscript, to move as they mostly do.
     pub fn roughly(self) -> Self {
         Self { is_rough: true, ..self }
+    }
+
+    /// Takes a counter that is split into a row and a column to move along the row.
+    pub fn along_rows(self) -> Self {
+        Self { stays_in_row: true, ..self }
     }
 
     pub fn varies(&self, value: Value) -> bool {
@@ -79,6 +85,8 @@ impl<'a> Slopes<'a> {
                     .into_iter()
                     .fold(base, |total, (index, bytes)| sum(total, scale(self.of(index), Some(bytes))))
             }
+            LLVMURem if self.stays_in_row && !self.varies(operand(1)) => self.of(operand(0)),
+            LLVMUDiv if self.stays_in_row && !self.varies(operand(1)) => Slope::Constant(0),
             LLVMSRem | LLVMURem | LLVMAnd if self.is_rough && !self.varies(operand(1)) => self.of(operand(0)),
             LLVMSDiv | LLVMUDiv | LLVMAShr | LLVMLShr if self.is_rough && !self.varies(operand(1)) => {
                 Some(self.of(operand(0))).filter(|slope| matches!(slope, Slope::Constant(-1..=1)))?

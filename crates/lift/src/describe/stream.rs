@@ -111,7 +111,7 @@ impl Finder<'_> {
         }
         let loads: Vec<Value> =
             self.whole.instructions().into_iter().filter(|each| each.is_load()).filter(is_shared).collect();
-        let mut slopes = Slopes::along(module, &self.body.inputs, self.shape);
+        let mut slopes = Slopes::along(module, &self.body.inputs, self.shape).along_rows();
         let mut describe = |&load: &Value| {
             let (bytes, is_inside) = (module.size_of(load.ty()) as u32, scope.holds(load));
             let meets_cell = is_inside && stores.iter().any(|&store| self.may_overlap_in_part(store, load));

@@ -8,6 +8,7 @@ pub mod compaction;
 pub mod components;
 mod cost;
 pub mod distinct;
+pub mod double_sums;
 pub mod ends;
 mod fields;
 pub mod inline;
