@@ -47,6 +47,8 @@ pub struct LoopFacts {
     pub line: u32,
     /// Those outside its inner loops.
     pub instructions: u32,
+    /// Those of them that divisions, roots and maths functions of reals add.
+    pub extra_instructions: u32,
     /// Some iterations of the loop around it may skip it.
     pub is_conditional: bool,
     /// Outside its inner loops it has a branch, besides its own test.
@@ -211,6 +213,12 @@ impl Code {
     pub fn instructions(&self, outer: LoopId) -> u32 {
         let inside = self.loop_ids().filter(|&each| self.is_within(Some(each), outer));
         inside.map(|each| self.loops[each.0].instructions).sum()
+    }
+
+    /// With those of its inner loops.
+    pub fn extra_instructions(&self, outer: LoopId) -> u32 {
+        let inside = self.loop_ids().filter(|&each| self.is_within(Some(each), outer));
+        inside.map(|each| self.loops[each.0].extra_instructions).sum()
     }
 
     pub fn origin(&self, symbol: Symbol) -> &Origin {

@@ -214,6 +214,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     };
     let is_relaxed = on_gpu && schedule.is_relaxed && (kernel.sized || (0..kernel.loops.len()).any(is_overruled));
     let shares_inner = report.others.iter().any(|other| other.groups.len() > schedule.groups.len());
+    let is_flat = |other: &Schedule| other.groups.len() < schedule.groups.len() && staging_line(kernel, other).is_none();
     let others = [
         (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
         (report.assumes_distinct, "This holds if its pointers lead to different arrays, which each launch tests"),
@@ -225,6 +226,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
         (schedule.queues, "Each gang queues what it appends to a list, and takes all the places at once"),
         (schedule.combines, "Lanes that add to the same element make one atomic addition"),
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
+        (report.others.iter().any(is_flat), "Inner loops stay in their thread if they turn out short"),
         (report.is_specialised, "Versions are taken for the likely lengths and steps of inner loops"),
         (report.has_interior, "The interior of a large grid runs without the tests for its edges"),
         (report.is_chained, "Chained with the next loops a few rows at a time [if the arrays outgrow the cache]"),

@@ -3,7 +3,7 @@
 use crate::Optimisation;
 use gangway_directives::{Level, LoopClauses, LoopMode};
 use gangway_ir::{Group, Kernel, Levels, Loop, Schedule};
-use gangway_target::gpu::{MOST_JAMMED_INSTRUCTIONS, SHORT_LOOP};
+use gangway_target::gpu::{MOST_JAMMED_EXTRA_INSTRUCTIONS, MOST_JAMMED_INSTRUCTIONS, SHORT_LOOP};
 
 #[derive(Clone, Copy)]
 pub struct Nesting<'a> {
@@ -134,7 +134,10 @@ impl<'a> Nesting<'a> {
 
     /// Whether that pays even if they share nothing.
     pub fn should_jam(&self, index: usize) -> bool {
-        self.may_jam(index) && self.at(index).body.instructions <= MOST_JAMMED_INSTRUCTIONS
+        let (each, code) = (self.at(index), &self.kernel.code);
+        self.may_jam(index)
+            && each.body.instructions <= MOST_JAMMED_INSTRUCTIONS
+            && (!self.on_gpu || code.extra_instructions(each.id) <= MOST_JAMMED_EXTRA_INSTRUCTIONS)
     }
 
     /// A schedule of these groups and no other steps.

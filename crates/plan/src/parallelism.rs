@@ -85,14 +85,14 @@ pub trait InnerLoops {
 /// The loops to share out inside the parallel loop `outer`. They stay sequential unless that leaves neighbouring lanes
 /// far apart in memory, where one that walks contiguous memory gets the lanes, or may leave too few threads.
 pub fn choose_inner<L: InnerLoops>(loops: &L, outer: L::Loop) -> Vec<L::Loop> {
-    if best_outer_steps(loops, outer).iter().all(Option::is_some) {
-        let is_long = |each: L::Loop| loops.trips(each).is_some_and(|trips| trips.is_none_or(|it| it >= WIDE_LOOP));
-        let helps = |&each: &L::Loop| {
-            is_long(each) && !loops.has_directive(each) && loops.is_alone(each) && loops.is_independent(each)
-        };
-        return loops.contents(outer).1.into_iter().filter(helps).collect();
-    }
-    choose_inside(loops, outer, false).unwrap_or_default()
+    let is_near = |each: L::Loop| best_outer_steps(loops, each).iter().all(Option::is_some);
+    let walking = (!is_near(outer)).then(|| choose_inside(loops, outer, false)).flatten();
+    let is_long = |each: L::Loop| loops.trips(each).is_some_and(|trips| trips.is_none_or(|it| it >= WIDE_LOOP));
+    let helps = |&each: &L::Loop| {
+        is_long(each) && !loops.has_directive(each) && loops.is_alone(each) && is_near(each) && loops.is_independent(each)
+    };
+    let filling = || loops.contents(outer).1.into_iter().filter(helps).collect();
+    walking.filter(|chosen| !chosen.is_empty()).unwrap_or_else(filling)
 }
 
 /// `None` if a long loop would be left to one lane.

@@ -71,6 +71,8 @@ pub const MOST_REGISTER_ARRAY_BYTES: u64 = 512;
 pub const SHORT_LOOP: i64 = 8;
 /// Longer bodies have enough independent work in one iteration, and need the registers.
 pub const MOST_JAMMED_INSTRUCTIONS: u32 = 120;
+/// Divisions and maths functions that take more than this hide the wait for memory by themselves.
+pub const MOST_JAMMED_EXTRA_INSTRUCTIONS: u32 = 64;
 /// Jamming must leave at least this many threads.
 pub const FEWEST_JAMMED_ITEMS: i64 = 1 << 16;
 /// The registers that the loads of a thread's tile may fill, one element at a time and 16 bytes at a time.
@@ -82,8 +84,10 @@ pub const MOST_CHUNK_REGISTERS: u32 = 96;
 pub const MOST_CHUNK_INSTRUCTIONS: u32 = 2_000;
 
 /// The steps of an inner loop to unroll under a jam of this width, which leaves few threads to keep loads in flight.
-pub fn unrolled_steps(jam: usize) -> usize {
-    (32 / jam).max(8)
+/// Each step of each iteration has `extra` instructions for divisions and maths, which would outgrow the instruction cache.
+pub fn unrolled_steps(jam: usize, extra: u32) -> usize {
+    let affordable = 512 / (jam * extra as usize).max(1);
+    (32 / jam).max(8).min(1 << affordable.max(1).ilog2())
 }
 
 pub const MOST_UNROLLED_INSTRUCTIONS: usize = 8_000;

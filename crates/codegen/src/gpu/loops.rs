@@ -319,7 +319,7 @@ impl Sharer<'_> {
     fn jam(&self, seeds: jam::Seeds) -> jam::Seeds {
         let (body, Some(exit)) = (self.opened.body.scope(), self.opened.body.exit) else { return seeds };
         let room = MOST_UNROLLED_INSTRUCTIONS / (self.group.width() * body.instructions().len());
-        let unroll = 1 << unrolled_steps(self.group.width()).min(room).max(1).ilog2();
+        let unroll = 1 << unrolled_steps(self.group.width(), 0).min(room).max(1).ilog2();
         let copies = jam::build(self.at, &body, exit, self.group.width(), seeds, Some(unroll));
         let accesses = body.instructions().into_iter().filter(|each| each.accessed().is_some() && !each.is_atomic());
         self.tiled.borrow_mut().extend(accesses.flat_map(|access| &copies[&access]).map(|&copy| (copy, None)));

@@ -12,6 +12,7 @@ mod companions;
 mod device_module;
 mod loops;
 mod matrix;
+mod meetings;
 mod opened;
 mod queue;
 mod records;
@@ -209,6 +210,7 @@ pub fn lower(
     schedule.slabs.iter().for_each(|each| slabs::prefetch(module, instance, &prologue, each));
     copy.inspect(|copy| copy.fill(module, &prologue));
     queue.inspect(|queue| queue.clear(module, &prologue));
+    meetings::drop_needless(instance.function, plan.routine.is_none(), &placed.unshared);
     schedule.registers.inspect(|&each| {
         instance.function.set_property(
             neutral::REGISTERS_ATTRIBUTE,

@@ -109,6 +109,7 @@ fn classify(unit: &Unit, placed: &Placed, instruction: Value, team: Team) -> Opt
         ));
     }
     if !has_effect(instruction) && instruction.note(RACING).is_none()
+        || instruction.calls("llvm.memset.") && instruction.operand(2).as_int() == Some(0)
         || instruction
             .callee()
             .is_some_and(|callee| callee.is_declaration() && is_pure_library_function(&callee.name()))

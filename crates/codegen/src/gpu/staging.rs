@@ -40,6 +40,8 @@ pub struct Stager<'a> {
     stream: (&'a ir::Stream, &'a Stream),
     product: Option<Product>,
     triangle: Option<Triangle>,
+    /// In a step of the inner loop.
+    extra_instructions: u32,
 }
 
 /// One thread's part in one tile.
@@ -77,6 +79,7 @@ impl<'a> Stager<'a> {
             stream,
             product: instance.table.product.filter(|_| staging.multiplies),
             triangle: instance.plan.triangle,
+            extra_instructions: instance.plan.code.extra_instructions(stream.0.id),
         }
     }
 
@@ -125,7 +128,7 @@ impl<'a> Stager<'a> {
             let counter = |position: usize| at.add(share.corner[position], share.offsets[position][lane]);
             *exists = self.is_in_triangle(at, counter, counter).map_or(*exists, |it| at.and(*exists, it));
         }
-        let unroll = unrolled_steps(self.group.width()).min(self.staging.depth as usize);
+        let unroll = unrolled_steps(self.group.width(), self.extra_instructions).min(self.staging.depth as usize);
         let body = self.opened.body.scope();
         let copies = jam::build(at, &body, exit, self.group.width(), seeds, Some(unroll as u32));
         let header = copies[&self.stream.1.shape.header.value()][0].as_block().expect("a block's copy is a block");

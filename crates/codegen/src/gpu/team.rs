@@ -143,15 +143,26 @@ impl Team {
         if self == Self::Lane {
             return;
         }
-        let meet = helper(module, "gw.meet", Type::function(Type::void(), &[Type::i32()]), |at, parameters| {
-            let is_wide = at.ugt(parameters[0], Value::i32(warp()));
+        let meet = helper(module, &self.meeting_name(), Type::function(Type::void(), &[]), |at, _| {
+            let size = self.size(module, at);
+            let is_wide = at.ugt(size, Value::i32(warp()));
             let meet = |mask: Value| _ = at.call_named(module, neutral::WARP_BARRIER, Type::void(), &[mask]);
-            let in_part = || meet(lane_and_mask(module, at, parameters[0]).1);
+            let in_part = || meet(lane_and_mask(module, at, size).1);
             let in_warp = || at.either(warp_is_together(module, at), || meet(all_lanes()), in_part);
             at.either(is_wide, || block_barrier(module, at), in_warp);
             None
         });
-        at.call(meet, &[self.size(module, at)]);
+        at.call(meet, &[]);
+    }
+
+    fn meeting_name(self) -> String {
+        format!("gw.meet.{self:?}")
+    }
+
+    /// The team whose [`Self::meet`] an instruction is.
+    pub fn meeting_at(instruction: Value) -> Option<Self> {
+        let name = instruction.callee()?.name();
+        [Self::Gang, Self::Worker].into_iter().find(|team| team.meeting_name() == name)
     }
 
     /// The leader's value.

@@ -66,10 +66,11 @@ fn comparison_kind(value: Value) -> Option<ComparisonKind> {
 
 /// About how many instructions one stands for.
 fn weight(instruction: Value) -> u32 {
-    const QUICK: [&str; 7] = ["gw.", "llvm.fm", "llvm.fabs", "llvm.m", "llvm.sqrt", "llvm.copysign", "llvm.powi"];
+    const QUICK: [&str; 6] = ["gw.", "llvm.fm", "llvm.fabs", "llvm.m", "llvm.copysign", "llvm.powi"];
     let is_maths = instruction.is_call() && instruction.ty().is_float();
     match instruction.opcode() {
         Some(Opcode::LLVMFDiv) => 8,
+        _ if instruction.calls("llvm.sqrt") || instruction.calls("sqrt") => 8,
         _ if is_division(instruction) && !instruction.operand(1).is_constant() => 16,
         _ if is_maths && !QUICK.iter().any(|name| instruction.calls(name)) => 40,
         _ => 1,
@@ -179,6 +180,8 @@ impl<'a> Describer<'a> {
             };
             facts.instructions += instructions.iter().map(|&each| weight(each)).sum::<u32>();
             facts.branches |= block != self.naturals[id.0].header && block.successors().len() > 1;
+            let of_reals = instructions.iter().filter(|each| each.ty().is_float());
+            facts.extra_instructions += of_reals.map(|&each| weight(each) - 1).sum::<u32>();
             facts.has_unknown_effects |= !instructions.iter().all(is_described);
         }
         self.find_arrays_apart(&bases);

@@ -31,6 +31,8 @@ pub fn usage(log: &str) -> BTreeMap<String, Usage> {
 pub fn limit(kind: &str, usage @ Usage { registers, stack_bytes, .. }: Usage) -> Option<Usage> {
     let near = STEPS.into_iter().find(|step| (step + 1..=step + 8).contains(&registers));
     let (registers, spilled) = match registers {
+        // The assembler would rather fit a ninth block than overlap a loop's steps.
+        49..=56 if kind == LOOPING => (64, 0),
         65..=144 if kind == LOOPING => (64, 160),
         169.. if kind != NEEDED => (168, 256),
         _ => (near?, 48),

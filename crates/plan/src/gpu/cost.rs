@@ -76,7 +76,7 @@ impl Model<'_> {
         let Some(outer) = kernel.parallel(id).and_then(|index| kernel.loops[index].parent) else { return false };
         let is_packed = |each: Reference| {
             each.stride(id) == Stride::Constant(each.access.bytes.into())
-                && each.stride(kernel.loops[outer].id) == Stride::Irregular
+                && self.usual_stride(each, kernel.loops[outer].id) == Stride::Irregular
         };
         self.spread.iter().all(|(group, _)| kernel.loops[group.loops[0]].id != id)
             && code.trips(id).is_none_or(|trips| !code.is_fixed(trips))
@@ -108,6 +108,15 @@ impl Model<'_> {
         unroll::held_across(self.kernel, each).filter(is_own).map_or(1.0, |outer| trips(self.kernel, outer))
     }
 
+    /// A window moves with its centre, even if its width is in the data.
+    fn usual_stride(&self, each: Reference, along: LoopId) -> Stride {
+        let slope = |id: LoopId| each.address().slope(self.kernel.code.counter(id))?.as_constant();
+        match (each.stride(along), each.access.within.filter(|&id| id != along).and_then(slope)) {
+            (Stride::Irregular, Some(step)) if step != 0 && slope(along) == Some(step) => Stride::Constant(step),
+            (stride, _) => stride,
+        }
+    }
+
     fn sectors(&self, each: Reference) -> f64 {
         let spanned = |lanes: f64, step: f64| (lanes * step / f64::from(SECTOR_BYTES)).clamp(1.0, lanes);
         match each.array.storage {
@@ -122,8 +131,8 @@ impl Model<'_> {
                 }
             }
             Storage::Common => {
-                let along = |(group, lanes): (&Group, f64)| match each
-                    .stride(self.kernel.loops[group.loops[group.lanes()]].id)
+                let along = |(group, lanes): (&Group, f64)| match self
+                    .usual_stride(each, self.kernel.loops[group.loops[group.lanes()]].id)
                 {
                     Stride::Constant(step) => spanned(lanes, step.unsigned_abs() as f64),
                     _ => lanes,

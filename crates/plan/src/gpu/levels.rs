@@ -6,7 +6,7 @@
 use crate::Optimisation;
 use crate::nesting::Nesting;
 use gangway_ir::{Group, Levels, Schedule};
-use gangway_target::gpu::MOST_WORKER_BYTES;
+use gangway_target::gpu::{MOST_WORKER_BYTES, SHORT_LOOP};
 
 /// What becomes of the loops that name no level, inside a gang loop that does more than run them.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,9 @@ impl Assigner<'_> {
             let best = chain.iter().map(|&each| nesting.coalescing(each)).max().unwrap_or(0);
             let inside = self.useful_depth(chain[chain.len() - 1], rival.max(best));
             let walks_better = best >= rival || !nesting.allows(Optimisation::Interchange);
-            let is_useful = !nesting.is_sequential(child) && (inside > 0 || walks_better && !nesting.is_short(child));
+            let items = chain.iter().try_fold(1_i64, |all, &each| all.checked_mul(nesting.kernel.constant_trips(each)?));
+            let is_short = nesting.is_short(child) || chain.len() > 1 && items.is_some_and(|it| it <= SHORT_LOOP);
+            let is_useful = !nesting.is_sequential(child) && (inside > 0 || walks_better && !is_short);
             inside + usize::from(is_useful)
         };
         nesting.children(index).into_iter().map(depth).max().unwrap_or(0)

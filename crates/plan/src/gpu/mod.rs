@@ -17,6 +17,7 @@ mod jam;
 mod levels;
 mod order;
 mod records;
+mod short_rows;
 pub mod sizes;
 mod slabs;
 pub mod split;
@@ -43,13 +44,15 @@ struct Choice {
     usual: Schedule,
     /// With the work items for each hundred multiprocessors below which it is taken.
     starved: Option<(Schedule, i64)>,
+    /// A thread for each outer iteration, where the usual levels share the inner loops.
+    flat: Option<Schedule>,
 }
 
 fn choose_levels(nesting: Nesting) -> Choice {
     let kernel = nesting.kernel;
     let [flat, nested] = [InnerLoops::Sequential, InnerLoops::Shared].map(|inner| levels::assign(nesting, inner));
     if flat.groups == nested.groups {
-        return Choice { usual: flat, starved: None };
+        return Choice { usual: flat, starved: None, flat: None };
     }
     let is_hinted = kernel.loops.iter().any(|each| !each.perfectly_nested && each.parent.is_some() && each.gpu.vector);
     let ratio = cost::cycles(kernel, &flat) / cost::cycles(kernel, &nested) * if is_hinted { HINT_WEIGHT } else { 1.0 };
@@ -57,10 +60,11 @@ fn choose_levels(nesting: Nesting) -> Choice {
     let items = flat.gang_group().and_then(|group| constant_items(kernel, group));
     let starves = items.map(|items| items.saturating_mul(100) < threshold * USUAL_MULTIPROCESSORS);
     match starves {
-        _ if ratio >= 1.0 || !nesting.allows(Optimisation::Interchange) => Choice { usual: nested, starved: None },
-        Some(true) => Choice { usual: nested, starved: None },
-        None if kernel.single_nest => Choice { usual: flat, starved: Some((nested, threshold)) },
-        _ => Choice { usual: flat, starved: None },
+        _ if !nesting.allows(Optimisation::Interchange) => Choice { usual: nested, starved: None, flat: None },
+        _ if ratio >= 1.0 => Choice { usual: nested, starved: None, flat: Some(flat) },
+        Some(true) => Choice { usual: nested, starved: None, flat: None },
+        None if kernel.single_nest => Choice { usual: flat, starved: Some((nested, threshold)), flat: None },
+        _ => Choice { usual: flat, starved: None, flat: None },
     }
 }
 
@@ -70,7 +74,7 @@ fn constant_items(kernel: &Kernel, group: &Group) -> Option<i64> {
 
 /// The loops that no launch shares out.
 pub fn sequential_loops(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<usize> {
-    let Choice { usual, starved } = choose_levels(Nesting::new(kernel, disabled, true));
+    let Choice { usual, starved, .. } = choose_levels(Nesting::new(kernel, disabled, true));
     let is_long =
         |index: usize| kernel.constant_trips(index).is_none_or(|trips| trips > crate::unroll::LONGEST_DEMOTED);
     let helps_few =
@@ -107,12 +111,15 @@ pub fn staged_versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Versio
 /// The best first. The last has no guard.
 pub fn versions(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<Version> {
     let nesting = Nesting::new(kernel, disabled, true);
-    let Choice { usual, starved } = choose_levels(nesting);
+    let Choice { usual, starved, flat } = choose_levels(nesting);
     let mut versions = staging::versions(nesting);
     // What staging leaves to the other versions is too small to spare any threads.
     let spares_threads = versions.is_empty();
     if let Some((schedule, threshold)) = starved {
         versions.push(Version { guard: vec![Condition::Starves(threshold)], schedule: tune(nesting, schedule, false) });
+    }
+    if let Some(flat) = flat.filter(|_| nesting.is_relaxed && nesting.allows(Optimisation::Specialise)) {
+        versions.extend(short_rows::guard(kernel, &flat, &usual).map(|guard| Version { guard, schedule: flat }));
     }
     let plain = tune(nesting, usual, spares_threads);
     versions.extend(tiles::wide(nesting, &plain).filter(|_| spares_threads));

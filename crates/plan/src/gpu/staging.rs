@@ -80,7 +80,9 @@ impl Stager<'_> {
         let (code, mut group) = (&self.nesting.kernel.code, self.nest.clone());
         staging.tiled.iter().for_each(|&position| group.jam[position] = jam);
         let width = group.width() as u32;
-        let is_short = staging.multiplies || width * code.instructions(self.stream.id) <= MOST_INSTRUCTIONS;
+        let is_short = staging.multiplies
+            || width * code.instructions(self.stream.id) <= MOST_INSTRUCTIONS
+                && (jam <= LARGEST_PARTIAL_JAM || code.extra_instructions(self.stream.id) == 0);
         (is_short && width * self.stream.carried_bytes <= CARRIED_BYTES).then_some(())?;
         let is_pairwise =
             |row: &Row| self.nesting.kernel.triangle.is_some_and(|it| it.covers(&self.stream.loads[row.load]));

@@ -13,7 +13,7 @@ use crate::Unit;
 use crate::code::counted::{self, CountedLoop};
 use crate::code::hoist::Hoister;
 use crate::code::markers::{Fragment, Scope};
-use crate::code::memory::{Uses, alloca_size, base_of, is_lifetime_marker, storage};
+use crate::code::memory::{Uses, alloca_bytes, alloca_size, base_of, is_lifetime_marker, storage};
 use crate::code::reduction::ACCUMULATOR;
 use crate::source::references;
 use crate::source::variables::Variables;
@@ -27,6 +27,7 @@ const BARRIER: &str = "gw.barrier";
 const CAPACITY: &str = "gw.capacity";
 /// `void (ptr)`: keeps a variable that threads share out of registers.
 const PIN: &str = "gw.pin";
+const LARGEST_UNPINNED_BYTES: u64 = 512;
 
 pub fn insert_barrier(module: &Module, at: &Builder, construct: usize) {
     at.call_named(module, BARRIER, Type::void(), &[Value::i64(construct as i64)]);
@@ -37,10 +38,13 @@ pub fn note_capacity(module: &Module, at: &Builder, construct: usize, count: Val
 }
 
 impl Threads {
-    /// Pins the variables through which the threads of a region with barriers or fences may talk. `kernel` is the construct.
+    /// Pins the variables through which the threads of a region with barriers or fences may talk, and those too large
+    /// for each thread to have its own. `kernel` is the construct.
     pub fn pin_shared(&self, unit: &Unit, variables: &Variables, kernel: Fragment) {
         let has_fences = |team: &Team| team.code.scope().instructions().into_iter().any(|it| it.is(Opcode::LLVMFence));
-        for team in self.teams.iter().filter(|team| team.thread.is_phi() && (team.has_barriers || has_fences(team))) {
+        let is_large = |address: Value| alloca_bytes(unit.module, address).is_some_and(|it| it > LARGEST_UNPINNED_BYTES);
+        for team in self.teams.iter().filter(|team| team.thread.is_phi()) {
+            let may_talk = team.has_barriers || has_fences(team);
             let (whole, region) = (kernel.scope(), team.code.scope());
             let others = self.teams.iter().map(|other| other.code.scope());
             let beside = Vec::from_iter(others.filter(|other| !other.has(team.code.entry)));
@@ -58,7 +62,8 @@ impl Threads {
             });
             let Some(before) = team.thread.incoming().first().map(|&(_, block)| block.terminator()) else { continue };
             let cfg = Cfg::new(kernel.entry.function());
-            for address in named.map(|each| each.value).chain(locals).filter(|&each| cfg.is_available(each, before)) {
+            let shared = named.map(|each| each.value).chain(locals).filter(|&each| may_talk || is_large(each));
+            for address in shared.filter(|&each| cfg.is_available(each, before)) {
                 let uses = Uses::of(address);
                 let is_written = uses.writes.iter().any(|&write| region.holds(write));
                 if is_written || uses.escapes.iter().any(|&user| whole.holds(user) && !user.calls(PIN)) {
