@@ -203,7 +203,7 @@ pub struct Loop {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sharing {
     pub teams: bool,
-    /// It starts threads: one, if its mode is [`LoopMode::Seq`].
+    /// It starts threads: one, unless its mode is [`LoopMode::Independent`].
     pub forks: bool,
     /// `parallel` with no loop, and so no `BODY` marker. Its clauses are those of the loop over its threads.
     pub is_region: bool,

@@ -13,7 +13,7 @@ static void norms(int rows, int length, double *restrict out, const double *rest
     for (int i = 0; i < rows; i++) {
         double sum = 0;
         #pragma acc loop reduction(+:sum)
-        for (int j = 0; j < length; j++) sum += in[i * length + j] * (j + 1) / 4;
+        for (int k = i * length; k < (i + 1) * length; k++) sum += in[k] * (k - i * length + 1) / 4;
         out[i] = sum;
     }
 }

@@ -110,7 +110,7 @@ pub fn reduce_parts(module: &Module, body: &Body, instance: &mut Instance, split
 
     // A thread's part is spread out, so that its neighbours read neighbouring memory however few they are.
     let (at, length, one) = (inner.shape.before(), inner.shape.trips(), Value::i64(1));
-    let each = root.before().div_ceil(closed::on_device(&root.before()).value(length).unwrap_or(length), parts.count);
+    let each = at.div_ceil(length, parts.count);
     let (first, gap) = if split.by_thread { (part, parts.count) } else { (at.mul(part, each), one) };
     let left = at.div_ceil(at.smax(at.sub(length, first), Value::i64(0)), gap);
     for (induction, users) in uses_of_inductions(inner.shape) {

@@ -5,7 +5,7 @@
 
 use crate::unroll;
 use gangway_ir::nest::LoopId;
-use gangway_ir::{Group, Kernel, Reference, Schedule, Storage, Stride};
+use gangway_ir::{Group, Kernel, Origin, Poly, Reference, Schedule, Storage, Stride};
 use gangway_target::gpu::{
     self, CACHE_BYTES_PER_CYCLE, FEWEST_LANES, INSTRUCTIONS_PER_CYCLE, MOST_REGISTER_ARRAY_BYTES, SECTOR_BYTES,
 };
@@ -13,6 +13,7 @@ use gangway_target::gpu::{
 /// Guesses for a loop whose length the host knows, and for one whose length is in the data.
 const USUAL_TRIPS: f64 = 256.0;
 const USUAL_RAGGED_TRIPS: f64 = 24.0;
+const USUAL_FOOTPRINT_TRIPS: f64 = 3.0;
 /// The longest of a warp's ragged loops, over their mean.
 const RAGGED_WAITING: f64 = 2.5;
 /// The instructions with which lanes start a loop that they share, and with which they merge one number of a reduction.
@@ -28,8 +29,19 @@ struct Model<'a> {
 pub fn trips(kernel: &Kernel, id: LoopId) -> f64 {
     match kernel.code.trips(id) {
         Some(trips) if kernel.code.is_fixed(trips) => trips.as_constant().map_or(USUAL_TRIPS, |it| it.max(1) as f64),
+        _ if is_footprint(kernel, id) => USUAL_FOOTPRINT_TRIPS,
         _ => USUAL_RAGGED_TRIPS,
     }
+}
+
+/// Whether a loop's length is worked out from a point's place in a grid, as for the pixels that it covers in another.
+fn is_footprint(kernel: &Kernel, id: LoopId) -> bool {
+    let (code, around) = (&kernel.code, kernel.code.nest.chain(kernel.code.parent(id)));
+    let is_ahead = |each: Reference| each.access.within.is_some_and(|it| around.contains(&it));
+    let is_computed = |trips: &Poly| trips.symbols().any(|it| matches!(code.origin(it), Origin::Computed(_)));
+    around.iter().filter(|&&each| code.trips(each).is_some_and(|it| code.is_fixed(it))).count() > 1
+        && code.trips(id).is_some_and(is_computed)
+        && !code.references().any(|each| each.is_common() && !each.access.write && is_ahead(each))
 }
 
 fn items(kernel: &Kernel, group: &Group) -> f64 {
@@ -80,6 +92,7 @@ impl Model<'_> {
         };
         self.spread.iter().all(|(group, _)| kernel.loops[group.loops[0]].id != id)
             && code.trips(id).is_none_or(|trips| !code.is_fixed(trips))
+            && !is_footprint(kernel, id)
             && code.references_in(id).any(is_packed)
     }
 

@@ -141,8 +141,11 @@ impl Builder {
         let keeps_last = directive.has(C::LastPrivate) && !sharing.teams && !sharing.forks;
         let unscheduled = has(LOOP) && !bound_to_thread && !self.in_threads();
         let is_parallel = sharing.teams || sharing.joins_team || (vector || unscheduled) && !keeps_last;
+        // A nested team has one thread, whose loop may still run in lanes where analysis allows.
+        let is_nested = has(PARALLEL) && has(FOR) && !directive.has(C::LastPrivate);
+        let otherwise = if is_nested { LoopMode::Auto } else { LoopMode::Seq };
         LoopClauses {
-            mode: Some(if is_parallel { LoopMode::Independent } else { LoopMode::Seq }),
+            mode: Some(if is_parallel { LoopMode::Independent } else { otherwise }),
             gang: has(DISTRIBUTE).then_some(1),
             vector: vector && is_parallel,
             depth: 1,

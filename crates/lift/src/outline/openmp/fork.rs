@@ -178,7 +178,7 @@ impl Threads {
         if !bodies.is_empty() {
             self.spread.insert(id, sharing.teams);
         }
-        let is_dealt = (sharing.teams || sharing.forks || sharing.joins_team) && nest.gpu.mode != Some(LoopMode::Seq);
+        let is_dealt = (sharing.teams || sharing.forks || sharing.joins_team) && !has_one_thread(nest);
         if is_dealt && !sharing.is_region {
             let chunk = |meaning| operand(construct, &marks, meaning);
             let shares = [(team, chunk(Meaning::TeamChunk)), (thread, chunk(Meaning::ThreadChunk))];
@@ -207,7 +207,7 @@ impl Threads {
 
     fn thread_count(&self, unit: &Unit, at: &Builder, marks: &Marks, nest: &Loop) -> Value {
         let (construct, one) = (&unit.table.constructs[marks.construct], Value::i64(1));
-        if nest.gpu.mode == Some(LoopMode::Seq) {
+        if has_one_thread(nest) {
             return one;
         }
         let asked = [operand(construct, marks, Meaning::Threads), self.limit].into_iter().flatten();
@@ -216,6 +216,10 @@ impl Threads {
         let count = asked.unwrap_or_else(|| self.default_count(unit.module, at));
         operand(construct, marks, Meaning::ThreadsIf).map_or(count, |holds| at.select(at.is_nonzero(holds), count, one))
     }
+}
+
+fn has_one_thread(nest: &Loop) -> bool {
+    matches!(nest.gpu.mode, Some(LoopMode::Seq | LoopMode::Auto))
 }
 
 fn without_items(marks: Marks) -> Marks {
