@@ -214,7 +214,8 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
     };
     let is_relaxed = on_gpu && schedule.is_relaxed && (kernel.sized || (0..kernel.loops.len()).any(is_overruled));
     let shares_inner = report.others.iter().any(|other| other.groups.len() > schedule.groups.len());
-    let is_flat = |other: &Schedule| other.groups.len() < schedule.groups.len() && staging_line(kernel, other).is_none();
+    let is_flat =
+        |other: &Schedule| other.groups.len() < schedule.groups.len() && staging_line(kernel, other).is_none();
     let others = [
         (is_relaxed, "Levels and sizes in clauses are taken as hints; -gpu=nohints makes them binding"),
         (report.assumes_distinct, "This holds if its pointers lead to different arrays, which each launch tests"),

@@ -89,7 +89,11 @@ pub fn choose_inner<L: InnerLoops>(loops: &L, outer: L::Loop) -> Vec<L::Loop> {
     let walking = (!is_near(outer)).then(|| choose_inside(loops, outer, false)).flatten();
     let is_long = |each: L::Loop| loops.trips(each).is_some_and(|trips| trips.is_none_or(|it| it >= WIDE_LOOP));
     let helps = |&each: &L::Loop| {
-        is_long(each) && !loops.has_directive(each) && loops.is_alone(each) && is_near(each) && loops.is_independent(each)
+        is_long(each)
+            && !loops.has_directive(each)
+            && loops.is_alone(each)
+            && is_near(each)
+            && loops.is_independent(each)
     };
     let filling = || loops.contents(outer).1.into_iter().filter(helps).collect();
     walking.filter(|chosen| !chosen.is_empty()).unwrap_or_else(filling)

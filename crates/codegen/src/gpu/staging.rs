@@ -21,6 +21,9 @@ use gangway_llvm::{Block, Builder, Module, Type, Value};
 use gangway_target::gpu::unrolled_steps;
 use std::collections::HashSet;
 
+/// The code and the registers of a division of doubles, over those of one in single precision.
+const DOUBLE_COST: u32 = 4;
+
 /// How many tiles each loop has; a loop that is not tiled has one for each iteration.
 pub fn tile_counts(at: &Builder, group: &Group, staging: &Staging, trips: &[Value]) -> Vec<Value> {
     let count =
@@ -71,6 +74,7 @@ impl<'a> Stager<'a> {
         opened: &'a Opened,
     ) -> Self {
         let stream = instance.plan.stream.as_ref().zip(instance.nest.stream.as_ref()).expect("only a stream is staged");
+        let precision = if stream.1.loads.iter().any(|each| each.ty() == Type::f64()) { DOUBLE_COST } else { 1 };
         Self {
             module,
             group,
@@ -79,7 +83,7 @@ impl<'a> Stager<'a> {
             stream,
             product: instance.table.product.filter(|_| staging.multiplies),
             triangle: instance.plan.triangle,
-            extra_instructions: instance.plan.code.extra_instructions(stream.0.id),
+            extra_instructions: instance.plan.code.extra_instructions(stream.0.id) * precision,
         }
     }
 

@@ -294,9 +294,7 @@ impl<'a> LoopAnalysis<'a> {
     fn is_alone(&self, shape: CountedLoop) -> bool {
         let [outer] = self.around[..] else { return false };
         let (scope, loops) = (outer.shape.scope(), Cfg::new(shape.header.function()).loops());
-        loops.iter().filter(|each| scope.has(each.header)).count() == 2
-            && outer.accumulators.is_empty()
-            && self.hoister.can_hoist(shape.trips(), &scope)
+        loops.iter().filter(|each| scope.has(each.header)).count() == 2 && self.hoister.can_hoist(shape.trips(), &scope)
     }
 
     /// Refuses a loop that would run more slowly in parallel.
