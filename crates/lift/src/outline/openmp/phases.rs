@@ -42,8 +42,9 @@ impl Threads {
     /// for each thread to have its own. `kernel` is the construct.
     pub fn pin_shared(&self, unit: &Unit, variables: &Variables, kernel: Fragment) {
         let has_fences = |team: &Team| team.code.scope().instructions().into_iter().any(|it| it.is(Opcode::LLVMFence));
-        let is_large =
-            |address: Value| alloca_bytes(unit.module, address).is_some_and(|it| it > LARGEST_UNPINNED_BYTES);
+        let is_large = |address: Value| {
+            address.is_alloca() && alloca_bytes(unit.module, address).is_some_and(|it| it > LARGEST_UNPINNED_BYTES)
+        };
         for team in self.teams.iter().filter(|team| team.thread.is_phi()) {
             let may_talk = team.has_barriers || has_fences(team);
             let (whole, region) = (kernel.scope(), team.code.scope());
