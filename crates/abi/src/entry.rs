@@ -82,6 +82,9 @@ pub const MAP_MEMBERS: &str = "__gw_map_members";
 pub const FORGET: &str = "__gw_forget";
 /// `void (const char *place, const char *reason)`: stops the program, unless `reason` is null.
 pub const REFUSE: &str = "__gw_refuse";
+/// `u64 (const Table *, u64 argument, u64 depths, u64 varying)`: what a routine does to an argument at a set of depths,
+/// as bits of [`crate::stores`]. The table may be null.
+pub const STORES: &str = "__gw_stores";
 /// `void (const Site *, Item *, u64 count)`: a `declare` of globals, called from a constructor. The items are
 /// recorded, and mapped on each device when it starts. An item with a descriptor for a handle is a Fortran
 /// allocatable or pointer: the descriptor is mapped, and the device copy of its data follows its allocation.
@@ -157,7 +160,7 @@ pub mod emu {
     pub const ACCESS: &str = "__gw_emu_access";
     /// `void *(void *address)`: where the bytes of a device address really are. The address itself faults.
     pub const BACKING: &str = "__gw_emu_backing";
-    /// `u32 (u64 bytes)`: whether the lane's stack has room for an array or a call of this size, which it then counts.
+    /// `u32 (u64 bytes, u64 spare)`: whether the lane's stack has room for both. It then counts the first.
     pub const CLAIM_STACK: &str = "__gw_emu_claim_stack";
     /// `void *(u64 bytes)`
     pub const MALLOC: &str = "__gw_emu_malloc";

@@ -14,6 +14,7 @@ pub mod kernel;
 pub mod message;
 pub mod ptx;
 pub mod rows;
+pub mod stores;
 pub mod subscripts;
 
 use std::ffi::c_char;

@@ -256,7 +256,7 @@ impl<'a> Job<'a> {
                 binder.settle_scalars(body, &finder);
                 binder.settle_pointers(body)
             })?;
-            binder.ordered.iter().for_each(|each| finder.share_slots(&each.headers, &each.array, each.condition));
+            binder.ordered.iter().for_each(|each| finder.share_slots(body, &each.headers, &each.array, each.condition));
         }
         let (hoister, inputs) = (Hoister::for_body(unit.module, body), binder.is_some().then_some(&*body));
         if binder.is_none() && unit.unmarked_loops && unit.routines.level(body.function) < Some(Level::Gang) {

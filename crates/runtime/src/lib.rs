@@ -31,6 +31,7 @@ mod scope;
 mod select;
 mod settings;
 pub mod shape;
+mod stores;
 mod sync;
 mod tiling;
 

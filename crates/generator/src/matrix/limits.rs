@@ -8,7 +8,6 @@ pub fn explains(cell: &Cell, message: &str) -> bool {
     let limits = [
         (is_private_member && (cell.language, cell.access) == (Language::Cxx, Access::Lambda), "captures `this`"),
         ((cell.ty, cell.clause) == (Type::Holder, Clause::Lastprivate), "owns storage"),
-        ((cell.ty, cell.clause) == (Type::Holder, Clause::ImplicitScratch), "a routine uses as scratch space"),
     ];
     limits.iter().any(|&(is_met, words)| is_met && message.contains(words))
 }

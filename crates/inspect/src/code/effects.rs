@@ -7,7 +7,7 @@ use super::markers::is_marker;
 use super::memory::is_block_copy;
 use super::reduction::ACCUMULATOR;
 pub use confined::{Use, uses};
-use gangway_abi::entry::{FORGET, REFUSE};
+use gangway_abi::entry::{FORGET, REFUSE, STORES};
 use gangway_ir::library::is_maths;
 use gangway_llvm::{Module, Value};
 
@@ -48,7 +48,7 @@ pub fn has_effect(instruction: Value) -> bool {
 /// Whether an instruction touches no memory of the program, or only does so through the runtime.
 pub fn is_inert(instruction: Value) -> bool {
     let is_quiet = |name: String| {
-        is_maths(&name) || name.starts_with("llvm.experimental.constrained") || [FORGET, REFUSE].contains(&&name[..])
+        is_maths(&name) || name.starts_with("llvm.experimental.constrained") || [FORGET, REFUSE, STORES].contains(&&name[..])
     };
     !(instruction.may_read() || instruction.may_write())
         || is_hint(instruction)

@@ -1,19 +1,20 @@
 //! The variables from outside that iterations of `do concurrent` use as temporaries.
 
+use super::components::handle_reads;
+use super::usage::is_given_to_routine;
 use super::{Binder, Pointer};
 use crate::code::memory::{Uses, or_zeros};
 use crate::code::model::{Body, Extent, Input};
 use crate::code::reduction::element_type;
 use crate::code::shape::{Shape, Ty};
 use crate::flang::concurrent::{Nest, Sharing};
-use crate::flang::scratch_arguments;
+use crate::flang::scratch_arguments::{self, Reach};
 use crate::source::items;
 use crate::source::variables::Origin;
-use gangway_abi::entry::REFUSE;
 use gangway_directives::Diagnostic;
-use gangway_front::table::{Compute, Construct, Kind};
+use gangway_front::table::{Construct, Kind};
 use gangway_llvm::{Block, Builder, Opcode, Type, Value};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// Anything larger that a routine is given is copied only if that routine says that it must be.
 const LARGEST_SCRATCH_BYTES: i64 = 4096;
@@ -54,27 +55,57 @@ impl Binder<'_> {
         }
     }
 
-    fn order_if_shared(&mut self, array: &str, pointers: &[Value]) {
-        let (module, constructs) = (self.unit.module, &self.unit.table.constructs);
+    fn says_shared(&self, array: &str) -> bool {
+        let constructs = &self.unit.table.constructs;
         let (own, variable) = (&constructs[self.directive.construct], array.split('%').next());
-        let says_shared = |each: &Construct| {
+        constructs.iter().any(|each: &Construct| {
             (own.span.line..=own.end_line).contains(&each.span.line)
                 && matches!(&each.kind, Kind::Loop(it) if it.shared.iter().any(|name| Some(&**name) == variable))
-        };
-        if constructs.iter().any(says_shared) {
+        })
+    }
+
+    fn order_if_shared(&mut self, array: &str, pointers: &[Value]) {
+        if self.says_shared(array) {
             return;
         }
-        let at = self.before_entry();
+        let (module, at) = (self.unit.module, self.before_entry());
         for headers in &self.concurrent {
             let condition = match Nest::find(headers).map(|nest| nest.shares_slots(module, pointers)) {
                 Some(Sharing::Possible) => None,
-                Some(Sharing::ThroughCalls(uses)) if !uses.is_empty() => (self.kind == Compute::Parallel).then(|| {
+                Some(Sharing::ThroughCalls(uses)) if !uses.is_empty() => {
                     let tests = uses.iter().map(|(each, is_read_later)| each.is_read_back(module, &at, *is_read_later));
-                    tests.fold(Value::bool(false), |any, test| at.or(any, test))
-                }),
+                    Some(tests.fold(Value::bool(false), |any, test| at.or(any, test)))
+                }
                 _ => continue,
             };
             self.ordered.push(Ordered { headers: headers.clone(), array: array.into(), condition });
+        }
+    }
+
+    /// Runs the loops in order if a routine that gets one of these pointers has scratch space there. False if none gets one.
+    fn order_if_scratch(&mut self, name: &str, pointers: &[Value], reach: Reach) -> bool {
+        let mut is_given = false;
+        for headers in &self.concurrent {
+            let uses = Nest::find(headers).map(|nest| nest.calls_given(pointers)).unwrap_or_default();
+            is_given |= !uses.is_empty();
+            if !uses.is_empty() && !self.says_shared(name) {
+                let is_scratch = scratch_arguments::is_scratch(self.unit.module, &self.before_entry(), &uses, reach);
+                self.ordered.push(Ordered { headers: headers.clone(), array: name.into(), condition: Some(is_scratch) });
+            }
+        }
+        is_given
+    }
+
+    /// For the components that have not become inputs of their own, and so get no copies.
+    pub(super) fn order_components(&mut self, pointer: &Pointer, call: Value) {
+        if let Some(variable) = pointer.variable.as_ref().filter(|_| !self.concurrent.is_empty()) {
+            let mut behind = scratch_arguments::levels_behind(call).concat().split_off(1);
+            behind.retain(|&each| !Uses::of(each).escapes.is_empty());
+            // A local copy of a structure or a descriptor shares only what it points to.
+            let (copies, loads): (Vec<_>, Vec<_>) = behind.into_iter().partition(|each| each.is_alloca());
+            for (pointers, reach) in [(copies, Reach::Components), (loads, Reach::All)] {
+                _ = !pointers.is_empty() && self.order_if_scratch(&variable.name, &pointers, reach);
+            }
         }
     }
 
@@ -83,44 +114,32 @@ impl Binder<'_> {
         self.ordered.iter().filter_map(|each| each.condition).reduce(|any, test| self.before_entry().or(any, test))
     }
 
-    /// A copy of a structure has the original's components. So those of one that a routine is given are mapped now, and
-    /// the program stops if that routine needs them for itself.
+    /// A copy of a structure has the original's components, so they are mapped now, while the way to them can be seen.
     fn share_components(&mut self, pointer: &Pointer, call: Value) {
-        let Some(variable) = pointer.variable.as_ref().filter(|it| element_type(it.ty).holds_library_pointer()) else {
+        let Some(variable) = pointer.variable.as_ref().filter(|it| element_type(it.ty).holds_pointer()) else {
             return;
         };
-        let nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
-        let uses: Vec<_> = nests.flat_map(|nest| nest.calls_given(&[call])).collect();
-        if uses.is_empty() {
-            return;
+        let may_be_copied = self.order_if_scratch(&variable.name, &[call], Reach::Components) || {
+            let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
+            (variable.ty.rank() > 0 || is_given_to_routine(&Uses::of(call)))
+                && nests.any(|nest| nest.is_temporary(self.unit.module, &[call], is_small(pointer)))
+        };
+        if may_be_copied {
+            self.map_components(pointer, call);
         }
-        let (module, at) = (self.unit.module, self.before_entry());
-        let text = format!(
-            "iterations would share the components of `{}`, which a routine uses as scratch space; declare it in a `block` inside the loop",
-            variable.name
-        );
-        let reason =
-            at.select(scratch_arguments::is_scratch(module, &at, &uses, true), module.add_string(&text), Value::null());
-        at.call_named(
-            module,
-            REFUSE,
-            Type::void(),
-            &[module.add_string(&self.directive.plan.span.to_string()), reason],
-        );
-        self.map_components(pointer, call);
     }
 
     fn localise_components(&mut self, body: &Body, pointer: &Pointer, call: Value) {
         let Some(variable) = &pointer.variable else { return };
         let record = if let Shape::Pointer(target) = variable.ty.shape() { target } else { variable.ty };
-        self.localise_within(body, (call, &[]), (&variable.name, record), &[call]);
+        self.localise_within(body, (pointer, call, &[]), (&variable.name, record), &[call]);
     }
 
     /// `holders` point to the structure that the pointers at the offsets `way` lead to, from the input `call`.
     fn localise_within(
         &mut self,
         body: &Body,
-        (call, way): (Value, &[i64]),
+        (pointer, call, way): (&Pointer, Value, &[i64]),
         (name, record): (&str, Ty),
         holders: &[Value],
     ) {
@@ -129,11 +148,17 @@ impl Binder<'_> {
         for (offset, read) in reads.filter(|(_, read)| read.ty().is_pointer()) {
             loads.entry(offset).or_default().push(read);
         }
-        for (offset, loads) in loads.into_iter().filter(|_| matches!(record.shape(), Shape::Record { .. })) {
+        loads.retain(|&offset, _| matches!(record.shape(), Shape::Record { .. }) && record.handle_at(offset, "%").is_some());
+        if element_type(record).holds_pointer() {
+            self.order_behind(name, holders, &mut loads.values().flatten().copied().collect());
+        }
+        for (offset, loads) in loads {
             let Some((path, ty)) = record.handle_at(offset, "%") else { continue };
             let (name, way) = (format!("{name}{path}"), [way, &[offset]].concat());
             if let Shape::Pointer(inner) | Shape::Descriptor { element: inner, rank: 0 } = ty.shape() {
-                self.localise_within(body, (call, &way), (&name, inner), &loads);
+                self.localise_within(body, (pointer, call, &way), (&name, inner), &loads);
+            } else if element_type(ty).holds_pointer() {
+                self.order_behind(&name, &loads, &mut HashSet::new());
             }
             if !loads.iter().any(|&load| Uses::of(load).may_be_written()) {
                 continue;
@@ -141,6 +166,10 @@ impl Binder<'_> {
             self.order_if_shared(&name, &loads);
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
+            // The copy hides the way to the components of its own elements.
+            if element_type(ty).holds_pointer() {
+                self.map_components(pointer, call);
+            }
             let at = Builder::before(body.function.entry().terminator());
             // The variable may be an absent argument, and a component unallocated.
             let (handle, base) = way.iter().fold((call, call), |(_, holder), &offset| {
@@ -154,12 +183,29 @@ impl Binder<'_> {
         }
     }
 
+    /// Scratch space in an element's components, such as `level(l)%work`, gets no copies. `seen` are loads to pass over.
+    fn order_behind(&mut self, name: &str, holders: &[Value], seen: &mut HashSet<Value>) {
+        let module = self.unit.module;
+        for mut loads in handle_reads(module, holders, i64::MAX).into_values() {
+            loads.retain(|&load| load.is_load() && seen.insert(load));
+            if loads.iter().any(|&load| Uses::of(load).may_be_written()) && !self.says_shared(name) {
+                self.order_if_shared(name, &loads);
+                let is_scratch = |headers: &&Vec<Block>| {
+                    Nest::find(headers).is_some_and(|nest| nest.is_temporary(module, &loads, false))
+                };
+                for headers in self.concurrent.iter().filter(is_scratch) {
+                    self.ordered.push(Ordered { headers: headers.clone(), array: name.into(), condition: None });
+                }
+            }
+            self.order_behind(name, &loads, seen);
+        }
+    }
+
     fn localise(&self, body: &mut Body, pointers: &[(Pointer, Value)]) {
         let (module, at, first) = (self.unit.module, self.before_entry(), &pointers[0].0);
         let Some(variable) = &first.variable else { return };
         let calls: Vec<Value> = pointers.iter().map(|&(_, call)| call).collect();
-        let is_small = matches!(first.origin, Origin::Direct(_))
-            && variable.ty.bytes().is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES);
+        let is_small = is_small(first);
         let nests = || self.concurrent.iter().map(|headers| Nest::find(headers));
         let examine = |nest: Nest| (nest.is_temporary(module, &calls, is_small), nest.calls_given(&calls));
         let at_first: Vec<_> = nests().map(|nest| nest.map(examine)).collect();
@@ -200,7 +246,7 @@ impl Binder<'_> {
                 let is_scratch = if is_certain {
                     Value::bool(true)
                 } else {
-                    scratch_arguments::is_scratch(module, &at, &uses, false)
+                    scratch_arguments::is_scratch(module, &at, &uses, Reach::Own)
                 };
                 let bytes = inside(at.select(at.and(is_scratch, at.is_nonzero(base)), bytes, Value::i64(0)));
                 let condition = Builder::before(body.function.entry().terminator()).is_nonzero(bytes);
@@ -208,6 +254,11 @@ impl Binder<'_> {
             }
         }
     }
+}
+
+fn is_small(pointer: &Pointer) -> bool {
+    let bytes = pointer.variable.as_ref().and_then(|variable| variable.ty.bytes());
+    matches!(pointer.origin, Origin::Direct(_)) && bytes.is_some_and(|bytes| bytes as i64 <= LARGEST_SCRATCH_BYTES)
 }
 
 /// Once the construct is cut out, only its stand-in is left of its own uses.

@@ -8,7 +8,7 @@ mod slots;
 
 pub use slots::Sharing;
 
-use super::scratch_arguments::Use;
+use super::scratch_arguments::{Use, changes_with};
 use crate::Unit;
 use crate::code::counted::innermost;
 use crate::code::effects::library::only_reads;
@@ -195,9 +195,7 @@ impl Nest {
                     let position = found_use.position;
                     let address = if user.is_store() { user.operand(0) } else { arguments[position] };
                     let bits = |varying: &HashSet<Value>| {
-                        let is_set = |local: Value| Uses::of(local).writes.iter().any(|write| varying.contains(write));
-                        let changes = |it: Value| varying.contains(&it) || it.is_alloca() && is_set(it);
-                        arguments.iter().zip(0..62).filter(|&(&it, _)| changes(it)).map(|(_, bit)| 1 << bit).sum()
+                        arguments.iter().zip(0..).map(|(&it, bit)| i64::from(changes_with(it, varying)) << bit).sum()
                     };
                     let is_rare =
                         |varying: &HashSet<Value>| equality_guards(&self.cfg, call).any(|it| varying.contains(&it));
@@ -208,8 +206,7 @@ impl Nest {
                 }
             }
         }
-        // A pure function changes no argument.
-        found.retain(|each| !each.varying.is_empty() && each.callee.result_type() == Type::void());
+        found.retain(|each| !each.varying.is_empty());
         found
     }
 
@@ -384,7 +381,7 @@ fn uses_of(pointer: Value) -> Uses {
 }
 
 /// The instruction itself, unless it puts the address in a descriptor. Then the calls that may write through that.
-fn writers(change: Value, pointer: Value) -> Vec<Value> {
+pub(super) fn writers(change: Value, pointer: Value) -> Vec<Value> {
     if !change.is_store() || !roots_of(change.operand(0)).contains(&pointer) {
         return vec![change];
     }

@@ -79,9 +79,7 @@ impl Nest {
             if !may_use_globals(call) && is_followed(call) {
                 return Sharing::Possible;
             }
-            // A pure function changes no argument.
-            let found = Use::of(call, user, pointer).filter(|it| it.callee.result_type() == Type::void());
-            uses.extend(found.map(|found| (found, is_followed(call))));
+            uses.extend(Use::of(call, user, pointer).map(|found| (found, is_followed(call))));
         }
         Sharing::ThroughCalls(uses)
     }

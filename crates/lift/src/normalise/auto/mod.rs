@@ -423,7 +423,7 @@ fn expressions(conditions: &Conditions) -> impl Iterator<Item = &Expr> {
     conditions.clauses.iter().flatten().chain(ranges.flat_map(|range| [&range.low, &range.high]))
 }
 
-fn keep(unit: &Unit, at: &gangway_llvm::Builder, result: Value) -> Value {
+pub(super) fn keep(unit: &Unit, at: &gangway_llvm::Builder, result: Value) -> Value {
     let call = at.call_named(unit.module, KEEP, Type::void(), &[result]);
     call.callee().into_iter().for_each(markers::touch_no_program_memory);
     result

@@ -1,14 +1,14 @@
 //! Loops that are declared parallel, and whose iterations would race.
 
-use super::Finder;
+use super::{Context, Finder, auto};
 use crate::code::counted::CountedLoop;
 use crate::code::hoist::Hoister;
-use crate::code::model::Body;
+use crate::code::model::{Body, Input};
 use gangway_abi::option;
 use gangway_directives::{Diagnostic, Span};
 use gangway_front::table::{LoopClauses, LoopMode};
 use gangway_ir::Remark;
-use gangway_llvm::{Block, Cfg, NaturalLoop, Value};
+use gangway_llvm::{Block, Builder, Cfg, NaturalLoop, Value};
 
 impl Finder<'_> {
     pub(super) fn order_shared_scratch(&mut self, hoister: &Hoister, body: Option<&Body>) {
@@ -26,11 +26,17 @@ impl Finder<'_> {
 
     /// For the `do concurrent` with these headers, whose iterations may use the same slots of an array: always, or where
     /// the host finds `condition` true.
-    pub fn share_slots(&mut self, headers: &[Block], array: &str, condition: Option<Value>) {
+    pub fn share_slots(&mut self, body: &mut Body, headers: &[Block], array: &str, condition: Option<Value>) {
         let Some(natural) = Cfg::new(self.function).loops().into_iter().find(|it| headers.contains(&it.header)) else {
             return;
         };
-        if let Some(condition) = condition {
+        if let Some(mut condition) = condition {
+            // The host's part of `kernels` launches the loop, and so needs the answer.
+            if self.context == Context::Kernels {
+                let (input, at) = (body.add_input(self.unit.module, Input::of(condition)), self.function.entry().terminator());
+                let at = Builder::before(at);
+                condition = auto::keep(self.unit, &at, self.tested.get(&natural.header).map_or(input, |&any| at.or(any, input)));
+            }
             self.tested.extend(natural.blocks.iter().map(|&block| (block, condition)));
             self.note(self.line_of(&natural), Remark::InOrderIfScratch(array.into()));
         } else if self.mode(natural.header) == LoopMode::Independent {
