@@ -1,42 +1,13 @@
 //! `-Mbounds` for Fortran. Flang has no such check, so it is written into Flang's own intermediate text, HLFIR, where
 //! each `hlfir.designate` still has its array's bounds and its subscripts apart.
 
-use crate::driver::Session;
-use crate::{host_messages, pipeline};
-use anyhow::{Context, Result};
+use crate::hlfir::{items, values};
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::path::Path;
-use std::process::Command;
 
-const PRINT_PLACES: [&str; 4] = ["-mmlir", "--mlir-print-debuginfo", "-mmlir", "--mlir-print-local-scope"];
 const CHECKS: &str = include_str!("bounds.mlir");
 
-/// A command that does what Flang's `command` does, with checks of subscripts.
-/// If the source has errors, it is `command` itself, which will report them.
-pub fn checking(session: &Session, folder: &Path, mut command: Command) -> Result<Command> {
-    let mut query = Command::new(command.get_program());
-    let steps = session.runner.capture(query.args(command.get_args()).arg("-###"))?.stderr;
-    let words = String::from_utf8_lossy(&steps).lines().rfind(|line| line.contains("\"-fc1\"")).and_then(shlex::split);
-    let words = words.context("Flang does not say how it would compile this file")?;
-    // The words end in `-o OUTPUT -x LANGUAGE SOURCE`.
-    let (program, flags, input) = (&words[0], &words[1..words.len() - 3], &words[words.len() - 3..]);
-    let is_action = |flag: &&String| flag.starts_with("-emit-") || *flag == "-S";
-
-    let mut lowering = Command::new(program);
-    lowering.args(flags.iter().filter(|flag| !is_action(flag))).args(PRINT_PLACES);
-    let lowered = session.runner.attempt(lowering.args(["-emit-hlfir", "-o", "-"]).args(input))?;
-    if lowered.status.success() {
-        eprint!("{}", host_messages::retell(&String::from_utf8_lossy(&lowered.stderr)));
-        let file = folder.join("checked.mlir");
-        pipeline::write(&file, add_checks(&String::from_utf8_lossy(&lowered.stdout)).as_bytes())?;
-        command = Command::new(program);
-        command.args(flags).args(["-x", "mlir"]).arg(file);
-    }
-    Ok(command)
-}
-
-fn add_checks(module: &str) -> String {
+pub fn add_checks(module: &str) -> String {
     // A clause's section only names data, and Lift must find it as Flang wrote it.
     let directives: HashSet<&str> =
         module.lines().filter(|line| line.contains("fir.call @__gw_mark_")).filter_map(place).collect();
@@ -69,32 +40,6 @@ fn add_checks(module: &str) -> String {
 /// `"file":line:column`
 fn place(line: &str) -> Option<&str> {
     line.rsplit_once(" loc(")?.1.strip_suffix(')').filter(|place| place.starts_with('"'))
-}
-
-/// The items of a list that ends at its first unmatched bracket.
-fn items(list: &str) -> Vec<&str> {
-    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0);
-    for (at, letter) in list.char_indices() {
-        match letter {
-            '>' if list[..at].ends_with('-') => {}
-            '(' | '<' | '{' => depth += 1,
-            ')' | '>' | '}' if depth > 0 => depth -= 1,
-            ',' | ')' if depth == 0 => {
-                items.push(list[start..at].trim());
-                start = at + 1;
-                if letter == ')' {
-                    break;
-                }
-            }
-            _ => {}
-        }
-    }
-    items
-}
-
-/// The values that a piece of text names, in order.
-fn values(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !(letter.is_alphanumeric() || "%#_-".contains(letter))).filter(|it| it.starts_with('%'))
 }
 
 #[derive(Default)]

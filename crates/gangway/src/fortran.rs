@@ -51,6 +51,10 @@ impl Adaptation {
         &self.repairs.warnings
     }
 
+    pub fn may_have_defined_assignments(&self) -> bool {
+        self.repairs.may_have_defined_assignments
+    }
+
     pub fn edits_bitcode(&self) -> bool {
         self.repairs.has_shifts || !self.modules.translations.is_empty()
     }

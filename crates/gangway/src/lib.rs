@@ -15,6 +15,7 @@ mod driver;
 mod flags;
 mod foreign_modules;
 mod fortran;
+mod hlfir;
 mod host;
 mod host_messages;
 mod imports;

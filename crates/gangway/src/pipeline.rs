@@ -10,7 +10,7 @@ use crate::flags::{Dump, Goal};
 use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
-use crate::{bounds, cache, chains, crash, dependencies, fortran, host_messages, imports, report, shims, tools};
+use crate::{bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims, tools};
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_compile::Compiled;
 use gangway_directives::Language;
@@ -58,7 +58,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     }
 
     let text = adaptation.text().unwrap_or(&marked.text);
-    let bitcode = adaptation.explain(session, compile_marked(session, job, &host, text))?;
+    let bitcode = adaptation.explain(session, compile_marked(session, job, &host, &adaptation, text))?;
     if options.goal == Goal::SyntaxCheck {
         return Ok(());
     }
@@ -87,20 +87,27 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
 }
 
 /// Gives the bitcode.
-fn compile_marked(session: &Session, job: &Job, host: &Host, text: &[u8]) -> Result<Vec<u8>> {
+fn compile_marked(session: &Session, job: &Job, host: &Host, adaptation: &Adaptation, text: &[u8]) -> Result<Vec<u8>> {
     write(&job.rewritten_file(), text)?;
-    let mut command = with_checks(session, job, host.compile_marked(&job.rewritten_file()))?;
+    let mut command = with_edits(session, job, adaptation, host.compile_marked(&job.rewritten_file()))?;
     let output = session.runner.attempt(&mut command)?;
     eprint!("{}", host_messages::retell(&String::from_utf8_lossy(&output.stderr)));
     tools::check(&command, output.status).map(|()| output.stdout)
 }
 
-/// Adds `-Mbounds` to a complete command that reads Fortran.
-fn with_checks(session: &Session, job: &Job, command: Command) -> Result<Command> {
-    let is_asked_for = session.options.checks_bounds || session.options.checks_fortran_bounds;
-    let is_checked = is_asked_for && job.source.language == Language::Fortran;
-    let makes_code = session.options.goal > Goal::SyntaxCheck;
-    if is_checked && makes_code { bounds::checking(session, job.folder, command) } else { Ok(command) }
+/// Adds `-Mbounds`, and direct calls of defined assignments, to a complete command that reads Fortran.
+fn with_edits(session: &Session, job: &Job, adaptation: &Adaptation, command: Command) -> Result<Command> {
+    let options = session.options;
+    let is_checked = (options.checks_bounds || options.checks_fortran_bounds) && job.source.language == Language::Fortran;
+    let has_devices = options.honours_directives() || job.source.is_cuda_fortran(options);
+    let has_assignments = has_devices && adaptation.may_have_defined_assignments();
+    if options.goal <= Goal::SyntaxCheck || !is_checked && !has_assignments {
+        return Ok(command);
+    }
+    hlfir::edited(session, job.folder, command, |text| {
+        let direct = has_assignments.then(|| hlfir::assignments::pass_right_sides(text)).flatten();
+        if is_checked { Some(bounds::add_checks(direct.as_deref().unwrap_or(text))) } else { direct }
+    })
 }
 
 /// `-E`, `-M` and `-MM`.
@@ -176,7 +183,7 @@ fn compile_without_directives(
     if (options.is_checked() || options.traps != 0) && options.goal >= Goal::Object && !job.source.is_assembly {
         // The file may still read and write data that other files have mapped, or make a NaN.
         host.ask_for_raw_ir(&mut command);
-        let bitcode = session.runner.output(&mut with_checks(session, job, command)?)?;
+        let bitcode = session.runner.output(&mut with_edits(session, job, adaptation, command)?)?;
         let bitcode = adaptation.edit(bitcode)?;
         let table = gangway_front::table::Table { language: job.source.language, ..Default::default() };
         let settings = codegen_settings(session, job.source, &bitcode);
@@ -194,7 +201,7 @@ fn compile_without_directives(
             &["-Xclang", "-disable-llvm-passes"]
         };
         command.args(no_passes).args(["-c", "-emit-llvm", "-o", "-"]);
-        let bitcode = session.runner.output(&mut with_checks(session, job, command)?)?;
+        let bitcode = session.runner.output(&mut with_edits(session, job, adaptation, command)?)?;
         let file = job.folder.join("repaired.bc");
         let bitcode = adaptation.edit(bitcode)?;
         write(
@@ -208,7 +215,7 @@ fn compile_without_directives(
         Goal::Assembly => command.args(["-S", "-o"]).arg(output),
         _ => command.args(["-c", "-o"]).arg(output),
     };
-    session.runner.run(&mut if is_edited { command } else { with_checks(session, job, command)? })
+    session.runner.run(&mut if is_edited { command } else { with_edits(session, job, adaptation, command)? })
 }
 
 fn register_api_calls(session: &Session, job: &Job, object: &Path) -> Result<()> {

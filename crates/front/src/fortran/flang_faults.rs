@@ -20,6 +20,8 @@ pub struct Repairs {
     /// Flang inlines `cshift` and `eoshift` with a promise that no index arithmetic wraps as unsigned (`nuw`), and then
     /// adds negative numbers. The promise must be taken out of its IR.
     pub has_shifts: bool,
+    /// Flang gives a defined assignment a copy of its right side, which is not where the device's data is.
+    pub may_have_defined_assignments: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -45,8 +47,10 @@ pub fn repairs(
     warnings.extend(formats::allow_missing_commas(&mut statements));
     is_changed |= !warnings.is_empty();
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));
+    let may_have_defined_assignments = uses::sees_defined_assignment(&statements, read_module);
+    let repairs = Repairs { text: None, has_shifts, may_have_defined_assignments, warnings };
     if !is_changed && statements.iter().all(|statement| locality(statement).is_empty()) {
-        return Ok(Repairs { text: None, has_shifts, warnings });
+        return Ok(repairs);
     }
     let statements = labelled::to_block_loops(statements);
     let mut scopes = Vec::new();
@@ -55,7 +59,7 @@ pub fn repairs(
     for index in 0..statements.len() {
         is_changed |= restate_locality(&statements, &places, &names, index, &mut rewrite)?;
     }
-    Ok(Repairs { text: is_changed.then(|| rewrite.print(&statements)), has_shifts, warnings })
+    Ok(Repairs { text: is_changed.then(|| rewrite.print(&statements)), ..repairs })
 }
 
 /// Flang prints a backslash twice from a literal of a FORMAT, but once from a Hollerith constant.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use gangway_directives::{Diagnostic, Span};
 
+use super::module_file::ReadModule;
 use super::outline::{Scope, outline};
 use super::source::{self, Form, Statement};
 use super::text;
@@ -52,4 +53,27 @@ pub fn mentions(text: &[u8], file: &str) -> Vec<(Span, String)> {
     let statements = source::read(text, file);
     let code = statements.iter().filter(|statement| statement.form == Form::Code && parse(statement).is_none());
     code.flat_map(|each| text::names(&each.text).map(|name| (each.span.clone(), name.to_lowercase()))).collect()
+}
+
+/// Whether the file, or a module that it uses at any remove, has a generic assignment.
+pub fn sees_defined_assignment(statements: &[Statement], read_module: &mut ReadModule) -> bool {
+    const GENERIC: &str = "assignment(=)";
+    if statements.iter().any(|statement| statement.code.contains(GENERIC)) {
+        return true;
+    }
+    let mut scopes = Vec::new();
+    outline(statements, &mut scopes);
+    let mut seen: HashSet<String> = scopes.iter().filter(|it| it.is_module()).map(|it| it.name.clone()).collect();
+    let mut pending: Vec<String> = statements.iter().filter_map(parse).map(|(module, _)| module.to_owned()).collect();
+    pending.extend(scopes.into_iter().filter_map(|scope| scope.extends));
+    while let Some(module) = pending.pop() {
+        let Some(bytes) = seen.insert(module.clone()).then(|| read_module(&module)).flatten() else { continue };
+        let text = String::from_utf8_lossy(&bytes);
+        if text.contains(GENERIC) {
+            return true;
+        }
+        let needs = text.lines().filter(|line| line.starts_with("!need$"));
+        pending.extend(needs.filter_map(|line| line.rsplit(' ').next()).map(str::to_owned));
+    }
+    false
 }

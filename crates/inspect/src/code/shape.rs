@@ -11,6 +11,7 @@ mod tag {
     pub const REFERENCE: u32 = 0x10;
     pub const STRING: u32 = 0x12;
     pub const STRUCTURE: u32 = 0x13;
+    pub const SUBROUTINE: u32 = 0x15;
     pub const TYPEDEF: u32 = 0x16;
     pub const UNION: u32 = 0x17;
     pub const INHERITANCE: u32 = 0x1c;
@@ -84,6 +85,10 @@ impl Ty {
 
     pub fn points_to_const(self) -> bool {
         matches!(self.shape(), Shape::Pointer(target) if target.is_const())
+    }
+
+    pub fn points_to_code(self) -> bool {
+        matches!(self.shape(), Shape::Pointer(Ty(Some(target))) if target.facts().tag == tag::SUBROUTINE)
     }
 
     pub fn is_restrict(self) -> bool {

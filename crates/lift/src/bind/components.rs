@@ -39,6 +39,7 @@ impl Path {
     /// Goes on to the descriptor at this offset in a type, and gives the type of its elements.
     fn descend(&mut self, ty: Ty, offset: i64) -> Option<Ty> {
         match ty.shape() {
+            _ if ty.points_to_code() => None,
             Shape::Pointer(element) | Shape::Descriptor { element, .. } if offset == 0 => {
                 self.step(0, Value::i64(1), 0, true);
                 Some(element)

@@ -4,7 +4,7 @@ use super::{Binder, Pointer};
 use crate::code::markers::{Fragment, Scope, is_marker};
 use crate::code::memory::{Uses, is_block_copy, written_address};
 use crate::code::model::{Clause, Extent, Input};
-use crate::code::shape::{Shape, Ty, descriptor};
+use crate::code::shape::{Shape, descriptor};
 use crate::outline::directives::device_address;
 use crate::source::references::{self, Reference};
 use crate::source::variables::{Origin, Variable};
@@ -46,10 +46,7 @@ impl Binder<'_> {
             let likely = element.filter(|_| offset == descriptor::stride(0)).map(|bytes| bytes as i64);
             self.known.insert(word, Input { likely, ..Input::of(word) });
         }
-        let points_to_code = reference.variable.as_ref().is_some_and(
-            |variable| matches!(variable.ty.shape(), Shape::Pointer(Ty(Some(target))) if target.facts().tag == 0x15),
-        );
-        if !points_to_code {
+        if !reference.variable.as_ref().is_some_and(|variable| variable.ty.points_to_code()) {
             let descriptor = reference.is_descriptor().then_some(reference.value);
             words[0] = self.stand_in(Pointer {
                 host: words[0],
