@@ -11,7 +11,7 @@ declare i32 @__gw_emu_shuffle(i64, i32, i32) convergent
 declare ptr @__gw_emu_malloc(i64)
 declare void @__gw_emu_free(ptr)
 declare ptr @__gw_emu_backing(ptr)
-declare i32 @__gw_emu_claim_stack(i64)
+declare i32 @__gw_emu_claim_stack(i64, i64)
 declare void @__gw_emu_trap() noreturn
 declare i32 @dprintf(i32, ptr, ...)
 
@@ -172,8 +172,8 @@ define void @gw.enter_stack() alwaysinline {
   ret void
 }
 
-define i1 @gw.claim_stack(i64 %bytes) alwaysinline {
-  %answer = call i32 @__gw_emu_claim_stack(i64 %bytes)
+define i1 @gw.claim_stack(i64 %bytes, i64 %spare) alwaysinline {
+  %answer = call i32 @__gw_emu_claim_stack(i64 %bytes, i64 %spare)
   %fits = icmp ne i32 %answer, 0
   ret i1 %fits
 }

@@ -150,12 +150,13 @@ define void @gw.enter_stack() alwaysinline {
   ret void
 }
 
-define i1 @gw.claim_stack(i64 %bytes) alwaysinline {
+define i1 @gw.claim_stack(i64 %bytes, i64 %spare) alwaysinline {
   %top = call ptr @llvm.stacksave.p0()
   %address = ptrtoint ptr %top to i64
   %floor = load i64, ptr addrspace(3) @gw.stack_floor
   %room = call i64 @llvm.usub.sat.i64(i64 %address, i64 %floor)
-  %fits = icmp ule i64 %bytes, %room
+  %rest = call i64 @llvm.usub.sat.i64(i64 %room, i64 %spare)
+  %fits = icmp ule i64 %bytes, %rest
   ret i1 %fits
 }
 

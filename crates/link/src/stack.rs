@@ -9,7 +9,7 @@ use gangway_llvm::{Builder, Function, Module, Opcode, TargetMachine, Type, Value
 
 /// `void ()`: starts a kernel that may make claims.
 const ENTER: &str = "gw.enter_stack";
-/// `i1 (i64 bytes)`: whether the stack has room for an array or a call of this size.
+/// `i1 (i64 bytes, i64 spare)`: whether the stack has room for an array or a call of this size, and so much more.
 const CLAIM: &str = "gw.claim_stack";
 /// As in `devlib/stack.ll`.
 const SPILL: &str = "gw.spill";
@@ -22,6 +22,8 @@ const PLACE_ATTRIBUTE: &str = "gw-place";
 const LARGEST_FRAME: u64 = 256 << 10;
 /// About what a GPU's call takes for its return address and the registers that it saves.
 const CALL_BYTES: u64 = 64;
+/// What arrays leave of the stack for a recursion below them, since its calls cannot go to the heap.
+const RECURSION_BYTES: i64 = 8 << 10;
 
 pub fn note_places(module: &Module) {
     for function in graph::definitions(module) {
@@ -35,9 +37,10 @@ pub fn note_places(module: &Module) {
 
 /// False if the module needs no guard. Otherwise it calls primitives that the target has yet to bind.
 pub fn guard(module: &Module) -> bool {
+    graph::definitions(module).into_iter().for_each(|function| guard_recursion(module, function));
+    let recurring = graph::reaching(graph::calls_of(module, CLAIM));
     for function in graph::definitions(module) {
-        guard_recursion(module, function);
-        guard_arrays(module, function);
+        guard_arrays(module, function, if recurring.contains(&function) { RECURSION_BYTES } else { 0 });
     }
     let claimants = graph::reaching(graph::calls_of(module, CLAIM));
     for kernel in graph::kernels(module).into_iter().filter(|kernel| claimants.contains(kernel)) {
@@ -89,7 +92,7 @@ fn guard_recursion(module: &Module, function: Function) {
     for call in function.instructions().into_iter().filter(is_recursive) {
         let bytes = CALL_BYTES + call.callee().map_or(0, |callee| frame_bytes(module, callee).min(LARGEST_FRAME));
         let at = Builder::before(call);
-        let fits = at.call_named(module, CLAIM, Type::i1(), &[Value::i64(bytes as i64)]);
+        let fits = at.call_named(module, CLAIM, Type::i1(), &[Value::i64(bytes as i64), Value::i64(0)]);
         at.when(at.not(fits), || {
             let words =
                 message(module, function, "error: this recursion overflows the lane's stack", "; raise GW_STACK_SIZE");
@@ -110,7 +113,7 @@ fn unbounded_arrays(module: &Module, function: Function) -> Vec<Value> {
     locals
 }
 
-fn guard_arrays(module: &Module, function: Function) {
+fn guard_arrays(module: &Module, function: Function, spare: i64) {
     let arrays = unbounded_arrays(module, function);
     if arrays.is_empty() {
         return;
@@ -125,7 +128,7 @@ fn guard_arrays(module: &Module, function: Function) {
         let at = if is_fixed(array) { Builder::after(emptied) } else { Builder::before(array) };
         let element = Value::i64(module.size_of(array.allocated_type()) as i64);
         let bytes = at.mul(at.zext(array.operand(0), Type::i64()), element);
-        let fits = at.call_named(module, CLAIM, Type::i1(), &[bytes]);
+        let fits = at.call_named(module, CLAIM, Type::i1(), &[bytes, Value::i64(spare)]);
         let alignment = array.alignment().max(NODE_BYTES as u32);
         let room = at.alloca(Type::i8(), at.select(fits, bytes, Value::i64(NODE_BYTES))).aligned(alignment);
         let arguments = [&words[..], &[latest, room, bytes, Value::i64(alignment.into())]].concat();

@@ -46,9 +46,16 @@ OUTLINED static long fixed(int seed) {
 #pragma acc routine seq
 static long tail(long n, long sum) { return n ? tail(n - 1, sum + n) : sum; }
 
+// Its arrays would fill the stack to the brim, and leave none for the calls.
+#pragma acc routine seq
+OUTLINED static long halving(int n) {
+    long work[n], own = ends(work, n, n);
+    return n > 2 ? halving(n * 7 / 8) + own + work[0] : own;
+}
+
 static long everything(int i) {
     int n = i % 2 ? 3000 + i : 10 + i;
-    return in_a_loop(n, 200) + all_kept(n) + nested(n, 5) + fixed(i) + tail(2000 + i, 0);
+    return in_a_loop(n, 200) + all_kept(n) + nested(n, 5) + fixed(i) + tail(2000 + i, 0) + halving(300 + i);
 }
 
 int main(void) {

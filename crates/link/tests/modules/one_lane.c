@@ -23,7 +23,7 @@ void *__gw_emu_access(void *address, uint64_t bytes, const Access *access) {
 }
 
 void *__gw_emu_backing(void *address) { return address; }
-uint32_t __gw_emu_claim_stack(uint64_t bytes) { return 1; }
+uint32_t __gw_emu_claim_stack(uint64_t bytes, uint64_t spare) { return 1; }
 void __gw_emu_block_barrier(void) {}
 void __gw_emu_warp_barrier(uint64_t mask) {}
 uint32_t __gw_emu_shuffle(uint64_t mask, uint32_t value, uint32_t lane) { return value; }

@@ -217,13 +217,13 @@ extern "C" fn __gw_emu_backing(address: usize) -> usize {
 
 /// Counts a GPU's bytes, since the host's frames are of other sizes.
 #[unsafe(no_mangle)]
-extern "C" fn __gw_emu_claim_stack(bytes: usize) -> u32 {
+extern "C" fn __gw_emu_claim_stack(bytes: usize, spare: usize) -> u32 {
     let running = Running::current();
     let (mut claims, here) = (running.lane().claims.borrow_mut(), &raw const running as usize);
     while claims.pop_if(|(place, _)| *place <= here).is_some() {}
     let total = claims.last().map_or(0, |&(_, total)| total).saturating_add(bytes);
     let fits =
-        total <= running.allowance.stack_bytes && here - running.lane().stack.0 > bytes + LIBRARY_STACK_BYTES / 2;
+        total.saturating_add(spare) <= running.allowance.stack_bytes && here - running.lane().stack.0 > bytes + LIBRARY_STACK_BYTES / 2;
     claims.extend(fits.then_some((here, total)));
     fits.into()
 }
