@@ -12,7 +12,12 @@ const PRINT_PLACES: [&str; 4] = ["-mmlir", "--mlir-print-debuginfo", "-mmlir", "
 
 /// A command that does what Flang's `command` does, with the text that `edit` gives. It is `command` itself if `edit` gives
 /// none, or if the source has errors, which it will report.
-pub fn edited(session: &Session, folder: &Path, mut command: Command, edit: impl FnOnce(&str) -> Option<String>) -> Result<Command> {
+pub fn edited(
+    session: &Session,
+    folder: &Path,
+    mut command: Command,
+    edit: impl FnOnce(&str) -> Option<String>,
+) -> Result<Command> {
     let mut query = Command::new(command.get_program());
     let steps = session.runner.capture(query.args(command.get_args()).arg("-###"))?.stderr;
     let words = String::from_utf8_lossy(&steps).lines().rfind(|line| line.contains("\"-fc1\"")).and_then(shlex::split);

@@ -98,7 +98,8 @@ fn compile_marked(session: &Session, job: &Job, host: &Host, adaptation: &Adapta
 /// Adds `-Mbounds`, and direct calls of defined assignments, to a complete command that reads Fortran.
 fn with_edits(session: &Session, job: &Job, adaptation: &Adaptation, command: Command) -> Result<Command> {
     let options = session.options;
-    let is_checked = (options.checks_bounds || options.checks_fortran_bounds) && job.source.language == Language::Fortran;
+    let is_checked =
+        (options.checks_bounds || options.checks_fortran_bounds) && job.source.language == Language::Fortran;
     let has_devices = options.honours_directives() || job.source.is_cuda_fortran(options);
     let has_assignments = has_devices && adaptation.may_have_defined_assignments();
     if options.goal <= Goal::SyntaxCheck || !is_checked && !has_assignments {

@@ -22,7 +22,9 @@ extern "C" fn __gw_stores(table: *const Table, argument: u64, depths: u64, varyi
         // SAFETY: the compiler wrote the table, and all that it points to, as constants.
         let rows = unsafe {
             let table = question.table.as_ref().filter(|table| table.start != table.end);
-            table.map_or(&[][..], |table| slice::from_raw_parts(table.start, table.end.offset_from_unsigned(table.start)))
+            table.map_or(&[][..], |table| {
+                slice::from_raw_parts(table.start, table.end.offset_from_unsigned(table.start))
+            })
         };
         for row in rows.iter().filter(|row| row.argument == question.argument) {
             let (depths, is_read) = (question.depths >> row.depth, question.is_read_by_caller || row.is_read != 0);
@@ -33,7 +35,8 @@ extern "C" fn __gw_stores(table: *const Table, argument: u64, depths: u64, varyi
                 let follows = unsafe { slice::from_raw_parts(call.follows, call.count as usize) };
                 let there = |all: u64| follows.iter().zip(0..).map(|(own, bit)| u64::from(own & all != 0) << bit).sum();
                 let (table, argument, depths) = (call.table, call.argument, depths << call.depth);
-                let further = Question { table, argument, depths, varying: varying.map(there), is_read_by_caller: is_read };
+                let further =
+                    Question { table, argument, depths, varying: varying.map(there), is_read_by_caller: is_read };
                 if depths != 0 && !asked.contains(&further) {
                     asked.push(further);
                 }

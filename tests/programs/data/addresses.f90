@@ -32,10 +32,40 @@ contains
     if (transfer(raw, 0_8) /= host(1)) error stop 4
     !$acc end data
   end subroutine
+
+  subroutine check_elements(k)
+    type halo
+      real(8), allocatable :: buffer(:, :)
+      real(8) :: corner(4)
+    end type
+    type(halo), allocatable, target :: sides(:)
+    integer :: k
+    integer(8) :: device(3), inside(2)
+    allocate (sides(3))
+    allocate (sides(k)%buffer(4, 3), sides(1)%buffer(1, 1))
+    call enter(sides(k)%buffer, 12, inside(1))
+    call enter(sides(k)%corner, 4, inside(2))
+    !$acc host_data use_device(sides(k)%buffer, sides(k)%corner)
+    device = [loc(sides(k)%buffer(1, 2)), loc(sides(k)%corner), loc(sides(k - 1)%buffer)]
+    !$acc end host_data
+    if (any(device /= [inside(1) + 32, inside(2), loc(sides(1)%buffer)])) error stop 5
+    !$acc exit data delete(sides(k)%buffer, sides(k)%corner)
+  end subroutine
+
+  subroutine enter(x, n, address)
+    integer :: n
+    real(8) :: x(n)
+    integer(8) :: address
+    !$acc enter data create(x)
+    !$acc host_data use_device(x)
+    address = loc(x)
+    !$acc end host_data
+  end subroutine
 end module
 
 program main
   use m
   real(8), target :: x(10), y(10)
   call check(x, y)
+  call check_elements(2)
 end program

@@ -45,7 +45,8 @@ pub fn pass_right_sides(module: &str) -> Option<String> {
     let mut ordered: Option<usize> = None;
     while let Some(&line) = lines.get(next) {
         let operation = line.trim_start();
-        let found = (ordered.is_none() && operation == "hlfir.region_assign {").then(|| Assignment::read(&lines[next..]));
+        let found =
+            (ordered.is_none() && operation == "hlfir.region_assign {").then(|| Assignment::read(&lines[next..]));
         if let Some(assignment) = found.flatten()
             && let Some(direct) = assignment.direct(&definitions, next)
         {
@@ -74,7 +75,8 @@ fn definition(line: &str) -> Option<(&str, &str)> {
 impl<'a> Side<'a> {
     fn read(region: &'a [&'a str]) -> Option<Self> {
         let depth = indent(region.first()?);
-        let last = region.iter().position(|line| indent(line) == depth && line.trim_start().starts_with("hlfir.yield "))?;
+        let last =
+            region.iter().position(|line| indent(line) == depth && line.trim_start().starts_with("hlfir.yield "))?;
         let (value, rest) = region[last].trim_start().strip_prefix("hlfir.yield ")?.split_once(" : ")?;
         let ty = rest.strip_suffix("cleanup {").or_else(|| Some(rest.rsplit_once(" loc(")?.0))?.trim_end();
         let cleanup = region.get(last + 1..region.len() - 1).unwrap_or_default();
@@ -82,7 +84,16 @@ impl<'a> Side<'a> {
     }
 
     fn place(&self, outside: &HashMap<&'a str, &'a str>) -> Place<'a> {
-        const STEPS: [&str; 8] = ["hlfir.designate", "hlfir.declare", "hlfir.parent_comp", "fir.load", "fir.box_addr", "fir.convert", "fir.rebox", "fir.embox"];
+        const STEPS: [&str; 8] = [
+            "hlfir.designate",
+            "hlfir.declare",
+            "hlfir.parent_comp",
+            "fir.load",
+            "fir.box_addr",
+            "fir.convert",
+            "fir.rebox",
+            "fir.embox",
+        ];
         let own: HashMap<_, _> = self.code.iter().filter_map(|line| definition(line)).collect();
         let mut place = Place { root: self.value, components: Vec::new(), is_pointed_to: false };
         loop {
@@ -95,7 +106,8 @@ impl<'a> Side<'a> {
             place.components.splice(..0, component);
             let Some(operand) = values(head).next().filter(|_| STEPS.iter().any(|step| head.starts_with(step))) else {
                 // A function may give a pointer, and each use of a global finds its address anew.
-                place.is_pointed_to |= ["-> !fir.box<!fir.ptr<", "-> !fir.class<!fir.ptr<"].iter().any(|it| operation.contains(it));
+                place.is_pointed_to |=
+                    ["-> !fir.box<!fir.ptr<", "-> !fir.class<!fir.ptr<"].iter().any(|it| operation.contains(it));
                 return if head.starts_with("fir.address_of") { Place { root: head, ..place } } else { place };
             };
             place.root = operand;
@@ -113,7 +125,9 @@ impl<'a> Side<'a> {
         if ty.starts_with("!fir.box<") || ty.starts_with("!fir.class<") {
             let inner = &ty[ty.find('<').unwrap_or(0) + 1..ty.len() - 1];
             let data = if inner.starts_with("!fir.type<") { format!("!fir.ref<{inner}>") } else { inner.to_owned() };
-            format!("{name}_data = fir.box_addr {value} : ({ty}) -> {data}\n{name} = fir.convert {name}_data : ({data}) -> index\n")
+            format!(
+                "{name}_data = fir.box_addr {value} : ({ty}) -> {data}\n{name} = fir.convert {name}_data : ({data}) -> index\n"
+            )
         } else {
             format!("{name} = fir.convert {value} : ({ty}) -> index\n")
         }
@@ -122,9 +136,11 @@ impl<'a> Side<'a> {
 
 impl<'a> Assignment<'a> {
     fn read(lines: &'a [&'a str]) -> Option<Self> {
-        let mut ends = (1..lines.len()).filter(|&index| indent(lines[index]) == indent(lines[0]) && lines[index].trim_start().starts_with('}'));
+        let mut ends = (1..lines.len())
+            .filter(|&index| indent(lines[index]) == indent(lines[0]) && lines[index].trim_start().starts_with('}'));
         let [first, second] = [ends.next()?, ends.next()?];
-        let parameters = lines[second].trim_start().strip_prefix("} user_defined_assign")?.trim_start().strip_prefix('(')?;
+        let parameters =
+            lines[second].trim_start().strip_prefix("} user_defined_assign")?.trim_start().strip_prefix('(')?;
         let last = ends.next()?;
         let (right, left) = (Side::read(&lines[1..first])?, Side::read(&lines[first + 1..second])?);
         let parameter = |list: &'a str, side: &Side| {
@@ -139,7 +155,8 @@ impl<'a> Assignment<'a> {
 
     /// Whether the left side's type has a component of the right side's, at any depth.
     fn may_nest(&self) -> bool {
-        let (components, name) = (self.left.ty.split_once('{').unwrap_or_default().1, self.right.record().unwrap_or_default());
+        let (components, name) =
+            (self.left.ty.split_once('{').unwrap_or_default().1, self.right.record().unwrap_or_default());
         // Others are in the signatures of procedure pointers.
         let is_component = |before: &str| !["!fir.ref<", "!fir.class<"].iter().any(|it| before.ends_with(it));
         components.match_indices(&format!("!fir.type<{name}")).any(|(at, found)| {
@@ -155,7 +172,10 @@ impl<'a> Assignment<'a> {
         let is_within = from.root == to.root && from.components.starts_with(&to.components);
         let may_meet = is_within || is_through_pointer;
         let are_scalars = self.right.record().and(self.left.record()).is_some();
-        if is_within && from.components != to.components || may_meet && !are_scalars || is_through_pointer && self.may_nest() {
+        if is_within && from.components != to.components
+            || may_meet && !are_scalars
+            || is_through_pointer && self.may_nest()
+        {
             return None;
         }
         let [right, left] = [(&self.right, "right"), (&self.left, "left")]
@@ -166,7 +186,8 @@ impl<'a> Assignment<'a> {
         let mut call = names.rename_all(self.call);
         if may_meet {
             let [start, middle, end] = self.frame;
-            let (a, b, (right_type, left_type)) = (format!("%a{serial}"), format!("%b{serial}"), (self.right.ty, self.left.ty));
+            let (a, b, (right_type, left_type)) =
+                (format!("%a{serial}"), format!("%b{serial}"), (self.right.ty, self.left.ty));
             call = format!(
                 "{}{}%same{serial} = arith.cmpi eq, {a}, {b} : index\nfir.if %same{serial} {{\n{start}\n\
                  hlfir.yield {right_value} : {right_type}\n}} to {{\nhlfir.yield {left_value} : {left_type}\n\
@@ -192,9 +213,14 @@ impl<'a> Names<'a> {
     fn of(lines: &[&'a str], prefix: String) -> Self {
         let defined = |line: &&'a str| {
             let line = line.trim_start();
-            let results = if line.starts_with('^') { line } else { line.split(" = ").next().filter(|it| it.starts_with('%')).unwrap_or("") };
+            let results = if line.starts_with('^') {
+                line
+            } else {
+                line.split(" = ").next().filter(|it| it.starts_with('%')).unwrap_or("")
+            };
             // As in `fir.do_loop %i = ...`.
-            let counters = line.rmatch_indices(" = ").filter_map(|(at, _)| values(line[..at].rsplit([' ', '(']).next()?).next());
+            let counters =
+                line.rmatch_indices(" = ").filter_map(|(at, _)| values(line[..at].rsplit([' ', '(']).next()?).next());
             values(results).chain(counters).collect::<Vec<_>>()
         };
         Self { own: lines.iter().flat_map(defined).collect(), prefix, given: HashMap::new() }

@@ -79,13 +79,24 @@ impl<'a> Ranges<'a> {
     }
 }
 
-/// `pointer` is the body's value for `variable`.
-pub fn infer(ranges: &Ranges, pointer: Value, variable: &Variable) -> Option<Inferred> {
+/// `pointer` is the body's value for `variable`. With `leads_to_mapped`, clauses map what the pointers in its data lead to.
+pub fn infer(ranges: &Ranges, pointer: Value, variable: &Variable, leads_to_mapped: bool) -> Option<Inferred> {
     let (unit, body, (element, rank)) = (ranges.region.aliases.unit, ranges.body, element_of(variable.ty)?);
-    // What a pointer in the data points to would stay behind.
-    let own = ranges
-        .touches(pointer)
-        .filter(|own| !own.iter().any(|it| it.instruction.is_load() && it.instruction.ty().is_pointer()))?;
+    let mut own = ranges.touches(pointer)?;
+    if own.iter().any(|it| it.instruction.is_load() && it.instruction.ty().is_pointer()) {
+        // What a pointer in the data points to would stay behind.
+        leads_to_mapped.then_some(())?;
+        // One member that is surely used shows that its whole element is there.
+        for touch in &mut own {
+            let steps = std::iter::successors(Some(touch.address), |step| step.is_gep().then(|| step.operand(0)));
+            let first = steps.take_while(|step| step.is_gep()).last();
+            let is_element =
+                |step: &Value| step.operand_count() == 2 && unit.module.size_of(step.indexed_type()) as i64 == element;
+            if let Some(address) = first.filter(is_element).filter(|_| touch.count.as_int() == Some(1)) {
+                (touch.address, touch.bytes) = (address, element as u64);
+            }
+        }
+    }
     let (accesses, found) = ranges.exact(pointer, own)?;
     let (symbolic, [first, count]) = (&accesses.symbolic, ranges.section(&accesses, &found, element)?);
     let extent = Extent::Ranges(vec![[first, count, Value::i64(element), Value::i64(0)]]);

@@ -48,7 +48,9 @@ pub fn has_effect(instruction: Value) -> bool {
 /// Whether an instruction touches no memory of the program, or only does so through the runtime.
 pub fn is_inert(instruction: Value) -> bool {
     let is_quiet = |name: String| {
-        is_maths(&name) || name.starts_with("llvm.experimental.constrained") || [FORGET, REFUSE, STORES].contains(&&name[..])
+        is_maths(&name)
+            || name.starts_with("llvm.experimental.constrained")
+            || [FORGET, REFUSE, STORES].contains(&&name[..])
     };
     !(instruction.may_read() || instruction.may_write())
         || is_hint(instruction)

@@ -11,6 +11,7 @@ use crate::code::model::{Body, Clause, Extent, Input, Owner, Ownership};
 use crate::source::items;
 use crate::source::variables::{Origin, Variable, sole_store};
 use gangway_abi::data::{Action, flag};
+use gangway_abi::option;
 use gangway_directives::Dialect;
 use gangway_llvm::{Cfg, Value};
 
@@ -33,19 +34,25 @@ impl Pointer {
 }
 
 impl Binder<'_> {
-    /// The section that the construct touches behind a pointer of unknown extent. OpenMP maps nothing for one.
+    /// The section that the construct touches behind a pointer of unknown extent. OpenMP maps nothing for one, unless
+    /// clauses pass through it, or the program asks for unified memory, which a driver may lack.
     pub(super) fn infer_bounds(&self, body: &Body, variable: &Variable, call: Value) -> Option<Inferred> {
-        (self.dialect() != Dialect::OpenMp).then_some(())?;
-        self.with_ranges(body, |ranges| bounds::infer(ranges, call, variable))
+        let leads_to_mapped = self.is_passed_through(&variable.name);
+        (self.dialect() != Dialect::OpenMp || leads_to_mapped || self.unit.options & option::UNIFIED != 0)
+            .then_some(())?;
+        self.with_ranges(body, |ranges| bounds::infer(ranges, call, variable, leads_to_mapped))
+    }
+
+    /// Whether the host has the value of an input that the construct will see.
+    pub(super) fn is_current(&self, input: &Input) -> bool {
+        let scalar = self.scalars.iter().find(|scalar| scalar.value == input.value);
+        let address = scalar.map(|scalar| scalar.variable.address).or(input.object);
+        address.and_then(|address| self.visible.actions.get(&address)).is_none_or(|&it| it == Action::CopyIn)
     }
 
     /// Lends what works out, on entry, the bytes that the construct touches.
     pub(super) fn with_ranges<T>(&self, body: &Body, work: impl FnOnce(&Ranges) -> T) -> T {
-        let is_current = |input: &Input| {
-            let scalar = self.scalars.iter().find(|scalar| scalar.value == input.value);
-            let address = scalar.map(|scalar| scalar.variable.address).or(input.object);
-            address.and_then(|address| self.visible.actions.get(&address)).is_none_or(|&it| it == Action::CopyIn)
-        };
+        let is_current = |input: &Input| self.is_current(input);
         let (hoister, aliases) =
             (Hoister::for_body(self.unit.module, body), Aliases { unit: self.unit, body: Some(body) });
         let region = Region::new(aliases, &hoister, Scope::reached(body.function.entry(), &[]));

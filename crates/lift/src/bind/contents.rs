@@ -110,7 +110,9 @@ impl Binder<'_> {
         }
         // The rows of a `T **` have clauses of their own.
         let is_table = matches!(element.shape(), Shape::Pointer(_))
-            && (matches!(variable.ty.shape(), Shape::Array { .. }) || self.sizes.contains_key(&pointer.host));
+            && (matches!(variable.ty.shape(), Shape::Array { .. })
+                || self.sizes.contains_key(&pointer.host)
+                || self.directive.clauses.get(first).is_some_and(|clause| clause.flags & flag::INFERRED != 0));
         if !matches!(element.shape(), Shape::Record { .. }) && !is_table
             || self.may_be_unmapped(address)
             || self.is_device_address(address)

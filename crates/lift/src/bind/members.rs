@@ -1,7 +1,7 @@
 //! The pointers that a kernel reads from a C or C++ structure.
 
 use super::overlaps::Reached;
-use super::usage::{Overview, is_given_to_routine, used_members};
+use super::usage::{Overview, is_given_to_routine};
 use super::{Binder, Pointer};
 use crate::accesses::bounds::Inferred;
 use crate::code::memory::{Uses, constant_offset, or_zeros, roots_of, written_address};
@@ -12,7 +12,6 @@ use crate::source::containers::Container;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
-use gangway_front::table::{Construct, DefaultData};
 use gangway_llvm::{Builder, Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::{BTreeMap, BTreeSet};
@@ -33,30 +32,6 @@ struct Vector {
 }
 
 impl Binder<'_> {
-    /// A C pointer as the one structure that it points to, where clauses map members through it, as `g->v[0:n]` does.
-    pub(super) fn as_structure(&self, pointer: &Pointer, call: Value) -> Option<Pointer> {
-        let variable =
-            pointer.variable.as_ref().filter(|it| !self.unit.is_fortran() && !self.has_clause(it.address))?;
-        let (Shape::Pointer(ty), Origin::Held(_)) = (variable.ty.shape(), pointer.origin) else { return None };
-        used_members(self.unit.module, call, &Uses::of(call), ty)?;
-        let constructs = &self.unit.table.constructs;
-        let names_only_members = |constructs: &[Construct]| {
-            let items = constructs.iter().flat_map(|it| &it.items).filter(|item| item.variable == variable.name);
-            let rests: Vec<&str> = items.filter_map(|item| item.text.strip_prefix(&variable.name)).collect();
-            !rests.is_empty() && rests.iter().all(|rest| rest.starts_with("->"))
-        };
-        // Elsewhere in the file, the name may be another variable's.
-        let own = std::slice::from_ref(&constructs[self.directive.construct]);
-        let only_members = names_only_members(own) || names_only_members(constructs);
-        let structure = Variable { address: pointer.host, name: format!("{}[0]", variable.name), ty };
-        let is_implicit = only_members && self.default.is_none_or(|default| matches!(default, DefaultData::Map(_)));
-        is_implicit.then(|| Pointer {
-            origin: Origin::Direct(pointer.host),
-            variable: Some(structure),
-            ..pointer.clone()
-        })
-    }
-
     /// Makes them lead to device data, where that data is present. A vector's extent is known, so it is mapped.
     pub(super) fn map_members(&mut self, body: &Body, overview: &Overview, pointer: &Pointer, call: Value) {
         let Some(variable) = &pointer.variable.as_ref().and_then(|variable| structure_at(variable, pointer)) else {

@@ -8,6 +8,7 @@ mod contents;
 mod handles;
 mod members;
 mod overlaps;
+mod paths;
 mod pointers;
 mod records;
 mod scalars;

@@ -42,7 +42,11 @@ impl Binder<'_> {
                     continue;
                 }
                 let pointer = self.as_structure(&pointer, call).unwrap_or(pointer);
-                if !self.open_closure(body, &pointer, call) && !self.open_record(body, &pointer, call) {
+                let is_opened = self.open_closure(body, &pointer, call)
+                    || self.open_record(body, &pointer, call)
+                    || self.open_elements(body, &overview, &pointer, call)
+                    || self.open_passed_members(body, &pointer, call);
+                if !is_opened {
                     let is_global = matches!(pointer.origin, Origin::Direct(address) if address.is_constant());
                     let written = Uses::of(call).may_be_written()
                         || written.contains(&pointer.origin)
@@ -57,6 +61,7 @@ impl Binder<'_> {
                         self.note_reach(body, index, &pointer, is_tally);
                     }
                     if self.unit.is_fortran() {
+                        self.order_components(&pointer, call);
                         self.map_components(&pointer, call);
                     } else {
                         self.map_contents(&pointer, call, first);

@@ -90,7 +90,11 @@ impl Binder<'_> {
             is_given |= !uses.is_empty();
             if !uses.is_empty() && !self.says_shared(name) {
                 let is_scratch = scratch_arguments::is_scratch(self.unit.module, &self.before_entry(), &uses, reach);
-                self.ordered.push(Ordered { headers: headers.clone(), array: name.into(), condition: Some(is_scratch) });
+                self.ordered.push(Ordered {
+                    headers: headers.clone(),
+                    array: name.into(),
+                    condition: Some(is_scratch),
+                });
             }
         }
         is_given
@@ -148,7 +152,9 @@ impl Binder<'_> {
         for (offset, read) in reads.filter(|(_, read)| read.ty().is_pointer()) {
             loads.entry(offset).or_default().push(read);
         }
-        loads.retain(|&offset, _| matches!(record.shape(), Shape::Record { .. }) && record.handle_at(offset, "%").is_some());
+        loads.retain(|&offset, _| {
+            matches!(record.shape(), Shape::Record { .. }) && record.handle_at(offset, "%").is_some()
+        });
         if element_type(record).holds_pointer() {
             self.order_behind(name, holders, &mut loads.values().flatten().copied().collect());
         }

@@ -80,7 +80,11 @@ pub fn used_members(module: &Module, structure: Value, uses: &Uses, ty: Ty) -> O
         // Programs walk from a scalar member to the next, and a byte offset or a block copy may reach any.
         let stays = match (names_member, user.is_gep()) {
             (true, _) => address.users().iter().all(|each| fits(each) || is_aggregate && each.is_gep()),
-            (false, true) => is_aggregate && user.indexed_type() != Type::i8(),
+            (false, true) => {
+                let step = user.indexed_type();
+                let is_next_structure = Some(module.size_of(step)) == ty.bytes() && !user.operand(1).is_zero();
+                is_aggregate && step != Type::i8() && !is_next_structure
+            }
             (false, false) => fits(&user),
         };
         let is_alone = members.iter().filter(|other| other.offset == member.offset).count() == 1;

@@ -73,7 +73,9 @@ impl Use {
 /// Whether several iterations would store to the same elements.
 pub fn is_scratch(module: &Module, at: &Builder, uses: &[Use], reach: Reach) -> Value {
     let tests = uses.iter().flat_map(|each| each.varying.iter().map(move |&varying| (each, varying)));
-    tests.fold(Value::bool(false), |any, (each, varying)| at.or(any, each.has(module, at, stores::REPEATS, reach, varying)))
+    tests.fold(Value::bool(false), |any, (each, varying)| {
+        at.or(any, each.has(module, at, stores::REPEATS, reach, varying))
+    })
 }
 
 /// Whether an argument, or the local variable that it points to, is among these values or set from them.

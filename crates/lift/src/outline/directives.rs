@@ -1,18 +1,18 @@
 //! Reading the directives that the host executes.
 
 use super::privatise::names_variable;
-use super::{algorithms, extract};
+use super::{algorithms, host_data};
 use crate::Unit;
-use crate::code::markers::{self, Fragment, Marks};
+use crate::code::markers::{self, Marks};
 use crate::code::memory::{Uses, constant_offset};
 use crate::code::model::{Clause, Directive, Extent};
 use crate::code::names::source_name;
 use crate::code::routines::is_device_construct;
 use crate::source::variables::{Origin, Variables};
-use crate::source::{deep, items, references};
+use crate::source::{deep, items};
 use gangway_abi::ABSENT;
 use gangway_abi::data::{Action, flag};
-use gangway_directives::{Diagnostic, Dialect};
+use gangway_directives::Diagnostic;
 use gangway_front::marker;
 use gangway_front::table::{DefaultData, Kind, Role};
 use gangway_ir as ir;
@@ -108,7 +108,7 @@ pub fn lift_all(
             Kind::Compute { .. } => {
                 lift_compute(variables, &cfg, Site { marks, visible, named, devices: &mut devices }, &mut directive)?
             }
-            Kind::HostData => use_device_addresses(unit, variables, &mut directive, &named),
+            Kind::HostData => host_data::use_device_addresses(unit, variables, &mut directive, &named),
             Kind::Data { .. } | Kind::Declare => {
                 let is_on_device = |write: Value| {
                     let mut computes = (0..hosts.len()).filter(|&it| matches!(kind(hosts[it]), Kind::Compute { .. }));
@@ -178,10 +178,15 @@ fn read(
         let Role::Data(action, flags) = source.role else { continue };
         let item = items::read(unit, variables, source, calls)?;
         // In unified memory any variable is on the device. Where the driver cannot make that so, it has a copy there.
-        let is_unified = unit.options & gangway_abi::option::UNIFIED != 0 && unit.is_fortran() && !item.ty.is_c_ptr();
+        let is_unified = unit.options & gangway_abi::option::UNIFIED != 0
+            && construct.dialect == gangway_directives::Dialect::OpenMp
+            && action == Action::DevicePtr;
+        if is_unified && item.bare_pointer {
+            continue;
+        }
         let is_sized = !matches!(&item.extent, Extent::Bytes(bytes) if bytes.is_zero());
-        let is_for_target = construct.dialect == gangway_directives::Dialect::OpenMp && is_unified && is_sized;
-        let action = if action == Action::DevicePtr && is_for_target { Action::Copy } else { action };
+        let is_copied = is_unified && unit.is_fortran() && !item.ty.is_c_ptr() && is_sized;
+        let action = if is_copied { Action::Copy } else { action };
         let as_written = item.clause(unit, cfg, &source.text, action, flags);
         let stated = deep::stated(unit, variables, (construct, source), (&item, &as_written))?;
         owned.extend(stated.owned);
@@ -260,90 +265,4 @@ pub fn device_address(module: &Module, at: &Builder, begin: Value, clause: &mut 
     let placeholder = || Builder::after(begin).call_named(module, "gw.item_field", Type::ptr(), &[]);
     let (base, device) = *clause.result.get_or_insert_with(|| (placeholder(), placeholder()));
     at.offset(device, at.distance(host, base))
-}
-
-fn use_device_addresses(
-    unit: &Unit,
-    variables: &mut Variables,
-    directive: &mut Directive,
-    named: &HashMap<Value, usize>,
-) {
-    let (module, begin) = (unit.module, directive.begin);
-    let fragment = Fragment::between(begin, directive.ends.first().copied());
-    extract::seal(unit.module, fragment);
-    let scope = fragment.normal_scope();
-    variables.forget_inner_associations(&scope);
-    let at = Builder::before(begin.block().terminator());
-    let is_openmp = unit.table.constructs[directive.construct].dialect == Dialect::OpenMp;
-    // `use_device_ptr` of a `type(c_ptr)` means what it points to, so the region gets a copy of the variable.
-    let mut c_pointers = HashMap::new();
-    for (index, clause) in directive.clauses.iter_mut().enumerate().filter(|_| is_openmp) {
-        if variables.at(module, clause.base).is_some_and(|variable| variable.ty.is_c_ptr()) {
-            let (target, copy) = (Builder::before(begin).load(Type::ptr(), clause.base), at.local(Type::ptr()));
-            let kind = (clause.action, clause.flags | flag::BARE_POINTER);
-            *clause = Clause::implicit(clause.text.clone(), kind, target, Extent::Bytes(Value::i64(0)));
-            at.store(device_address(module, &at, begin, clause, target), copy);
-            variables.declarations.insert(copy, at.freeze(Type::i1().undef()));
-            c_pointers.insert(index, copy);
-        }
-    }
-    // An inner clause finds a variable through a descriptor, which must hold the very address that the code uses.
-    let mut moved = HashMap::new();
-    for reference in references::collect(unit, variables, &scope) {
-        if let Some(&index) = named.get(&reference.origin.address()) {
-            if let Some(&copy) = c_pointers.get(&index) {
-                references::rebind(unit, variables, &scope, &at, &reference, |_| copy);
-                continue;
-            }
-            let data = reference.is_descriptor().then(|| variables.descriptor_data(reference.value)).flatten();
-            references::rebind(unit, variables, &scope, &at, &reference, |host| {
-                let host = data.filter(|&data| Origin::Direct(data) == reference.origin).unwrap_or(host);
-                let clause = &mut directive.clauses[index];
-                *moved.entry(host).or_insert_with(|| device_address(module, &at, begin, clause, host))
-            });
-        }
-    }
-    // A member of `this` has a plain name too.
-    let is_variable = |address: Value| unit.is_fortran() || variables.at(module, address).is_some();
-    let is_done = |index: &usize| named.iter().any(|(&address, named)| named == index && is_variable(address));
-    for index in (0..directive.clauses.len()).filter(|index| !is_done(index)) {
-        use_device_member(unit, variables, &scope, begin, &mut directive.clauses[index]);
-    }
-}
-
-/// For `use_device(s.p)` or `use_device(g%u)`: the scope reads a copy of the member that holds the device address.
-fn use_device_member(unit: &Unit, variables: &Variables, scope: &markers::Scope, begin: Value, clause: &mut Clause) {
-    let module = unit.module;
-    let member = clause.handle.unwrap_or_else(|| match variables.data_origin(module, clause.base) {
-        Origin::Direct(address) if unit.is_fortran() => address,
-        _ => clause.base,
-    });
-    let path = variables.path(module, member);
-    for user in scope.instructions().into_iter().filter(|each| !each.is_phi()) {
-        for operand in user
-            .operands()
-            .filter(|operand| operand.ty().is_pointer() && variables.path(module, *operand) == path)
-            .collect::<Vec<_>>()
-        {
-            // The clause's own address may have been worked out under a test of the parent.
-            let here = Builder::before(user);
-            let replacement = match clause.handle {
-                Some(_) => {
-                    let bytes = if crate::code::memory::is_block_copy(user) {
-                        user.operand(2).as_int().unwrap_or(8) as u64
-                    } else {
-                        8
-                    };
-                    let mut words = references::handle_words(module, &here, operand, bytes);
-                    words[0] = device_address(module, &here, begin, clause, words[0]);
-                    (user.is_load() || crate::code::memory::is_block_copy(user))
-                        .then(|| references::local_of_words(&here, &words))
-                }
-                _ => {
-                    (operand.is_gep() || user.is_call()).then(|| device_address(module, &here, begin, clause, operand))
-                }
-            };
-            replacement.inspect(|&replacement| user.replace_operand(operand, replacement));
-        }
-    }
 }

@@ -6,6 +6,7 @@ pub mod bindings;
 pub mod compute;
 pub mod directives;
 pub mod extract;
+mod host_data;
 pub mod inline;
 pub mod openmp;
 pub mod overflow;

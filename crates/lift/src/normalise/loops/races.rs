@@ -33,9 +33,14 @@ impl Finder<'_> {
         if let Some(mut condition) = condition {
             // The host's part of `kernels` launches the loop, and so needs the answer.
             if self.context == Context::Kernels {
-                let (input, at) = (body.add_input(self.unit.module, Input::of(condition)), self.function.entry().terminator());
+                let (input, at) =
+                    (body.add_input(self.unit.module, Input::of(condition)), self.function.entry().terminator());
                 let at = Builder::before(at);
-                condition = auto::keep(self.unit, &at, self.tested.get(&natural.header).map_or(input, |&any| at.or(any, input)));
+                condition = auto::keep(
+                    self.unit,
+                    &at,
+                    self.tested.get(&natural.header).map_or(input, |&any| at.or(any, input)),
+                );
             }
             self.tested.extend(natural.blocks.iter().map(|&block| (block, condition)));
             self.note(self.line_of(&natural), Remark::InOrderIfScratch(array.into()));

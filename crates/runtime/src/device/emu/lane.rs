@@ -222,8 +222,8 @@ extern "C" fn __gw_emu_claim_stack(bytes: usize, spare: usize) -> u32 {
     let (mut claims, here) = (running.lane().claims.borrow_mut(), &raw const running as usize);
     while claims.pop_if(|(place, _)| *place <= here).is_some() {}
     let total = claims.last().map_or(0, |&(_, total)| total).saturating_add(bytes);
-    let fits =
-        total.saturating_add(spare) <= running.allowance.stack_bytes && here - running.lane().stack.0 > bytes + LIBRARY_STACK_BYTES / 2;
+    let fits = total.saturating_add(spare) <= running.allowance.stack_bytes
+        && here - running.lane().stack.0 > bytes + LIBRARY_STACK_BYTES / 2;
     claims.extend(fits.then_some((here, total)));
     fits.into()
 }
