@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
 use std::{fmt, fs, io};
+
+use itertools::Itertools;
 
 use crate::command::{self, complaint, limited};
 use crate::{Features, Files, Language};
@@ -17,6 +19,8 @@ pub struct Check {
     pub features: Features,
     /// The programs are time loops, which have no features.
     pub has_steps: bool,
+    /// How many variants of each time loop are run.
+    pub variants: u32,
     /// The compiler under test, and its flags.
     pub compiler: PathBuf,
     pub flags: Vec<String>,
@@ -54,6 +58,7 @@ impl Check {
             language,
             features: Features::default(),
             has_steps: false,
+            variants: 1,
             compiler: compiler.into(),
             flags: words("-O2 -acc=gpu,emu,multicore"),
             reference: if language == Language::C { "clang-22" } else { "gfortran" }.into(),
@@ -64,7 +69,7 @@ impl Check {
     }
 
     pub fn of_steps(language: Language, compiler: impl Into<PathBuf>) -> Self {
-        let mut check = Self { has_steps: true, ..Self::new(language, compiler) };
+        let mut check = Self { has_steps: true, variants: 4, ..Self::new(language, compiler) };
         check.reference_flags.extend((language == Language::Fortran).then(|| "-ffree-line-length-none".into()));
         check
     }
@@ -106,13 +111,16 @@ impl Check {
             for file in sources.iter().chain([&program, &answers]) {
                 fs::copy(file, keep.join(file.file_name().unwrap_or_default()))?;
             }
+            if self.has_steps {
+                fs::write(keep.join("run.sh"), include_str!("steps/run.sh"))?;
+            }
         }
         let mut failures = Vec::new();
         for device in &self.devices {
             // Chains on CPU cores cut a grid in another way for each.
             let cores: &[u32] = if self.has_steps && device == "multicore" { &[1, 2, 3, 4] } else { &[2] };
             for &cores in cores {
-                failures.extend(compare(&program, (device, cores), seeds.clone(), &expected)?);
+                failures.extend(compare(&program, (device, cores), (self.variants, seeds.clone()), &expected)?);
             }
         }
         Ok(failures)
@@ -135,10 +143,10 @@ impl Check {
         let serial = sources[0].with_extension("serial");
         let mut output = build(&self.reference, &self.reference_flags, sources, &serial)?;
         if output.status.success() {
-            output = limited(RUN_LIMIT, &serial).output()?;
+            output = runner(&serial, self.variants).output()?;
         }
         let results = String::from_utf8_lossy(&output.stdout).into_owned();
-        if !output.status.success() || results.lines().count() != count {
+        if !output.status.success() || results.lines().count() != count * self.variants as usize {
             return Err(io::Error::other(format!(
                 "no serial results for {}: {}",
                 serial.display(),
@@ -156,15 +164,21 @@ fn build(compiler: &Path, flags: &[String], sources: &[PathBuf], program: &Path)
     )
 }
 
+fn runner(program: &Path, variants: u32) -> Command {
+    let mut command = limited(RUN_LIMIT + variants, program);
+    command.env("VARIANTS", format!("0..{variants}"));
+    command
+}
+
 fn compare(
     program: &Path,
     (device, cores): (&str, u32),
-    seeds: Range<u32>,
+    (variants, seeds): (u32, Range<u32>),
     expected: &str,
 ) -> io::Result<Vec<Failure>> {
     let run = |seed: Option<u32>| {
         let settings = [("ACC_DEVICE_TYPE", device), ("GW_CHAIN_CELLS", "1"), ("ACC_NUM_CORES", &cores.to_string())];
-        limited(RUN_LIMIT, program).args(seed.map(|seed| seed.to_string())).envs(settings).output()
+        runner(program, variants).args(seed.map(|seed| seed.to_string())).envs(settings).output()
     };
     let fault = |output: &Output, expected: &str| {
         let printed = String::from_utf8_lossy(&output.stdout);
@@ -180,8 +194,9 @@ fn compare(
     let Some(message) = fault(&run(None)?, expected) else { return Ok(Vec::new()) };
     // One crash hides the programs after it, so each gets a run of its own.
     let mut failures = Vec::new();
-    for (seed, line) in seeds.clone().zip(expected.lines()) {
-        failures.extend(fault(&run(Some(seed))?, line).map(|message| failure(seed..seed + 1, message)));
+    for (place, seed) in seeds.clone().enumerate() {
+        let lines = expected.lines().skip(place).step_by(seeds.len()).join("\n");
+        failures.extend(fault(&run(Some(seed))?, &lines).map(|message| failure(seed..seed + 1, message)));
     }
     Ok(if failures.is_empty() { vec![failure(seeds, message)] } else { failures })
 }

@@ -17,6 +17,7 @@ usage: gangway-generator print c|fortran SEEDS [--steps] [--without LIST]
 SEEDS is a number, or FIRST..END without END itself.
 
   --steps                 time loops in several files, in place of the usual programs; give this first
+  --variants N            how many ways each time loop is run (4)
   --without LIST          features to leave out; this changes each seed's program
   --compiler PATH         the compiler under test (gwcc or gwfortran)
   --flags 'FLAGS'         its flags (-O2 -acc=gpu,emu,multicore)
@@ -60,6 +61,9 @@ fn run() -> Result<ExitCode, Box<dyn Error>> {
     while let Some(option) = parser.next()? {
         match option {
             Long("steps") => check = Check::of_steps(check.language, check.compiler),
+            Long("variants") if check.has_steps => {
+                check.variants = parser.value()?.parse::<std::num::NonZeroU32>()?.get()
+            }
             Long("without") => {
                 for name in split(&parser.value()?.string()?, ',') {
                     check.features = check.features.without(name.parse()?);

@@ -30,6 +30,7 @@ impl Kernel {
 enum Rim {
     Open,
     Remainder,
+    Modulo,
     Wrapped,
     Clamped,
 }
@@ -86,16 +87,22 @@ impl Case {
         (COUNTERS[axis], [(1 - before).to_string(), format!("{} + ({behind})", self.size(axis))])
     }
 
-    /// `loops` are the innermost first.
-    fn construct(&mut self, mut kernel: Kernel, mut loops: Vec<Loop>, mut body: String) -> Kernel {
+    /// `loops` are the innermost first. The `parts` of the body may each get a nest of their own.
+    fn construct(&mut self, mut kernel: Kernel, mut loops: Vec<Loop>, mut parts: Vec<String>) -> Kernel {
         let (language, components) = (self.language, ("l", ["1".into(), self.components.count().to_string()]));
+        if loops.is_empty() || kernel.reduces || self.rng.u8(..3) > 0 {
+            parts = vec![parts.concat()];
+        }
         match self.rng.u8(..3) {
             _ if self.components == Components::None => {}
             0 if !loops.is_empty() => loops.insert(0, components),
             1 if !loops.is_empty() && !kernel.reduces => loops.push(components),
-            _ => body = language.repeat(components.0, &components.1, &body),
+            _ => parts.iter_mut().for_each(|part| *part = language.repeat(components.0, &components.1, part)),
         }
-        let nest = loops.iter().fold(body, |body, (counter, range)| language.repeat(counter, range, &body));
+        let nest_of = |body: &String| {
+            loops.iter().fold(body.clone(), |body, (counter, range)| language.repeat(counter, range, &body))
+        };
+        let nest = nest_of(&parts[0]);
         let mut present: Vec<String> = kernel.arrays().iter().map(|array| format!("a{array}")).collect();
         if self.passing == Passing::Structure {
             present = vec![language.pick("g[0:1]", "g")];
@@ -104,15 +111,26 @@ impl Case {
         let queue = if self.is_async && !kernel.reduces { " async(1)" } else { "" };
         let reduction =
             if kernel.reduces { self.language.pick(" reduction(^:s)", " reduction(ieor:s)") } else { String::new() };
+        let size =
+            ["", "", "", " vector_length(64)", " num_gangs(3)"][self.rng.usize(..if loops.is_empty() { 1 } else { 5 })];
         let (clauses, each) =
-            (format!("present({}){queue}", present.join(", ")), format!("collapse({}){reduction}", loops.len()));
+            (format!("present({}){queue}{size}", present.join(", ")), format!("collapse({}){reduction}", loops.len()));
         let directive = match loops.len() {
             0 => {
                 language.directive(&format!("serial {clauses}"))
                     + &language.pick(format!("{{\n{nest}}}\n"), nest + "!$acc end serial\n")
             }
+            _ if parts.len() > 1 => {
+                let nests =
+                    parts.iter().map(|part| language.directive(&format!("loop {each}")) + &nest_of(part)).join("");
+                language.directive(&format!("parallel {clauses}"))
+                    + &language.pick(format!("{{\n{nests}}}\n"), nests + "!$acc end parallel\n")
+            }
             _ if self.rng.u8(..4) == 0 => {
                 language.directive(&format!("kernels loop independent {each} {clauses}")) + &nest
+            }
+            _ if !kernel.reduces && self.rng.u8(..4) == 0 => {
+                language.directive(&format!("parallel loop {clauses}")) + &nest
             }
             _ => language.directive(&format!("parallel loop {each} {clauses}")) + &nest,
         };
@@ -165,7 +183,15 @@ impl Case {
             _ if distance == 0 => own.into(),
             Rim::Open => moved,
             Rim::Remainder => language.remainder(&format!("{moved} - 1 + {size}"), &size) + " + 1",
-            Rim::Wrapped => language.choice(&format!("{own} == {end}"), other, &moved),
+            Rim::Modulo => language.pick(
+                format!("(({moved} - 1) % {size} + {size}) % {size} + 1"),
+                format!("modulo({moved} - 1, {size}) + 1"),
+            ),
+            Rim::Wrapped if distance.abs() == 1 => language.choice(&format!("{own} == {end}"), other, &moved),
+            Rim::Wrapped if distance < 0 => {
+                language.choice(&format!("{moved} < 1"), &format!("{moved} + {size}"), &moved)
+            }
+            Rim::Wrapped => language.choice(&format!("{moved} > {size}"), &format!("{moved} - {size}"), &moved),
             Rim::Clamped => language.choice(&format!("{own} == {end}"), own, &moved),
         }
     }
@@ -211,9 +237,9 @@ impl Case {
         self.rng.shuffle(&mut writes);
         writes.truncate(if stores { count } else { 0 });
         let mut kernel = Kernel { writes: writes.clone(), reduces, ..Kernel::default() };
-        let folds = [Rim::Remainder, Rim::Wrapped, Rim::Clamped];
-        let rim = if self.folds && self.rng.u8(..5) > 0 { folds[self.rng.usize(..3)] } else { Rim::Open };
-        let most = if self.rank == 3 || ![Rim::Open, Rim::Remainder].contains(&rim) { 1 } else { self.depth };
+        let folds = [Rim::Remainder, Rim::Modulo, Rim::Wrapped, Rim::Clamped];
+        let rim = if self.folds && self.rng.u8(..5) > 0 { folds[self.rng.usize(..folds.len())] } else { Rim::Open };
+        let most = if self.rank == 3 || rim == Rim::Clamped { 1 } else { self.depth };
         let radius = [0, 1, 1, 1, 2][self.rng.usize(..5)].min(most);
         let beyond = |case: &mut Self| match case.rng.u8(..8) {
             _ if case.folds => 0,
@@ -222,7 +248,7 @@ impl Case {
             _ => 0,
         };
         let spans: Vec<[i32; 2]> = (0..self.rank).map(|_| [beyond(self), beyond(self)]).collect();
-        let mut body = String::new();
+        let mut parts = Vec::new();
         for (index, &array) in writes.iter().enumerate() {
             let (target, mut sum) =
                 (self.element(array, &own, "l"), self.sum(&mut kernel, (radius, rim), &mut ghosts_read));
@@ -236,7 +262,7 @@ impl Case {
             let inside = |axis: usize| {
                 format!("{0} > 1{1}{0} < {2}", COUNTERS[axis], language.pick(" && ", " .and. "), self.size(axis))
             };
-            body += &match style {
+            parts.push(match style {
                 4 => language.either(
                     &(language.low_bits(&self.term(&mut kernel, (0, rim), &mut ghosts_read), 3) + " > 2"),
                     &store,
@@ -252,23 +278,23 @@ impl Case {
                     self.term(&mut kernel, (0, rim), &mut ghosts_read).split_once(" * ").unwrap_or_default().1
                 )),
                 _ => store,
-            };
+            });
         }
         if reduces {
             let value = match writes.first() {
                 Some(&array) => self.element(array, &own, "l"),
                 None => self.sum(&mut kernel, (radius, rim), &mut ghosts_read),
             };
-            body += &language.pick(
+            parts.push(language.pick(
                 format!("s ^= {};\n", language.low_bits(&value, 20)),
                 format!("s = ieor(s, {})\n", language.low_bits(&value, 20)),
-            );
+            ));
         }
         if spans.iter().flatten().any(|&more| more > 0) {
             ghosts_read = kernel.arrays();
         }
         let loops = spans.into_iter().enumerate().map(|(axis, more)| self.span(axis, more)).collect();
-        (self.construct(kernel, loops, body), ghosts_read.into_iter().sorted().dedup().collect())
+        (self.construct(kernel, loops, parts), ghosts_read.into_iter().sorted().dedup().collect())
     }
 
     /// Fills the ghost cells at both ends of an axis: from the other end, or from the cells beside them.
@@ -295,14 +321,24 @@ impl Case {
             };
             self.language.statement(&format!("{} = {value}", at(array, ghost)))
         };
-        let mut body = ghosts.iter().zip(&sources).map(store).join("");
-        if self.depth > 1 {
-            body = self.language.repeat("u", &["1".into(), self.depth.to_string()], &body);
+        let mut parts: Vec<String> = ghosts.iter().zip(&sources).map(store).collect();
+        // The compiler cannot tell that `tick` is never negative.
+        let depth = if self.rng.u8(..3) == 0 {
+            self.language.choice("tick < 0", "0", &self.depth.to_string())
+        } else {
+            self.depth.to_string()
+        };
+        let (layers, is_collapsed) = (("u", ["1".into(), depth]), self.rng.bool());
+        if self.depth > 1 && !is_collapsed {
+            parts = vec![self.language.repeat(layers.0, &layers.1, &parts.concat())];
         }
         let more = |other: usize| if other < axis && self.has_corners { self.depth } else { 0 };
-        let loops =
+        let mut loops: Vec<Loop> =
             (0..self.rank).filter(|&other| other != axis).map(|other| self.span(other, [more(other); 2])).collect();
-        self.construct(Kernel { reads: vec![from], writes: vec![array], ..Kernel::default() }, loops, body)
+        if self.depth > 1 && is_collapsed {
+            loops.insert(axis, layers);
+        }
+        self.construct(Kernel { reads: vec![from], writes: vec![array], ..Kernel::default() }, loops, parts)
     }
 
     pub(super) fn source(&mut self) -> Kernel {
@@ -313,10 +349,10 @@ impl Case {
         let cell = self.element(array, &place, "l");
         let body =
             self.language.statement(&format!("{cell} = {}", self.language.low_bits(&format!("{cell} + tick"), 20)));
-        self.construct(Kernel { writes: vec![array], ..Kernel::default() }, Vec::new(), body)
+        self.construct(Kernel { writes: vec![array], ..Kernel::default() }, Vec::new(), vec![body])
     }
 
-    /// Of a whole array, as one loop in C.
+    /// Of a whole array, as one loop in C, and perhaps in array syntax in Fortran.
     pub(super) fn copy(&mut self) -> Kernel {
         let (from, language) = (self.rng.usize(..self.arrays), self.language);
         let to = (from + self.rng.usize(1..self.arrays)) % self.arrays;
@@ -325,13 +361,20 @@ impl Case {
             let cells =
                 (0..self.rank).map(|axis| format!("({} + {GHOSTS})", self.last(axis, &self.size(axis)))).join(" * ");
             let body = format!("{}[i] = {}[i];\n", self.member(&format!("a{to}")), self.member(&format!("a{from}")));
-            return self.construct(kernel, vec![("i", ["0".into(), cells + " - 1"])], body);
+            return self.construct(kernel, vec![("i", ["0".into(), cells + " - 1"])], vec![body]);
+        }
+        if language == Language::Fortran && self.rng.bool() {
+            let all = self.with_components((0..self.rank).map(|_| ":".into()), ":".into()).join(", ");
+            let [to, from] = [to, from].map(|array| format!("{}({all})", self.member(&format!("a{array}"))));
+            let queue = if self.is_async { " async(1)" } else { "" };
+            let text = format!("!$acc kernels default(present){queue}\n{to} = {from}\n!$acc end kernels\n");
+            return Kernel { text, ..kernel };
         }
         let body = language.statement(&format!(
             "{} = {}",
             self.element(to, &self.own(), "l"),
             self.element(from, &self.own(), "l")
         ));
-        self.construct(kernel, (0..self.rank).map(|axis| self.span(axis, [GHOSTS; 2])).collect(), body)
+        self.construct(kernel, (0..self.rank).map(|axis| self.span(axis, [GHOSTS; 2])).collect(), vec![body])
     }
 }

@@ -1,7 +1,8 @@
 //! Seeded time loops, for chains: stencils, walls and halos in procedures of one file or of several.
 //!
-//! Each loop runs a few times, on other extents and with its arrays in other roles. Two names that no kernel could tell
-//! apart may be one array, or overlap. `support.c` holds the arrays, and has all that may look at them meanwhile.
+//! Compiling a loop is slow, so it has any number of *variants*, which are drawn as it runs: the extents, the arrays' roles,
+//! which two names are one array or overlap, which calls are left out or come out of turn, and what looks at the arrays
+//! where. `support.c` holds the arrays, and has all that may look at them.
 
 mod kernels;
 mod text;
@@ -15,8 +16,10 @@ use text::Parameter;
 
 /// The cells beyond each end of every axis.
 const GHOSTS: i32 = 2;
-/// No axis is shorter, before a run shortens it by a few cells.
-const FEWEST_CELLS: i32 = 30;
+/// A loop is run so many times on the same data.
+const ROUNDS: &str = "2";
+/// Of one variant's calls, about one in so many variants is left out at times, and likewise for those out of turn.
+const ODDS_OF_DISORDER: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Passing {
@@ -60,6 +63,8 @@ struct Case {
     depth: i32,
     /// Stencils read diagonally, so halos have corners.
     has_corners: bool,
+    /// For each thing that may happen in some steps, the odds against it.
+    odds: Vec<usize>,
 }
 
 /// Two files of kernels, one of loops with their own kernels, and one with no directives.
@@ -67,10 +72,11 @@ struct Case {
 struct Sources([String; 4]);
 
 const SUPPORT_PROTOTYPES: &str = "int draw(int), begin(int, int, int, int, int), atoi(const char *);
+int period(int), extent(int), shrunk(int), shift(void), next_variant(void);
 void note(int), finish(int), observe(int, int), *slab(int, int), *coefficients(void);\n";
 
-/// The names and texts of a program's files, in an order in which they compile. It prints a line `seed checksum` for each
-/// seed, or only for the one that is its argument.
+/// The names and texts of a program's files, in an order in which they compile. For each of `VARIANTS=FIRST..END` it prints
+/// a line `seed variant checksum` for each seed, or only for the one that is its argument.
 pub fn files(language: Language, seeds: Range<u32>) -> Vec<(String, String)> {
     let mut sources = Sources(std::array::from_fn(|_| language.pick(SUPPORT_PROTOTYPES, "")));
     sources.0[0] += &language.pick("", include_str!("support.f90"));
@@ -81,8 +87,8 @@ pub fn files(language: Language, seeds: Range<u32>) -> Vec<(String, String)> {
         })
         .join("");
     sources.0[3] += &language.pick(
-        format!("int main(int argc, char **argv) {{\nint wanted = argc > 1 ? atoi(argv[1]) : -1;\n{calls}}}\n"),
-        format!("program steps\ncharacter(12) word\ninteger :: wanted = -1\ncall get_command_argument(1, word)\nif (word /= '') read (word, *) wanted\n{calls}end program\n"),
+        format!("int main(int argc, char **argv) {{\nint wanted = argc > 1 ? atoi(argv[1]) : -1;\nwhile (next_variant()) {{\n{calls}}}\n}}\n"),
+        format!("program steps\nuse support\ncharacter(12) word\ninteger :: wanted = -1\ncall get_command_argument(1, word)\nif (word /= '') read (word, *) wanted\ndo while (next_variant() /= 0)\n{calls}end do\nend program\n"),
     );
     let names = ["kernels", "more", "loops", "main"].map(|name| format!("{name}.{}", language.extension()));
     [("support.c".into(), include_str!("support.c").into())]
@@ -113,6 +119,7 @@ impl Case {
             is_periodic: edges > 5,
             depth: if rank == 3 { 1 } else { rng.i32(1..=GHOSTS) },
             has_corners: rng.bool(),
+            odds: Vec::new(),
             rng,
         }
     }
@@ -142,13 +149,33 @@ impl Case {
         step
     }
 
-    /// True once in some steps.
-    fn seldom(&mut self) -> String {
-        self.language.remainder(&format!("tick + {}", self.rng.u8(..20)), &self.rng.u8(7..30).to_string()) + " == 0"
+    /// True once in some steps, in one run out of `odds`.
+    fn seldom(&mut self, odds: usize) -> String {
+        let place = self.odds.len();
+        self.odds.push(odds);
+        let period = self.language.pick(format!("every[{place}]"), format!("every({place})"));
+        self.language.remainder(&format!("tick + {}", self.rng.u8(1..20)), &period) + " == 0"
     }
 
-    /// A call of a kernel, and what may follow it.
-    fn launch(&mut self, name: &str, kernel: &Kernel) -> String {
+    /// The calls of a step, each with what may follow it.
+    fn calls(&mut self, step: &[Kernel]) -> String {
+        let (language, mut text) = (self.language, String::new());
+        let may_move = u8::from(self.passing != Passing::Structure);
+        let observe = language.call(&format!("observe({}, {may_move})", if self.is_async { 1 } else { -2 }));
+        for index in 0..step.len() {
+            text += &language.either(&self.seldom(ODDS_OF_DISORDER * step.len()), "", &self.launch(step, index));
+            text += &language.either(&self.seldom(step.len() + 1), &observe, "");
+            if self.rng.usize(..step.len()) < 2 {
+                let other = self.rng.usize(..step.len());
+                text += &language.either(&self.seldom(2 * ODDS_OF_DISORDER), &self.launch(step, other), "");
+            }
+        }
+        text
+    }
+
+    /// A call of a kernel, and what is done with its result.
+    fn launch(&mut self, step: &[Kernel], index: usize) -> String {
+        let (name, kernel) = (format!("kernel{}_{index}", self.seed), &step[index]);
         let language = self.language;
         let argument = |each: &Parameter| match each {
             Parameter::Array { name, .. } if name == "twin" => format!("a{}", kernel.writes[0]),
@@ -165,14 +192,6 @@ impl Case {
                 1 => language.either(&(language.low_bits("s", 4) + " == 0"), &language.pick("break;\n", "exit\n"), ""),
                 _ => String::new(),
             };
-        }
-        if self.rng.u8(..4) == 0 {
-            let call = format!(
-                "observe({}, {})",
-                if self.is_async { 1 } else { -2 },
-                u8::from(self.passing != Passing::Structure)
-            );
-            text += &language.either(&self.seldom(), &language.call(&call), "");
         }
         text
     }
@@ -214,21 +233,21 @@ impl Case {
             .join("");
         let [w, size] = ["w", SIZES[self.rank - 1]].map(|name| self.member(name));
         let mut change =
-            language.statement(&format!("{w} = {w} + 1")) + &language.statement(&format!("{size} = {size} - draw(2)"));
+            language.statement(&format!("{w} = {w} + 1")) + &language.statement(&format!("{size} = shrunk({size})"));
         change += &if is_structure { language.call(&format!("change{}(g)", self.seed)) } else { String::new() };
-        text += &language.either(&self.seldom(), &change, "");
+        text += &language.either(&self.seldom(3), &change, "");
         (text + &language.statement("tick = tick + 1"), rotated)
     }
 
-    /// Points the names at arrays, with new extents. `twins` may be one array, or overlap.
-    fn start_of_run(&self, twins: Option<(usize, usize)>) -> String {
+    /// Points the names at arrays, with new extents. One pair of the `twins` may be one array, or overlap.
+    fn start_of_run(&self, twins: &[(usize, usize)]) -> String {
         let (language, mut text) = (self.language, String::new());
         for (axis, most) in self.most.iter().enumerate().take(self.rank) {
-            text += &language.statement(&format!(
-                "{} = {most} - draw({})",
-                self.member(SIZES[axis]),
-                (most - FEWEST_CELLS).clamp(1, 9)
-            ));
+            text += &language.statement(&format!("{} = extent({most})", self.member(SIZES[axis])));
+        }
+        for (place, odds) in self.odds.iter().enumerate() {
+            text += &language
+                .pick(format!("every[{place}] = period({odds});\n"), format!("every({place}) = period({odds})\n"));
         }
         text += &[format!("{} = draw(9)", self.member("w")), format!("first = draw({})", self.arrays)]
             .map(|it| language.statement(&it))
@@ -248,7 +267,9 @@ impl Case {
             language.pick(format!("{name} = slab({slab}, {shift});\n"), fortran)
         };
         text += &(0..self.arrays).map(|array| point(array, array, "0")).join("");
-        twins.iter().fold(text, |text, &(a, b)| text + &language.either("round == 2", &point(b, a, "draw(3)"), ""))
+        text += &language.statement(&format!("pair = draw({})", 2 * twins.len() + 1));
+        let alias = |(index, &(a, b))| language.either(&format!("pair == {index}"), &point(b, a, "shift()"), "");
+        text + &twins.iter().enumerate().map(alias).join("")
     }
 
     fn cells(&self) -> i32 {
@@ -258,31 +279,28 @@ impl Case {
     /// The procedure that runs the loop. `uses` are the modules of its kernels.
     fn driver(&mut self, step: &[Kernel], uses: &str) -> String {
         let (language, seed, integer) = (self.language, self.seed, self.language.integer(self.bits));
-        let calls = step
-            .iter()
-            .enumerate()
-            .map(|(index, kernel)| self.launch(&format!("kernel{seed}_{index}"), kernel))
-            .join("");
+        let calls = self.calls(step);
         let (end, rotated) = self.end_of_step();
         let meet = |a: &usize, b: &usize| step.iter().any(|each| each.writes.contains(a) && each.arrays().contains(b));
-        let mut pairs = (0..self.arrays).filter(|array| !rotated.contains(array)).tuple_combinations();
-        let mut run = self.start_of_run(pairs.find(|(a, b)| !meet(a, b) && !meet(b, a)));
+        let pairs = (0..self.arrays).filter(|array| !rotated.contains(array)).tuple_combinations();
+        let mut run = self.start_of_run(&Vec::from_iter(pairs.filter(|(a, b)| !meet(a, b) && !meet(b, a))));
         let around = |name: &str| {
             if self.passing == Passing::Structure { language.call(&format!("{name}{seed}(g)")) } else { String::new() }
         };
         run += &(around("open")
-            + &language.statement(&format!("steps = 3 + draw({})", if self.rank == 3 { 4 } else { 16 })));
+            + &language.statement(&format!("steps = 3 + draw({})", if self.rank == 3 { 3 } else { 14 })));
         run += &(language.repeat("step", &["1".into(), "steps".into()], &(calls + &end)) + &around("close"));
         let rounds =
-            language.repeat("round", &["1".into(), "3".into()], &run) + &language.call(&format!("finish({seed})"));
-        let begin = format!("begin({seed}, wanted, {}, {}, {}) == 0", self.arrays, self.cells() + 2, self.bits / 32);
+            language.repeat("round", &["1".into(), ROUNDS.into()], &run) + &language.call(&format!("finish({seed})"));
+        let begin = format!("begin({seed}, wanted, {}, {}, {}) == 0", self.arrays, self.cells(), self.bits / 32);
+        let periods = self.odds.len();
         let c = format!(
-            "void run{seed}(int wanted) {{\nif ({begin}) return;\nint nx, ny, nz, w, s, first, steps, tick = 0, *c = coefficients();\n\
+            "void run{seed}(int wanted) {{\nif ({begin}) return;\nint nx, ny, nz, w, s, first, pair, steps, every[{periods}], tick = 0, *c = coefficients();\n\
              {integer} *t, {};\nstruct grid{seed} grid, *g = &grid;\n{rounds}}}\n\n",
             (0..self.arrays).map(|array| format!("*a{array}")).join(", ")
         );
         let fortran = format!(
-            "subroutine run{seed}(wanted)\n{uses}integer wanted, nx, ny, nz, w, s, first, steps, step, round, tick\n\
+            "subroutine run{seed}(wanted)\n{uses}integer wanted, nx, ny, nz, w, s, first, pair, steps, step, round, tick, every(0:{periods})\n\
              integer, pointer, contiguous :: c(:)\n{integer}, pointer, contiguous :: flat(:)\n{}, t\ntype(grid{seed}) g\n\
              if ({begin}) return\ntick = 0\ncall c_f_pointer(coefficients(), c, [512])\n{rounds}end subroutine\n\n",
             self.pointers(", contiguous")

@@ -6,9 +6,12 @@
 #include <openacc.h>
 #endif
 
-enum { TABLE = 512, SMALLEST_BLOCK = 1 << 16 };
+enum { TABLE = 512, NEVER = 1 << 20, FEWEST_CELLS = 4, USUAL_CELLS = 30, FURTHEST_SHIFT = 200 };
+enum { SMALLEST_BLOCK = 1 << 12, MOST_BLOCKS = 256, RESERVE = 64 << 20 };
 
-static int *pool, *table, slabs, words, width, is_one_copy, is_alone;
+static int *pool, *table, slabs, words, width, is_one_copy, variant = -1, end_variant = 1;
+static void *blocks[MOST_BLOCKS];
+static int block_count;
 static unsigned long state, digest;
 
 int draw(int limit)
@@ -17,8 +20,27 @@ int draw(int limit)
     return (state >> 33) % limit;
 }
 
+/* Something happens once in so many steps, in one run out of `odds`. */
+int period(int odds) { return draw(odds) ? NEVER : 1 + draw(12); }
+
+int extent(int most)
+{
+    int least = draw(16) ? USUAL_CELLS : FEWEST_CELLS;
+    return least + draw(most - least + 1);
+}
+
+int shrunk(int cells) { return cells - draw(2) * (cells > FEWEST_CELLS); }
+int shift(void) { return draw(draw(2) ? 3 : FURTHEST_SHIFT); }
+
+/* Goes on to the next of VARIANTS=FIRST..END. Gives 0 after the last. */
+int next_variant(void)
+{
+    if (variant++ < 0 && getenv("VARIANTS")) sscanf(getenv("VARIANTS"), "%d..%d", &variant, &end_variant);
+    return variant < end_variant;
+}
+
 void note(int value) { digest = (digest ^ (unsigned)value) * 1099511628211u; }
-void *slab(int number, int shift) { return pool + number * words + shift * width; }
+void *slab(int number, int cells) { return pool + number * words + cells * width; }
 void *coefficients(void) { return table; }
 
 static void note_all(const int *a, int count)
@@ -49,7 +71,18 @@ static void crowd(size_t spare)
 #ifdef _OPENACC
     acc_device_t device = acc_get_device_type();
     for (size_t bytes = 1ul << 40; bytes >= SMALLEST_BLOCK && device != acc_device_host; bytes /= 2)
-        while (acc_get_property(0, device, acc_property_free_memory) >= spare + bytes && acc_malloc(bytes)) {}
+        while (block_count < MOST_BLOCKS && acc_get_property(0, device, acc_property_free_memory) >= spare + bytes
+               && (blocks[block_count] = acc_malloc(bytes)))
+            block_count++;
+#endif
+}
+
+/* Gives back all of that but what a later loop cannot need. */
+static void make_room(void)
+{
+#ifdef _OPENACC
+    while (block_count > 0 && acc_get_property(0, acc_get_device_type(), acc_property_free_memory) < RESERVE)
+        acc_free(blocks[--block_count]);
 #endif
 }
 
@@ -57,13 +90,15 @@ static void crowd(size_t spare)
 int begin(int seed, int wanted, int count, int cells, int cell_words)
 {
     if (wanted >= 0 && wanted != seed) return 0;
-    state = seed, digest = 0, slabs = count, width = cell_words, words = cells * width, is_alone = wanted >= 0;
+    state = seed + ((unsigned long)variant << 32), digest = 0;
+    slabs = count, width = cell_words, words = (cells + FURTHEST_SHIFT) * width;
     pool = calloc(slabs * words, sizeof *pool), table = malloc(TABLE * sizeof *table), is_one_copy = draw(4) == 0;
     for (int k = 0; k < slabs * words; k += width) pool[k] = draw(1 << 20);
     for (int k = 0; k < TABLE; k++) table[k] = draw(999);
     #pragma acc enter data copyin(table[0:TABLE])
     enter();
-    if (getenv("SPARE_BYTES")) crowd(atol(getenv("SPARE_BYTES")));
+    /* One of the observers needs as much again as the arrays. */
+    if (getenv("SPARE_BYTES")) crowd(RESERVE), crowd(atol(getenv("SPARE_BYTES")) + slabs * words * sizeof *pool);
     return 1;
 }
 
@@ -72,7 +107,8 @@ void finish(int seed)
     leave();
     #pragma acc exit data delete(table[0:TABLE])
     note_all(pool, slabs * words);
-    printf("%d %lu\n", seed, digest);
+    printf("%d %d %lu\n", seed, variant, digest);
+    make_room();
     free(pool), free(table);
 }
 
@@ -130,8 +166,8 @@ void observe(int queue, int may_move)
     }
     case 9:
         #pragma acc wait
-        /* A program that has had a device address stays on its guard, and so would the seeds after this one. */
-        if (is_alone) {
+        /* A program that has had a device address stays on its guard, and so would the variants after this one. */
+        if (variant + 1 == end_variant) {
             #pragma acc host_data use_device(a)
             {
                 int *d = a;

@@ -6,13 +6,31 @@ module support
       import
       integer(c_int), value :: limit
     end function
+    integer(c_int) function period(odds) bind(c)
+      import
+      integer(c_int), value :: odds
+    end function
+    integer(c_int) function extent(most) bind(c)
+      import
+      integer(c_int), value :: most
+    end function
+    integer(c_int) function shrunk(cells) bind(c)
+      import
+      integer(c_int), value :: cells
+    end function
+    integer(c_int) function shift() bind(c)
+      import
+    end function
+    integer(c_int) function next_variant() bind(c)
+      import
+    end function
     integer(c_int) function begin(seed, wanted, count, cells, cell_words) bind(c)
       import
       integer(c_int), value :: seed, wanted, count, cells, cell_words
     end function
-    type(c_ptr) function slab(number, shift) bind(c)
+    type(c_ptr) function slab(number, cells) bind(c)
       import
-      integer(c_int), value :: number, shift
+      integer(c_int), value :: number, cells
     end function
     type(c_ptr) function coefficients() bind(c)
       import
