@@ -10,6 +10,7 @@ use crate::code::memory::{Uses, alloca_bytes, base_of, is_private};
 use crate::code::model::{Body, Nest, UNCHANGING, input_index};
 use crate::code::reduction::ACCUMULATOR;
 use crate::code::slope::Slopes;
+use crate::normalise::promote::mark_neighbours_exact;
 use gangway_ir::nest::{Access, Base, LoopId};
 use gangway_ir::{AccessFacts, Array, Code, Comparison, ComparisonKind, LoopFacts, Origin, Storage, Stride, Symbol};
 use gangway_llvm::{Block, Cfg, IntPredicate, NaturalLoop, Opcode, Value};
@@ -100,20 +101,6 @@ fn count_loops(aliases: Aliases, body: &Body, hoister: &Hoister, nest: &Nest) ->
         variables.map(|each| each.phi).chain(sizes).for_each(mark_neighbours_exact);
     }
     shapes
-}
-
-/// Fortran forbids overflow, but Flang says so only in plain subscripts, and not of `i + 1` in `min(i + 1, n)`.
-fn mark_neighbours_exact(variable: Value) {
-    let is_neighbour = |user: &Value| {
-        matches!(user.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub))
-            && user.ty().bits() == Some(32)
-            && user.operands().any(|each| each.as_int().is_some_and(|distance| i8::try_from(distance).is_ok()))
-    };
-    variable
-        .users()
-        .into_iter()
-        .filter(is_neighbour)
-        .for_each(|it| mark_neighbours_exact(it.with_no_signed_wrap(true)));
 }
 
 impl<'a> Describer<'a> {

@@ -23,12 +23,36 @@ pub fn promote(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagn
             alias.replace_and_erase(alias.operand(0));
         }
     }
+    if unit.is_fortran() {
+        // A loop's step would lose its promise if it were merged with the `i + 1` of `next = i + 1`.
+        unit.run_passes(function, "sroa<modify-cfg>", span)?;
+        let is_counter = |phi: &Value| {
+            let is_step =
+                |next: Value| next.is(Opcode::LLVMAdd) && next.has_no_signed_wrap() && next.operand(0) == *phi;
+            phi.is_phi() && phi.operands().any(is_step)
+        };
+        function.instructions().into_iter().filter(is_counter).for_each(mark_neighbours_exact);
+    }
     let tidy = "sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg";
     unit.run_passes(function, &format!("lower-expect,lower-constant-intrinsics,{tidy},{tidy},loop-simplify"), span)?;
     drop_unread_copies(function);
     crate::source::objects::see_through_null_choices(function);
     sweep(function);
     Ok(())
+}
+
+/// Fortran forbids overflow, but Flang says so only in plain subscripts, and not of `i + 1` in `min(i + 1, n)`.
+pub fn mark_neighbours_exact(variable: Value) {
+    let is_neighbour = |user: &Value| {
+        matches!(user.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub))
+            && user.ty().bits() == Some(32)
+            && user.operands().any(|each| each.as_int().is_some_and(|distance| i8::try_from(distance).is_ok()))
+    };
+    variable
+        .users()
+        .into_iter()
+        .filter(is_neighbour)
+        .for_each(|it| mark_neighbours_exact(it.with_no_signed_wrap(true)));
 }
 
 /// Flang copies a descriptor to read it. Splitting the copy leaves a block copy of the fields that nothing reads.
