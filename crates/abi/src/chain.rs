@@ -6,6 +6,8 @@
 use crate::kernel::{Header, Kernel};
 
 pub const AXES: usize = 3;
+/// No access goes round by more, no ghost cell lies further out, and an axis that wraps is longer.
+pub const FURTHEST_WRAP: i32 = 12;
 /// Only so many fields, from the first, can be work arrays.
 pub const MOST_WORK_FIELDS: usize = u64::BITS as usize;
 

@@ -19,6 +19,7 @@ use gangway_directives::{Diagnostic, Span};
 use gangway_inspect::Unit;
 use gangway_inspect::code::model::{Body, Directive, Input, Kernel, Work};
 use gangway_ir::Schedule;
+use gangway_ir::nest::LoopId;
 use gangway_lift::describe;
 use gangway_llvm::{Function, Value};
 use gangway_plan::Optimisation;
@@ -78,14 +79,25 @@ impl<'u> Compiler<'u> {
         Job { compiler: self, control, launch: None, inputs, split_inputs, name, span, sources: Vec::new() }
     }
 
-    /// A described copy of a kernel, with its likely inputs and its short loops unrolled.
-    pub fn simplest_form(&mut self, region: &ir::Region, kernel: &Kernel, plan: &ir::Kernel) -> Instance {
-        let job = self.job(region, plan.line, &kernel.body.inputs, Default::default());
-        let mut instance = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
-        likely::assume(instance.function, &job.inputs);
-        job.describe(&mut instance);
-        job.unroll(&mut instance);
-        instance
+    /// For each of a kernel's launches, a described copy with its likely inputs and its short loops unrolled.
+    pub fn simplest_forms(&mut self, directive: &Directive, kernel: &Kernel, plan: &ir::Kernel) -> Vec<Instance> {
+        let is_automatic = matches!(directive.work, Some(Work::Sequence { .. }));
+        let job = self.job(&directive.plan, plan.line, &kernel.body.inputs, Default::default());
+        let whole = job.tidied(kernel, plan);
+        let mut forms = match job.phases(&whole, is_automatic) {
+            None => vec![whole],
+            Some(roots) => {
+                let parts = roots.into_iter().map(|root| job.phase(&whole, root)).collect();
+                whole.erase();
+                parts
+            }
+        };
+        for instance in &mut forms {
+            likely::assume(instance.function, &job.inputs);
+            job.describe(instance);
+            job.unroll(instance);
+        }
+        forms
     }
 
     /// Gives what to launch for a kernel, in order.
@@ -99,29 +111,16 @@ impl<'u> Compiler<'u> {
         let is_automatic = control.is_some();
         let mut job = self.job(&directive.plan, plan.line, &kernel.body.inputs, control);
         job.launch = directive.ends.first().copied().filter(|_| !is_automatic);
-        let mut whole = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
-        let has_complex = transform::split_complex_accesses(job.compiler.unit.module, whole.function);
-        let rewrite_fortran = || transform::localise_temporaries(&whole) | transform::divide_by_reals(whole.function);
-        if job.compiler.unit.is_fortran() && rewrite_fortran() || has_complex {
-            transform::simplify(job.compiler.unit, &mut whole);
-        }
-        job.describe(&mut whole);
+        let whole = job.tidied(kernel, plan);
         // First, so that every later pass can move loads past stores.
         transform::mark_arrays_apart(&whole);
-        let can_part = |roots: &Vec<_>| !is_automatic && roots.iter().all(|&root| transform::can_skip(&whole, root));
-        let Some(roots) = plan::phases::choose(&whole.plan, &job.compiler.disabled).filter(can_part) else {
+        let Some(roots) = job.phases(&whole, is_automatic) else {
             if !is_automatic {
                 races::warn(job.compiler.unit, &whole, &job.span);
             }
             return Ok(vec![job.build(kernel, whole, true)?]);
         };
-        let phase = |root| {
-            let mut part = whole.copy("gw.source");
-            transform::keep_nest(&mut part, root);
-            job.describe(&mut part);
-            job.build(kernel, part, false)
-        };
-        let built = roots.into_iter().map(phase).collect();
+        let built = roots.into_iter().map(|root| job.build(kernel, job.phase(&whole, root), false)).collect();
         whole.erase();
         built
     }
@@ -143,6 +142,31 @@ impl Job<'_, '_> {
     fn simplify(&self, instance: &mut Instance) {
         transform::simplify(self.compiler.unit, instance);
         self.describe(instance);
+    }
+
+    /// A described copy of a kernel, after the rewrites that all its forms share.
+    fn tidied(&self, kernel: &Kernel, plan: &ir::Kernel) -> Instance {
+        let mut whole = Instance::of(kernel.body.function, &kernel.nest, plan).copy_without_table("gw.source");
+        let has_complex = transform::split_complex_accesses(self.compiler.unit.module, whole.function);
+        let rewrite_fortran = || transform::localise_temporaries(&whole) | transform::divide_by_reals(whole.function);
+        if self.compiler.unit.is_fortran() && rewrite_fortran() || has_complex {
+            transform::simplify(self.compiler.unit, &mut whole);
+        }
+        self.describe(&mut whole);
+        whole
+    }
+
+    /// The nests that are launched one by one.
+    fn phases(&self, whole: &Instance, is_automatic: bool) -> Option<Vec<LoopId>> {
+        let can_part = |roots: &Vec<_>| !is_automatic && roots.iter().all(|&root| transform::can_skip(whole, root));
+        plan::phases::choose(&whole.plan, &self.compiler.disabled).filter(can_part)
+    }
+
+    fn phase(&self, whole: &Instance, root: LoopId) -> Instance {
+        let mut part = whole.copy("gw.source");
+        transform::keep_nest(&mut part, root);
+        self.describe(&mut part);
+        part
     }
 
     fn unroll(&self, instance: &mut Instance) {

@@ -261,7 +261,8 @@ fn compile_directive(
         let is_chained = built.add_subscripts(compiler.unit.module, records) && may_wait;
         report.cpu.iter_mut().for_each(|report| report.is_chained = is_chained);
     }
-    built.iter_mut().for_each(|built| chains.adopt(compiler.unit.module, built));
+    let kernels = built.chunk_by_mut(|a, b| std::ptr::eq(a.kernel, b.kernel));
+    kernels.for_each(|launches| chains.adopt(compiler.unit.module, launches));
     host::emit(compiler.unit, records, directive, &built)?;
     Ok(reports)
 }

@@ -111,7 +111,9 @@ pub struct Candidate {
     pub stage: Option<Stage>,
     /// It is a copy that the runtime can leave out, though not while it has arrays in second buffers.
     pub alternates: bool,
-    /// The number of the next stage of the same launch.
+    /// It follows pointers in structures, so all copies have to be made first.
+    pub has_members: bool,
+    /// The number of the next stage of the same kernel.
     pub next: Option<usize>,
 }
 

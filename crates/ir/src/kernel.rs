@@ -29,6 +29,8 @@ pub struct Kernel {
     pub has_workers: bool,
     /// The user gave `num_gangs`, and whether that is the constant 1.
     pub has_one_gang: Option<bool>,
+    /// That has several dimensions.
+    pub has_gang_grid: bool,
     /// Its loops stand for OpenMP's teams and threads, so their nesting must stay as it is.
     pub has_teams: bool,
     /// It may ask which gang or thread it is.

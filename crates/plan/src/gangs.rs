@@ -17,6 +17,7 @@ pub fn apply_sizes(plan: &mut ir::Kernel, sizes: &[(Meaning, Option<i64>)], is_i
     plan.has_variable_lanes = size(Meaning::VectorLength) == Some(None);
     plan.has_workers = !has_one(Meaning::NumWorkers);
     plan.has_one_gang = (!has_open_gangs).then(|| (0..3).all(|dimension| has_one(Meaning::NumGangs(dimension))));
+    plan.has_gang_grid = !(1..3).all(|dimension| has_one(Meaning::NumGangs(dimension)));
     if plan.has_one_gang == Some(true) && !plan.has_workers && plan.vector_length == Some(1) {
         let clauses = plan.loops.iter_mut().flat_map(|each| [&mut each.gpu, &mut each.cpu]);
         clauses.for_each(|each| *each = LoopClauses { mode: Some(LoopMode::Seq), ..LoopClauses::default() });

@@ -5,7 +5,7 @@
 // unchecked: the checker turns chains off
 // info: Chain of lines 19, 26,
 // info: Chain of lines 34,
-// count: launch=55
+// count: launch=157
 #include <stdlib.h>
 #include <string.h>
 
@@ -40,6 +40,28 @@ static void box(int on, int steps, unsigned (*a)[NX], unsigned (*b)[NX])
     }
 }
 
+// Halos whose depth is an argument are filled by a parallel loop, and by a sequential one.
+static void halos(int on, int steps, int nx, int ny, int depth, unsigned *u, unsigned *v)
+{
+    #define AT(a, i, j) a[((j) + depth) * (nx + 2 * depth) + (i) + depth]
+    for (int step = 0; step < steps; step++) {
+        #pragma acc parallel loop present(u) if(on)
+        for (int j = 0; j < ny; j++) {
+            #pragma acc loop seq
+            for (int g = 1; g <= depth; g++) AT(u, -g, j) = AT(u, nx - g, j), AT(u, nx - 1 + g, j) = AT(u, g - 1, j);
+        }
+        #pragma acc parallel loop collapse(2) present(u) if(on)
+        for (int g = 1; g <= depth; g++)
+            for (int i = -depth; i < nx + depth; i++) AT(u, i, -g) = AT(u, i, ny - g), AT(u, i, ny - 1 + g) = AT(u, i, g - 1);
+        #pragma acc parallel loop collapse(2) present(u, v) if(on)
+        for (int j = 0; j < ny; j++)
+            for (int i = 0; i < nx; i++) AT(v, i, j) = AT(u, i - 1, j + 1) + 3 * AT(u, i + 1, j - 1);
+        #pragma acc parallel loop collapse(2) present(u, v) if(on)
+        for (int j = 0; j < ny; j++)
+            for (int i = 0; i < nx; i++) AT(u, i, j) += AT(v, i, j);
+    }
+}
+
 static unsigned *simulate(int on)
 {
     unsigned *all = malloc(2 * CELLS * sizeof *all), *u = all, *v = all + CELLS;
@@ -49,6 +71,7 @@ static unsigned *simulate(int on)
         ring(on, 11, NX, NY, CELLS, u, v);
         box(on, 13, (unsigned (*)[NX])u, (unsigned (*)[NX])v);
         ring(on, 3, NX, NY - 2, CELLS, u, v);
+        for (int depth = 1; depth <= 3; depth += 2) halos(on, 8, NX - 2 * depth, NY - 2 * depth, depth, u, v);
     }
     return all;
 }

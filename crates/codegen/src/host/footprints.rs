@@ -19,17 +19,22 @@ impl Built<'_> {
         at: &Builder,
         exact: &mut Recomputer,
     ) -> [Value; 3] {
-        if !self.is_whole {
-            return [Value::null(), Value::i64(0), Value::null()];
-        }
         let layout = self.layout.with_members(self.kernel);
         let fields = |each: &Footprint| {
             let place = [layout.offset(each.input), each.item as i64, each.writes.into()].map(Value::i64).to_vec();
-            let block = each.block.as_ref().and_then(|block| block.iter().map(|&value| exact.value(value)).collect());
+            let block = each
+                .block
+                .as_ref()
+                .filter(|_| self.is_whole)
+                .and_then(|block| block.iter().map(|&value| exact.value(value)).collect());
             [place, block.unwrap_or_else(|| vec![Value::i64(0); size_of::<Block>() / 8])].concat()
         };
         let words: Vec<Value> = self.kernel.footprints.iter().flat_map(fields).collect();
-        let exchange = if self.kernel.only_copies { self.exchange_record(records, region) } else { Value::null() };
+        let exchange = if self.kernel.only_copies && self.is_whole {
+            self.exchange_record(records, region)
+        } else {
+            Value::null()
+        };
         let is_constant = words.iter().all(|word| word.is_constant());
         let address = if is_constant { constant_list(module, &words)[0] } else { list(at, &words) };
         [address, Value::i64(self.kernel.footprints.len() as i64), exchange]

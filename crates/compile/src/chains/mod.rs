@@ -35,6 +35,8 @@ const EAGER_SHARE: f64 = 0.4;
 struct Member {
     kernel: Function,
     directive: usize,
+    /// Which of its kernel's launches it is part of, and their number.
+    phase: [usize; 2],
     body: Body,
     record: Option<StageRecord>,
 }
@@ -172,34 +174,42 @@ impl Chains {
         }
         let candidate = |&(_, kernel, plan): &(usize, &Kernel, &ir::Kernel)| {
             let copies = || direct_touches(unit, &kernel.body).and_then(|all| copied_inputs(&all)).is_some();
-            Candidate { line: plan.line, alternates: savings.alternates && copies(), ..Candidate::default() }
+            let has_members = kernel.members.iter().any(|each| each.input.value.ty().is_pointer());
+            Candidate {
+                line: plan.line,
+                alternates: savings.alternates && copies(),
+                has_members,
+                ..Candidate::default()
+            }
         };
         self.candidates = kernels.iter().map(candidate).collect();
-        let mut wanted = neighbours(traces, |number| kernels[number].2.single_nest);
+        let has_phases = |plan: &ir::Kernel| plan.is_quiet && plan.children(None).len() > 1;
+        let mut wanted = neighbours(traces, |number| kernels[number].2.single_nest || has_phases(kernels[number].2));
         let is_traceable =
             |&number: &usize| self.host_code.is_some() && Pointers::of(unit, kernels[number].1).is_some();
         (0..kernels.len()).filter(is_traceable).for_each(|number| _ = wanted.entry(number).or_default());
-        wanted.retain(|&number, _| plan::patch::is_candidate(kernels[number].2));
+        wanted.retain(|&number, _| plan::patch::is_candidate(kernels[number].2) || has_phases(kernels[number].2));
         let form = |&number: &usize| {
             let (directive, kernel, plan) = kernels[number];
-            (number, Form::of(compiler, &directives[directive].plan, kernel, plan))
+            let forms = compiler.simplest_forms(&directives[directive], kernel, plan);
+            (number, Vec::from_iter(forms.into_iter().map(|each| Form::of(unit, kernel, each))))
         };
-        let mut forms: Vec<(usize, Form)> = wanted.keys().map(form).collect();
-        let (ranks, mut pitches): (BTreeMap<usize, usize>, _) =
-            (forms.iter().map(|(it, form)| (*it, form.rank())).collect(), Vec::new());
+        let mut forms: Vec<(usize, Vec<Form>)> = wanted.keys().map(form).collect();
+        let rank = |(number, forms): &(usize, Vec<Form>)| (*number, forms.iter().map(Form::rank).fold(0, usize::max));
+        let (ranks, mut pitches): (BTreeMap<usize, usize>, _) = (forms.iter().map(rank).collect(), Vec::new());
         // Patches last, for the pitches that the others show.
-        forms.sort_by_key(|(_, form)| std::cmp::Reverse(form.rank()));
-        for (first, form) in forms {
+        forms.sort_by_key(|(number, _)| std::cmp::Reverse(ranks[number]));
+        for (first, forms) in forms {
             let (Company { changing, kernels: company }, (directive, kernel, _)) = (&wanted[&first], kernels[first]);
             let rank = company.iter().filter_map(|other| ranks.get(other).copied()).max();
             // The rest of a program is likely to have a grid, and a lone loop to go along its wall.
             let rank = rank.unwrap_or_else(|| ranks.values().copied().fold(2, usize::max));
-            let stages = form.into_stages(
-                unit,
-                &Surroundings { rank, changing: (!company.is_empty()).then_some(changing), pitches: &pitches },
-            );
+            let (changing, may_fill_arrays) =
+                ((!company.is_empty()).then_some(changing), !unit.is_fortran() && forms.len() == 1);
+            let around = Surroundings { rank, changing, pitches: &pitches, may_fill_arrays };
+            let (phase_count, stages) = (forms.len(), stages::of_all(unit, forms, &around));
             let numbers: Vec<usize> = [first].into_iter().chain(self.candidates.len()..).take(stages.len()).collect();
-            for (index, (stage, body)) in stages.into_iter().enumerate() {
+            for (index, (phase, stage, body)) in stages.into_iter().enumerate() {
                 let strides = stage.views.iter().flat_map(|view| &view.strides).filter(|_| !stage.is_thin());
                 pitches.extend(strides.filter_map(ir::Poly::as_constant).filter(|&pitch| pitch > 0));
                 let number = numbers[index];
@@ -209,7 +219,8 @@ impl Chains {
                 );
                 (self.candidates[number].stage, self.candidates[number].next) =
                     (Some(stage), numbers.get(index + 1).copied());
-                self.members.insert(number, Member { kernel: kernel.body.function, directive, body, record: None });
+                let (kernel, phase) = (kernel.body.function, [phase, phase_count]);
+                self.members.insert(number, Member { kernel, directive, phase, body, record: None });
             }
         }
     }
@@ -219,15 +230,14 @@ impl Chains {
         self.chains.is_empty() && self.host_code.is_none()
     }
 
-    /// Has a kernel's launch say which stage it is.
-    pub fn adopt(&mut self, module: &Module, built: &mut Built) {
-        let is_it =
-            |(_, member): &(_, &mut Member)| member.kernel == built.kernel.body.function && member.record.is_none();
-        for (&number, member) in self.members.iter_mut().rev().filter(is_it) {
-            let (layout, Some(stage)) = (built.layout.with_members(built.kernel), &mut self.candidates[number].stage)
-            else {
-                continue;
-            };
+    /// Has each of a kernel's launches say which stage it is.
+    pub fn adopt(&mut self, module: &Module, launches: &mut [Built]) {
+        let (kernel, count) = (launches[0].kernel, launches.len());
+        for (&number, member) in self.members.iter_mut().rev().filter(|(_, it)| it.kernel == kernel.body.function) {
+            let Some(stage) = &mut self.candidates[number].stage else { continue };
+            assert_eq!(member.phase[1], count, "a kernel is parted in one way");
+            let built = &mut launches[member.phase[0]];
+            let layout = built.layout.with_members(kernel);
             member.body.bind(module, &layout);
             stage.frame.words = member.body.words.len();
             built.stage = member.record.insert(StageRecord::start(module, stage, &member.body, &layout)).address;
@@ -259,8 +269,9 @@ impl Chains {
         }
         let key = self.host_code.as_ref().map(|_| &compiler.settings.unit_key[..]);
         for &number in self.members.keys() {
-            let (chains, next) =
-                (starting.remove(&number).unwrap_or_default(), self.candidates[number].next.map(record_of));
+            let next =
+                self.candidates[number].next.filter(|next| self.members[next].phase == self.members[&number].phase);
+            let (chains, next) = (starting.remove(&number).unwrap_or_default(), next.map(record_of));
             record_of(number).finish((module, records), &chains, next, key.map(|key| (key, number)));
         }
         let places = self.members.iter().map(|(&number, each)| (number, Place::of(&directives[each.directive].plan)));

@@ -1,7 +1,6 @@
 //! From a kernel to its stages.
 
-use crate::kernel::Compiler;
-use gangway_codegen::gpu::chain::{Body, forms};
+use gangway_codegen::gpu::chain::{Assumptions, Body, forms};
 use gangway_codegen::{Instance, likely, transform};
 use gangway_inspect::Unit;
 use gangway_inspect::accesses::members;
@@ -66,8 +65,9 @@ impl Facts for Examined<'_> {
 pub struct Form {
     instance: Instance,
     inputs: Vec<Input>,
-    /// The inputs that are taken to have their likely values.
-    assumed: Vec<usize>,
+    assumed: Assumptions,
+    /// A copy that still has the tests of its loops' independence, if there are any.
+    tested: Option<Instance>,
 }
 
 fn describe(unit: &Unit, inputs: &[Input], instance: &mut Instance) {
@@ -80,17 +80,38 @@ fn simplify(unit: &Unit, inputs: &[Input], instance: &mut Instance) {
     describe(unit, inputs, instance);
 }
 
+/// The stages of a kernel's launches, each with its launch's number. None unless all of the kernel is stages.
+pub fn of_all(unit: &Unit, forms: Vec<Form>, around: &Surroundings) -> Vec<(usize, Stage, Body)> {
+    let (mut all, mut is_whole) = (Vec::new(), true);
+    for (number, form) in forms.into_iter().enumerate() {
+        let mut own = Vec::new();
+        is_whole = is_whole && form.add_stages(unit, &form.instance, around, &mut own).is_some();
+        all.extend(own.into_iter().map(|(stage, body)| (number, stage, body)));
+        form.erase();
+    }
+    // Every launch has all of its kernel's reductions.
+    if !is_whole || all.iter().any(|it| it.0 > 0) && all.iter().any(|it| it.1.reduces) {
+        all.drain(..).for_each(|(.., body)| body.erase());
+    }
+    all
+}
+
 impl Form {
-    pub fn of(compiler: &mut Compiler, region: &ir::Region, kernel: &Kernel, plan: &ir::Kernel) -> Self {
-        let (unit, mut instance) = (compiler.unit, compiler.simplest_form(region, kernel, plan));
+    /// `instance` is one of the kernel's simplest forms.
+    pub fn of(unit: &Unit, kernel: &Kernel, mut instance: Instance) -> Self {
         let body = members::promote(unit.module, kernel, instance.function);
         let terms =
             if kernel.launch().is_some() { forms::repeat_host_arithmetic(unit.module, &body) } else { Vec::new() };
         let inputs = body.inputs;
         let reads = [kernel.body.function, instance.function].map(|function| likely::reads(function, &inputs));
-        let assumed = reads.concat().into_iter().map(|(index, ..)| index).collect();
         likely::assume(instance.function, &inputs);
-        if forms::expand_copies(&instance) || !kernel.members.is_empty() || !terms.is_empty() {
+        let tested = (!likely::failures(instance.function).is_empty()).then(|| instance.copy("gw.source"));
+        let assumed = Assumptions {
+            likely: reads.concat().into_iter().map(|(index, ..)| index).collect(),
+            failures: tested.iter().flat_map(|each| likely::failures(each.function)).collect(),
+        };
+        likely::assume_no_failures(instance.function);
+        if forms::expand_copies(&instance) || !kernel.members.is_empty() || !terms.is_empty() || tested.is_some() {
             simplify(unit, &inputs, &mut instance);
         }
         if forms::unflatten(unit.module, &mut instance) || forms::fill_chequers(unit.module, &instance).is_some() {
@@ -102,21 +123,15 @@ impl Form {
             }
             describe(unit, &inputs, &mut instance);
         }
-        Self { instance, inputs, assumed }
+        Self { instance, inputs, assumed, tested }
     }
 
     pub fn rank(&self) -> usize {
         stage::rank(&self.instance.plan)
     }
 
-    /// None unless all of the kernel is stages.
-    pub fn into_stages(self, unit: &Unit, around: &Surroundings) -> Vec<(Stage, Body)> {
-        let mut stages = Vec::new();
-        if self.add_stages(unit, &self.instance, around, &mut stages).is_none() {
-            stages.drain(..).for_each(|(_, body)| body.erase());
-        }
-        self.instance.erase();
-        stages
+    fn erase(self) {
+        self.tested.into_iter().chain([self.instance]).for_each(|each| each.erase());
     }
 
     fn add_stages(

@@ -6,7 +6,7 @@ use super::nest::Accesses;
 use super::region::Region;
 use super::symbolic::Symbolic;
 use crate::Unit;
-use crate::code::effects::{Touch, touches};
+use crate::code::effects::{Touch, calls_exactly, touches};
 use crate::code::hoist::Hoister;
 use crate::code::markers::Scope;
 use crate::code::memory::{is_private, roots_of};
@@ -23,10 +23,19 @@ pub fn direct_touches(unit: &Unit, body: &Body) -> Option<Vec<Touch>> {
 
 /// Likewise, behind the pointers that are known.
 pub(super) fn touches_behind(unit: &Unit, body: &Body, is_known: impl Fn(Value) -> bool) -> Option<Vec<Touch>> {
-    let all: Option<Vec<Vec<Touch>>> =
-        body.function.instructions().into_iter().map(|each| touches(unit.module, each)).collect();
-    let is_own =
-        |root: &Value| is_private(*root) || root.is_zero() || root.is_global_variable() && root.is_known_constant();
+    // Flang keeps the temporaries of array syntax on the heap.
+    let is_temporary = |root: &Value| calls_exactly(*root, "malloc");
+    let manages_temporary = |each: &Value| {
+        is_temporary(each) || calls_exactly(*each, "free") && roots_of(each.operand(0)).iter().all(is_temporary)
+    };
+    let instructions = body.function.instructions().into_iter().filter(|each| !manages_temporary(each));
+    let all: Option<Vec<Vec<Touch>>> = instructions.map(|each| touches(unit.module, each)).collect();
+    let is_own = |root: &Value| {
+        is_private(*root)
+            || is_temporary(root)
+            || root.is_zero()
+            || root.is_global_variable() && root.is_known_constant()
+    };
     let mut shared = all?.concat();
     shared.retain(|touch| !roots_of(touch.address).iter().all(is_own));
     let mut roots = shared.iter().flat_map(|touch| roots_of(touch.address));

@@ -1,5 +1,7 @@
 //! Subscripts that follow a loop's counter but stay within its range, as `(i + 1) % n` and `max(i - 1, 0)` do.
 
+mod wrapping;
+
 use super::{Polynomials, SideTable};
 use crate::code::counted::CountedLoop;
 use crate::code::window::holds;
@@ -16,7 +18,8 @@ pub fn of(module: &Module, table: &SideTable, symbol: Symbol) -> Option<Fold> {
     let counters: Vec<Symbol> = shapes.iter().map(|&shape| polynomials.add_loop(shape)).collect();
     let fold = shapes.iter().zip(counters).enumerate().find_map(|(index, (shape, counter))| {
         let trips = polynomials.trips(shape.trips());
-        Folder { polynomials: &mut polynomials, along: LoopId(index), counter, trips }.fold(table.symbol(symbol))
+        let mut folder = Folder { polynomials: &mut polynomials, along: LoopId(index), counter, trips };
+        folder.clamped(table.symbol(symbol)).or_else(|| folder.wrapped(table.symbol(symbol)))
     })?;
     let is_known = fold.inside.symbols().all(|each| (each.0 as usize) < table.symbols.len());
     (is_known && !fold.inside.is_unknown()).then_some(fold)
@@ -30,11 +33,10 @@ struct Folder<'a, 'm> {
 }
 
 impl Folder<'_, '_> {
-    fn fold(&mut self, value: Value) -> Option<Fold> {
+    fn clamped(&mut self, value: Value) -> Option<Fold> {
         use IntPredicate::*;
         let operands = |first: usize| [value.operand(first), value.operand(first + 1)];
         match value.opcode()? {
-            Opcode::LLVMSRem | Opcode::LLVMURem => self.remainder(operands(0)),
             Opcode::LLVMSelect => {
                 let test = value.operand(0);
                 self.choice(test.int_predicate()?, [test.operand(0), test.operand(1)], operands(1))
@@ -43,16 +45,6 @@ impl Folder<'_, '_> {
             Opcode::LLVMCall if value.calls("llvm.smax.") => self.choice(LLVMIntSGT, operands(0), operands(0)),
             _ => None,
         }
-    }
-
-    fn remainder(&mut self, operands: [Value; 2]) -> Option<Fold> {
-        let [dividend, divisor] = operands.map(|each| self.polynomials.number(each));
-        let past = dividend - self.counter;
-        // The dividend must not be negative, given that the loop is longer than the distance.
-        let beyond = |turns: i64| (&past - &self.trips * turns).as_constant().filter(|&it| turns > 0 || it >= 0);
-        let distance =
-            (0..=1).filter_map(beyond).min_by_key(|distance| distance.abs()).filter(|_| divisor == self.trips)?;
-        Some(Fold { along: self.along, inside: Poly::constant(distance) + self.counter, distance, rim: Rim::Wrapped })
     }
 
     /// The test must single out the first or the last iteration.
@@ -73,16 +65,8 @@ impl Folder<'_, '_> {
             (truth(2)? == inner && truth(3)? == inner).then_some(())?;
             let (inside, outside) = (arms[usize::from(!inner)].clone(), &arms[usize::from(!outer)]);
             let step_back = (at_end(&inside) - at_end(outside)) * distance;
-            let rim = [(Poly::constant(1), Rim::Clamped), (self.trips.clone(), Rim::Wrapped)]
-                .into_iter()
-                .find(|it| it.0 == step_back)?
-                .1;
-            (inside.slope(self.counter)?.as_constant() == Some(1)).then_some(Fold {
-                along: self.along,
-                inside,
-                distance,
-                rim,
-            })
+            let is_clamped = step_back.as_constant() == Some(1) && inside.slope(self.counter)?.as_constant() == Some(1);
+            is_clamped.then_some(Fold { along: self.along, inside, distance, rim: Rim::Clamped })
         })
     }
 }

@@ -33,7 +33,7 @@ pub fn lay_out(members: &[Member]) -> Option<Grid> {
         Kind::Nest => stage.rank() == first.rank(),
         Kind::Linear => first.rank() > 1,
         Kind::Patch => stage.rank() == 0 || first.rank() == 2,
-        Kind::Wrap => stage.rank() + 1 == first.rank() || stage.rank() == 0,
+        Kind::Wrap => [0, first.rank() - 1, first.rank()].contains(&stage.rank()),
     };
     members.iter().all(has_rank).then_some(())?;
     let mut grid = identify(members, first.rank())?;
@@ -107,6 +107,12 @@ fn may_be_twins(a: &View, b: &View) -> bool {
     precedes(a, b) || precedes(b, a)
 }
 
+/// Whether two views are the same part but for lower bounds, which subscripts subtract and array syntax does not.
+fn differ_in_bounds(a: &View, b: &View) -> bool {
+    let [a, b] = [a, b].map(|view| view.part.iter().filter(|&&coefficient| coefficient >= 0));
+    a.eq(b)
+}
+
 /// Gives the views of one array one field.
 fn identify(members: &[Member], rank: usize) -> Option<Grid> {
     let (mut grid, mut firsts) = (Grid { links: Vec::new(), fields: Vec::new(), arrays: Vec::new(), rank }, Vec::new());
@@ -114,11 +120,17 @@ fn identify(members: &[Member], rank: usize) -> Option<Grid> {
         let (views, mut fields, known) = (&member.stage.views, Vec::new(), firsts.len());
         for view in views.iter().filter(|_| !member.stage.is_thin()) {
             let array = member.array(view.input)?;
-            let is_same = |(first, &own): (&&View, &usize)| {
-                (own, &first.part, first.bytes) == (array, &view.part, view.bytes)
-                    && are_near(first.accesses[0].1, view.accesses[0].1)
+            let find = |is_same_part: &dyn Fn(&View, usize) -> bool| {
+                (0..firsts.len()).find(|&field| {
+                    let first: &View = firsts[field];
+                    (grid.arrays[field], first.bytes) == (array, view.bytes)
+                        && are_near(first.accesses[0].1, view.accesses[0].1)
+                        && is_same_part(first, field)
+                })
             };
-            let field = firsts.iter().zip(&grid.arrays).position(is_same).unwrap_or(firsts.len());
+            let field = find(&|first, _| first.part == view.part)
+                .or_else(|| find(&|first, field| !fields.contains(&field) && differ_in_bounds(first, view)))
+                .unwrap_or(firsts.len());
             if field == firsts.len() {
                 let (name, bytes, corner) = (view.name.clone(), view.bytes, Cell::default());
                 grid.fields.push(Field { name, bytes, corner, is_loaded: false, is_written: false, is_work: false });
@@ -181,11 +193,12 @@ impl<'a> Placer<'a> {
             link,
             middle(placed.flat_map(|(view, by)| [view.reach.low, view.reach.high].map(|it| plus(it, by)))),
         );
+        // Arrays are likely to be laid out alike, and to have their ghost cells evenly around the link's.
+        let written = views.iter().find_map(|(view, _)| view.write);
         for (view, field) in views {
-            self.fix_field(
-                field,
-                minus(self.starts[link].unwrap_or_default(), middle([view.reach.low, view.reach.high])),
-            );
+            let Reach { low, high } = view.reach;
+            let own = written.filter(|cell| (0..AXES).all(|axis| (low[axis]..=high[axis]).contains(&cell[axis])));
+            self.fix_field(field, minus(self.starts[link].unwrap_or_default(), own.unwrap_or(middle([low, high]))));
         }
     }
 

@@ -68,6 +68,10 @@ struct Planner<'a> {
     kernels: &'a [Candidate],
     trace: &'a Trace,
     events: Vec<&'a Event>,
+    /// The nests that go over a face of a grid with more axes.
+    faces: &'a BTreeSet<usize>,
+    /// The copies that cost nothing as they are.
+    free_copies: &'a BTreeSet<usize>,
     takes_wraps: bool,
     discount: f64,
     /// By the ends of a run of events within a step.
@@ -84,18 +88,42 @@ fn by_stages(kernels: &[Candidate], trace: &Trace) -> Trace {
     trace.iter().map(|step| step.iter().flat_map(stages).collect()).collect()
 }
 
+fn kernel_of(event: &Event) -> Option<usize> {
+    if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None }
+}
+
 /// The same from its second step too, if that has other launches than the first, as where sweeps take turns.
 fn with_other_steps(trace: Trace) -> impl Iterator<Item = Trace> {
-    let kernel = |event: &Event| if let Event::Launch { kernel, .. } = event { Some(*kernel) } else { None };
-    let differs = matches!(&trace[..], [a, b, _, ..] if a.iter().filter_map(kernel).ne(b.iter().filter_map(kernel)));
+    let differs =
+        matches!(&trace[..], [a, b, _, ..] if a.iter().filter_map(kernel_of).ne(b.iter().filter_map(kernel_of)));
     let later = differs.then(|| trace[1..].to_vec());
     std::iter::once(trace).chain(later)
 }
 
+/// The nests that write an array which another has more axes for.
+fn faces(kernels: &[Candidate], trace: &Trace) -> BTreeSet<usize> {
+    let (mut ranks, mut writers) = (BTreeMap::new(), Vec::new());
+    for event in trace.iter().flatten() {
+        let Event::Launch { kernel, arguments, .. } = event else { continue };
+        for stage in kernels[*kernel].stage.iter().filter(|stage| stage.kind == Kind::Nest) {
+            for each in arguments {
+                let rank = ranks.entry(each.array).or_default();
+                *rank = stage.rank().max(*rank);
+                writers.extend(each.is_written.then_some((*kernel, stage.rank(), each.array)));
+            }
+        }
+    }
+    writers.into_iter().filter(|(_, rank, array)| *rank < ranks[array]).map(|(kernel, ..)| kernel).collect()
+}
+
 fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
+    let launched = || trace.iter().flatten().filter_map(kernel_of);
+    let may_alternate = !launched().any(|kernel| kernels[kernel].has_members);
+    let free_copies = &launched().filter(|&kernel| may_alternate && kernels[kernel].alternates).collect();
+    let faces = &faces(kernels, trace);
     let planner = |takes_wraps: bool| {
         let events = trace.iter().flatten().collect();
-        Planner { kernels, trace, events, takes_wraps, discount, gains: RefCell::default() }
+        Planner { kernels, trace, events, faces, free_copies, takes_wraps, discount, gains: RefCell::default() }
     };
     let ((mut chosen, time), planner) = (planner(false).plan(), planner(true));
     if (0..planner.step()).any(|event| planner.kind(event) == Some(Kind::Wrap)) {
@@ -104,7 +132,7 @@ fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
     }
     // A copy in no chain can be left out only while no array is in a second buffer.
     let is_left_out = |each: &Member| {
-        kernels[each.kernel].alternates && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
+        free_copies.contains(&each.kernel) && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
     };
     let copies = (0..planner.step()).filter_map(|event| planner.member(event)).filter(is_left_out);
     let lost: f64 = copies.map(|each| cost::apart(each.stage)).sum();
@@ -145,7 +173,7 @@ impl<'a> Planner<'a> {
         let Event::Launch { kernel, arguments, .. } = self.events.get(event)? else { return None };
         let stage =
             self.kernels[*kernel].stage.as_ref().filter(|stage| self.takes_wraps || stage.kind != Kind::Wrap)?;
-        Some(Member { kernel: *kernel, stage, arguments })
+        (!self.faces.contains(kernel)).then_some(Member { kernel: *kernel, stage, arguments })
     }
 
     fn kind(&self, event: usize) -> Option<Kind> {
@@ -252,7 +280,7 @@ impl<'a> Planner<'a> {
     }
 
     fn apart(&self, member: &Member) -> f64 {
-        if self.kernels[member.kernel].alternates { 0.0 } else { cost::apart(member.stage) }
+        if self.free_copies.contains(&member.kernel) { 0.0 } else { cost::apart(member.stage) }
     }
 
     /// The fewest launches after which these come again as they were, so that they can be foreseen.

@@ -2,11 +2,11 @@
 //!
 //! Each store is a stage of its own, with the loads that come just before it. Only the runtime can tell where it lies.
 
-use super::stage::{FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, is_free_nest, subscripts};
+use super::stage::{FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, goes_backwards, is_free_nest, subscripts};
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Kind, Reach, Stage, View, minus};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Kernel, LoopFacts, Origin, Poly, Reference, Storage, Stride, Symbol};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const MOST_PATCHES: usize = 24;
 
@@ -25,6 +25,8 @@ pub struct Surroundings<'a> {
     pub changing: Option<&'a BTreeSet<usize>>,
     /// The distances between rows that are known to be constants.
     pub pitches: &'a [i64],
+    /// One loop that only stores is more likely to fill a whole array than its first row.
+    pub may_fill_arrays: bool,
 }
 
 /// An access in the first iteration, and its step along each loop.
@@ -40,6 +42,18 @@ impl Line<'_> {
         self.reference.access.bytes.into()
     }
 
+    fn is_like(&self, other: &Self) -> bool {
+        (self.input, &self.steps, self.bytes()) == (other.input, &other.steps, other.bytes())
+    }
+
+    /// The same cells, with the loops that go backwards turned round.
+    fn turn_forwards(&mut self, loops: &[(LoopId, Poly)]) {
+        for (step, (_, trips)) in self.steps.iter_mut().zip(loops).filter(|(step, _)| goes_backwards(step)) {
+            self.offset = &self.offset + &*step * &(trips - 1);
+            *step = &*step * -1;
+        }
+    }
+
     /// The loop along which it walks contiguous memory.
     fn dense(&self) -> Option<usize> {
         self.steps.iter().position(|step| step.as_constant() == Some(self.bytes()))
@@ -48,10 +62,15 @@ impl Line<'_> {
 
 /// In the order in which they must run.
 pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> Option<Vec<Stage>> {
-    let (code, ids) = (&kernel.code, Vec::from_iter(kernel.loops.iter().map(|each| each.id)));
+    let (code, mut ids) = (&kernel.code, Vec::from_iter(kernel.loops.iter().map(|each| each.id)));
+    // A loop over a halo's layers may be sequential.
+    let layers =
+        code.loop_ids().find(|&id| !ids.is_empty() && !ids.contains(&id) && code.parent(id) == ids.last().copied());
+    ids.extend(layers);
     let is_plain = |each: &LoopFacts| !each.has_unknown_effects && !each.is_conditional;
-    let is_thin = ids.len() < around.rank && code.loops.len() == ids.len() && code.loops.iter().all(is_plain);
-    (is_candidate(kernel) && is_thin).then_some(())?;
+    let is_nest = ids.len() <= around.rank && code.loops.len() == ids.len() && code.loops.iter().all(is_plain);
+    (is_candidate(kernel) && is_nest).then_some(())?;
+    let (has_layers, mut shifts) = (layers.is_some() || ids.len() == around.rank, BTreeMap::<usize, Vec<Poly>>::new());
     let trips = |&id: &LoopId| code.trips(id).filter(|it| code.is_known_at_launch(it) && it.degree() <= 1).cloned();
     let loops: Vec<(LoopId, Poly)> = ids.iter().map(|id| Some((*id, trips(id)?))).collect::<Option<_>>()?;
     let (mut patches, mut loads, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
@@ -69,14 +88,20 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
         let slots = std::array::from_fn(|index| ids.get(index).copied());
         let (offset, mut steps) = at_first_iteration(code, slots, reference.access.offset.as_ref()?)?;
         steps.truncate(ids.len());
-        let line = Line { reference, input, offset, steps };
+        let mut line = Line { reference, input, offset, steps };
         if !reference.access.write {
             loads.push(line);
             continue;
         }
         let is_certain = facts.is_always_made(reference.id);
-        let is_wrap = is_certain
-            && matches!(&loads[..], [load] if facts.is_copy(load.reference.id, reference.id) && goes_round(load, &line, around.pitches));
+        let is_copy = is_certain
+            && matches!(&loads[..], [load] if facts.is_copy(load.reference.id, reference.id) && load.is_like(&line));
+        let is_wrap = is_copy && (has_layers || goes_round(&loads[0], &line, around.pitches));
+        (is_wrap || !has_layers).then_some(())?;
+        if is_wrap {
+            [&mut loads[0], &mut line].into_iter().for_each(|each| each.turn_forwards(&loops));
+            shifts.entry(input).or_default().push(&loads[0].offset - &line.offset);
+        }
         let kind = if is_wrap { Kind::Wrap } else { Kind::Patch };
         let stage =
             patches.push_mut(patch((kernel.line, kind), &loops, (&line, &std::mem::take(&mut loads)), around.pitches)?);
@@ -84,10 +109,15 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
             stage.views.last_mut()?.reads.clear();
         }
     }
+    // Only that tells a halo of any depth from a copy between two parts of an array. Neither end then reads the other's ghosts.
+    let fills_both_ends = |shifts: &Vec<Poly>| matches!(&shifts[..], [a, b] if !a.is_zero() && (a + b).is_zero());
+    (!has_layers || shifts.values().all(fills_both_ends)).then_some(())?;
     patches.iter_mut().for_each(|patch| patch.others = others.iter().copied().collect());
     // One run of elements from the start of its arrays is likely to be the whole of them.
     let is_flat = |patch: &Stage| {
-        patch.loops[ACROSS].is_some() && patch.views.iter().all(|view| view.address.terms().count() == 1)
+        (around.may_fill_arrays || patch.views.len() > 1)
+            && patch.loops[ACROSS].is_some()
+            && patch.views.iter().all(|view| view.address.terms().count() == 1)
     };
     (loads.is_empty() && patches.len() <= MOST_PATCHES && !patches.iter().all(is_flat)).then_some(patches)
 }
@@ -108,7 +138,7 @@ fn seems_on_grid(kernel: &Kernel, load: Reference) -> bool {
 /// Whether a load seems to be at the other end of the array that is stored to.
 fn goes_round(load: &Line, store: &Line, pitches: &[i64]) -> bool {
     let (difference, most) = (&load.offset - &store.offset, FURTHEST_NEIGHBOUR.unsigned_abs());
-    let is_far = match difference.as_constant() {
+    match difference.as_constant() {
         Some(bytes) => {
             let is_near = |step: &i64| bytes % step == 0 && (bytes / step).unsigned_abs() <= most;
             !is_near(&store.bytes()) && !pitches.iter().any(is_near)
@@ -118,8 +148,7 @@ fn goes_round(load: &Line, store: &Line, pitches: &[i64]) -> bool {
             difference.degree() > usize::from(store.dense().is_some())
                 || (difference.factor().0 / store.bytes()).unsigned_abs() > most
         }
-    };
-    is_far && (load.input, &load.steps, load.bytes()) == (store.input, &store.steps, store.bytes())
+    }
 }
 
 fn patch(

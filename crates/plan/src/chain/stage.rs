@@ -1,5 +1,6 @@
 //! Reading a kernel as a stencil: which loop runs along which axis, and how far each access is from an iteration's cell.
 
+use crate::nesting::named_levels;
 use gangway_directives::LoopMode;
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Fold, Kind, Reach, Rim, Stage, View, minus, plus};
 use gangway_ir::nest::{AccessId, Base, LoopId};
@@ -93,7 +94,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
     let is_inside = |each: &Reference| each.access.within == Some(innermost);
     // The code around the innermost loop is run again for each of its iterations.
     let is_repeatable = |each: Reference| is_inside(&each) || each.array.storage != Storage::Accumulator;
-    (code.references().all(is_repeatable) && !(stage.reduces && kernel.sized)).then_some(())?;
+    (code.references().all(is_repeatable) && !(stage.reduces && has_redundant_gangs(kernel))).then_some(())?;
     for base in code.bases() {
         let references = code.references_to(base);
         let views = match references.first()?.array.storage {
@@ -135,6 +136,13 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
     (has_output && stage.views.iter().all(|view| !stage.others.contains(&view.input))).then_some(stage)
 }
 
+/// Whether several gangs may make the same iteration, and each add it to a reduction.
+fn has_redundant_gangs(kernel: &Kernel) -> bool {
+    let (clauses, named) = (&kernel.loops[0].gpu, named_levels(&kernel.loops[0].gpu));
+    let is_shared_out = (named.has_gangs() || named.is_empty()) && clauses.gang.unwrap_or(1) == 1;
+    kernel.has_one_gang.is_some() && (!is_shared_out || kernel.has_gang_grid)
+}
+
 fn is_fixed(reference: &Reference) -> bool {
     reference.access.offset.as_ref().is_some_and(|offset| offset.as_constant().is_some())
 }
@@ -167,6 +175,11 @@ pub(super) fn at_first_iteration(
     let first = loops.iter().flatten().fold(offset.clone(), |rest, &id| rest.substitute(code.counter(id), &0.into()));
     let is_known = steps.iter().chain([&first]).all(|poly| code.is_known_at_launch(poly));
     is_known.then_some((first, steps))
+}
+
+/// Whether a step is likely to be negative, since sizes are large.
+pub(super) fn goes_backwards(step: &Poly) -> bool {
+    !step.is_zero() && step.terms().all(|(coefficient, factors)| coefficient < 0 || factors.len() < step.degree())
 }
 
 /// The constant part of each subscript. Any answer is right, since what is left over goes into the view's address.
@@ -225,7 +238,8 @@ fn views_of(
         for (known, &(rim, _)) in rims.iter_mut().zip(&folds).filter(|(_, fold)| fold.0 != Rim::Open) {
             [Rim::Open, rim].contains(&std::mem::replace(known, rim)).then_some(())?;
         }
-        let moves = (0..AXES).all(|axis| loops[axis].is_none() || !steps[axis].is_zero());
+        let moves =
+            (0..AXES).all(|axis| loops[axis].is_none() || !steps[axis].is_zero() && !goes_backwards(&steps[axis]));
         let is_number = each.facts.is_number && !each.facts.is_atomic && [4, 8].contains(&each.access.bytes);
         let within = offset.coefficient_of(&[]).rem_euclid(bytes.into()) as u32;
         (moves && is_number && bytes.is_multiple_of(4) && within + each.access.bytes <= bytes).then_some(())?;

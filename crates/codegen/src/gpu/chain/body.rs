@@ -20,6 +20,14 @@ pub const FIRST_COUNTER: i64 = WORD_BYTES;
 /// Names the bodies, which only the GPU needs.
 pub const BODY: &str = "gw.stage_body";
 
+/// What a stage takes for granted, and each launch is tested for.
+pub struct Assumptions {
+    /// The inputs that have their likely values.
+    pub likely: Vec<usize>,
+    /// [`crate::likely::failures`] of another copy of the kernel, which are all false.
+    pub failures: Vec<Value>,
+}
+
 pub struct Body {
     /// `void (ptr frame)`
     pub function: Function,
@@ -32,11 +40,11 @@ pub struct Body {
 }
 
 impl Body {
-    /// `instance` is used up. It takes the `assumed` inputs to have their likely values. Fills in what the stage lacks.
+    /// `instance` is used up. Fills in what the stage lacks.
     pub fn new(
         module: &Module,
         instance: Instance,
-        (inputs, assumed): (&[model::Input], &[usize]),
+        (inputs, assumed): (&[model::Input], &Assumptions),
         stage: &mut Stage,
     ) -> Option<Self> {
         let roots = outermost_accumulators(&instance).filter(|_| always_reaches_its_nest(&instance));
@@ -193,7 +201,7 @@ fn always_reaches_its_nest(instance: &Instance) -> bool {
 fn describer(
     module: &Module,
     instance: &Instance,
-    (inputs, assumed): (&[model::Input], &[usize]),
+    (inputs, assumed): (&[model::Input], &Assumptions),
     stage: &Stage,
 ) -> Option<Function> {
     let function = module.add_function("gw.describe_stage", Type::function(Type::void(), &[Type::ptr(); 2]));
@@ -205,8 +213,11 @@ fn describer(
         let value = own.read_input(module, index);
         Some(at.eq(value, value.ty().constant(inputs[index].likely?)))
     };
-    let is_as_assumed = assumed.iter().filter_map(is_likely).fold(Value::bool(true), |all, each| at.and(all, each));
+    let is_as_assumed =
+        assumed.likely.iter().filter_map(is_likely).fold(Value::bool(true), |all, each| at.and(all, each));
     let mut exact = closed::on_device(&at);
+    let passes = |all: Value, &each: &Value| exact.value(each).map_or(Value::bool(false), |it| at.and(all, at.not(it)));
+    let is_as_assumed = assumed.failures.iter().fold(is_as_assumed, passes);
     let of_views = stage.views.iter().flat_map(|view| [&view.address, &view.strides[0], &view.strides[1]]);
     let evaluate = |poly: &Poly| guards::try_evaluate(&at, &instance.table, poly, &mut exact);
     let Some(mut words) = stage.trips.iter().chain(of_views).map(evaluate).collect::<Option<Vec<Value>>>() else {

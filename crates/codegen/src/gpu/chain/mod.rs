@@ -10,7 +10,7 @@ use super::reductions::across;
 use super::team::{self, Team};
 use crate::parameters;
 use body::WORD_BYTES;
-pub use body::{BODY, Body};
+pub use body::{Assumptions, BODY, Body};
 use gangway_abi::chain::{Pass, Place, Region, store};
 use gangway_inspect::code::reduction::Leaf;
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Chain, DEEP, Kind, Rim, Stage, Total};

@@ -6,11 +6,8 @@
 
 use super::held;
 use super::proof::{Proof, common, hull, lengths};
-use gangway_abi::chain::{AXES, Chain, Region, Use};
+use gangway_abi::chain::{AXES, Chain, FURTHEST_WRAP, Region, Use};
 use std::array::from_fn;
-
-/// No access goes round by more, and no ghost cell lies further out.
-const FURTHEST_WRAP: i32 = 12;
 
 #[derive(Clone, Copy)]
 pub struct Wrap {

@@ -11,6 +11,8 @@ use std::ops::Range;
 
 /// Kernels count cells in 32 bits.
 const FURTHEST_CELL: i64 = 1 << 30;
+/// Between a link's place and the one that was guessed.
+const FURTHEST_SHIFT: i64 = 12;
 
 /// Where a field is, by the program's own addresses.
 pub struct Extent {
@@ -142,6 +144,17 @@ impl Extent {
         Some(corner)
     }
 
+    /// In cells, from its view's address to one that is near.
+    fn distance_to(&self, address: i64) -> Option<[i64; AXES]> {
+        let (mut rest, mut distance) = (address.checked_sub(self.view.address)?, [0; AXES]);
+        for (axis, stride) in self.strides().into_iter().enumerate().rev().filter(|&(_, stride)| stride > 0) {
+            distance[axis] = rest.checked_add(stride / 2)?.div_euclid(stride);
+            (distance[axis].abs() <= FURTHEST_SHIFT).then_some(())?;
+            rest -= distance[axis] * stride;
+        }
+        Some(distance)
+    }
+
     fn add(&mut self, own: Region, each: &Use) -> Option<()> {
         self.used = hull(self.used, region(moved(own.low, each.low), moved(own.high, each.high))?);
         self.written = self.written.into_iter().chain((each.writes != 0).then_some(own)).reduce(hull);
@@ -168,22 +181,29 @@ impl Proof {
                 view.strides = steps.map(|step| step * held::fields(chain)[each.field as usize].element_bytes as i64);
             }
         }
-        let own = region(link.start, from_fn(|axis| link.start[axis].saturating_add(trips[axis])))?;
-        for ((each, view), &parameter) in held::uses(link).iter().zip(views).zip(held::views(launch.stage)) {
-            let array = launch.array(parameter)?;
+        // The link lies where its first known field says, since it may count its cells from other bounds.
+        let mut known = held::uses(link).iter().zip(&views);
+        let known = known.find_map(|(each, view)| Some((self.extents.get(each.field as usize)?, view.address)));
+        let shift = known.map_or(Some([0; AXES]), |(extent, address)| extent.distance_to(address))?;
+        let start: [i64; AXES] = from_fn(|axis| link.start[axis] + shift[axis]);
+        let own = region(start, from_fn(|axis| start[axis].saturating_add(trips[axis])))?;
+        for ((each, mut view), &parameter) in held::uses(link).iter().zip(views).zip(held::views(launch.stage)) {
+            let (array, field) = (launch.array(parameter)?, &held::fields(chain)[each.field as usize]);
+            let strides = [field.element_bytes as i64, view.strides[0], view.strides[1]];
+            view.address =
+                (0..AXES).map(|axis| shift[axis].wrapping_mul(strides[axis])).fold(view.address, i64::wrapping_sub);
             for axis in (0..AXES).filter(|axis| each.wraps >> axis & 1 != 0) {
                 let ends = [own.low[axis], own.high[axis]];
                 (*self.ends[axis].get_or_insert(ends) == ends).then_some(())?;
             }
             // Fields are numbered as they are first used.
             if each.field as usize == self.extents.len() {
-                let (field, array) = (&held::fields(chain)[each.field as usize], array.clone());
                 let used = region(moved(own.low, each.low), moved(own.high, each.high))?;
                 let overwritten = (field.is_loaded == 0).then_some(own);
                 self.extents.push(Extent {
                     field,
                     view,
-                    array,
+                    array: array.clone(),
                     used,
                     overwritten,
                     first_link: index,
