@@ -6,6 +6,7 @@ mod components;
 mod cpu;
 mod races;
 mod routines;
+mod rows;
 mod sizes;
 mod special;
 mod sweeps;

@@ -40,6 +40,7 @@ pub enum ComparisonKind {
     Unsigned,
     Equality,
     Remainder,
+    Quotient,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +56,8 @@ pub struct LoopFacts {
     pub branches: bool,
     /// Outside its inner loops it does something that no access describes, as a call may.
     pub has_unknown_effects: bool,
+    /// It stands in for a parallel loop whose test has failed, and so hardly ever runs.
+    pub is_fallback: bool,
     /// The user said how to unroll it.
     pub has_pragma: bool,
 }

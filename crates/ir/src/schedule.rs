@@ -53,8 +53,8 @@ pub struct Version {
 pub enum Condition {
     NotNegative(Poly),
     Zero(Poly),
-    /// It is a multiple of the number.
-    Aligned(Poly, u32),
+    /// The first is a multiple of the second, if that is positive.
+    MultipleOf(Poly, Poly),
     /// The gang loop has at least this many work items for each hundred multiprocessors.
     Fills(i64),
     /// It has fewer.
@@ -297,6 +297,8 @@ pub enum EarlyLoad {
 pub struct Record {
     /// Each with its field.
     pub stores: Vec<(AccessId, u32)>,
+    /// Likewise, those that read back what it stored.
+    pub loads: Vec<(AccessId, u32)>,
     pub fields: u32,
     pub field_bytes: u32,
 }

@@ -33,6 +33,8 @@ pub struct Report {
     pub merged_lines: Vec<u32>,
     /// The line of a short loop that a version joins with the loop around it.
     pub components: Option<u32>,
+    /// The line of a loop that a version makes a nest of.
+    pub rows: Option<u32>,
     /// The line of a loop that a version cuts into parts.
     pub split: Option<u32>,
     /// Its launches on CPU cores may wait for later ones.
@@ -171,6 +173,9 @@ fn kernel_entry(language: Language, report: &Report, on_gpu: bool) -> Entry {
     inner.extend(kernel.joined.iter().map(|&line| (line, "Loop is joined with the one before it".into())));
     inner.extend(report.merged_lines.iter().map(|&line| (line, merged.into())));
     let joined = "Loop joins the one around it, where its components run on from cell to cell";
+    inner.extend(
+        report.rows.map(|line| (line, "Loop runs as a nest over the rows that it divides its index into".into())),
+    );
     inner.extend(report.components.map(|line| (line, joined.into())));
     inner.extend(report.others.first().and_then(|best| staging_line(kernel, best)).or(report.staged.clone()));
     inner.extend(

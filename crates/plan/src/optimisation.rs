@@ -46,6 +46,8 @@ optimisations! {
     Specialise = "specialise",
     /// Running the interior of a grid without the tests for its edges.
     Interior = "interior",
+    /// Making a nest of a loop that divides its index by the length of a row.
+    Rows = "rows",
     /// Cutting a few long inner reductions into parts for many gangs.
     Split = "split",
     /// Making the loads of several steps of a sequential loop before the first.

@@ -2,13 +2,14 @@
 // flags: -O2
 // info: Each warp gathers its stores to next
 // info: Each warp gathers its stores to bodies
+// info: Each warp gathers its stores to shares
 // no-info: gathers its stores to chain
 #include <assert.h>
 #include <string.h>
 enum { NX = 45, NY = 7, N = NX * NY, Q = 9 };
 
 typedef struct { double x[3], mass, v[3]; } Body;
-typedef struct { float old[NY][NX][Q], next[NY][NX][Q]; Body bodies[N]; int chain[N][5]; } State;
+typedef struct { float old[NY][NX][Q], next[NY][NX][Q]; Body bodies[N]; int chain[N][5], shares[N][5]; } State;
 
 #define STREAM(old, next)                                                                    \
     for (int y = 1; y < NY; y++)                                                             \
@@ -27,8 +28,17 @@ typedef struct { float old[NY][NX][Q], next[NY][NX][Q]; Body bodies[N]; int chai
         for (int k = 0; k < 4; k++) chain[i][k] = i + k;                                     \
         chain[i][4] = chain[i][i % 4];                                                       \
     }
+// A load of just what was stored reads it back from there.
+#define SCALE(shares)                                                                        \
+    for (int i = 0; i < N; i++) {                                                            \
+        int sum = 1;                                                                         \
+        for (int k = 0; k < 5; k++) shares[i * 5 + k] = i % (k + 2);                         \
+        if (i % 3) shares[i * 5 + 1] = 9;                                                    \
+        for (int k = 0; k < 5; k++) sum += shares[i * 5 + k];                                \
+        for (int k = 0; k < 5; k++) shares[i * 5 + k] = shares[i * 5 + k] * 100 / sum;       \
+    }
 
-static void step(float (*restrict old)[NX][Q], float (*restrict next)[NX][Q], Body *bodies, int (*chain)[5])
+static void step(float (*restrict old)[NX][Q], float (*restrict next)[NX][Q], Body *bodies, int (*chain)[5], int *shares)
 {
     #pragma acc parallel loop collapse(2) copyin(old[:NY]) copy(next[:NY])
     STREAM(old, next)
@@ -36,6 +46,8 @@ static void step(float (*restrict old)[NX][Q], float (*restrict next)[NX][Q], Bo
     PUSH(bodies)
     #pragma acc parallel loop copy(chain[:N])
     LINK(chain)
+    #pragma acc parallel loop copy(shares[:N * 5])
+    SCALE(shares)
 }
 
 int main(void)
@@ -44,9 +56,10 @@ int main(void)
     for (int i = 0; i < N * Q; i++) got.old[i / Q / NX][i / Q % NX][i % Q] = i;
     for (int i = 0; i < N; i++) got.bodies[i] = (Body){{i, 2, 3}, i % 7, {4, 5, 6}};
     memcpy(&want, &got, sizeof got);
-    step(got.old, got.next, got.bodies, got.chain);
+    step(got.old, got.next, got.bodies, got.chain, (int *)got.shares);
     STREAM(want.old, want.next)
     PUSH(want.bodies)
     LINK(want.chain)
+    SCALE(((int *)want.shares))
     assert(!memcmp(&got, &want, sizeof got));
 }

@@ -33,6 +33,11 @@ pub fn gather(module: &Module, instance: &Instance, record: &Record, shape: Coun
         alignment = alignment.min(store.alignment());
         store.erase();
     }
+    for &(id, field) in &record.loads {
+        let load = instance.table.accesses[id.0];
+        let at = Builder::before(load);
+        load.replace_and_erase(at.load(load.ty(), slot(&at, rank, Value::i64(field.into()))));
+    }
 
     let at = &Builder::before(shape.isolate_steps().first_non_phi());
     let (address, stored) = (at.load(Type::ptr(), address), at.load(Type::i32(), stored));

@@ -215,8 +215,7 @@ impl Built<'_> {
         let Some((version, others)) = versions.split_first() else { return self.launch_form(site, None, inputs, true) };
         let run = || {
             if let Some(Guard::Splits(instance, split)) = version.guards.last() {
-                let bytes =
-                    split::layout(instance, split).map_or(0, |(bytes, _)| bytes) * split.parts_per_multiprocessor;
+                let bytes = split::layout(instance, split).map_or(0, |(bytes, _)| bytes) * split.most_parts();
                 self.lend_buffer(site, site.at.mul(traits.multiprocessors, Value::i64(bytes)));
             }
             for (position, form) in version.forms.iter().enumerate() {

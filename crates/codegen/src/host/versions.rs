@@ -77,7 +77,9 @@ impl GpuVersion {
             Some(match condition {
                 Condition::NotNegative(poly) => at.sge(value(poly)?, zero),
                 Condition::Zero(poly) => at.eq(value(poly)?, zero),
-                Condition::Aligned(poly, bytes) => at.eq(at.urem(value(poly)?, Value::i64((*bytes).into())), zero),
+                Condition::MultipleOf(poly, unit) => {
+                    at.eq(at.urem(value(poly)?, at.smax(value(unit)?, Value::i64(1))), zero)
+                }
                 Condition::MatrixUnits => traits.has_matrix_units,
                 &Condition::Fills(share) | &Condition::Starves(share) => {
                     let form = &self.forms[0];

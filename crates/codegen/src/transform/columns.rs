@@ -79,7 +79,7 @@ pub fn merge(hoister: &Hoister, instance: &mut Instance, columns: &Columns) -> O
 }
 
 /// Makes a loop of the blocks from `body` to `end`.
-fn repeat([start, body, end, exit]: [Block; 4], trips: Value) -> CountedLoop {
+pub(super) fn repeat([start, body, end, exit]: [Block; 4], trips: Value) -> CountedLoop {
     let [header, latch] = [(); 2].map(|()| start.function().append_block());
     let (at, at_latch) = (Builder::at_end(header), Builder::at_end(latch));
     let counter = at.phi(Type::i64(), &[(Value::i64(0), start)]);

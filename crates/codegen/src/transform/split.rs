@@ -17,7 +17,7 @@ pub struct Inputs {
     pub buffer: usize,
 }
 
-/// How many parts each outer iteration gets. That is at most [`Split::parts_per_multiprocessor`] for each in all.
+/// How many parts each outer iteration gets. That is at most [`Split::most_parts`] for each multiprocessor in all.
 pub fn parts(
     at: &Builder,
     split: &Split,
@@ -26,7 +26,8 @@ pub fn parts(
 ) -> Value {
     let [rows, length] = [&split.rows, &split.length].map(|count| at.smax(value(count), Value::i64(1)));
     let wanted = at.udiv(at.mul(multiprocessors, Value::i64(split.parts_per_multiprocessor)), rows);
-    at.umin(wanted, at.udiv(length, Value::i64(split.least_length)))
+    let (many, most) = (at.mul(wanted, Value::i64(Split::WAVES)), at.udiv(length, Value::i64(split.least_length)));
+    at.select(at.slt(at.mul(many, Value::i64(Split::LONG_PART)), most), many, at.umin(wanted, most))
 }
 
 /// The bytes of one part's results, and where each reduction's lie.

@@ -41,6 +41,6 @@ impl Job<'_, '_> {
             self.unroll(&mut copy);
             source = self.keep(copy);
         }
-        self.versions_by_columns(source, guards)
+        self.versions_by_rows(source, guards)
     }
 }

@@ -57,6 +57,7 @@ fn comparison_kind(value: Value) -> Option<ComparisonKind> {
     use IntPredicate::*;
     let kind = match (value.opcode()?, value.int_predicate()) {
         (Opcode::LLVMSRem | Opcode::LLVMURem, _) => ComparisonKind::Remainder,
+        (Opcode::LLVMSDiv | Opcode::LLVMUDiv, _) => ComparisonKind::Quotient,
         (_, Some(LLVMIntEQ | LLVMIntNE)) => ComparisonKind::Equality,
         (_, Some(LLVMIntULT | LLVMIntULE | LLVMIntUGT | LLVMIntUGE)) => ComparisonKind::Unsigned,
         (_, Some(_)) => ComparisonKind::Signed,
@@ -137,6 +138,7 @@ impl<'a> Describer<'a> {
         self.code.loops.push(LoopFacts {
             line: lines.find(|&line| line != 0).unwrap_or(0),
             is_conditional: !self.always_runs(natural.header, parent),
+            is_fallback: crate::normalise::auto::is_sequential_copy(natural.header),
             has_pragma: hints.any(|hint| hint.starts_with("llvm.loop.unroll.")),
             ..LoopFacts::default()
         });
@@ -278,13 +280,24 @@ impl<'a> Describer<'a> {
         }
     }
 
+    /// Flang does not mark a product as free of overflow, which the language makes it.
+    fn product(&mut self, value: Value) -> gangway_ir::Poly {
+        match value.is(Opcode::LLVMMul) {
+            true => self.product(value.operand(0)) * self.product(value.operand(1)),
+            false => self.polynomials.number(value),
+        }
+    }
+
     fn find_comparisons(&mut self) {
         let is_in_body =
             |block: &&Block| self.innermost.get(block).is_some_and(|id| self.naturals[id.0].header != **block);
         let instructions =
             Vec::from_iter(self.cfg.order.iter().filter(is_in_body).flat_map(|block| block.instructions()));
         for (value, kind) in instructions.into_iter().filter_map(|each| Some((each, comparison_kind(each)?))) {
-            let sides = [0, 1].map(|side| self.polynomials.number(value.operand(side)));
+            let mut sides = [0, 1].map(|side| self.polynomials.number(value.operand(side)));
+            if self.aliases.unit.is_fortran() && is_division(value) {
+                sides[1] = self.product(value.operand(1));
+            }
             if self.code.nest.loops.iter().any(|each| sides.iter().any(|side| side.uses(each.counter))) {
                 self.code.comparisons.push(Comparison { sides, kind });
                 self.table.comparisons.push(value);

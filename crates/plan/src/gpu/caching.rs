@@ -22,8 +22,7 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Option<Cached> {
             .iter()
             .all(|&index| code.trips(nesting.at(index).id).is_some_and(|it| code.is_known_at_launch(it)))
         && !schedule.tallies
-        && schedule.chunks.is_empty()
-        && schedule.records.is_empty();
+        && schedule.chunks.is_empty();
     let mut arrays: BTreeMap<(Poly, u32), Vec<(Reference, i64)>> = BTreeMap::new();
     for each in code.references().filter(|each| is_open && each.access.within == Some(body)) {
         let (address, is_certain) = (each.address(), each.facts.is_unchanging && !each.access.conditional);
@@ -37,6 +36,7 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Option<Cached> {
     let (first, end) = (offsets().min()?, offsets().max()? + i64::from(element));
     let warps = u64::from(schedule.block.threads() / gpu::warp());
     let taken: u64 = schedule.tables.iter().filter_map(|table| table.shared_bytes).map(|bytes| bytes * warps).sum();
+    let taken = taken + schedule.records.iter().map(|it| u64::from(gpu::BLOCK * it.slot_bytes())).sum::<u64>();
     let is_dense = (end - first) <= 2 * loads.len() as i64 * i64::from(element)
         && offsets().all(|offset| (offset - first) % i64::from(element) == 0);
     (loads.len() >= FEWEST_LOADS && is_dense && end - first <= MOST_BYTES.min(SHARED_BUDGET as i64 - taken as i64))

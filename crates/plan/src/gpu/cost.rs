@@ -14,6 +14,7 @@ use gangway_target::gpu::{
 const USUAL_TRIPS: f64 = 256.0;
 const USUAL_RAGGED_TRIPS: f64 = 24.0;
 const USUAL_FOOTPRINT_TRIPS: f64 = 3.0;
+const FALLBACK_TRIPS: f64 = 0.01;
 /// The longest of a warp's ragged loops, over their mean.
 const RAGGED_WAITING: f64 = 2.5;
 /// The instructions with which lanes start a loop that they share, and with which they merge one number of a reduction.
@@ -28,6 +29,7 @@ struct Model<'a> {
 
 pub fn trips(kernel: &Kernel, id: LoopId) -> f64 {
     match kernel.code.trips(id) {
+        _ if kernel.code.loops[id.0].is_fallback => FALLBACK_TRIPS,
         Some(trips) if kernel.code.is_fixed(trips) => trips.as_constant().map_or(USUAL_TRIPS, |it| it.max(1) as f64),
         _ if is_footprint(kernel, id) => USUAL_FOOTPRINT_TRIPS,
         _ => USUAL_RAGGED_TRIPS,

@@ -19,7 +19,7 @@ type Residues = Vec<(AccessId, u32)>;
 pub fn choose(nesting: Nesting, schedule: &Schedule) -> Option<(Residues, Vec<Condition>)> {
     let code = &nesting.kernel.code;
     let is_taken = |each: &Reference| {
-        schedule.records.iter().flat_map(|it| &it.stores).any(|&(id, _)| id == each.id)
+        schedule.records.iter().flat_map(|it| it.stores.iter().chain(&it.loads)).any(|&(id, _)| id == each.id)
             || schedule.cached.iter().flat_map(|it| &it.loads).any(|&(id, _)| id == each.id)
             || schedule.chunks.iter().any(|it| each.access.within == Some(it.id))
     };
@@ -48,6 +48,6 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Option<(Residues, Vec<Co
         }
     }
     let pays = saved >= FEWEST_SAVED.max(code.references().filter(Reference::is_common).count() / 4);
-    let guard = starts.into_iter().map(|start| Condition::Aligned(start, WIDEST_ACCESS)).collect();
+    let guard = starts.into_iter().map(|start| Condition::MultipleOf(start, i64::from(WIDEST_ACCESS).into())).collect();
     (pays && nesting.allows(Optimisation::Widen) && nesting.kernel.routine.is_none()).then_some((accesses, guard))
 }

@@ -118,7 +118,7 @@ pub fn pays(whole: &Kernel, interior: &Kernel) -> bool {
 impl Finder<'_> {
     /// The loop that a comparison depends on, its outcome in the interior, and what is not negative there.
     fn settle(&self, Comparison { sides: [left, right], kind }: &Comparison) -> Option<(usize, Outcome, Vec<Poly>)> {
-        let difference = left - right;
+        let difference = Some(left - right).filter(|_| *kind != ComparisonKind::Quotient)?;
         let position = self.nest.iter().position(|&(counter, _)| difference.uses(counter))?;
         let (counter, trips) = self.nest[position];
         let slope = |poly: &Poly| {

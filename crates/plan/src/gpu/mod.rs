@@ -17,6 +17,7 @@ mod jam;
 mod levels;
 mod order;
 mod records;
+pub mod rows;
 mod short_rows;
 pub mod sizes;
 mod slabs;

@@ -40,8 +40,11 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Vec<Record> {
             && end - start <= size.min(MOST_FIELDS * bytes)
             && offsets.len() >= FEWEST_FIELDS.max(((end - start) / bytes / 2) as usize)
             && offsets.iter().all(|offset| (offset - start) % bytes == 0);
-        (is_structure && can_wait(code, &stores)).then(|| Record {
-            stores: stores.iter().map(|&(each, offset)| (each.id, ((offset - start) / bytes) as u32)).collect(),
+        let loads = is_structure.then(|| later_loads(code, &stores)).flatten()?;
+        let field = |&(each, offset): &(Reference, i64)| (each.id, ((offset - start) / bytes) as u32);
+        Some(Record {
+            stores: stores.iter().map(field).collect(),
+            loads: loads.iter().map(field).collect(),
             fields: ((end - start) / bytes) as u32,
             field_bytes: bytes as u32,
         })
@@ -51,15 +54,26 @@ pub fn choose(nesting: Nesting, schedule: &Schedule) -> Vec<Record> {
     structures.into_values().filter_map(record).filter(fits).collect()
 }
 
-/// Whether nothing later in the iteration touches what these stores write.
-fn can_wait(code: &Code, stores: &[(Reference, i64)]) -> bool {
-    let mut others = code.references().filter(|each| stores.iter().all(|(store, _)| store.id != each.id));
-    others.all(|other| {
-        stores.iter().filter(|(store, _)| store.id < other.id).all(|(store, _)| {
-            let (gap, before) = ((other.address() - store.address()).as_constant(), -i64::from(other.access.bytes));
+/// The loads of fields that the iteration is sure to have stored. `None` if anything else that comes later may touch those.
+fn later_loads<'a>(code: &'a Code, stores: &[(Reference, i64)]) -> Option<Vec<(Reference<'a>, i64)>> {
+    let mut loads = Vec::new();
+    for other in code.references().filter(|each| stores.iter().all(|(store, _)| store.id != each.id)) {
+        let mut earlier = stores.iter().filter(|(store, _)| store.id < other.id);
+        let gap = |store: &Reference| (other.address() - store.address()).as_constant();
+        let is_clear = |(store, _): &(Reference, i64)| {
             other.facts.is_unchanging
                 || !code.may_overlap(store.access.base, other.access.base)
-                || gap.is_some_and(|gap| gap >= store.access.bytes.into() || gap <= before)
-        })
-    })
+                || gap(store)
+                    .is_some_and(|gap| gap >= store.access.bytes.into() || gap <= -i64::from(other.access.bytes))
+        };
+        let is_source = |(store, _): &&(Reference, i64)| {
+            gap(store) == Some(0)
+                && (store.access.bytes, store.access.within) == (other.access.bytes, other.access.within)
+                && !(store.access.conditional || other.access.write)
+        };
+        if !earlier.clone().all(is_clear) {
+            loads.push((other, earlier.find(is_source)?.1));
+        }
+    }
+    Some(loads)
 }

@@ -29,6 +29,13 @@ pub struct Split {
 impl Split {
     /// Fewer parts than this for each outer iteration are not worth the second launch.
     pub const FEWEST_PARTS: i64 = 4;
+    /// Parts that are several times their least length are cut further, lest a few that do not fit take a wave of their own.
+    pub const WAVES: i64 = 3;
+    pub const LONG_PART: i64 = 8;
+
+    pub fn most_parts(&self) -> i64 {
+        Self::WAVES * self.parts_per_multiprocessor
+    }
 }
 
 pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Option<Split> {

@@ -265,7 +265,7 @@ impl<'a> Tiler<'a> {
         aligned.insert(anchor.start() * (WIDEST / i64::from(anchor.each.access.bytes)));
         let guard = aligned.into_iter().filter(|poly| poly.terms().any(|(scale, _)| scale % WIDEST != 0));
         let widening = Widening { anchor: (anchor.start(), anchor.each.access.bytes), accesses };
-        Some((widening, guard.map(|poly| Condition::Aligned(poly, WIDEST_ACCESS)).collect()))
+        Some((widening, guard.map(|poly| Condition::MultipleOf(poly, i64::from(WIDEST_ACCESS).into())).collect()))
     }
 
     fn dense(&self, each: Reference<'a>) -> Option<Dense<'a>> {
