@@ -6,6 +6,7 @@ program main
   implicit none
   type(field), target :: a, b, levels(3)
   class(field), pointer :: p
+  type(field), allocatable :: grid(:, :)
   type(node) :: list
   type(tally) :: t(4)
   integer :: k
@@ -27,6 +28,17 @@ program main
   call check(a, 30)
   a = b + levels(2)
   call check(a, 50)
+  allocate (grid(0:2, 2:3))
+  do k = 0, 5
+    call make(grid(mod(k, 3), 2 + k / 3), 0.)
+  end do
+  grid = a
+  grid(:, 2) = levels
+  call check(grid(0, 2), 20)
+  call check(grid(2, 2), 30)
+  call check(grid(2, 3), 50)
+  levels = grid(:, 3)
+  call check(levels(3), 50)
 
   list%value = 1
   allocate (list%next)

@@ -3,8 +3,13 @@
 //! Flang always passes a copy. That is on no device, so a procedure that works there would find no data, or stale data.
 //! The copy stays where the assignment might change its own right side.
 
+mod names;
+mod nest;
+
 use super::{items, values};
-use std::collections::{HashMap, HashSet};
+use names::Names;
+use nest::Nest;
+use std::collections::HashMap;
 
 /// The operations that compute one side.
 struct Side<'a> {
@@ -21,12 +26,12 @@ struct Place<'a> {
     is_pointed_to: bool,
 }
 
-/// An `hlfir.region_assign` that calls its procedure once.
+/// An `hlfir.region_assign` that calls a procedure.
 struct Assignment<'a> {
     right: Side<'a>,
     left: Side<'a>,
-    /// What `call` names the right side and the left.
-    parameters: [&'a str; 2],
+    /// The name and type of what `call` gets of the right side and of the left.
+    parameters: [(&'a str, &'a str); 2],
     call: &'a [&'a str],
     /// Its first line, the one that starts `call`, and its last.
     frame: [&'a str; 3],
@@ -143,12 +148,11 @@ impl<'a> Assignment<'a> {
             lines[second].trim_start().strip_prefix("} user_defined_assign")?.trim_start().strip_prefix('(')?;
         let last = ends.next()?;
         let (right, left) = (Side::read(&lines[1..first])?, Side::read(&lines[first + 1..second])?);
-        let parameter = |list: &'a str, side: &Side| {
+        let parameter = |list: &'a str| {
             let (name, ty) = items(list).first()?.split_once(": ")?;
-            // An elemental one is called for each element.
-            (ty.split(" loc(").next() == Some(side.ty) && ty.starts_with("!fir.")).then_some(name)
+            Some((name, ty.split(" loc(").next()?))
         };
-        let parameters = [parameter(parameters, &right)?, parameter(parameters.split_once(") to (")?.1, &left)?];
+        let parameters = [parameter(parameters)?, parameter(parameters.split_once(") to (")?.1)?];
         let frame = [lines[0], lines[second], lines[last]];
         Some(Self { right, left, parameters, call: &lines[second + 1..last], frame, lines: last + 1 })
     }
@@ -181,9 +185,14 @@ impl<'a> Assignment<'a> {
         let [right, left] = [(&self.right, "right"), (&self.left, "left")]
             .map(|(side, word)| Names::of(&[side.code, side.cleanup].concat(), format!("%{word}{serial}_")));
         let (right_value, left_value) = (right.rename(self.right.value), left.rename(self.left.value));
-        let mut names = Names::of(self.call, format!("%call{serial}_"));
-        names.given = self.parameters.into_iter().zip([right_value.clone(), left_value.clone()]).collect();
-        let mut call = names.rename_all(self.call);
+        let (mut names, mut nest) = (Names::of(self.call, format!("%call{serial}_")), Nest::new(serial));
+        for (side, value, (name, ty)) in
+            [(&self.left, &left_value, self.parameters[1]), (&self.right, &right_value, self.parameters[0])]
+        {
+            let is_whole = ty == side.ty && ty.starts_with("!fir.");
+            names.given.insert(name, if is_whole { value.clone() } else { nest.element(value, side.ty, ty)? });
+        }
+        let mut call = nest.around(&names.rename_all(self.call));
         if may_meet {
             let [start, middle, end] = self.frame;
             let (a, b, (right_type, left_type)) =
@@ -199,47 +208,5 @@ impl<'a> Assignment<'a> {
         }
         let sides = right.rename_all(self.right.code) + &left.rename_all(self.left.code);
         Some(sides + &call + &left.rename_all(self.left.cleanup) + &right.rename_all(self.right.cleanup))
-    }
-}
-
-/// New names for the values that a region defines, since its neighbours use the same ones.
-struct Names<'a> {
-    own: HashSet<&'a str>,
-    prefix: String,
-    given: HashMap<&'a str, String>,
-}
-
-impl<'a> Names<'a> {
-    fn of(lines: &[&'a str], prefix: String) -> Self {
-        let defined = |line: &&'a str| {
-            let line = line.trim_start();
-            let results = if line.starts_with('^') {
-                line
-            } else {
-                line.split(" = ").next().filter(|it| it.starts_with('%')).unwrap_or("")
-            };
-            // As in `fir.do_loop %i = ...`.
-            let counters =
-                line.rmatch_indices(" = ").filter_map(|(at, _)| values(line[..at].rsplit([' ', '(']).next()?).next());
-            values(results).chain(counters).collect::<Vec<_>>()
-        };
-        Self { own: lines.iter().flat_map(defined).collect(), prefix, given: HashMap::new() }
-    }
-
-    fn rename(&self, text: &str) -> String {
-        let (mut renamed, mut rest) = (String::new(), text);
-        while let Some(start) = rest.find('%') {
-            let is_end = |letter: char| !(letter.is_alphanumeric() || "_-".contains(letter));
-            let end = rest[start + 1..].find(is_end).map_or(rest.len(), |length| start + 1 + length);
-            let name = &rest[start..end];
-            let own = self.own.contains(name).then(|| self.prefix.clone() + &name[1..]);
-            renamed.extend([&rest[..start], own.as_ref().or(self.given.get(name)).map_or(name, String::as_str)]);
-            rest = &rest[end..];
-        }
-        renamed + rest
-    }
-
-    fn rename_all(&self, lines: &[&str]) -> String {
-        lines.iter().map(|line| self.rename(line) + "\n").collect()
     }
 }

@@ -46,7 +46,7 @@ contains
     !$acc end kernels
   end subroutine
 
-  subroutine from_field(to, from)
+  impure elemental subroutine from_field(to, from)
     class(field), intent(inout) :: to
     class(field), intent(in) :: from
     call to%from_array(from%values)
