@@ -1,12 +1,13 @@
 ! Scratch space of `do concurrent` in components at any depth, and behind calls from file to file and through a binding.
 ! flags: -O1 -stdpar=gpu -gpu=nomanaged
 ! with: parts/scratch_routines.f90 parts/workspaces.f90
-! info: concurrent_workspaces.f90:50: warning: iterations may set and read the same elements of `g%many`
+! info: concurrent_workspaces.f90:51: warning: iterations may set and read the same elements of `g%many`
 program main
   use workspaces
   implicit none
   integer, parameter :: n = 150
   type(owner) :: g
+  type(space) :: own, sources(n)
   class(method), allocatable :: chosen
   real(8) :: a(n), line(40)
   integer :: i, k
@@ -58,6 +59,20 @@ program main
     a(i) = sum(g%many(k)%fixed) + g%many(k)%w(1)
   end do
   call check(9)
+  do i = 1, n
+    sources(i)%w = [(i, k = 1, 40)]
+  end do
+  own = sources(1)
+  do concurrent (i = 1:n)
+    own = sources(i)
+    a(i) = sum(own%w)
+  end do
+  call check(10)
+  do concurrent (i = 1:n)
+    g%one = sources(i)
+    a(i) = sum(g%one%w)
+  end do
+  call check(11)
 contains
   subroutine check(part)
     integer :: part

@@ -38,7 +38,7 @@ impl Binder<'_> {
             same.iter().for_each(|(pointer, call)| self.localise_components(body, pointer, *call));
             if same.iter().any(|&(_, call)| Uses::of(call).may_be_written()) {
                 same.iter().for_each(|(pointer, call)| self.describe_at_calls(pointer, *call));
-                same.iter().for_each(|(pointer, call)| self.share_components(pointer, *call));
+                self.share_components(&same);
                 if let Some(variable) = &same[0].0.variable {
                     self.order_if_shared(&variable.name, &same.iter().map(|&(_, call)| call).collect::<Vec<_>>());
                 }
@@ -119,18 +119,34 @@ impl Binder<'_> {
     }
 
     /// A copy of a structure has the original's components, so they are mapped now, while the way to them can be seen.
-    fn share_components(&mut self, pointer: &Pointer, call: Value) {
-        let Some(variable) = pointer.variable.as_ref().filter(|it| element_type(it.ty).holds_pointer()) else {
+    fn share_components(&mut self, pointers: &[(Pointer, Value)]) {
+        let (first, calls) = (&pointers[0].0, pointers.iter().map(|&(_, call)| call).collect::<Vec<_>>());
+        let Some(variable) = first.variable.as_ref().filter(|it| element_type(it.ty).holds_pointer()) else {
             return;
         };
-        let may_be_copied = self.order_if_scratch(&variable.name, &[call], Reach::Components) || {
+        let is_given = self.order_if_scratch(&variable.name, &calls, Reach::Components);
+        let is_assigned = self.order_if_assigned(&variable.name, &calls, is_small(first));
+        let is_copied_unseen = || {
             let mut nests = self.concurrent.iter().filter_map(|headers| Nest::find(headers));
-            (variable.ty.rank() > 0 || is_given_to_routine(&Uses::of(call)))
-                && nests.any(|nest| nest.is_temporary(self.unit.module, &[call], is_small(pointer)))
+            (variable.ty.rank() > 0 || calls.iter().any(|&call| is_given_to_routine(&Uses::of(call))))
+                && nests.any(|nest| nest.is_temporary(self.unit.module, &calls, is_small(first)))
         };
-        if may_be_copied {
-            self.map_components(pointer, call);
+        if is_given || is_assigned || is_copied_unseen() {
+            pointers.iter().for_each(|(pointer, call)| self.map_components(pointer, *call));
         }
+    }
+
+    /// Runs the loops in order that assign whole structures as temporaries, and says whether there are any.
+    fn order_if_assigned(&mut self, name: &str, pointers: &[Value], is_small: bool) -> bool {
+        let assigns = |headers: &&Vec<Block>| {
+            let nest = Nest::find(headers).filter(|nest| nest.assigns_deeply(pointers));
+            nest.is_some_and(|nest| nest.is_temporary(self.unit.module, pointers, is_small))
+        };
+        let before = self.ordered.len();
+        for headers in self.concurrent.iter().filter(assigns) {
+            self.ordered.push(Ordered { headers: headers.clone(), array: name.into(), condition: None });
+        }
+        self.ordered.len() > before
     }
 
     fn localise_components(&mut self, body: &Body, pointer: &Pointer, call: Value) {
@@ -174,6 +190,7 @@ impl Binder<'_> {
             let Some(nest) = nests.find(|nest| nest.is_temporary(module, &loads, false)) else { continue };
             // The copy hides the way to the components of its own elements.
             if element_type(ty).holds_pointer() {
+                self.order_if_assigned(&name, &loads, false);
                 self.map_components(pointer, call);
             }
             let at = Builder::before(body.function.entry().terminator());

@@ -183,6 +183,14 @@ impl Nest {
         })
     }
 
+    /// Whether Flang's library assigns to the data, and so to the components of a structure there.
+    pub fn assigns_deeply(&self, pointers: &[Value]) -> bool {
+        pointers.iter().any(|&pointer| {
+            let users = uses_of(pointer).escapes.into_iter().filter(|&user| self.scope.holds(user));
+            users.flat_map(|user| writers(user, pointer)).any(|call| call.calls("_FortranAAssign"))
+        })
+    }
+
     /// The calls of routines that are not inlined which get the same part of a variable in several iterations.
     pub fn calls_given(&self, pointers: &[Value]) -> Vec<Use> {
         let (mut found, indexed) = (Vec::new(), OnceCell::new());
