@@ -348,8 +348,11 @@ impl<'a> Job<'a> {
         Ok(LiftedCode { work, plans, notes })
     }
 
-    /// One gang, where the number is left open and only one gives the serial program's result.
+    /// One gang, where only one gives the serial program's result.
     fn default_gangs(&self, directive: &Directive, kernel: &Kernel, notes: &mut Vec<Note>) -> Option<(Meaning, Value)> {
+        if self.unit.table.with_one_gang.contains(&directive.construct) {
+            return Some((Meaning::NumGangs(0), Value::i64(1)));
+        }
         let is_open = !self.sizes(directive, kernel).iter().any(|(meaning, _)| matches!(meaning, Meaning::NumGangs(_)));
         let routine = self.unit.routines.gang_function_reached_by(kernel.body.function).filter(|_| is_open)?;
         let name = routine.source_name().unwrap_or_else(|| routine.name());

@@ -7,10 +7,12 @@ mod device;
 mod nesting;
 mod openacc;
 pub mod openmp;
+mod sequential;
 
 use gangway_directives::constant::Names;
 use gangway_directives::{Clause, Diagnostic, Directive, Language, Span, Variable};
 
+pub use self::sequential::Placed;
 use crate::table::{Construct, Item, Kind, Meaning, Name, Operand, Role, Table};
 
 /// How deeply constructs may nest.

@@ -32,6 +32,9 @@ pub struct Table {
     pub reducers: Vec<Reducer>,
     /// The static variables that OpenMP's `allocate` puts in each team's own memory.
     pub team_variables: BTreeSet<String>,
+    /// The `parallel` constructs in which a loop for the gangs has had to become sequential.
+    #[serde(default)]
+    pub with_one_gang: BTreeSet<usize>,
     /// It has the loops of C++'s parallel algorithms.
     pub has_algorithms: bool,
     /// The [`gangway_abi::option`] bits that its `requires` directives stand for.

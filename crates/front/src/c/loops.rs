@@ -9,7 +9,7 @@ use super::writer::Writer;
 use super::{statement, token};
 use crate::lower::Opened;
 use crate::marker;
-use crate::table::{Compute, Kind, Loop, LoopClauses, LoopMode, Role};
+use crate::table::{Compute, Kind, Loop, LoopMode, Role};
 
 /// One `for` of a nest.
 pub struct Level<'a> {
@@ -182,10 +182,8 @@ impl<'a> Writer<'a> {
     /// New headers for all the loops, or none if the nest is to stay as it is.
     fn rewrites(&mut self, id: usize, levels: &[Level<'a>]) -> Result<Vec<Rewrite>, Diagnostic> {
         let source = self.source;
-        let compute = self.builder.enclosing().find_map(|construct| match construct.kind {
-            Kind::Compute { kind, .. } => Some(kind),
-            _ => None,
-        });
+        let placed = self.builder.place(id);
+        let compute = placed.compute.map(|(_, kind)| kind);
         let Some(nest) = self.nest_mut(id) else { return Ok(Vec::new()) };
         let default = if compute == Some(Compute::Kernels) { LoopMode::Auto } else { LoopMode::Independent };
         let modes = [nest.gpu.mode.unwrap_or(default), nest.cpu.mode.unwrap_or(default)];
@@ -195,14 +193,21 @@ impl<'a> Writer<'a> {
         let promised = modes.contains(&LoopMode::Independent) && compute != Some(Compute::Serial);
         if !promised && levels.iter().any(|level| may_move_limit(source, level)) {
             if compute == Some(Compute::Serial) {
-                make_sequential(nest);
+                self.builder.make_sequential(placed);
             }
+            return Ok(Vec::new());
+        }
+        let jump = levels.iter().find_map(|level| level.exits.first().copied());
+        if let Some(jump) = jump.filter(|_| promised && self.builder.may_be_left(placed)) {
+            let message = self.builder.allow_exit(placed, source.text(jump));
+            let span = source.span(jump).at_word(source.text(jump));
+            self.builder.warnings.extend(message.map(|message| Diagnostic::warning(span, message)));
             return Ok(Vec::new());
         }
         let rewrite = |(depth, level)| Ok(rewrite(source, &countable(source, level)?, &format!("{id}_{depth}")));
         match levels.iter().enumerate().map(rewrite).collect() {
             Err(_) if compute == Some(Compute::Serial) => {
-                make_sequential(nest);
+                self.builder.make_sequential(placed);
                 Ok(Vec::new())
             }
             Err(_) if !promised => Ok(Vec::new()),
@@ -221,11 +226,6 @@ impl<'a> Writer<'a> {
         let message = "the bounds of this loop change inside the nest, so it is not joined with the loops around it";
         self.builder.warnings.push(Diagnostic::warning(self.source.span(keyword).at_word("for"), message));
     }
-}
-
-fn make_sequential(nest: &mut Loop) {
-    let seq = LoopClauses { mode: Some(LoopMode::Seq), depth: 1, ..LoopClauses::default() };
-    (nest.gpu, nest.cpu) = (seq.clone(), seq);
 }
 
 /// The condition and the increment of a loop.

@@ -5,22 +5,20 @@ use std::ops::Range;
 
 use gangway_directives::Diagnostic;
 
-use super::loops::make_sequential;
 use super::syntax::{Jump, Syntax, construct_name, jumps};
 use super::walk::Walk;
-use crate::table::{Kind, LoopClauses, LoopMode};
+use crate::lower::Placed;
+use crate::table::Kind;
 
 /// Statements that control may enter only at the top and leave only at the bottom.
 pub struct Fence {
-    pub id: usize,
+    pub construct: Placed,
     pub inside: Range<usize>,
-    /// Whether a loop with no clause may become sequential instead.
-    pub yields: bool,
 }
 
 impl Walk<'_> {
     pub(super) fn check_jumps(&mut self) {
-        self.fences.sort_by_key(|fence| (fence.inside.start, fence.id));
+        self.fences.sort_by_key(|fence| (fence.inside.start, fence.construct.id));
         let (innermost, outer) = self.nest_fences();
         let unit = |index| self.unit(index);
         let labels = self.statements.iter().enumerate();
@@ -83,26 +81,14 @@ impl Walk<'_> {
     /// Says whether the jump is allowed.
     fn cross(&mut self, source: usize, word: &str, way: &str, fence: usize) -> bool {
         let span = self.span(source).at_word(word.split(' ').next().unwrap_or(word));
-        let Fence { id, yields, .. } = self.fences[fence];
-        let construct = &mut self.builder.table.constructs[id];
-        let mut is_loop = false;
-        if let Kind::Loop(nest) = &construct.kind {
-            is_loop = true;
-            let may_be_sequential = |clauses: &LoopClauses| match clauses.mode {
-                Some(mode) => mode != LoopMode::Independent,
-                None => yields && clauses.gang.is_none() && !clauses.worker && !clauses.vector,
-            };
-            if way == "out of" && may_be_sequential(&nest.gpu) && may_be_sequential(&nest.cpu) {
-                if make_sequential(&mut construct.kind) {
-                    let message = format!(
-                        "the loop at line {} runs sequentially, since `{word}` may leave it",
-                        construct.span.line
-                    );
-                    self.builder.warnings.push(Diagnostic::warning(span, message));
-                }
-                return true;
-            }
+        let placed = self.fences[fence].construct;
+        if way == "out of" && self.builder.may_be_left(placed) {
+            let warning = self.builder.allow_exit(placed, word).map(|message| Diagnostic::warning(span, message));
+            self.builder.warnings.extend(warning);
+            return true;
         }
+        let construct = &self.builder.table.constructs[placed.id];
+        let is_loop = matches!(construct.kind, Kind::Loop(_));
         let message =
             format!("`{word}` branches {way} the `{}` construct at line {}", construct.name, construct.span.line);
         let error = Diagnostic::error(span, message);

@@ -10,7 +10,7 @@ use super::source::Form;
 use super::syntax::{Do, Syntax};
 use super::walk::{Region, Walk, error};
 use crate::lower::{Governs, LOCAL_INIT, Opened};
-use crate::table::{Compute, Kind, Loop, LoopClauses, LoopMode};
+use crate::table::{Compute, Kind, Loop};
 
 /// A DO construct, by its first and last statements.
 #[derive(Clone, Copy)]
@@ -81,7 +81,6 @@ impl<'a> Walk<'a> {
         if let Some(concurrent) = &concurrent {
             self.add_locality(&mut directive, concurrent, scope)?;
         }
-        let is_nested = self.builder.enclosing().any(|construct| matches!(construct.kind, Kind::Loop(_)));
         let opened = self.open(&directive, scope)?;
         let innermost = match &concurrent {
             Some(concurrent) => self.mark_concurrent(&directive, &opened, concurrent, outer),
@@ -97,12 +96,10 @@ impl<'a> Walk<'a> {
         lines.extend(edit.replacement.take().unwrap_or_default());
         (edit.replacement, edit.takes_label) = (Some(lines), statement.label);
 
-        // Run by every gang, the outermost loop of `parallel` would do its work many times.
-        let yields = is_nested || self.compute() != Some(Compute::Parallel);
         for part in &opened.parts {
             let fenced = if part.has_end { outer } else { innermost };
             let inside = fenced.first + 1..fenced.last + 1;
-            self.fences.push(Fence { id: part.id, inside, yields });
+            self.fences.push(Fence { construct: self.builder.place(part.id), inside });
         }
         self.governed.insert(outer.first);
         let epilogue = concurrent.as_ref().map(Concurrent::epilogue).unwrap_or_default();
@@ -181,7 +178,7 @@ impl<'a> Walk<'a> {
                     format!("the loops that `{}` joins must each have a variable and bounds", directive.name());
                 return Err(Diagnostic::error(self.span(current.first).at_word("do"), message));
             }
-            if variable.is_none() && make_sequential(&mut self.builder.table.constructs[id].kind) {
+            if variable.is_none() && self.builder.make_sequential(self.builder.place(id)) {
                 let message = "this loop runs sequentially, since its number of iterations is not known when it starts";
                 self.builder.warnings.push(Diagnostic::warning(self.span(current.first).at_word("do"), message));
             }
@@ -245,15 +242,4 @@ fn loop_part(opened: &Opened) -> (usize, usize, bool) {
         Governs::Loops { depth, force } => (id, depth, force),
         _ => (id, 1, false),
     }
-}
-
-/// Says whether the loop was not sequential before.
-pub fn make_sequential(kind: &mut Kind) -> bool {
-    let Kind::Loop(Loop { gpu, cpu, .. }) = kind else { return false };
-    let mut changed = false;
-    for clauses in [gpu, cpu].into_iter().filter(|clauses| clauses.mode != Some(LoopMode::Seq)) {
-        *clauses = LoopClauses { mode: Some(LoopMode::Seq), depth: clauses.depth, ..LoopClauses::default() };
-        changed = true;
-    }
-    changed
 }

@@ -273,7 +273,7 @@ impl<'a> Walk<'a> {
     fn close(&mut self, region: Region, last: usize) {
         self.builder.close(&region.opened, self.statements[last].span.line);
         if let (Governs::Block, Some(part)) = (region.opened.governs, region.opened.parts.first()) {
-            self.fences.push(Fence { id: part.id, inside: region.start + 1..last + 1, yields: false });
+            self.fences.push(Fence { construct: self.builder.place(part.id), inside: region.start + 1..last + 1 });
         }
         let edit = self.rewrite.at(last);
         if self.statements[last].form != Form::Code {

@@ -90,14 +90,16 @@ fn control_may_not_cross_a_construct() {
 }
 
 #[test]
-fn exit_makes_a_loop_sequential_unless_it_was_called_parallel() {
+fn exit_makes_a_loop_sequential_unless_a_routine_gives_it_to_gangs() {
     let inner =
         |clause| format!("!$acc parallel loop\ndo j=1,2\n!$acc loop {clause}\ndo i=1,2\nexit\nend do\nend do\nend");
     let result = marked(&inner(""));
     let modes: Vec<_> = loops(&result).iter().map(|nest| nest.gpu.mode).collect();
     assert_eq!((modes, result.warnings.len()), (vec![None, Some(LoopMode::Seq)], 1));
     assert!(marked(&inner("seq")).warnings.is_empty());
-    assert_refused(&inner("vector"), 5, "`exit` branches out of the `loop` construct at line 3");
+    assert_eq!(marked(&inner("vector")).warnings.len(), 1);
+    let routine = "subroutine s\n!$acc routine gang\n!$acc loop gang\ndo i=1,2\nexit\nend do\nend";
+    assert_refused(routine, 5, "`exit` branches out of the `loop` construct at line 3");
 }
 
 #[test]
