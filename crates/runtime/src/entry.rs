@@ -220,7 +220,7 @@ extern "C" fn __gw_wait(site: &'static Site, awaited: i64, queue: i64, device_nu
 fn kinds(set: u64) -> Result<Vec<Kind>> {
     let set = set as u32;
     let mut kinds: Vec<Kind> =
-        Kind::ALL.into_iter().filter(|kind| set & kind.bit() != 0).map(select::serving).collect();
+        Kind::ALL.into_iter().filter(|kind| set & kind.bit() != 0).map(select::serving).collect::<Result<_>>()?;
     if set & device::DEFAULT != 0 {
         kinds.insert(0, select::default_kind()?);
     } else if set == 0 {

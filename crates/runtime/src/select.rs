@@ -14,6 +14,7 @@ use std::sync::Mutex;
 /// `acc_async_default`: the default queue that a thread starts with.
 const ASYNC_INITIAL_QUEUE: i64 = -3;
 const INITIAL_QUEUE: Queue = Queue::Async(0);
+const CPU_AS_GPU: &str = "GW_CPU_AS_GPU";
 
 #[derive(Clone, Copy)]
 struct Choice {
@@ -138,9 +139,20 @@ pub fn default_kind() -> Result<Kind> {
     Ok(initial()?.kind)
 }
 
-/// The kind that serves a request for `kind`: a program that runs on the emulator finds its GPU there.
-pub fn serving(kind: Kind) -> Kind {
-    if kind == Kind::Nvidia && default_kind().is_ok_and(|default| default == Kind::Emu) { Kind::Emu } else { kind }
+/// The kind that serves a request for `kind`: a program that runs on the emulator finds its GPU there, and one on
+/// CPU cores does if the user says so.
+pub fn serving(kind: Kind) -> Result<Kind> {
+    let Some(default) = (kind == Kind::Nvidia).then(default_kind).and_then(Result::ok) else { return Ok(kind) };
+    let stands_in = default == Kind::Emu || default.is_cpu() && settings::number(&[CPU_AS_GPU], 0)? > Some(0);
+    Ok(if stands_in { default } else { kind })
+}
+
+/// Adds the way round, for a program that runs on CPU cores and insists on a GPU.
+fn with_stand_in(kind: Kind, error: Box<Error>) -> Box<Error> {
+    if kind != Kind::Nvidia || !default_kind().is_ok_and(Kind::is_cpu) {
+        return error;
+    }
+    Error::new(format!("{}; with {CPU_AS_GPU}=1 the CPU's cores stand in for it", error.message))
 }
 
 fn checked(kind: Kind, number: usize) -> Result<DeviceId> {
@@ -180,6 +192,7 @@ pub fn choose(kind: Kind, number: Option<i64>) -> Result {
         }
         choice => choice?,
     };
+    usable_count(kind).map_err(|error| with_stand_in(kind, error))?;
     choice.kind = kind;
     let number = number.map(|number| wrapped(kind, number)).transpose()?;
     choice.numbers[kind as usize] = numbered(kind, number.unwrap_or(choice.numbers[kind as usize] as i64))?.number;

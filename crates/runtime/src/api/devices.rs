@@ -46,7 +46,7 @@ fn kind(device_type: i32) -> Result<Kind> {
             Ok(kind) if !kind.is_cpu() => Ok(kind),
             _ => select::first_usable(Kind::Nvidia.bit() | Kind::Emu.bit()),
         },
-        NVIDIA => Ok(select::serving(Kind::Nvidia)),
+        NVIDIA => select::serving(Kind::Nvidia),
         MULTICORE => Ok(Kind::Multicore),
         EMU => Ok(Kind::Emu),
         _ => bail!("there is no device of type {device_type}"),
