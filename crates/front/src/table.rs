@@ -33,7 +33,6 @@ pub struct Table {
     /// The static variables that OpenMP's `allocate` puts in each team's own memory.
     pub team_variables: BTreeSet<String>,
     /// The `parallel` constructs in which a loop for the gangs has had to become sequential.
-    #[serde(default)]
     pub with_one_gang: BTreeSet<usize>,
     /// It has the loops of C++'s parallel algorithms.
     pub has_algorithms: bool,

@@ -104,7 +104,8 @@ pub fn mark(
     let translated = fortran::cuda::translate(&text, &name, options.directives, is_cuda, &mut read_module)?;
     let directives =
         gangway_front::Options { openacc: options.directives.openacc || translated.is_some(), ..options.directives };
-    let is_rewritten = translated.is_some() || with_cuda.is_some_and(|lines| lines != preprocessed);
+    let is_rewritten =
+        translated.is_some() || host.copy.is_some() || with_cuda.is_some_and(|lines| lines != preprocessed);
     let text = translated.unwrap_or_else(|| if is_rewritten { fortran::reprinted(&text, &name) } else { text });
     let marked = fortran::mark(&text, &name, directives, &mut read_module)?;
     let text = marked.as_ref().map_or(&text, |marked| &marked.text);

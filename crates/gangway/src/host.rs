@@ -58,6 +58,8 @@ const REWRITTEN_FORTRAN: [&str; 4] = ["-ffixed-line-length=none", "-x", "f95", "
 pub struct Host<'a> {
     options: &'a Options,
     source: Source<'a>,
+    /// What the preprocessor reads in place of the source.
+    pub copy: Option<PathBuf>,
     compiler: PathBuf,
     /// The folders given with `-I`, in order.
     includes: Vec<PathBuf>,
@@ -90,11 +92,18 @@ impl<'a> Host<'a> {
         Ok(Self {
             options,
             source,
+            copy: None,
             compiler,
             includes,
             system_includes,
             stand_in_headers: resources::headers()?.join("stand-ins"),
         })
+    }
+
+    pub fn preprocessing(mut self, copy: Option<PathBuf>) -> Self {
+        // Included files are first looked for beside the source.
+        self.includes.splice(0..0, copy.as_ref().map(|_| Path::new(".").join(self.source.path).with_file_name("")));
+        Self { copy, ..self }
     }
 
     /// The file that Flang would read for `use name`.
@@ -114,7 +123,7 @@ impl<'a> Host<'a> {
             // Flang would otherwise drop CUDA's lines as comments.
             command.args(["--offload-host-only", "-x", "cuda"]);
         }
-        command.arg("-E").arg(self.source.path);
+        command.arg("-E").arg(self.copy.as_deref().unwrap_or(self.source.path));
         if self.source.language == Language::Fortran {
             command.args(INCLUDE_LINES);
             command.args(self.options.directives.openacc.then_some("-fopenacc"));
@@ -130,7 +139,7 @@ impl<'a> Host<'a> {
         }
         let mut command = self.source_flags();
         command.args(self.options.host_openmp.then_some(["-fno-openmp", macros::OPENMP_MACRO]).into_iter().flatten());
-        command.arg("-E").arg(self.source.path).args(INCLUDE_LINES);
+        command.arg("-E").arg(self.copy.as_deref().unwrap_or(self.source.path)).args(INCLUDE_LINES);
         command
     }
 

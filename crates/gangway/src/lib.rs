@@ -2,6 +2,7 @@
 //!
 //! [`driver`] turns a command line into compiles and a link; [`pipeline`] takes one file through the stages.
 
+mod backslashes;
 mod bounds;
 mod cache;
 mod chains;

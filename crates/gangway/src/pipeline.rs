@@ -6,11 +6,14 @@
 //! ```
 
 use crate::driver::Session;
-use crate::flags::{Dump, Goal};
+use crate::flags::{Dump, Goal, Options};
 use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
-use crate::{bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims, tools};
+use crate::{
+    backslashes, bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
+    tools,
+};
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_compile::Compiled;
 use gangway_directives::Language;
@@ -32,7 +35,12 @@ pub struct Job<'a> {
     pub rule_target: &'a Path,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn host(&self, options: &'a Options) -> Result<Host<'a>> {
+        let copy = backslashes::padded_copy(options, self.source, self.rewritten_file())?;
+        Ok(Host::new(options, self.source)?.preprocessing(copy))
+    }
+
     /// Flang takes some names for its messages from the file that it reads, so this has the user's name.
     fn rewritten_file(&self) -> PathBuf {
         self.folder.join(self.source.path.file_name().unwrap_or_default())
@@ -41,7 +49,7 @@ impl Job<'_> {
 
 pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     let options = session.options;
-    let mut host = Host::new(options, job.source)?;
+    let mut host = job.host(options)?;
     let (marked, adaptation) = mark(session, job, &mut host)?;
     session.reporter.show(adaptation.warnings())?;
     let Some(marked) = marked else {
@@ -114,8 +122,8 @@ fn with_edits(session: &Session, job: &Job, adaptation: &Adaptation, command: Co
 /// `-E`, `-M` and `-MM`.
 pub fn preprocess_only(session: &Session, job: &Job, output: Option<&Path>) -> Result<()> {
     let options = session.options;
-    let host = Host::new(options, job.source)?;
-    let preprocessed = preprocess(session, job, &mut host.preprocess_for_later())?;
+    let host = job.host(options)?;
+    let preprocessed = preprocess(session, job, &host, &mut host.preprocess_for_later())?;
     eprint!("{}", String::from_utf8_lossy(&preprocessed.stderr));
     let (mut text, mut output) = (preprocessed.stdout, output);
     if job.source.language == Language::Fortran && options.dependencies.alone.is_some() {
@@ -131,12 +139,15 @@ pub fn preprocess_only(session: &Session, job: &Job, output: Option<&Path>) -> R
 }
 
 /// Also writes the make rule, if one was asked for.
-fn preprocess(session: &Session, job: &Job, command: &mut Command) -> Result<Output> {
+fn preprocess(session: &Session, job: &Job, host: &Host, command: &mut Command) -> Result<Output> {
     let options = session.options;
     if job.source.language != Language::Fortran {
         return session.runner.capture(command.args(dependencies::clang_flags(options, job.rule_target)));
     }
-    let output = session.runner.capture(command)?;
+    let mut output = session.runner.capture(command)?;
+    if let Some(copy) = &host.copy {
+        output.stdout = backslashes::renamed(&output.stdout, copy, job.source);
+    }
     if let Some(file) = dependencies::file(options, job.rule_target) {
         write(&file, dependencies::fortran_rule(options, job.source, job.rule_target, &output.stdout).as_bytes())?;
     }
@@ -150,7 +161,7 @@ fn mark(session: &Session, job: &Job, host: &mut Host) -> Result<(Option<Marked>
     if source.is_assembly || !(options.honours_directives() || is_fortran) {
         return Ok(Default::default());
     }
-    let preprocessed = preprocess(session, job, host.preprocess().args((!is_fortran).then_some("-dD")))?;
+    let preprocessed = preprocess(session, job, host, host.preprocess().args((!is_fortran).then_some("-dD")))?;
     let outcome = if is_fortran {
         fortran::mark(options, source, host, &preprocessed.stdout)
     } else {

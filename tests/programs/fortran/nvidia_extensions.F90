@@ -1,5 +1,5 @@
 ! What codes written for nvfortran expect: its flags, macros and routines, accel_lib, omp_lib.h, Cray pointers
-! that the host has set, and device numbers that count round.
+! that the host has set, device numbers that count round, and lines that a backslash joins.
 ! flags: -mp -Mr8intrinsics -Mcray=pointer -Mpcast -Minit-real=snan -Munixlogical -gpu=gvmode,math_uniform,stacklimit:9,lto
 ! flags: -gpu=zeroinit
 ! no-info: incomplete
@@ -21,7 +21,9 @@ program nvidia_extensions
   !$acc enter data create(stack)
   if (acc_get_device_type() /= acc_device_host .and. acc_bytesalloc() /= 8 * size(stack)) error stop 'bytes'
   call acc_present_dump()
-  call use_stack(40)
+\
+  call use_stack(\
+40)
   total = 0
   !$acc parallel loop reduction(+:total)
   do i = 1, 40
