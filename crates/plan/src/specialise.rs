@@ -84,6 +84,8 @@ fn unit_strides(kernel: &Kernel) -> Vec<Assumption> {
     else {
         return Vec::new();
     };
+    // Within one layout nothing is transposed.
+    let stores = if loads == stores { Vec::new() } else { stores };
     let pairs = stores.iter().flat_map(|&store| loads.iter().map(move |&load| BTreeSet::from([(store, 1), (load, 1)])));
     BTreeSet::from_iter(pairs).into_iter().map(Vec::from_iter).collect()
 }

@@ -4,6 +4,8 @@ use super::variables::Variables;
 use crate::Unit;
 use crate::code::markers::is_marker;
 use crate::code::memory::{Uses, is_lifetime_marker, is_target_access};
+use gangway_front::marker;
+use gangway_front::table::Role;
 use gangway_llvm::{Block, Cfg, Value};
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +17,8 @@ pub fn is_read_after(unit: &Unit, variables: &Variables, address: Value, end: Va
     let bytes = unit.module.size_of(address.allocated_type());
     // For each block that uses it, the uses in order, and whether each reads.
     let mut uses: HashMap<Block, Vec<(Value, bool)>> = HashMap::new();
-    for user in address.users().into_iter().filter(|user| !is_marker(*user) && !variables.idle_loads.contains(user)) {
+    let is_idle = |user: &Value| is_marker(*user) || variables.idle_loads.contains(user) || is_for_private(unit, *user);
+    for user in address.users().into_iter().filter(|user| !is_idle(user)) {
         let sets = user.is_store() && user.operand(1) == address && unit.module.size_of(user.operand(0).ty()) == bytes;
         let is_witnessed = user.is_store() && variables.witnesses.contains_key(&user.operand(1));
         // A Fortran procedure keeps no address of an argument that is no `target`; C may.
@@ -29,6 +32,28 @@ pub fn is_read_after(unit: &Unit, variables: &Variables, address: Value, end: Va
         }
     }
     reaches_read(&uses, end.block())
+}
+
+/// Whether a step in making one of Flang's descriptors serves only a `private` clause.
+fn is_for_private(unit: &Unit, step: Value) -> bool {
+    let is_passed = |next: Value| match next.is_store() {
+        true => is_only_private(unit, next.operand(1), next),
+        false => is_for_private(unit, next),
+    };
+    step.is(gangway_llvm::Opcode::LLVMInsertValue) && step.users().into_iter().all(is_passed)
+}
+
+fn is_only_private(unit: &Unit, descriptor: Value, writer: Value) -> bool {
+    let role = |call: Value| {
+        let [construct, index] = [0, 1].map(|operand| call.operand(operand).as_int());
+        Some(unit.table.constructs.get(construct? as usize)?.items.get(index? as usize)?.role)
+    };
+    let is_copied = |each: Value| each.calls("llvm.memcpy.") && each.operand(1) == descriptor;
+    let is_handed = |each: Value| {
+        each.calls(marker::WHOLE) && role(each) == Some(Role::Private)
+            || is_copied(each) && is_only_private(unit, each.operand(0), each)
+    };
+    descriptor.is_alloca() && descriptor.users().into_iter().all(|each| each == writer || is_handed(each))
 }
 
 /// Whether the function's own statements read a variable after `end` before they set it again.

@@ -126,6 +126,9 @@ impl<'a> LoopAnalysis<'a> {
         if !shape.carried().is_empty() {
             super::selection::by_index::add_keys(&self.region(shape.scope()), shape);
             sweep_scope(&shape.scope());
+            let sometimes_set = storage::sometimes_set(&self.region(shape.scope()), shape);
+            super::selection::last_set::add_keys(shape, &sometimes_set);
+            sweep_scope(&shape.scope());
         }
         self.examine(shape, |Proof { accesses, contested, test, root, set_inside, totals, scattered, overwritten }| {
             let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));

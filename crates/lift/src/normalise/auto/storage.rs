@@ -63,6 +63,19 @@ pub fn scalars(region: &Region, shape: CountedLoop) -> Result<Scalars, Obstacle>
     Ok(found)
 }
 
+/// The phis whose last value is wanted, and may be that of any iteration.
+pub fn sometimes_set(region: &Region, shape: CountedLoop) -> Vec<Value> {
+    let selections = crate::normalise::selection::find(shape.header);
+    let is_wanted = |&phi: &Value| {
+        state::classify(shape, phi) == Carried::SometimesSet { read: false }
+            && state::is_used_after(&region.scope, phi)
+            && (phi.ty().is_int() || phi.ty().is_float())
+            && !selections.iter().any(|each| each.members.contains(&phi))
+            && !(is_set_evenly(region, shape, phi) || is_flag(region, shape, phi))
+    };
+    shape.carried().into_iter().filter(is_wanted).collect()
+}
+
 /// Whether all iterations that set a phi set it to one value, so that it does not matter which is last.
 fn is_flag(region: &Region, shape: CountedLoop, phi: Value) -> bool {
     let members = Chain::follow(&region.scope, &[phi], &shape.header.phis()).members;

@@ -5,6 +5,7 @@
 
 pub mod by_index;
 mod clauses;
+pub mod last_set;
 mod pack;
 mod results;
 mod test;
