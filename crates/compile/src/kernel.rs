@@ -14,7 +14,7 @@ mod sweeps;
 use crate::Settings;
 use crate::passes::Passes;
 use gangway_codegen::host::{Built, GpuForm, GpuVersion, Guard};
-use gangway_codegen::transform::{self, split};
+use gangway_codegen::transform::{self, split, strides::Products};
 use gangway_codegen::{Instance, checks, gpu, likely, parameters};
 use gangway_directives::{Diagnostic, Span};
 use gangway_inspect::Unit;
@@ -26,6 +26,7 @@ use gangway_llvm::{Function, Value};
 use gangway_plan::Optimisation;
 use gangway_plan::feedback::{Report, Reports};
 pub use routines::Inlinable;
+use std::cell::RefCell;
 use std::rc::Rc;
 use {gangway_ir as ir, gangway_plan as plan};
 
@@ -59,6 +60,7 @@ struct Job<'a, 'u> {
     name: String,
     span: Span,
     sources: Vec<Rc<Instance>>,
+    products: RefCell<Products>,
 }
 
 /// The start of the names of a construct's kernels.
@@ -77,7 +79,17 @@ impl<'u> Compiler<'u> {
         let split_inputs = split::Inputs { multiprocessors: inputs.len(), buffer: inputs.len() + 1 };
         let inputs = inputs.iter().cloned().chain([Value::i64(0), Value::null()].map(Input::of)).collect();
         let (name, span) = (plain_name(region), Span::new(region.span.file.clone(), line));
-        Job { compiler: self, control, launch: None, inputs, split_inputs, name, span, sources: Vec::new() }
+        Job {
+            compiler: self,
+            control,
+            launch: None,
+            inputs,
+            split_inputs,
+            name,
+            span,
+            sources: Vec::new(),
+            products: RefCell::default(),
+        }
     }
 
     /// For each of a kernel's launches, a described copy with its likely inputs and its short loops unrolled.
@@ -204,11 +216,14 @@ impl Job<'_, '_> {
         let (gpu, cpu) = (gpu.unwrap_or_default(), self.cpu_form(&source)?);
         let cpu_report = Report { kernel: source.plan.clone(), plain: cpu.schedule.clone(), ..Report::default() };
         let functions = gpu.iter().flat_map(|version| &version.forms).map(|form| form.function);
+        let products = self.products.take();
+        let gpu_report = gpu_report.map(|it| Report { has_products: !products.values.is_empty(), ..it });
         let built = Built {
             kernel,
             is_whole,
             is_automatic: self.control.is_some(),
-            inputs: self.inputs.clone(),
+            inputs: products.behind(&self.inputs),
+            products,
             split_inputs: self.split_inputs,
             layout: parameters::Layout::of(module, functions.chain([kernel.body.function]).chain(cpu.functions())),
             exchange: (kernel.only_copies && settings.has_gpu()).then(|| self.compiler.device.exchange_kernel(module)),
@@ -284,6 +299,8 @@ impl Job<'_, '_> {
             source.copy(&self.compiler.device.kernel_name(self.compiler.unit.module, &self.name, source.plan.line));
         let schedule = self.for_gpu(source, schedule);
         self.compiler.passes.show("schedules", &format_args!("{}: {schedule}", copy.function.name()));
+        let offsets = plan::gpu::strides::choose(&source.plan, &self.compiler.disabled, &schedule);
+        self.products.borrow_mut().apply(self.compiler.unit.module, &self.inputs, source, &copy, &offsets);
         let lowered = self.lower_for_gpu(&mut copy, &schedule)?;
         Ok(GpuForm { source: Rc::clone(source), schedule, function: copy.function, lowered })
     }

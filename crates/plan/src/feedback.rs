@@ -25,6 +25,8 @@ pub struct Report {
     /// It has versions for the likely lengths of inner loops.
     pub is_specialised: bool,
     pub has_interior: bool,
+    /// The host multiplies out strides for some version.
+    pub has_products: bool,
     /// What a version stages of a nest that it rewrites first, with its line.
     pub staged: Option<(u32, String)>,
     /// These are the versions for pointers that lead to different arrays.
@@ -234,6 +236,7 @@ fn whole_kernel_remarks(report: &Report, on_gpu: bool) -> Vec<String> {
         (shares_inner, "Inner loops get the vector lanes if the outer ones have few iterations"),
         (report.others.iter().any(is_flat), "Inner loops stay in their thread if they turn out short"),
         (report.is_specialised, "Versions are taken for the likely lengths and steps of inner loops"),
+        (report.has_products, "The host works out the arrays' strides and origins"),
         (report.has_interior, "The interior of a large grid runs without the tests for its edges"),
         (report.is_chained, "Chained with the next loops a few rows at a time [if the arrays outgrow the cache]"),
         (schedule.shares_divisions, "Divisions share reciprocals and tests of range, and round as usual"),

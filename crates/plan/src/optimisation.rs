@@ -48,6 +48,8 @@ optimisations! {
     Interior = "interior",
     /// Making a nest of a loop that divides its index by the length of a row.
     Rows = "rows",
+    /// Having the host multiply out the strides and origins of arrays.
+    Strides = "strides",
     /// Cutting a few long inner reductions into parts for many gangs.
     Split = "split",
     /// Making the loads of several steps of a sequential loop before the first.

@@ -3,7 +3,7 @@
 // info: writes the element of `a` that line 19 read 1 iteration earlier
 // info: `a` is written, and which of its elements line 20
 // info: every iteration uses the same element of `a`
-// info: only some iterations set `result`, which is read after the loop
+// info: only some iterations set `last`, which is read after the loop
 // info: an iteration may read `result` as an earlier one left it
 // info: each iteration computes `result` from its value in the one before
 // info: it can be left early
@@ -19,7 +19,7 @@ static void loops(int n, double *a, double *b, int *count)
     KERNELS(for (int i = 0; i < n; i++) a[i] = a[i + 1];)
     KERNELS(for (int i = 0; i < n; i++) a[i * i % 7] += i;)
     KERNELS(for (int i = 0; i < n; i++) { a[0] = b[i]; b[i] = a[0] + i; })
-    KERNELS(for (int i = 0; i < n; i++) if (a[i] > 20) result = i;)
+    KERNELS(double *last = a; for (int i = 0; i < n; i++) if (a[i] > 20) last = a + i; result = last - a;)
     KERNELS(for (int i = 0; i < n; i++) { if (a[i] > 20) result = i; a[i] = result; })
     KERNELS(for (int i = 0; i < n; i++) { result += a[i]; a[i] = result; })
     KERNELS(for (int i = 0; i < n; i++) { if (a[i] > 20) break; a[i] = 0; })

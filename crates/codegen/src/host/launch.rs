@@ -7,6 +7,7 @@ use super::versions::Traits;
 use super::{GpuForm, GpuVersion, Guard};
 use crate::parameters::Layout;
 use crate::transform::split;
+use crate::transform::strides::Products;
 use crate::{Instance, closed, multicore};
 use gangway_abi::kernel::{Launch, flag, traits};
 use gangway_abi::{ABSENT, entry};
@@ -40,8 +41,9 @@ pub struct Built<'a> {
     pub is_whole: bool,
     /// It is in a `kernels` construct.
     pub is_automatic: bool,
-    /// The kernel's, and then those for a split.
+    /// The kernel's, those for a split, and then the products.
     pub inputs: Vec<Input>,
+    pub products: Products,
     pub split_inputs: split::Inputs,
     pub layout: Layout,
     /// For a kernel that only copies, the one that stands in for it on a GPU.
@@ -147,6 +149,10 @@ impl Built<'_> {
         let mut inputs = self.inputs.clone();
         inputs[self.split_inputs.multiprocessors].value = traits.multiprocessors;
         self.narrow_tallies(module, at, scope, &mut inputs);
+        let mut factors = closed::on_host(at, &self.inputs);
+        for (input, (source, poly)) in inputs.iter_mut().rev().zip(self.products.values.iter().rev()) {
+            input.value = crate::guards::evaluate(at, &source.table, poly, &mut factors);
+        }
         let lend = |input: &Input, bytes: u64| {
             at.call_named(module, entry::LEND, Type::ptr(), &[scope, input.value, Value::i64(bytes as i64)])
         };

@@ -19,6 +19,7 @@ mod rows;
 mod simplify;
 pub mod sizes;
 pub mod split;
+pub mod strides;
 mod sweeps;
 mod temporaries;
 mod triangles;

@@ -24,6 +24,7 @@ mod slabs;
 pub mod split;
 mod staging;
 pub mod storage;
+pub mod strides;
 pub mod sweeps;
 mod tables;
 mod tiles;

@@ -1,7 +1,7 @@
 //! `if (mask[i]) t = ...`, where `t` may be read after the loop. It is a selection in which all candidates are equal, and
 //! a later one wins.
 
-use crate::code::counted::{CountedLoop, innermost};
+use crate::code::counted::CountedLoop;
 use crate::code::markers::Scope;
 use crate::code::recurrence::Chain;
 use gangway_llvm::{Block, Builder, Cfg, NaturalLoop, Opcode, Type, Value};
@@ -19,7 +19,8 @@ struct Web {
 /// Gives these phis of a loop keys. Those that are set on the same paths share one.
 pub fn add_keys(shape: CountedLoop, phis: &[Value]) {
     let loops = Cfg::new(shape.header.function()).loops();
-    let (mut flags, mut tests) = (Flags::default(), HashMap::new());
+    let headers = loops.iter().map(|each| each.header).collect();
+    let (mut flags, mut tests) = (Flags { headers, ..Flags::default() }, HashMap::new());
     for web in phis.iter().filter_map(|&phi| Web::of(&loops, shape, phi)) {
         let next = web.inner.incoming_from(web.latch).unwrap_or(web.inner);
         let is_set = flags.of(&web, next);
@@ -32,7 +33,9 @@ pub fn add_keys(shape: CountedLoop, phis: &[Value]) {
 
 fn exits(loops: &[NaturalLoop], header: Block) -> Vec<Block> {
     let natural = loops.iter().filter(|each| each.header == header);
-    natural.flat_map(|it| it.blocks.iter().flat_map(|each| each.successors()).filter(|to| !it.blocks.contains(to))).collect()
+    natural
+        .flat_map(|it| it.blocks.iter().flat_map(|each| each.successors()).filter(|to| !it.blocks.contains(to)))
+        .collect()
 }
 
 fn choices(member: Value) -> impl Iterator<Item = Value> {
@@ -44,20 +47,21 @@ impl Web {
         let members = Chain::follow(&shape.scope(), &[root], &shape.header.phis()).members;
         let sets = |member: &&Value| **member != root && choices(**member).any(|each| !members.contains(&each));
         let places = Vec::from_iter(members.iter().filter(sets).map(|each| each.block()));
-        let holding = loops.iter().filter(|each| places.iter().all(|&it| it != each.header && each.blocks.contains(&it)));
+        let holding =
+            loops.iter().filter(|each| places.iter().all(|&it| it != each.header && each.blocks.contains(&it)));
         let natural = holding.min_by_key(|each| each.blocks.len()).filter(|_| !places.is_empty())?;
         let ([inner], &[latch]) = (
-            <[Value; 1]>::try_from(Vec::from_iter(natural.header.phis().into_iter().filter(|it| members.contains(it)))).ok()?,
+            <[Value; 1]>::try_from(Vec::from_iter(natural.header.phis().into_iter().filter(|it| members.contains(it))))
+                .ok()?,
             &natural.latches[..],
         ) else {
             return None;
         };
-        // Its values in the middle of an iteration stay there, and no further loop hands them on.
+        // Its values in the middle of an iteration stay there.
         let is_plain = |&member: &Value| {
             member == inner
                 || !natural.blocks.contains(&member.block())
-                || innermost(loops, member.block()).is_some_and(|it| it.header == natural.header)
-                    && member.users().iter().all(|user| natural.blocks.contains(&user.block()))
+                || member.users().iter().all(|user| natural.blocks.contains(&user.block()))
         };
         members.iter().all(is_plain).then_some(Self { root, members, inner, latch })
     }
@@ -82,7 +86,9 @@ impl Web {
             return *keys.entry(member).or_insert(Builder::before(member).select(member.operand(0), taken, other));
         }
         let key = *keys.entry(member).or_insert(Builder::before(member.block().first_non_phi()).phi(Type::i32(), &[]));
-        for (value, from) in member.incoming().into_iter().filter(|&(_, from)| member != self.inner || from != self.latch) {
+        for (value, from) in
+            member.incoming().into_iter().filter(|&(_, from)| member != self.inner || from != self.latch)
+        {
             let is_start = member == self.root && from == shape.preheader();
             key.add_incoming(if is_start { Value::i32(0) } else { self.key(value, shape, keys) }, from);
         }
@@ -93,6 +99,7 @@ impl Web {
 /// Whether the iteration has set a variable, at each of its merges. Equal merges are made once.
 #[derive(Default)]
 struct Flags {
+    headers: HashSet<Block>,
     made: HashMap<(Block, Vec<Value>), Value>,
     of_member: HashMap<Value, Value>,
 }
@@ -105,11 +112,23 @@ impl Flags {
         if let Some(&known) = self.of_member.get(&value) {
             return known;
         }
+        if value.is_phi() && self.headers.contains(&value.block()) {
+            let flag = Builder::before(value.block().first_non_phi()).phi(Type::i1(), &[]);
+            self.of_member.insert(value, flag);
+            value.incoming().into_iter().for_each(|(each, from)| flag.add_incoming(self.of(web, each), from));
+            return flag;
+        }
         let arms = Vec::from_iter(choices(value).map(|each| self.of(web, each)));
-        let from = if value.is_phi() { Vec::from_iter(value.incoming().into_iter().map(|it| it.1)) } else { Vec::new() };
-        let chooser = if value.is_phi() { Vec::from_iter(from.iter().map(|it| it.value())) } else { vec![value.operand(0)] };
+        if let Some(&known) = self.of_member.get(&value) {
+            return known;
+        }
+        let from =
+            if value.is_phi() { Vec::from_iter(value.incoming().into_iter().map(|it| it.1)) } else { Vec::new() };
+        let chooser =
+            if value.is_phi() { Vec::from_iter(from.iter().map(|it| it.value())) } else { vec![value.operand(0)] };
         let make = || match value.is_phi() {
-            true => Builder::before(value.block().first_non_phi()).phi(Type::i1(), &Vec::from_iter(arms.iter().copied().zip(from))),
+            true => Builder::before(value.block().first_non_phi())
+                .phi(Type::i1(), &Vec::from_iter(arms.iter().copied().zip(from))),
             // Behind every select of the block, which may come to share it.
             false => Builder::before(value.block().terminator()).select(value.operand(0), arms[0], arms[1]),
         };
