@@ -1,4 +1,6 @@
 ! A scalar that only some iterations set does not keep a nest from running in parallel, and ends as in the serial loop.
+! Nor do stores of one value to the same elements.
+! info: Generating implicit atomic updates of `marked`
 ! no-info: which is read after the loop
 ! info: Generating implicit reduction(max:first,second)
 module temporaries
@@ -11,6 +13,7 @@ program last_values
   implicit none
   integer, parameter :: n = 70
   real :: a(n, n, 3), b(n, n, 3), right(4), unread
+  logical :: marked(n, n)
   integer :: i, j, k, limit
 
   a = reshape([(mod(i * 37, 1001), i = 1, size(a))], shape(a))
@@ -60,6 +63,16 @@ program last_values
       end do
     end do; end do
     if (first /= second) error stop 'inner loop'
+
+    marked = .false.
+    !$acc kernels
+    do j = 3, n - 2; do i = 3, n - 2
+      if (a(i, j, 1) > limit + 330) then
+        marked(i + 2, j) = .true.; marked(i - 1, j + 2) = .true.
+      end if
+    end do; end do
+    !$acc end kernels
+    if (any(marked(5:n-3, 5:n-2) .neqv. (max(a(3:n-5, 5:n-2, 1), a(6:n-2, 3:n-4, 1)) > limit + 330))) error stop 'marks'
 
     !$acc parallel loop collapse(2) private(unread)
     do j = 1, n; do i = 1, n

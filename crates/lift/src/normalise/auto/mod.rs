@@ -87,6 +87,8 @@ struct Proof<'a> {
     totals: Vec<Total>,
     /// They must become atomic.
     scattered: Vec<updates::Update>,
+    /// So must these stores of one value.
+    marks: Vec<Value>,
     /// Only the last iteration must make these stores.
     overwritten: Vec<Touch>,
 }
@@ -130,26 +132,32 @@ impl<'a> LoopAnalysis<'a> {
             super::selection::last_set::add_keys(shape, &sometimes_set);
             sweep_scope(&shape.scope());
         }
-        self.examine(shape, |Proof { accesses, contested, test, root, set_inside, totals, scattered, overwritten }| {
-            let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
-            let fails = || self.emit_test(accesses, test, root);
-            let in_order = (tested.is_some() && !self.is_unmarked).then(fails);
-            if tested.is_some() && self.is_unmarked {
-                let fails = match self.emit_test_at_launch(shape, contested) {
-                    Some(may_fail) => unmarked::if_at_all(shape, may_fail, fails),
-                    None => fails(),
-                };
-                unmarked::add_sequential_copy(shape, fails);
-            }
-            let atomics = scattered.iter().map(|each| Remark::ImplicitAtomics(self.aliases().name(each.address())));
-            let notes = [Remark::Parallel(tested)].into_iter().chain(atomics).collect();
-            scattered.iter().for_each(updates::Update::make_atomic);
-            set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
-            overwritten.iter().for_each(|store| storage::leave_to_last_iteration(shape, store.instruction));
-            let accumulators =
-                totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
-            (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
-        })
+        self.examine(
+            shape,
+            |Proof { accesses, contested, test, root, set_inside, totals, scattered, marks, overwritten }| {
+                let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
+                let fails = || self.emit_test(accesses, test, root);
+                let in_order = (tested.is_some() && !self.is_unmarked).then(fails);
+                if tested.is_some() && self.is_unmarked {
+                    let fails = match self.emit_test_at_launch(shape, contested) {
+                        Some(may_fail) => unmarked::if_at_all(shape, may_fail, fails),
+                        None => fails(),
+                    };
+                    unmarked::add_sequential_copy(shape, fails);
+                }
+                let addresses =
+                    scattered.iter().map(updates::Update::address).chain(marks.iter().map(|it| it.operand(1)));
+                let atomics = addresses.map(|each| Remark::ImplicitAtomics(self.aliases().name(each)));
+                let notes = [Remark::Parallel(tested)].into_iter().chain(atomics).collect();
+                scattered.iter().for_each(updates::Update::make_atomic);
+                marks.into_iter().for_each(|store| _ = store.relaxed());
+                set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
+                overwritten.iter().for_each(|store| storage::leave_to_last_iteration(shape, store.instruction));
+                let accumulators =
+                    totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
+                (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
+            },
+        )
     }
 
     fn count(&self, natural: &NaturalLoop) -> Result<CountedLoop, Obstacle> {
@@ -175,6 +183,10 @@ impl<'a> LoopAnalysis<'a> {
         let may_scatter = self.around.is_empty() && !self.is_unmarked;
         let scattered = if may_scatter { updates::allow_scatters(&mut accesses) } else { Vec::new() };
         let mut test = self.test(&mut accesses, shape);
+        let marks = if may_scatter && test.is_err() { updates::allow_marks(&mut accesses) } else { Vec::new() };
+        if !marks.is_empty() {
+            test = self.test(&mut accesses, shape);
+        }
 
         // A test is made ahead of the whole kernel, so it must hold for every iteration of the loops around this one.
         let root = self.around.last().filter(|_| !self.is_unmarked).map_or(shape, |outermost| outermost.shape);
@@ -199,6 +211,7 @@ impl<'a> LoopAnalysis<'a> {
             set_inside: scalars.set_inside,
             totals,
             scattered,
+            marks,
             overwritten,
         }))
     }
@@ -248,7 +261,9 @@ impl<'a> LoopAnalysis<'a> {
             let rivals: Vec<usize> = (0..touches.len()).filter(meets).collect();
             let group: Vec<Touch> = rivals.iter().map(|&rival| touches[rival]).collect();
             let total = self.can_test().then(|| Total::find(region, &group)).flatten();
-            let is_free = total.is_some() || storage::commute(&group);
+            let is_free = total.is_some()
+                || storage::commute(&group)
+                || group.iter().all(|each| each.instruction.is_atomic()) && storage::store_alike(&region.scope, &group);
             totals.extend(total);
             let marks = if is_free { &mut is_settled } else { &mut is_contested };
             rivals.into_iter().for_each(|rival| marks[rival] = true);

@@ -169,6 +169,20 @@ pub fn leave_to_last_iteration(shape: CountedLoop, store: Value) {
     store.erase();
 }
 
+/// Whether these all store one number, which does not change in the scope, and each to a whole element.
+pub fn store_alike(scope: &Scope, touches: &[Touch]) -> bool {
+    let stored = |touch: &Touch| {
+        let is_whole = |store: &Value| store.is_store() && touch.bytes <= store.alignment().min(8).into();
+        Some(touch.instruction).filter(is_whole).map(|store| store.operand(0))
+    };
+    let is_plain = |value: &Value| (value.ty().is_int() || value.ty().is_float()) && !scope.holds(*value);
+    touches
+        .first()
+        .and_then(stored)
+        .filter(is_plain)
+        .is_some_and(|it| touches.iter().all(|each| stored(each) == Some(it)))
+}
+
 /// Whether these are atomic updates whose order cannot be seen.
 pub fn commute(touches: &[Touch]) -> bool {
     use AtomicOp::*;

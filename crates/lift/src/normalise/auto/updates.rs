@@ -1,4 +1,4 @@
-//! Additions to elements of an array, whose order shows only in rounding.
+//! Additions to elements of an array, whose order shows only in rounding, and marks, whose order does not show.
 
 use super::storage;
 use crate::accesses::nest::Accesses;
@@ -76,6 +76,19 @@ pub fn allow_scatters(accesses: &mut Accesses) -> Vec<Update> {
         if let Some(updates) = updates.filter(|all| is_scattered && is_exact(all)) {
             accesses.commuting.push(base);
             all.extend(updates);
+        }
+    }
+    all
+}
+
+/// Likewise for the arrays in which a loop only stores one value, as `seen[next[i]] = 1` does. Gives those stores.
+pub fn allow_marks(accesses: &mut Accesses) -> Vec<Value> {
+    let (region, mut all) = (accesses.symbolic.region, Vec::new());
+    for base in (0..accesses.bases.len() as u32).map(Base) {
+        let touches: Vec<Touch> = accesses.touches_of(base).copied().collect();
+        if region.is_invariant(accesses.bases[base.0 as usize]) && storage::store_alike(&region.scope, &touches) {
+            accesses.commuting.push(base);
+            all.extend(touches.iter().map(|touch| touch.instruction));
         }
     }
     all
