@@ -10,6 +10,7 @@ contains
     real(8), target :: x(10), y(:)
     real(8), target :: local(10)
     type(c_ptr) :: raw
+    real(8), pointer :: view(:)
     integer(8) :: host(4), device(4), again(4), inside(4)
     !$acc data create(x, y, local, global)
     host = [transfer(c_loc(x), 0_8), loc(y(2)), loc(local), loc(global(3))]
@@ -30,6 +31,12 @@ contains
     if (transfer(raw, 0_8) /= device(1)) error stop 3
     !$omp end target data
     if (transfer(raw, 0_8) /= host(1)) error stop 4
+    call c_f_pointer(transfer(device(1), raw), view, [10])
+    !$acc kernels
+    view = 6
+    !$acc end kernels
+    !$acc update self(x)
+    if (any(x /= 6)) error stop 6
     !$acc end data
   end subroutine
 

@@ -255,11 +255,13 @@ impl Mapper<'_> {
             && !piece.section.is_open
             && (!self.uses_in_place(piece) || piece.has(flag::CAPTURE))
             && self.table().overlapping(piece.section.range()).next().is_none()
-            && !self.is_inferred_in_device_memory(piece)
+            && !self.is_implied_in_device_memory(piece)
     }
 
-    fn is_inferred_in_device_memory(&self, piece: &Piece) -> bool {
+    /// As a Fortran pointer is that `c_f_pointer` has made of a device address.
+    fn is_implied_in_device_memory(&self, piece: &Piece) -> bool {
         piece.has(flag::INFERRED) && self.work.device().reaches(piece.section.start)
+            || piece.has(flag::IMPLICIT) && self.work.context.hides(piece.section.start)
     }
 
     /// Maps the `absent` pieces, with one mapping for each group that overlaps, and fills them.
@@ -383,7 +385,7 @@ impl Mapper<'_> {
                 let is_expected = is_lent
                     || self.uses_in_place(piece)
                     || piece.action == Action::NoCreate
-                    || self.is_inferred_in_device_memory(piece)
+                    || self.is_implied_in_device_memory(piece)
                     || (piece.section.is_open && self.work.device().reaches(piece.base))
                     || (piece.section.is_open && self.environment.empty.contains(&piece.base));
                 if !is_expected && piece.has(flag::IF_PRESENT) && piece.has(flag::IMPLICIT) {
