@@ -1,5 +1,6 @@
 ! A defined assignment gets its right side itself, which may be on the device, unless it could change that. A procedure
 ! pointer is no data to map.
+! flags: -Mbounds
 ! with: parts/assigned_fields.f90
 program main
   use assigned_fields

@@ -55,7 +55,10 @@ pub fn pass_right_sides(module: &str) -> Option<String> {
         if let Some(assignment) = found.flatten()
             && let Some(direct) = assignment.direct(&definitions, next)
         {
-            (text, next, is_changed) = (text + &direct, next + assignment.lines, true);
+            // Other edits find the ends of regions by their indentation.
+            let margin = |each: &str| &line[..indent(line).saturating_sub(indent(each))];
+            text.extend(direct.lines().flat_map(|each| [margin(each), each, "\n"]));
+            (next, is_changed) = (next + assignment.lines, true);
             continue;
         }
         if let Some(start) = ordered {
