@@ -71,6 +71,8 @@ pub fn in_parallel<T: Send>(count: usize, job: impl Fn(usize) -> T + Sync) -> Ou
 fn complete(record: &Record, suppliers: &Suppliers, tools: &Settings) -> Outcome<Vec<u8>> {
     let module = Module::parse(&record.bitcode).map_err(internal)?;
     let mut sought = HashSet::new();
+    let mut settings =
+        Settings { ptxas: tools.ptxas.clone(), libdevice: tools.libdevice.clone(), ..record.settings.clone() };
     let is_open = |module: &Module| {
         let mut live = graph::reached_from(graph::kernels(module)).into_iter().flat_map(Function::instructions);
         live.any(|each| graph::is_indirect(each) || each.calls("_FortranAClassIs"))
@@ -85,7 +87,11 @@ fn complete(record: &Record, suppliers: &Suppliers, tools: &Settings) -> Outcome
         let Some(name) = names.find(|name| suppliers.contains_key(&**name) && sought.insert(name.clone())) else {
             break;
         };
-        let library = Module::parse(&suppliers[&*name].bitcode).map_err(internal)?;
+        let supplier = suppliers[&*name];
+        // An image has one set of rules for rounding, and a routine must not get looser ones than its own.
+        settings.fma &= supplier.settings.fma;
+        settings.fast_math &= supplier.settings.fast_math;
+        let library = Module::parse(&supplier.bitcode).map_err(internal)?;
         library.dissolve_aliases();
         report(level_mismatches(&module, &library))?;
         modules::link_needed(&module, library, is_exported)?;
@@ -93,8 +99,6 @@ fn complete(record: &Record, suppliers: &Suppliers, tools: &Settings) -> Outcome
     let mut prepared = prepare::prepare(module)?;
     report(std::mem::take(&mut prepared.missing))?;
     prepared.is_open = false;
-    let settings =
-        Settings { ptxas: tools.ptxas.clone(), libdevice: tools.libdevice.clone(), ..record.settings.clone() };
     Ok(image::build(prepared, &record.unit_key, &settings)?.module.bitcode())
 }
 

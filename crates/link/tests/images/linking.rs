@@ -1,15 +1,19 @@
 //! Routines across objects and archives.
 
 use crate::harness::*;
-use gangway_link::{finish_unit, resolve};
+use gangway_link::{Settings, finish_unit, resolve};
 use std::path::PathBuf;
 use std::process::Command;
 use tempfile::TempDir;
 
 /// Compiles one part of `routines.c`. The caller's key is `unit`.
 fn object(folder: &TempDir, part: &str) -> PathBuf {
+    object_with(folder, part, &settings())
+}
+
+fn object_with(folder: &TempDir, part: &str, settings: &Settings) -> PathBuf {
     let key = if part == "CALLER" { "unit" } else { part };
-    let finished = finish_unit(&module("routines.c", &[&format!("-D{part}")]), key, &settings()).expect("it compiles");
+    let finished = finish_unit(&module("routines.c", &[&format!("-D{part}")]), key, settings).expect("it compiles");
     assert!(finished.ptx.is_none());
     let path = folder.path().join(format!("{part}.o"));
     std::fs::write(&path, finished.object).expect("the folder is writable");
@@ -40,6 +44,16 @@ fn routines_come_from_objects_archives_and_relocatable_links() {
         let done = folder.path().join("images.o");
         std::fs::write(&done, images).expect("the folder is writable");
         assert_eq!(resolve(&[&joined, &archive, &done], &settings()), Ok(None));
+    }
+}
+
+#[test]
+fn a_routine_that_is_compiled_not_to_fuse_is_not_fused_in_another_files_kernel() {
+    let folder = folder();
+    for fma in [true, false] {
+        let objects = [object(&folder, "REAL_CALLER"), object_with(&folder, "REAL", &Settings { fma, ..settings() })];
+        let images = resolve(&objects, &settings()).expect("all is there").expect("an image is lacking");
+        assert_eq!(String::from_utf8_lossy(&images).contains("fma.rn.f64"), fma);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Four files in one. */
+/* Six files in one. */
 int printf(const char *, ...);
 int outer_seq(int), inner_seq(int), nowhere_seq(int);
 
@@ -14,4 +14,9 @@ static int scaled(int x) { return x * 5; }
 int inner_seq(int x) { return scaled(x); }
 #elif defined UNUSED
 void kernel(const long *zero) { printf("%d\n", nowhere_seq(*zero)); }
+#elif defined REAL_CALLER
+double affine_seq(double, double);
+void kernel(const long *zero) { printf("%g\n", affine_seq(*zero, *zero + 2)); }
+#elif defined REAL
+double affine_seq(double x, double y) { return x * y + 1; }
 #endif
