@@ -4,7 +4,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 target=${CARGO_TARGET_DIR:-$root/target}
-programs=$target/release
+profile=release
+programs=$target/$profile
 own_toolkit=${XDG_DATA_HOME:-$HOME/.local/share}/gangway/cuda
 wheel='nvidia-cuda-nvcc-cu12==12.9.86'
 
@@ -36,6 +37,7 @@ Usage: ./x COMMAND
   bench pack [NAME]...              pack the benchmarks into carry/ for a GPU machine
   cliffs [pack] [NEST]...           time every spelling of some nests, and list those far from the best
   lint                              check formatting, Clippy, and the shell and Python scripts
+  ci                                lint and test, with a build that is quicker to make
   dist                              make a package in target/dist
 END
 }
@@ -99,13 +101,13 @@ setup() {
 }
 
 run_cargo() {
-    local profile
+    local each
     has cargo || fail "install Rust 1.95 or later first, with rustup"
     if [[ -n ${GANGWAY_LLVM-} ]]; then export LLVM_SYS_221_PREFIX=$GANGWAY_LLVM; fi
     # llvm-sys remembers that it found no LLVM, even once that is installed.
     if grep -qs LLVM_SYS_NOT_FOUND "$target"/*/build/llvm-sys-*/output; then
-        for profile in dev release; do
-            (cd "$root" && CARGO_TARGET_DIR=$target cargo clean --quiet --profile "$profile" --package llvm-sys)
+        for each in dev release ci; do
+            (cd "$root" && CARGO_TARGET_DIR=$target cargo clean --quiet --profile "$each" --package llvm-sys)
         done
     fi
     (cd "$root" && CARGO_TARGET_DIR=$target cargo "$@")
@@ -135,7 +137,7 @@ run_tests() {
         export GANGWAY_TEST_UPDATE=1
         ;;
     esac
-    run_cargo test --release --workspace --no-fail-fast -- "$@"
+    run_cargo test --profile "$profile" --workspace --no-fail-fast -- "$@"
     ln -sf gwcxx "$programs/gwc++"
 }
 
@@ -146,7 +148,19 @@ lint() {
         "$root/tests/mutants.py"
     mypy --strict --cache-dir "$target/mypy" "$root"/bench/*.py "$root/bench/cliffs" "$root/tests/mutants.py"
     run_cargo fmt --all --check
-    run_cargo clippy --workspace --all-targets -- -D warnings
+    run_cargo clippy "$@" --workspace --all-targets -- -D warnings
+}
+
+# The tests' packages arrive during the builds, which share their macros and build scripts.
+ci() {
+    profile=ci programs=$target/ci
+    setup "${lint_packages[@]}"
+    install_packages "${test_packages[@]}" </dev/null &
+    trap wait EXIT
+    lint --profile "$profile"
+    run_cargo test --profile "$profile" --workspace --no-run
+    wait $!
+    run_tests
 }
 
 # Packs the programs in the folder $1 into the folder $2.
@@ -173,6 +187,7 @@ setup) setup ;;
 cliffs) setup "${bench_packages[@]}"; build_quietly; exec python3 "$root/bench/cliffs/cliffs.py" --compilers "$programs" "$@" ;;
 bench) setup "${bench_packages[@]}"; build_quietly; exec python3 "$root/bench/bench.py" --compilers "$programs" "$@" ;;
 lint) lint ;;
+ci) ci ;;
 dist) setup; build; package "$programs" "$target/dist" ;;
 package) package "$@" ;;
 help | -h | --help) usage ;;

@@ -4,7 +4,8 @@ use std::ffi::c_char;
 
 /// What a clause does with a variable. The entry point that receives it says which counter is meant.
 #[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Action {
     Copy = 0,
     CopyIn = 1,

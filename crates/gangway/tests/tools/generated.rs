@@ -44,7 +44,8 @@ fn compiling_touches_no_erased_value() {
     let here = Workspace::with(&[("random.c", &c), ("other.f90", &fortran)]);
     here.run(
         "ln -s \"$(command -v gangway)\" gwcc && cp \"$REPOSITORY\"/tests/programs/c/product_with_vector_sum.c .
-         valgrind -q --error-exitcode=1 --undef-value-errors=no ./gwcc -c -O0 -acc=emu,multicore *.c *.f90",
+         valgrind -q --error-exitcode=1 --undef-value-errors=no --keep-stacktraces=none --read-inline-info=no \\
+             ./gwcc -c -O0 -acc=emu,multicore *.c *.f90",
     );
     assert!(here.has("random.o") && here.has("other.o"));
 }
