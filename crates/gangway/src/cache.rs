@@ -80,7 +80,8 @@ fn folder_in(root: &Path, kind: &str, key: impl Hash, fill: impl FnOnce(&Path) -
     Ok(folder)
 }
 
-fn place(root: &Path, kind: &str, key: impl Hash) -> PathBuf {
+/// Where in `root` the folder for `key` is, or will be.
+pub fn place(root: &Path, kind: &str, key: impl Hash) -> PathBuf {
     root.join(format!("{kind}-{}", hash((LAYOUT_VERSION, key))))
 }
 

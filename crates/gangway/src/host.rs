@@ -86,6 +86,7 @@ impl<'a> Host<'a> {
             // Marked text is compiled from elsewhere, and must find the modules that the source would.
             includes.extend(source.path.parent().filter(|folder| *folder != Path::new("")).map(Path::to_path_buf));
             includes.extend([resources::fortran_modules()?, resources::fortran_sources()?]);
+            includes.push(resources::place_of_cuda_modules()?);
             // Flang looks there for `omp_lib.mod`, but not for `omp_lib.h`.
             includes.push(resources::openmp_header(&compiler)?);
         }
@@ -106,10 +107,16 @@ impl<'a> Host<'a> {
         Self { copy, ..self }
     }
 
-    /// The file that Flang would read for `use name`.
+    /// The file that Flang would read for `use name`. If that is one of Gangway's for CUDA, it is made now.
     pub fn find_module(&self, name: &str) -> Option<PathBuf> {
-        let folders = std::iter::once(Path::new(".")).chain(self.includes.iter().map(PathBuf::as_path));
-        folders.map(|folder| folder.join(format!("{name}.mod"))).find(|file| file.is_file())
+        let (file, folders) = (format!("{name}.mod"), self.includes.iter().map(PathBuf::as_path));
+        let found = [Path::new(".")].into_iter().chain(folders).map(|it| it.join(&file)).find(|it| it.is_file());
+        let is_ours = |found: &PathBuf| resources::place_of_cuda_modules().is_ok_and(|it| found.starts_with(it));
+        if !(found.as_ref().is_none_or(is_ours) && resources::is_cuda_module(name)) {
+            return found;
+        }
+        // Flang goes on to say that the module is missing.
+        resources::cuda_modules().inspect_err(|error| eprintln!("{error:#}")).ok().map(|folder| folder.join(file))
     }
 
     pub fn add_includes(&mut self, folders: impl Iterator<Item = PathBuf>) {

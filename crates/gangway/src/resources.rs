@@ -2,13 +2,16 @@
 
 use crate::tools::{self, Runner};
 use crate::{cache, cublas, libraries, pipeline};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use gangway_directives::Language;
 use gangway_gfortran::DESCRIPTORS_SOURCE;
 use gangway_link::Symbols;
+use std::ffi::OsStr;
 use std::fs;
+use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 // `FILES`, by their paths in the repository, and `FILES_HASH`.
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
@@ -68,38 +71,67 @@ pub fn runtime() -> Result<PathBuf> {
 /// The folder of compiled modules. Module files belong to one Flang, so they are compiled on the user's machine.
 pub fn fortran_modules() -> Result<PathBuf> {
     let flang = tools::host_compiler(Language::Fortran)?;
-    let sources = module_sources();
-    cache::folder("modules", (FILES_HASH, &sources, DESCRIPTORS_SOURCE, cache::identity(&flang)), |folder| {
-        let write = |(name, text): &(String, String)| fs::write(folder.join(name), text).map(|()| folder.join(name));
-        let files = sources.iter().map(write).collect::<Result<_, _>>()?;
-        let mut objects = compile_modules(&flang, files, folder)?;
-        objects.push(compile_c(&flang, ("descriptors.c", DESCRIPTORS_SOURCE), folder)?);
+    cache::folder("modules", (FILES_HASH, DESCRIPTORS_SOURCE, cache::identity(&flang)), |folder| {
+        let sources = MODULE_SOURCES.iter().filter(|(name, _)| !is_for_cuda(name));
+        let files = compile_modules(&flang, sources.collect(), &["-c", "-O2", "-fPIC"].map(OsStr::new), folder)?;
+        let objects = files.into_iter().map(|file| file.with_extension("o"));
+        let descriptors = compile_c(&flang, ("descriptors.c", DESCRIPTORS_SOURCE), folder)?;
         let archive = folder.join(format!("lib{MODULES_LIBRARY}.a"));
-        Runner::default().run(Command::new("ar").arg("rcs").arg(archive).args(objects))
+        Runner::default().run(Command::new("ar").arg("rcs").arg(archive).args(objects).arg(descriptors))
     })
 }
 
+const CUDA_MODULES: &str = "cuda-modules";
+
+fn cuda_modules_key() -> Result<impl Hash> {
+    static SOURCES: LazyLock<String> = LazyLock::new(|| cache::hash(&*MODULE_SOURCES));
+    Ok((fortran_modules()?, &*SOURCES))
+}
+
+/// Where [`cuda_modules`] puts them.
+pub fn place_of_cuda_modules() -> Result<PathBuf> {
+    Ok(cache::place(&cache::root()?, CUDA_MODULES, cuda_modules_key()?))
+}
+
+/// The folder of the modules of CUDA Fortran and of CUDA's libraries. They take seconds, and few programs use them.
+pub fn cuda_modules() -> Result<PathBuf> {
+    let (flang, others) = (tools::host_compiler(Language::Fortran)?, fortran_modules()?);
+    cache::folder(CUDA_MODULES, cuda_modules_key()?, |folder| {
+        let sources = MODULE_SOURCES.iter().filter(|(name, _)| is_for_cuda(name));
+        let flags = ["-fsyntax-only".as_ref(), "-I".as_ref(), others.as_os_str()];
+        compile_modules(&flang, sources.collect(), &flags, folder).map(drop)
+    })
+}
+
+pub fn is_cuda_module(name: &str) -> bool {
+    MODULE_SOURCES.iter().any(|(file, text)| is_for_cuda(file) && names_after("module ", text).any(|it| it == name))
+}
+
+/// The name that follows a keyword, in each line of Gangway's own Fortran that starts with that.
+fn names_after<'a>(keyword: &'a str, text: &'a str) -> impl Iterator<Item = &'a str> {
+    text.lines().filter_map(move |line| line.trim_start().strip_prefix(keyword)?.split([',', ' ']).next())
+}
+
 /// The file name and the text of each.
-fn module_sources() -> Vec<(String, String)> {
+static MODULE_SOURCES: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
     let own = FILES.iter().filter_map(|(path, text)| Some((path.strip_prefix("fortran/")?, text)));
     let own = own.filter(|(name, _)| name.to_lowercase().ends_with(".f90"));
     let written = libraries::modules().chain([("cublas", cublas::modules())]);
     own.map(|(name, text)| (name.into(), String::from_utf8_lossy(text).into()))
         .chain(written.map(|(name, text)| (format!("{name}.f90"), text)))
         .collect()
+});
+
+fn is_for_cuda(file: &str) -> bool {
+    ["cu", "gangway_cu", "nccl", "cooperative_groups", "openacc_curand"].iter().any(|start| file.starts_with(start))
 }
 
-/// Few programs use these modules, and their procedures take seconds to compile, so that waits for a link that needs them.
-fn is_for_cuda(source: &Path) -> bool {
-    let name = source.file_name().unwrap_or_default().to_string_lossy();
-    ["cu", "gangway_cu", "nccl"].iter().any(|start| name.starts_with(start))
-}
-
-/// The object of each of CUDA's modules whose procedures a program may call, and that of the device intrinsics.
+/// The object of each of CUDA's modules whose procedures a program may call, and that of the device intrinsics. Each is
+/// compiled when a link first needs it.
 pub fn cuda_objects(program: &Symbols) -> Result<Vec<PathBuf>> {
     let (flang, modules) = (tools::host_compiler(Language::Fortran)?, fortran_modules()?);
-    let mut sources: Vec<String> = module_sources().into_iter().map(|(name, _)| name).collect();
-    sources.retain(|name| is_for_cuda(Path::new(name)));
+    let mut sources: Vec<String> = MODULE_SOURCES.iter().map(|(name, _)| name.clone()).collect();
+    sources.retain(|name| is_for_cuda(name));
     sources.push(INTRINSICS.0.into());
     let (mut objects, mut wanted) = (Vec::new(), program.undefined.clone());
     let defines = |source: &str, symbol: &str| match source.split_once('.') {
@@ -112,12 +144,12 @@ pub fn cuda_objects(program: &Symbols) -> Result<Vec<PathBuf>> {
     };
     while let Some(index) = sources.iter().position(|source| wanted.iter().any(|symbol| defines(source, symbol))) {
         let source = sources.swap_remove(index);
-        let folder = cache::folder("cuda", (&modules, &source, INTRINSICS), |folder| {
+        let folder = cache::folder("cuda", (cuda_modules_key()?, &source, INTRINSICS), |folder| {
             if source == INTRINSICS.0 {
                 return compile_c(&flang, INTRINSICS, folder).map(drop);
             }
-            let mut command = Command::new(&flang);
-            command.args(["-c", "-O1", "-fPIC", "-w", "-I"]).arg(&modules).arg(modules.join(&source));
+            let (mut command, own) = (Command::new(&flang), cuda_modules()?);
+            command.args(["-c", "-O1", "-fPIC", "-w", "-I"]).arg(&modules).arg("-I").arg(&own).arg(own.join(&source));
             Runner::default().run(command.current_dir(folder))
         })?;
         let object = folder.join(source).with_extension("o");
@@ -154,33 +186,28 @@ pub fn declare_module<'a>(
     Ok(())
 }
 
-/// Compiles in rounds, so that a module may use others whatever their order. Gives the objects.
-fn compile_modules(flang: &Path, mut waiting: Vec<PathBuf>, folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut objects = Vec::new();
+/// Writes each source into `folder`, and compiles it after those whose modules it uses. Gives the files.
+fn compile_modules(
+    flang: &Path,
+    mut waiting: Vec<&(String, String)>,
+    flags: &[&OsStr],
+    folder: &Path,
+) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
     while !waiting.is_empty() {
-        let (round, mut messages) = (std::mem::take(&mut waiting), Vec::new());
-        for source in &round {
-            let object = folder.join(source.file_name().unwrap_or_default()).with_extension("o");
-            let mut command = Command::new(flang);
-            command.arg(if is_for_cuda(source) { "-fsyntax-only" } else { "-c" });
-            command.args(["-O2", "-fPIC", "-w", "-I.", "-I"]).arg(fortran_sources()?);
-            command.arg("-o").arg(&object).arg(source).current_dir(folder);
-            let output = Runner::default().attempt(&mut command)?;
-            if output.status.success() {
-                objects.extend((!is_for_cuda(source)).then_some(object));
-            } else {
-                waiting.push(source.clone());
-                messages.extend(output.stderr);
-            }
-        }
-        if waiting.len() == round.len() {
-            bail!(
-                "{} cannot compile {}:\n{}",
-                flang.display(),
-                waiting[0].display(),
-                String::from_utf8_lossy(&messages)
-            );
-        }
+        let is_ready = |(own, text): &&(String, String)| {
+            let others = waiting.iter().filter(|(name, _)| name != own);
+            let missing = Vec::from_iter(others.flat_map(|(_, text)| names_after("module ", text)));
+            !names_after("use ", text).any(|used| missing.contains(&used))
+        };
+        let (name, text) = waiting.remove(waiting.iter().position(is_ready).unwrap_or(0));
+        let file = files.push_mut(folder.join(name));
+        fs::write(&file, text)?;
+        let mut command = Command::new(flang);
+        command.args(flags).args(["-w", "-I.", "-I"]).arg(fortran_sources()?).arg(file).current_dir(folder);
+        let output = Runner::default().attempt(&mut command)?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "{} cannot compile {name}:\n{messages}", flang.display());
     }
-    Ok(objects)
+    Ok(files)
 }

@@ -18,6 +18,7 @@ fn parallel_compiles_share_an_empty_cache() {
     let script =
         "seq 4 | XDG_CACHE_HOME=$PWD/cache xargs -P4 -I{} gwfortran -acc=host sum.f90 -o sum{} && ./sum1 && ./sum4";
     assert_eq!(here.run(script), "5050\n5050\n");
+    assert_eq!(here.run("find cache -name openacc.mod -printf %f -o -name cudafor.mod -printf %f"), "openacc.mod");
 }
 
 #[test]
