@@ -2,8 +2,9 @@
 
 use gangway_directives::{Diagnostic, InternalError, Span};
 use gangway_llvm::{Function, Module};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 pub struct Passes<'a> {
@@ -13,11 +14,13 @@ pub struct Passes<'a> {
     /// `time`, `verify`, and the names of the passes to print the code after.
     requests: Vec<String>,
     times: RefCell<Vec<(&'static str, Duration)>>,
+    /// The [`fingerprint`] of the function that was last verified.
+    verified: Cell<u64>,
 }
 
 impl<'a> Passes<'a> {
     pub fn new(module: &'a Module, announce: fn(&str)) -> Self {
-        Self { module, announce, requests: requests(), times: RefCell::default() }
+        Self { module, announce, requests: requests(), times: RefCell::default(), verified: Cell::default() }
     }
 
     fn asks_for(&self, word: &str) -> bool {
@@ -49,7 +52,8 @@ impl<'a> Passes<'a> {
 
     /// What the verifier says of a function, if it is asked for.
     pub fn fault_in(&self, function: Function) -> Option<String> {
-        let is_invalid = self.asks_for("verify") && !function.is_valid();
+        let has_changed = || self.verified.replace(fingerprint(function)) != self.verified.get();
+        let is_invalid = self.asks_for("verify") && has_changed() && !function.is_valid();
         is_invalid.then(|| format!("invalid code: {}", self.module.verify().err().unwrap_or_default()))
     }
 
@@ -75,6 +79,19 @@ impl<'a> Passes<'a> {
             eprintln!("{:9.3} s  {name}", time.as_secs_f64());
         }
     }
+}
+
+/// Most passes leave most functions alone, and this shows that far sooner than the verifier would finish.
+fn fingerprint(function: Function) -> u64 {
+    let mut parts = Vec::new();
+    for each in function.instructions() {
+        parts.push(each);
+        parts.extend(each.operands());
+        parts.extend(each.is_phi().then(|| each.incoming()).into_iter().flatten().map(|(_, from)| from.value()));
+    }
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
 }
 
 /// An error at the line of the first function that is invalid, which for a kernel is its construct's.

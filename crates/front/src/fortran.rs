@@ -50,9 +50,6 @@ use crate::lower::Builder;
 use crate::table::Name;
 use crate::{Marked, Options};
 
-/// The source of the module that marked text uses.
-pub const MARKERS_MODULE: &str = include_str!("../../../fortran/gangway_markers.f90");
-
 /// Replaces the directives of one file by markers. `None` means that there are none: compile the user's own file.
 ///
 /// `preprocessed` is what [`as_source`] makes of the output of
@@ -72,7 +69,7 @@ pub const MARKERS_MODULE: &str = include_str!("../../../fortran/gangway_markers.
 /// flang -x f95 -nocpp (-ffree-form | -ffixed-form -ffixed-line-length=none) [-fopenmp] -I DIR MARKED
 /// ```
 ///
-/// `DIR` holds [`MARKERS_MODULE`], compiled with `-w`.
+/// `DIR` holds `fortran/gangway_markers.f90`, compiled with `-w`.
 ///
 /// `read_module` gives the bytes of `NAME.mod` from the module search path, or `None` where there is no such file.
 pub fn mark(

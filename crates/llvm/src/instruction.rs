@@ -11,7 +11,6 @@ use std::ffi::c_void;
 pub mod fast_math {
     pub const REASSOCIATE: u32 = 1;
     pub const NO_NANS: u32 = 1 << 1;
-    pub const NO_INFINITIES: u32 = 1 << 2;
     pub const NO_SIGNED_ZEROS: u32 = 1 << 3;
     pub const RECIPROCAL: u32 = 1 << 4;
     pub const CONTRACT: u32 = 1 << 5;
@@ -258,7 +257,7 @@ impl Value {
 
     /// Whether this is a direct call of a function whose name starts so.
     pub fn calls(self, prefix: &str) -> bool {
-        self.callee().is_some_and(|callee| callee.name().starts_with(prefix))
+        self.callee().is_some_and(|callee| callee.value().name_starts_with(prefix))
     }
 
     pub fn called_type(self) -> Type {

@@ -83,6 +83,13 @@ impl Value {
         counted_text(start, length)
     }
 
+    pub(crate) fn name_starts_with(self, prefix: &str) -> bool {
+        let mut length = 0;
+        let start = ffi!(LLVMGetValueName2(self.0, &mut length));
+        // SAFETY: the name has that many bytes, and nothing changes it meanwhile.
+        unsafe { std::slice::from_raw_parts(start.cast(), length) }.starts_with(prefix.as_bytes())
+    }
+
     pub fn set_name(self, name: &str) {
         ffi!(LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()));
     }

@@ -14,14 +14,18 @@ pub fn share(module: &Module, function: Function, accesses: &HashMap<Value, Opti
     let in_order = cfg.order.iter().flat_map(|block| block.instructions()).filter(|each| accesses.contains_key(each));
     let described = in_order.filter_map(|access| Some((access, polynomials.address(access.accessed()?.0))));
     let mut leaders: HashMap<(Value, Poly), Vec<(Value, i64)>> = HashMap::new();
-    for (access, (base, offset)) in described.filter(|(_, (_, offset))| !offset.is_unknown()).collect::<Vec<_>>() {
-        let (at, constant, operand) =
-            (Builder::before(access), offset.coefficient_of(&[]), usize::from(access.is_store()));
-        let (address, residue) = (access.operand(operand), accesses[&access].map(i64::from));
+    let follow = |(access, (base, offset)): (Value, (Value, Poly))| {
+        let (address, constant) = (access.operand(access.is_store().into()), offset.coefficient_of(&[]));
         let known = leaders.entry((base, offset - constant)).or_default();
         let leader = known.iter().copied().find(|&(leader, _)| cfg.is_available(leader, access));
         let (leader, start) = leader.unwrap_or_else(|| *known.push_mut((address, constant)));
-        access.set_operand(operand, at.offset_by(leader, constant - start));
-        residue.inspect(|residue| _ = access.aligned(1 << (residue | i64::from(WIDEST_ACCESS)).trailing_zeros()));
+        (access, leader, constant - start)
+    };
+    // All are chosen first, since after each new instruction LLVM would number its whole block again.
+    for (access, leader, distance) in Vec::from_iter(described.filter(|(_, (_, it))| !it.is_unknown()).map(follow)) {
+        access.set_operand(access.is_store().into(), Builder::before(access).offset_by(leader, distance));
+        if let Some(residue) = accesses[&access] {
+            access.aligned(1 << (i64::from(residue) | i64::from(WIDEST_ACCESS)).trailing_zeros());
+        }
     }
 }

@@ -326,10 +326,9 @@ impl<'a> LoopAnalysis<'a> {
         let inner = Symbolic::new(region).nest.loops.into_iter().skip(1).map(|each| each.trips?.as_constant());
         let inputs = self.body.map_or(&[][..], |body| &body.inputs);
         let moving = dependents(&region.scope, shape.header.phis());
-        let elements = |touch: &Touch, outer: &Found| match Slopes::along(self.unit.module, inputs, outer.shape)
-            .roughly()
-            .of(touch.address)
-        {
+        let along = |outer: &&Found| Slopes::along(self.unit.module, inputs, outer.shape).roughly();
+        let mut around = Vec::from_iter(self.around.iter().map(along));
+        let elements = |touch: &Touch, outer: &mut Slopes| match outer.of(touch.address) {
             Slope::Constant(bytes) => bytes.unsigned_abs().checked_div(touch.bytes),
             _ => None,
         };
@@ -354,7 +353,7 @@ impl<'a> LoopAnalysis<'a> {
                     > 1,
             reduces_across_rows: reduces && self.around.first().is_some_and(reads_across_rows),
             is_alone: self.is_alone(shape),
-            outer_steps: leading.map(|touch| self.around.iter().map(|it| elements(touch, it)).collect()).collect(),
+            outer_steps: leading.map(|touch| around.iter_mut().map(|it| elements(touch, it)).collect()).collect(),
         };
         match parallelism::loss(&described) {
             None => Ok(()),
