@@ -7,6 +7,9 @@ use std::ffi::c_void;
 /// Gives the integer or pointer of so many bytes that a kernel would load from an address.
 pub type Load = unsafe extern "C" fn(state: *mut c_void, address: usize, bytes: u64) -> i64;
 
+/// Touches the device's memory only through `load`.
+pub type Evaluate = unsafe extern "C" fn(parameters: *const Header, values: *mut i64, load: Load, state: *mut c_void);
+
 #[repr(C)]
 #[derive(Debug)]
 pub struct Described {
@@ -14,11 +17,14 @@ pub struct Described {
     /// In the format of profiles.
     pub description: *const u8,
     pub description_bytes: u64,
-    /// Writes the values that the description says are given. It touches memory only through `load`.
-    pub evaluate: unsafe extern "C" fn(parameters: *const Header, values: *mut i64, load: Load, state: *mut c_void),
+    /// Writes the values that the description says are given.
+    pub evaluate: Evaluate,
     pub value_count: u64,
     /// So many of the first values are the addresses of arrays.
     pub array_count: u64,
+    /// Writes the lengths of the loops that depend on the data, in the iteration that a random first value picks.
+    pub sample: Option<Evaluate>,
+    pub length_count: u64,
     /// Null unless its launches on CPU cores may be run in parts.
     pub subscripts: *const Subscripts,
 }

@@ -4,6 +4,9 @@
 
 use crate::codec::{Decoder, Encoder, Stored, stored};
 
+/// In so many iterations of the loops around it, a loop whose length depends on the data is looked at.
+pub const SAMPLES: usize = 32;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Description {
     pub symbols: Vec<Symbol>,
@@ -24,7 +27,7 @@ pub struct Description {
 pub struct Symbol {
     /// The loop whose iterations it counts from 0.
     pub counts: Option<usize>,
-    /// Its place in [`crate::record::Workload::values`].
+    /// Its place in [`crate::record::Workload::values`]. A counter's has the sum of [`SAMPLES`] lengths of its loop.
     pub given: Option<usize>,
     /// The loops in whose iterations it may differ.
     pub varies_with: Vec<usize>,

@@ -6,7 +6,10 @@ use crate::record::{Kind, Subject, Workload};
 use crate::summary::{Statistics, Summary};
 use crate::table::{Cell, Table};
 use crate::units;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+
+/// A launch that takes so many times as long as most with the same work was held up, as by another process.
+const HELD_UP: u64 = 2;
 
 /// The sums over a kernel's launches that have both a time and a workload.
 pub struct Standing<'a> {
@@ -34,6 +37,17 @@ impl<'a> Standing<'a> {
         let launches = kernel.events.iter().filter_map(|&(run, event)| {
             let run = &summary.profile.runs[run];
             Some((run, run.workload(event)?, kernel.cost_of(run, event)?))
+        });
+        let mut alike: HashMap<*const Workload, Vec<u64>> = HashMap::new();
+        for (_, (workload, _), time) in
+            launches.clone().filter(|(_, (_, it), _)| it.precision == [Precision::Counted; 2])
+        {
+            alike.entry(workload).or_default().push(time);
+        }
+        alike.values_mut().for_each(|times| times.sort_unstable());
+        let launches = launches.map(|(run, work, time)| {
+            let median = alike.get(&std::ptr::from_ref(work.0)).map(|times| times[times.len() / 2]);
+            (run, work, median.filter(|&median| time / HELD_UP > median).unwrap_or(time))
         });
         let (run, (workload, longest), _) = launches.clone().max_by_key(|&(_, _, time)| time)?;
         let (mut count, mut time, mut floor, mut bytes) = (0.0, 0.0, 0.0, 0.0);

@@ -8,6 +8,7 @@
 mod callbacks;
 mod file;
 mod forecast;
+mod lengths;
 mod nvtx;
 mod ranges;
 mod recorder;

@@ -49,7 +49,7 @@ impl<'a> Describer<'a> {
     }
 
     /// Those of a [`gangway_abi::described::Described`] after its kernel. A CPU's form has no schedule here.
-    pub fn fields(&self, source: &Instance, schedule: Option<&Schedule>) -> [Value; 5] {
+    pub fn fields(&self, source: &Instance, schedule: Option<&Schedule>) -> [Value; 7] {
         let mut sources = self.sources.borrow_mut();
         let (common, values) = sources.entry(source.function.value()).or_insert_with(|| {
             let values = Values::new(self.module, self.layout, source);
@@ -59,17 +59,22 @@ impl<'a> Describer<'a> {
         schedule.inspect(|schedule| add_schedule(&mut description, &source.plan, schedule));
         let bytes = description.encode();
         let encoded = self.module.add_constant("gw.description", Value::bytes(&bytes));
-        let [length, count, arrays] =
-            [bytes.len(), values.places.len(), values.array_count].map(|it| Value::i64(it as i64));
-        [encoded, length, values.function.value(), count, arrays]
+        let [length, count, arrays, sampled] =
+            [bytes.len(), values.places.len(), values.array_count, values.sampled.len()]
+                .map(|it| Value::i64(it as i64));
+        [encoded, length, values.function.value(), count, arrays, values.sampler, sampled]
     }
 }
 
 fn describe(source: &Instance, values: &Values) -> Description {
     let code = &source.plan.code;
+    let place = |symbol: ir::Symbol| {
+        let sampled = values.sampled.iter().position(|&each| each == symbol);
+        sampled.map(|index| values.places.len() + index).or(values.places.get(&symbol).copied())
+    };
     let symbol = |(index, origin): (usize, &Origin)| Symbol {
         counts: if let &Origin::Counter(id) = origin { Some(number(Some(id))) } else { None },
-        given: values.places.get(&ir::Symbol(index as u32)).copied(),
+        given: place(ir::Symbol(index as u32)),
         varies_with: match origin {
             Origin::Computed(loops) => loops.iter().map(|&id| number(Some(id))).collect(),
             _ => Vec::new(),

@@ -150,6 +150,8 @@ fn kernels_get_their_work_a_predicted_time_and_the_line_that_slows_them() {
     assert_has_line(&printed, &["`floors_18_gpu", "would take", "stride through", "at line 22, 4.10 kB apart"]);
     // The sizes are read from a structure, and half of each column is used.
     assert_has_line(&printed, &[" 2.10 MB ", " 262 kFLOP ", "floors_12_gpu"]);
+    // A loop's limit is an element that only the device has.
+    assert_has_line(&printed, &[" ~129 kB ", " ~15.4 kFLOP ", "floors_30_gpu"]);
     assert!(here.refusal("GW_EMU_GPU=z80 GW_PROFILE=other ./a.out").contains("must be one of v100"));
 }
 

@@ -1,7 +1,7 @@
 //! A description with one launch's values put in: the trips of its loops, and the strides of its accesses.
 
 use super::lattice::{Axis, Lattice};
-use crate::description::{Access, Description, Term};
+use crate::description::{Access, Description, SAMPLES, Term};
 use crate::record::{Extent, Workload};
 
 /// For a loop of whose length nothing is known.
@@ -21,7 +21,7 @@ pub struct Nest<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
     Known,
-    /// From the size of an array that it walks.
+    /// From samples, or from the size of an array that it walks.
     Inferred,
     Guessed,
 }
@@ -63,7 +63,7 @@ impl<'a> Nest<'a> {
             (nest.trips[id], nest.certainty[id]) = match each.trips.as_ref().filter(is_known) {
                 Some(terms) => (nest.evaluate(terms, |outer| nest.middle(outer)).max(0.0), Certainty::Known),
                 None => {
-                    nest.inferred_trips(id).map_or((GUESSED_TRIPS, Certainty::Guessed), |it| (it, Certainty::Inferred))
+                    nest.likely_trips(id).map_or((GUESSED_TRIPS, Certainty::Guessed), |it| (it, Certainty::Inferred))
                 }
             };
         }
@@ -112,6 +112,16 @@ impl<'a> Nest<'a> {
             self.description.symbols[symbol].counts.map_or_else(|| self.given(symbol).unwrap_or(0.0), &counter)
         };
         terms.iter().map(|term| term.coefficient as f64 * term.symbols.iter().map(value).product::<f64>()).sum()
+    }
+
+    /// Samples miss the few longest rows of a graph, which the size of their array does not.
+    fn likely_trips(&self, id: usize) -> Option<f64> {
+        let counter = self.description.symbols.iter().position(|symbol| symbol.counts == Some(id));
+        let sampled = counter.and_then(|counter| self.given(counter)).map(|sum| sum / SAMPLES as f64);
+        let is_limit = |term: &&Term| term.symbols.iter().any(|&symbol| !self.is_known(symbol));
+        let is_row = self.description.loops[id].trips.iter().flatten().filter(is_limit).count() > 1;
+        let agrees = |inferred: &f64| sampled.is_none_or(|it| is_row && (0.5..2.0).contains(&(it / inferred)));
+        self.inferred_trips(id).filter(agrees).or(sampled)
     }
 
     /// The rows of a sparse matrix, or lists of neighbours, lie end to end and fill their array.

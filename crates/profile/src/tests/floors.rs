@@ -83,6 +83,14 @@ fn advice_is_ranked_by_the_time_above_the_floor_and_names_the_access() {
 }
 
 #[test]
+fn one_launch_that_was_held_up_draws_no_advice() {
+    let mut script = launches(&[(2, 350_000)]);
+    let size = Size::Launch { gangs: 1, threads_per_gang: 128, bytes: 0, workload: Some(0) };
+    script.run((0, Kind::Kernel), 351_000, size).run((0, Kind::Kernel), 20 * MILLISECOND, size);
+    assert!(script.advice().is_empty(), "{:?}", script.advice());
+}
+
+#[test]
 fn a_damaged_description_or_workload_still_gives_a_report() {
     let file = launches(&[(1, MILLISECOND)]).file();
     for (place, byte) in (record::header().len()..file.len()).flat_map(|place| [0, 3, 0xff].map(|byte| (place, byte))) {

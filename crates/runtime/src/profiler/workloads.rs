@@ -1,14 +1,16 @@
 //! What each launch is given, so that `gangway profile` can put it into the kernel's description.
 
+use super::lengths;
 use crate::context::Context;
 use crate::data::Environment;
 use crate::device::{Kind, Request, host_bytes};
 use crate::error::{Result, bail, c_text};
-use crate::settings;
 use crate::shape::{self, Limits, Shape};
 use crate::sync::lock;
+use crate::{registry, settings};
 use gangway_abi::described::Described;
 use gangway_abi::kernel::{Kernel, flag};
+use gangway_abi::option;
 use gangway_abi::ptx::USAGE_COMMENT;
 use gangway_profile::GPU_VARIABLE;
 use gangway_profile::chip::{self, Chip};
@@ -65,7 +67,15 @@ pub fn workload(context: &Context, request: &Request, shape: Shape, bytes: Optio
             let (range, _) = environment.as_ref()?.data_around((*address)? as usize)?;
             Some(Extent { start: range.start as u64, bytes: range.len() as u64 })
         };
-        workload.extents = workload.values[..kernel.array_count as usize].iter().map(extent).collect();
+        let arrays = &workload.values[..kernel.array_count as usize];
+        workload.extents = arrays.iter().map(extent).collect();
+        // The checker would take the reads for the program's.
+        if let Some(environment) =
+            environment.as_deref().filter(|_| !device.is_cpu() && !registry::has_option(option::SANITIZE))
+        {
+            let sums = lengths::sums(kernel, request, arrays, (&*context.device, environment));
+            workload.values.extend(sums);
+        }
     }
     // SAFETY: the description is a constant of the program.
     let description = kernel.map(|it| unsafe { host_bytes(it.description as usize, it.description_bytes as usize) });
