@@ -9,7 +9,7 @@ const WIDE_BLOCK: u64 = 256;
 /// Fewer lanes on a row than this waste most of each memory sector.
 const FEWEST_LANES: u64 = 4;
 /// Lanes that take several steps along a row of unknown length waste less in the last one.
-const RAGGED_STEPS: u64 = 4;
+const RAGGED_STEPS: u64 = 3;
 /// An inner loop this long keeps a whole block busy.
 const LONG_LOOP: u64 = 1024;
 const VERY_LONG_LOOP: u64 = 4096;
