@@ -93,7 +93,7 @@ fn openmp_loops_take_levels() {
         let loops = pragmas.iter().zip('i'..).map(|(pragma, v)| format!("@omp {pragma}|for ({v}=0; {v}<n; {v}++)|"));
         schedule(&(loops.collect::<String>() + ";"))
     };
-    assert_eq!(nest(&["target teams distribute parallel for", "parallel for"]), ["gv", "s"]);
+    assert_eq!(nest(&["target teams distribute parallel for", "parallel for"]), ["gv", ""]);
     assert_eq!(nest(&["target teams distribute", "parallel for", "simd"]), ["g", "w", "v"]);
     assert_eq!(nest(&["target parallel for simd", "simd"]), ["v", "s"]);
     assert_eq!(nest(&["target teams loop", "loop", "loop bind(thread)"]), ["", "", "s"]);
