@@ -37,7 +37,7 @@ impl Binder<'_> {
     /// The section that the construct touches behind a pointer of unknown extent. OpenMP maps nothing for one, unless
     /// clauses pass through it, or the program asks for unified memory, which a driver may lack.
     pub(super) fn infer_bounds(&self, body: &Body, variable: &Variable, call: Value) -> Option<Inferred> {
-        let leads_to_mapped = self.is_passed_through(&variable.name);
+        let leads_to_mapped = self.is_passed_through(&variable.name, variable.ty);
         (self.dialect() != Dialect::OpenMp || leads_to_mapped || self.unit.options & option::UNIFIED != 0)
             .then_some(())?;
         self.with_ranges(body, |ranges| bounds::infer(ranges, call, variable, leads_to_mapped))

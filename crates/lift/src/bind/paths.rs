@@ -30,18 +30,23 @@ fn mentions(item: &str, name: &str) -> Vec<bool> {
 
 impl Binder<'_> {
     /// Whether clauses name data behind what a pointer points to, and not that itself.
-    pub(super) fn is_passed_through(&self, pointer: &str) -> bool {
+    pub(super) fn is_passed_through(&self, pointer: &str, ty: Ty) -> bool {
+        if self.unit.is_fortran()
+            || !matches!(ty.shape(), Shape::Pointer(target) if !matches!(target.shape(), Shape::Number(..)))
+        {
+            return false;
+        }
         let name = pointer.rsplit(['.', '>']).next().unwrap_or(pointer);
         let only_pass = |constructs: &[Construct]| {
             let items = constructs.iter().flat_map(|it| &it.items);
-            let items = items.filter(|item| !matches!(item.role, Role::Data(Action::UseDevice, _)));
+            let items =
+                items.filter(|item| item.text.contains(name) && !matches!(item.role, Role::Data(Action::UseDevice, _)));
             let all: Vec<bool> = items.flat_map(|item| mentions(&item.text, name)).collect();
             !all.is_empty() && !all.contains(&false)
         };
         // Elsewhere in the file, the name may be another variable's.
         let constructs = &self.unit.table.constructs;
-        !self.unit.is_fortran()
-            && !name.is_empty()
+        !name.is_empty()
             && self.default.is_none_or(|default| matches!(default, DefaultData::Map(_)))
             && (only_pass(std::slice::from_ref(&constructs[self.directive.construct])) || only_pass(constructs))
     }
@@ -50,7 +55,8 @@ impl Binder<'_> {
     fn passed_through<'p>(&self, pointer: &'p Pointer) -> Option<(&'p Variable, Ty)> {
         let variable = pointer.variable.as_ref().filter(|it| !self.has_clause(it.address))?;
         let (Shape::Pointer(ty), Origin::Held(_)) = (variable.ty.shape(), pointer.origin) else { return None };
-        (!self.sizes.contains_key(&pointer.host) && self.is_passed_through(&variable.name)).then_some((variable, ty))
+        (!self.sizes.contains_key(&pointer.host) && self.is_passed_through(&variable.name, variable.ty))
+            .then_some((variable, ty))
     }
 
     /// Such a pointer as the one structure that it points to.
@@ -131,7 +137,9 @@ impl Binder<'_> {
         for (offset, loads) in members {
             let Some((path, ty)) = variable.ty.handle_at(offset, ".") else { continue };
             let name = format!("{}{path}", variable.name);
-            if matches!(ty.shape(), Shape::Pointer(target) if target.holds_pointer()) && self.is_passed_through(&name) {
+            if matches!(ty.shape(), Shape::Pointer(target) if target.holds_pointer())
+                && self.is_passed_through(&name, ty)
+            {
                 let at = self.before_entry();
                 let field = at.select(at.is_nonzero(pointer.host), at.offset_by(pointer.host, offset), Value::null());
                 let (field, host) = (at.freeze(field), self.load(Type::ptr(), or_zeros(module, &at, field)));
