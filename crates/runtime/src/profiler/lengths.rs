@@ -16,8 +16,10 @@ use std::sync::Mutex;
 const LONGEST_LOOP: i64 = 1 << 28;
 const MOST_REMEMBERED: usize = 4096;
 
-/// By the addresses of a kernel and of its arrays.
-static HISTORIES: Mutex<BTreeMap<(usize, Vec<Option<i64>>), History>> = Mutex::new(BTreeMap::new());
+/// The addresses of a kernel and of its arrays.
+type Key = (usize, Vec<Option<i64>>);
+
+static HISTORIES: Mutex<BTreeMap<Key, History>> = Mutex::new(BTreeMap::new());
 
 #[derive(Default)]
 struct History {
