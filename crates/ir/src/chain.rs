@@ -7,7 +7,7 @@ pub use gangway_abi::chain::AXES;
 use gangway_directives::ReductionOp;
 use serde::{Deserialize, Serialize};
 use std::array::from_fn;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The axis that is spread over a warp's lanes, the one that each lane holds a few cells of, and the one that is walked.
 pub const ACROSS: usize = 0;
@@ -75,8 +75,8 @@ pub struct Fold {
 /// What the host is likely to do. Kernels are numbered throughout a file, or a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// The same number among `scalars` stands for the same value throughout a trace.
-    Launch { kernel: usize, arguments: Vec<Argument>, scalars: Vec<usize> },
+    /// `scalars` are by input. The same number stands for the same value throughout a trace.
+    Launch { kernel: usize, arguments: Vec<Argument>, scalars: BTreeMap<usize, usize> },
     /// Held launches are likely to go out here.
     Break { line: u32, cause: Cause },
 }
@@ -140,6 +140,8 @@ pub struct Stage {
     /// Each of those reads is made in every iteration, at an address that no data decides.
     pub are_others_regular: bool,
     pub reduces: bool,
+    /// For a patch or a wrap: its place among those of its kernel that do the same to other parts of an array, and their number.
+    pub among_like: [usize; 2],
     /// Those of an iteration, but for its views' accesses.
     pub instructions: u32,
     pub harmless: Harmless,
@@ -211,6 +213,8 @@ pub struct View {
     pub strides: [Poly; 2],
     /// Tells the parts of one array apart, such as `f(:, :, 1)` and `f(:, :, 2)`, in a way that other kernels share.
     pub part: Vec<i64>,
+    /// The inputs that its address depends on. One may choose a part, as `new` does in `u(:, :, new)`.
+    pub selectors: Vec<usize>,
     /// In the order in which they run, each with its place in its cell.
     pub accesses: Vec<(AccessId, Cell, u32)>,
     /// Those cells, less the iterations at each end of the nest that never use them.

@@ -6,7 +6,7 @@ use gangway_inspect::Unit;
 use gangway_inspect::accesses::members;
 use gangway_inspect::code::model::{self, Input, Kernel, input_index};
 use gangway_ir::chain::{Fold, Stage};
-use gangway_ir::nest::{AccessId, Base, LoopId};
+use gangway_ir::nest::{AccessId, LoopId};
 use gangway_ir::{self as ir, Reference};
 use gangway_lift::describe;
 use gangway_lift::describe::edges::Edges;
@@ -27,8 +27,8 @@ struct Examined<'a> {
 }
 
 impl Facts for Examined<'_> {
-    fn input_of(&self, array: Base) -> Option<usize> {
-        input_index(self.instance.table.symbol(self.instance.plan.code.arrays[array.0 as usize].symbol))
+    fn input_of(&self, symbol: ir::Symbol) -> Option<usize> {
+        input_index(self.instance.table.symbol(symbol))
     }
 
     fn always_makes_one(&self, accesses: &[Reference]) -> bool {
@@ -93,6 +93,7 @@ pub fn of_all(unit: &Unit, forms: Vec<Form>, around: &Surroundings) -> Vec<(usiz
     if !is_whole || all.iter().any(|it| it.0 > 0) && all.iter().any(|it| it.1.reduces) {
         all.drain(..).for_each(|(.., body)| body.erase());
     }
+    patch::order_like(all.iter_mut().map(|(_, stage, _)| stage));
     all
 }
 

@@ -1,8 +1,10 @@
 //! Laying a run of stages and their arrays over one grid, so that each iteration writes its own cell.
 
 use super::stage::are_near;
-use gangway_ir::chain::{AXES, Argument, Cell, Field, Kind, Link, Reach, Rim, Stage, View, distance, minus, plus};
-use std::collections::BTreeSet;
+use gangway_ir::chain::{
+    ALONG, AXES, Argument, Cell, Field, Kind, Link, Reach, Rim, Stage, View, distance, minus, plus,
+};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A launch of a stage.
 #[derive(Clone, Copy)]
@@ -10,11 +12,23 @@ pub struct Member<'a> {
     pub kernel: usize,
     pub stage: &'a Stage,
     pub arguments: &'a [Argument],
+    pub scalars: &'a BTreeMap<usize, usize>,
+    /// The inputs that choose among the parts of an array, each after its kernel and that array.
+    pub levels: &'a BTreeSet<[usize; 3]>,
+    /// A patch may be taken for a component's from its place among its like.
+    pub may_guess: bool,
 }
 
 impl Member<'_> {
     pub fn array(&self, input: usize) -> Option<usize> {
         self.arguments.iter().find(|each| each.input == input).map(|each| each.array)
+    }
+
+    /// The values that choose a view's part of its array.
+    fn level(&self, view: &View) -> Vec<usize> {
+        let chooses =
+            |&&input: &&usize| self.array(view.input).is_some_and(|it| self.levels.contains(&[self.kernel, it, input]));
+        view.selectors.iter().filter(chooses).map(|input| self.scalars[input]).collect()
     }
 }
 
@@ -107,6 +121,11 @@ fn may_be_twins(a: &View, b: &View) -> bool {
     precedes(a, b) || precedes(b, a)
 }
 
+/// Those of a view's part, without what tells it from the others of its kernel.
+fn terms(view: &View) -> &[i64] {
+    view.part.split_last().map_or(&[], |(_, terms)| terms)
+}
+
 /// Whether two views are the same part but for lower bounds, which subscripts subtract and array syntax does not.
 fn differ_in_bounds(a: &View, b: &View) -> bool {
     let [a, b] = [a, b].map(|view| view.part.iter().filter(|&&coefficient| coefficient >= 0));
@@ -116,19 +135,20 @@ fn differ_in_bounds(a: &View, b: &View) -> bool {
 /// Gives the views of one array one field.
 fn identify(members: &[Member], rank: usize) -> Option<Grid> {
     let (mut grid, mut firsts) = (Grid { links: Vec::new(), fields: Vec::new(), arrays: Vec::new(), rank }, Vec::new());
+    let mut levels = Vec::new();
     for member in members {
         let (views, mut fields, known) = (&member.stage.views, Vec::new(), firsts.len());
         for view in views.iter().filter(|_| !member.stage.is_thin()) {
-            let array = member.array(view.input)?;
+            let (array, level) = (member.array(view.input)?, member.level(view));
             let find = |is_same_part: &dyn Fn(&View, usize) -> bool| {
                 (0..firsts.len()).find(|&field| {
                     let first: &View = firsts[field];
-                    (grid.arrays[field], first.bytes) == (array, view.bytes)
+                    (grid.arrays[field], &levels[field], first.bytes) == (array, &level, view.bytes)
                         && are_near(first.accesses[0].1, view.accesses[0].1)
                         && is_same_part(first, field)
                 })
             };
-            let field = find(&|first, _| first.part == view.part)
+            let field = find(&|first, _| first.part == view.part || !level.is_empty() && terms(first) == terms(view))
                 .or_else(|| find(&|first, field| !fields.contains(&field) && differ_in_bounds(first, view)))
                 .unwrap_or(firsts.len());
             if field == firsts.len() {
@@ -136,6 +156,7 @@ fn identify(members: &[Member], rank: usize) -> Option<Grid> {
                 grid.fields.push(Field { name, bytes, corner, is_loaded: false, is_written: false, is_work: false });
                 grid.arrays.push(array);
                 firsts.push(view);
+                levels.push(level);
             }
             grid.fields[field].is_written |= view.write.is_some();
             grid.fields[field].is_loaded |= field >= known && !view.reads.is_empty();
@@ -153,13 +174,17 @@ fn identify(members: &[Member], rank: usize) -> Option<Grid> {
                 || all().all(|(b, array)| array != own || a.bytes == b.bytes && (rank > 1 || std::ptr::eq(a, b)))
         })
         .then_some(())?;
-    // A patch's array must be one field of the other links.
+    // A patch's array must be one field of the other links, or have one for each of its components.
     for (index, member) in members.iter().enumerate().filter(|(_, member)| member.stage.is_thin()) {
         for view in &member.stage.views {
+            let own = (member.array(view.input)?, &member.level(view));
             let mut fields =
-                (0..grid.fields.len()).filter(|&field| Some(grid.arrays[field]) == member.array(view.input));
+                Vec::from_iter((0..firsts.len()).filter(|&field| (grid.arrays[field], &levels[field]) == own));
+            fields.sort_by_key(|&field| (terms(firsts[field]).iter().sum::<i64>(), firsts[field].accesses[0].1[ALONG]));
+            let [place, count] = member.stage.among_like;
+            (fields.len() == 1 || member.may_guess && count.is_multiple_of(fields.len())).then_some(())?;
             let field =
-                fields.next().filter(|&field| fields.next().is_none() && grid.fields[field].bytes == view.bytes)?;
+                *fields.get(place * fields.len() / count).filter(|&&field| grid.fields[field].bytes == view.bytes)?;
             grid.fields[field].is_loaded |= !grid.links[..index].iter().any(|link| link.fields.contains(&field));
             grid.fields[field].is_written |= view.write.is_some();
             grid.links[index].fields.push(field);

@@ -7,6 +7,7 @@ mod cost;
 mod grid;
 pub mod patch;
 mod pipeline;
+mod roles;
 pub mod stage;
 mod words;
 mod work;
@@ -14,6 +15,7 @@ mod work;
 use gangway_ir::chain::{Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
+use roles::Roles;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 pub use words::{account, note, show};
@@ -33,7 +35,7 @@ const MOST_ROTATIONS: usize = 4;
 const MOST_SHARE: f64 = 0.72;
 /// A longer chain holds more launches back and leaves more over, so it must be this much better than a shorter.
 const LONGER_SHARE: f64 = 0.95;
-/// Likewise for chains with wraps, which the runtime may well turn down, and so come on top of those without.
+/// Likewise for a bold planner's chains, which come on top of the others.
 const WRAPPED_SHARE: f64 = 0.85;
 
 /// For each multiprocessor: the cells that keep it busy, and what a step must move for the cache not to hold its arrays.
@@ -68,11 +70,9 @@ struct Planner<'a> {
     kernels: &'a [Candidate],
     trace: &'a Trace,
     events: Vec<&'a Event>,
-    /// The nests that go over a face of a grid with more axes.
-    faces: &'a BTreeSet<usize>,
-    /// The copies that cost nothing as they are.
-    free_copies: &'a BTreeSet<usize>,
-    takes_wraps: bool,
+    roles: &'a Roles,
+    /// It takes in wraps and the walls of components, which the runtime may well turn down.
+    is_bold: bool,
     discount: f64,
     /// By the ends of a run of events within a step.
     gains: RefCell<BTreeMap<(usize, usize), Option<f64>>>,
@@ -100,39 +100,22 @@ fn with_other_steps(trace: Trace) -> impl Iterator<Item = Trace> {
     std::iter::once(trace).chain(later)
 }
 
-/// The nests that write an array which another has more axes for.
-fn faces(kernels: &[Candidate], trace: &Trace) -> BTreeSet<usize> {
-    let (mut ranks, mut writers) = (BTreeMap::new(), Vec::new());
-    for event in trace.iter().flatten() {
-        let Event::Launch { kernel, arguments, .. } = event else { continue };
-        for stage in kernels[*kernel].stage.iter().filter(|stage| stage.kind == Kind::Nest) {
-            for each in arguments {
-                let rank = ranks.entry(each.array).or_default();
-                *rank = stage.rank().max(*rank);
-                writers.extend(each.is_written.then_some((*kernel, stage.rank(), each.array)));
-            }
-        }
-    }
-    writers.into_iter().filter(|(_, rank, array)| *rank < ranks[array]).map(|(kernel, ..)| kernel).collect()
-}
-
 fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
-    let launched = || trace.iter().flatten().filter_map(kernel_of);
-    let may_alternate = !launched().any(|kernel| kernels[kernel].has_members);
-    let free_copies = &launched().filter(|&kernel| may_alternate && kernels[kernel].alternates).collect();
-    let faces = &faces(kernels, trace);
-    let planner = |takes_wraps: bool| {
+    let roles = &Roles::of(kernels, trace);
+    let planner = |is_bold: bool| {
         let events = trace.iter().flatten().collect();
-        Planner { kernels, trace, events, faces, free_copies, takes_wraps, discount, gains: RefCell::default() }
+        Planner { kernels, trace, events, roles, is_bold, discount, gains: RefCell::default() }
     };
     let ((mut chosen, time), planner) = (planner(false).plan(), planner(true));
-    if (0..planner.step()).any(|event| planner.kind(event) == Some(Kind::Wrap)) {
+    let is_doubtful = |stage: &Stage| stage.kind == Kind::Wrap || stage.among_like[1] > 1;
+    if (0..planner.step()).filter_map(|event| planner.member(event)).any(|each| is_doubtful(each.stage)) {
+        let has_doubts = |choice: &Choice| choice.kernels().flat_map(|it| &kernels[it].stage).any(is_doubtful);
         let (wrapped, shorter) = planner.plan();
-        chosen.extend(wrapped.into_iter().filter(|each| each.has_ghosts() && shorter < WRAPPED_SHARE * time));
+        chosen.extend(wrapped.into_iter().filter(|each| has_doubts(each) && shorter < WRAPPED_SHARE * time));
     }
     // A copy in no chain can be left out only while no array is in a second buffer.
     let is_left_out = |each: &Member| {
-        free_copies.contains(&each.kernel) && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
+        roles.free_copies.contains(&each.kernel) && !chosen.iter().flat_map(Choice::kernels).any(|it| it == each.kernel)
     };
     let copies = (0..planner.step()).filter_map(|event| planner.member(event)).filter(is_left_out);
     let lost: f64 = copies.map(|each| cost::apart(each.stage)).sum();
@@ -170,10 +153,17 @@ fn writes_fields(stage: &Stage) -> bool {
 
 impl<'a> Planner<'a> {
     fn member(&self, event: usize) -> Option<Member<'a>> {
-        let Event::Launch { kernel, arguments, .. } = self.events.get(event)? else { return None };
-        let stage =
-            self.kernels[*kernel].stage.as_ref().filter(|stage| self.takes_wraps || stage.kind != Kind::Wrap)?;
-        (!self.faces.contains(kernel)).then_some(Member { kernel: *kernel, stage, arguments })
+        let Event::Launch { kernel, arguments, scalars } = self.events.get(event)? else { return None };
+        let stage = self.kernels[*kernel].stage.as_ref().filter(|stage| self.is_bold || stage.kind != Kind::Wrap)?;
+        let (levels, may_guess) = (&self.roles.levels, self.is_bold);
+        (!self.roles.faces.contains(kernel)).then_some(Member {
+            kernel: *kernel,
+            stage,
+            arguments,
+            scalars,
+            levels,
+            may_guess,
+        })
     }
 
     fn kind(&self, event: usize) -> Option<Kind> {
@@ -280,17 +270,15 @@ impl<'a> Planner<'a> {
     }
 
     fn apart(&self, member: &Member) -> f64 {
-        if self.free_copies.contains(&member.kernel) { 0.0 } else { cost::apart(member.stage) }
+        if self.roles.free_copies.contains(&member.kernel) { 0.0 } else { cost::apart(member.stage) }
     }
 
     /// The fewest launches after which these come again as they were, so that they can be foreseen.
     fn period(&self, start: usize, end: usize) -> Option<usize> {
         let key = |event: usize| {
-            let (member, Event::Launch { scalars, .. }) = (self.member(event)?, self.events[event]) else {
-                return None;
-            };
+            let member = self.member(event)?;
             let inputs = member.stage.views.iter().map(|view| view.input).chain(member.stage.others.iter().copied());
-            Some((member.kernel, scalars, inputs.map(|input| member.array(input)).collect::<Vec<_>>()))
+            Some((member.kernel, member.scalars, inputs.map(|input| member.array(input)).collect::<Vec<_>>()))
         };
         let repeats = |period: usize| (start..end).all(|event| key(event) == key(event + period));
         (1..=end - start).find(|&period| (end - start).is_multiple_of(period) && repeats(period))

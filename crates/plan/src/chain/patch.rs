@@ -2,7 +2,9 @@
 //!
 //! Each store is a stage of its own, with the loads that come just before it. Only the runtime can tell where it lies.
 
-use super::stage::{FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, goes_backwards, is_free_nest, subscripts};
+use super::stage::{
+    FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, goes_backwards, is_free_nest, selectors, subscripts,
+};
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Kind, Reach, Stage, View, minus};
 use gangway_ir::nest::LoopId;
 use gangway_ir::{Kernel, LoopFacts, Origin, Poly, Reference, Storage, Stride, Symbol};
@@ -33,6 +35,7 @@ pub struct Surroundings<'a> {
 struct Line<'a> {
     reference: Reference<'a>,
     input: usize,
+    selectors: Vec<usize>,
     offset: Poly,
     steps: Vec<Poly>,
 }
@@ -76,7 +79,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
     let (mut patches, mut loads, mut others) = (Vec::new(), Vec::new(), BTreeSet::new());
     for reference in code.references().filter(|each| each.array.storage != Storage::Table) {
         let input =
-            facts.input_of(reference.access.base).filter(|_| reference.is_common() && !reference.facts.is_atomic)?;
+            facts.input_of(reference.array.symbol).filter(|_| reference.is_common() && !reference.facts.is_atomic)?;
         if !around.changing.map_or_else(|| seems_on_grid(kernel, reference), |all| all.contains(&input))
             && !reference.access.write
         {
@@ -88,7 +91,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
         let slots = std::array::from_fn(|index| ids.get(index).copied());
         let (offset, mut steps) = at_first_iteration(code, slots, reference.access.offset.as_ref()?)?;
         steps.truncate(ids.len());
-        let mut line = Line { reference, input, offset, steps };
+        let mut line = Line { reference, input, selectors: selectors(&offset, facts), offset, steps };
         if !reference.access.write {
             loads.push(line);
             continue;
@@ -120,6 +123,28 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
             && patch.views.iter().all(|view| view.address.terms().count() == 1)
     };
     (loads.is_empty() && patches.len() <= MOST_PATCHES && !patches.iter().all(is_flat)).then_some(patches)
+}
+
+/// Fills in [`Stage::among_like`] for all of a kernel's stages.
+pub fn order_like<'a>(stages: impl Iterator<Item = &'a mut Stage>) {
+    let mut groups: BTreeMap<_, Vec<(i64, &mut Stage)>> = BTreeMap::new();
+    for stage in stages.filter(|stage| stage.is_thin()) {
+        let Some(store) = stage.views.last() else { continue };
+        let own_loads = stage.views.iter().filter(|view| view.input == store.input);
+        let distances: BTreeSet<Vec<i64>> =
+            own_loads.map(|view| coefficients(&(&view.address - &store.address))).collect();
+        let has_fixed_shape =
+            store.strides.iter().all(|it| it.as_constant().is_some()) && store.address.symbols().count() == 1;
+        // A component's plane is likely to be the largest term, and otherwise they are likely to come in their order.
+        let planes = store.address.terms().filter(|(_, factors)| factors.len() > 1 || has_fixed_shape);
+        let (key, place) = ((store.input, stage.loops.map(|id| id.is_some()), distances), planes.map(|it| it.0).sum());
+        groups.entry(key).or_default().push((place, stage));
+    }
+    for mut group in groups.into_values() {
+        group.sort_by_key(|&(place, _)| place);
+        let count = group.len();
+        group.into_iter().enumerate().for_each(|(place, (_, stage))| stage.among_like = [place, count]);
+    }
 }
 
 /// Whether a load is of an array that its kernel writes, or that has rows.
@@ -180,6 +205,7 @@ fn patch(
             bytes,
             address: &each.offset + array.symbol,
             strides: [DEEP, ALONG].map(|axis| stride(axis).unwrap_or_default()),
+            selectors: each.selectors.clone(),
             accesses: vec![(id, cell, 0)],
             reach: Reach { low: cell, high: cell },
             reads: BTreeSet::from([cell]),

@@ -3,7 +3,7 @@
 use crate::nesting::named_levels;
 use gangway_directives::LoopMode;
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Fold, Kind, Reach, Rim, Stage, View, minus, plus};
-use gangway_ir::nest::{AccessId, Base, LoopId};
+use gangway_ir::nest::{AccessId, LoopId};
 use gangway_ir::{Code, Kernel, Poly, Reference, Storage, Stride, Symbol};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,8 +60,8 @@ fn is_candidate(kernel: &Kernel) -> bool {
 
 /// What only the kernel's code can tell.
 pub trait Facts {
-    /// The input that an array is.
-    fn input_of(&self, array: Base) -> Option<usize>;
+    /// The input that an array or a number is.
+    fn input_of(&self, symbol: Symbol) -> Option<usize>;
     /// Whether every iteration makes one of these accesses.
     fn always_makes_one(&self, accesses: &[Reference]) -> bool;
     /// How many iterations at each end of a loop never make an access.
@@ -97,8 +97,9 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
     (code.references().all(is_repeatable) && !(stage.reduces && has_redundant_gangs(kernel))).then_some(())?;
     for base in code.bases() {
         let references = code.references_to(base);
+        let symbol = references.first()?.array.symbol;
         let views = match references.first()?.array.storage {
-            Storage::Common => views_of(code, loops, &references, facts.input_of(base)?, facts),
+            Storage::Common => views_of(code, loops, &references, facts.input_of(symbol)?, facts),
             Storage::Table => None,
             Storage::Private { bytes, .. } => {
                 stage.are_others_regular &=
@@ -112,7 +113,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
             Some(views) => stage.views.extend(views),
             None if references.iter().any(|each| each.access.write || each.facts.is_atomic) => return None,
             None => {
-                stage.others.extend(facts.input_of(base));
+                stage.others.extend(facts.input_of(symbol));
                 stage.are_others_regular &= references.iter().all(|each| {
                     !each.access.conditional
                         && each.access.offset.as_ref().is_some_and(|it| at_first_iteration(code, loops, it).is_some())
@@ -175,6 +176,10 @@ pub(super) fn at_first_iteration(
     let first = loops.iter().flatten().fold(offset.clone(), |rest, &id| rest.substitute(code.counter(id), &0.into()));
     let is_known = steps.iter().chain([&first]).all(|poly| code.is_known_at_launch(poly));
     is_known.then_some((first, steps))
+}
+
+pub(super) fn selectors(offset: &Poly, facts: &impl Facts) -> Vec<usize> {
+    Vec::from_iter(offset.symbols().filter_map(|symbol| facts.input_of(symbol)).collect::<BTreeSet<_>>())
 }
 
 /// Whether a step is likely to be negative, since sizes are large.
@@ -262,7 +267,8 @@ fn views_of(
         let twins = views.iter().filter(|view| view.part.starts_with(&part) && are_near(view.accesses[0].1, cell));
         part.push(twins.count() as i64);
         let (name, accesses) = (each.array.name.clone(), vec![(each.id, cell, within)]);
-        views.push(View { input, name, bytes, address, strides, part, accesses, ..View::default() });
+        let selectors = selectors(&rest, facts);
+        views.push(View { input, name, bytes, address, strides, part, selectors, accesses, ..View::default() });
     }
     for view in &mut views {
         (view.rims, view.reach) = (rims, Reach::around(view.accesses.iter().map(|(id, ..)| centres[id]))?);

@@ -6,9 +6,10 @@ use crate::code::model::{Directive, Kernel, Work};
 use gangway_abi::data::Action;
 use gangway_front::table::{Kind, Meaning};
 use gangway_llvm::{Builder, Module, Type, Value};
+use std::collections::BTreeSet;
 
-/// `(i1 is_async, i64 kernel, i64 count, scalars..., {i64 input, i1 is_written, ptr address}...)`. It has only an `i64 line`
-/// if the kernel may reach other data.
+/// `(i1 is_async, i64 kernel, i64 count, {i64 input, scalar}..., {i64 input, i1 is_written, ptr address}...)`, where
+/// `count` is twice the scalars. It has only an `i64 line` if the kernel may reach other data.
 pub(super) const LAUNCH: &str = "gw.event.launch";
 /// `(i64 line, i1 only_copies)`
 pub(super) const BREAK: &str = "gw.event.break";
@@ -105,8 +106,10 @@ impl Events {
             );
         }
         let used = kernel.body.used_inputs().into_iter().filter(|(_, call)| call.is_used()).map(|(index, _)| index);
-        let used = used.chain(kernel.body.inputs.len()..values.len()).map(|index| values[index]);
-        let scalars: Vec<Value> = used.filter(|value| !value.ty().is_pointer()).collect();
+        // The others are what the host's part of a `kernels` construct makes subscripts of.
+        let used = used.chain(if kernel.launch().is_some() { 0 } else { kernel.body.inputs.len() }..values.len());
+        let scalars: BTreeSet<usize> = used.filter(|&index| !values[index].ty().is_pointer()).collect();
+        let scalars = Vec::from_iter(scalars.into_iter().flat_map(|index| [Value::i64(index as i64), values[index]]));
         let pointer =
             |(&input, &is_written): (&usize, &bool)| [Value::i64(input as i64), Value::bool(is_written), values[input]];
         let head = [Value::bool(is_async), Value::i64(number), Value::i64(scalars.len() as i64)];

@@ -410,7 +410,8 @@ impl Tracer<'_> {
             *self.numbers.entry(term).or_insert(next)
         };
         let (scalars, pointers) = rest.split_at(constant(count));
-        let scalars = scalars.iter().map(|&value| number(value, false)).collect();
+        let scalars =
+            scalars.as_chunks().0.iter().map(|[input, value]| (constant(input), number(*value, false))).collect();
         let argument = |[input, writes, address]: &[Value; 3]| {
             let is_written = !writes.is_zero();
             Argument { input: constant(input), array: number(*address, is_written), is_written }
