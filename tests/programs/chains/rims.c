@@ -40,7 +40,8 @@ static void box(int on, int steps, unsigned (*a)[NX], unsigned (*b)[NX])
     }
 }
 
-// Halos whose depth is an argument are filled by a parallel loop, and by a sequential one.
+// Halos whose depth is an argument are filled by a parallel loop, and by a sequential one. The next nest is parallel
+// only if its arrays do not overlap.
 static void halos(int on, int steps, int nx, int ny, int depth, unsigned *u, unsigned *v)
 {
     #define AT(a, i, j) a[((j) + depth) * (nx + 2 * depth) + (i) + depth]
@@ -53,7 +54,7 @@ static void halos(int on, int steps, int nx, int ny, int depth, unsigned *u, uns
         #pragma acc parallel loop collapse(2) present(u) if(on)
         for (int g = 1; g <= depth; g++)
             for (int i = -depth; i < nx + depth; i++) AT(u, i, -g) = AT(u, i, ny - g), AT(u, i, ny - 1 + g) = AT(u, i, g - 1);
-        #pragma acc parallel loop collapse(2) present(u, v) if(on)
+        #pragma acc parallel loop present(u, v) if(on)
         for (int j = 0; j < ny; j++)
             for (int i = 0; i < nx; i++) AT(v, i, j) = AT(u, i - 1, j + 1) + 3 * AT(u, i + 1, j - 1);
         #pragma acc parallel loop collapse(2) present(u, v) if(on)

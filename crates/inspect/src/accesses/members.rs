@@ -133,8 +133,24 @@ impl Pointers {
     /// One with no block. `None` if the kernel may keep the pointer.
     pub fn footprint(&self, (input, item): (usize, usize)) -> Option<Footprint> {
         let values = self.numbers.iter().filter(|&(_, &number)| number == input);
-        let is_followed_only =
-            values.flat_map(|(&value, _)| Uses::of(value).escapes).all(|user| user.calls(ACCUMULATOR));
+        let is_followed_only = values
+            .flat_map(|(&value, _)| Uses::of(value).escapes)
+            .all(|user| user.calls(ACCUMULATOR) || user.is(Opcode::LLVMPtrToInt) && is_only_compared(user));
         is_followed_only.then(|| Footprint { input, item, writes: self.followed[&input], block: None })
     }
+}
+
+/// Whether nothing but the outcome of tests is made of a number, as where arrays are tested for overlap.
+fn is_only_compared(number: Value) -> bool {
+    use Opcode::*;
+    let (mut pending, mut seen) = (vec![number], std::collections::HashSet::new());
+    while let Some(value) = pending.pop() {
+        for user in value.users().into_iter().filter(|user| !user.is(LLVMICmp)) {
+            if !matches!(user.opcode(), Some(LLVMAdd | LLVMSub | LLVMZExt | LLVMSExt | LLVMSelect)) {
+                return false;
+            }
+            pending.extend(seen.insert(user).then_some(user));
+        }
+    }
+    true
 }
