@@ -2,7 +2,7 @@
 ! env: GW_CHAIN_CELLS=1024
 ! devices: emu nvidia
 ! unchecked: the checker turns chains off
-! count: launch=0
+! count: launch=64
 program levels
   implicit none
   integer :: n = 40, k

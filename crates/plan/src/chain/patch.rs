@@ -127,21 +127,20 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
 
 /// Fills in [`Stage::among_like`] for all of a kernel's stages.
 pub fn order_like<'a>(stages: impl Iterator<Item = &'a mut Stage>) {
-    let mut groups: BTreeMap<_, Vec<(i64, &mut Stage)>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<(Poly, &mut Stage)>> = BTreeMap::new();
     for stage in stages.filter(|stage| stage.is_thin()) {
         let Some(store) = stage.views.last() else { continue };
-        let own_loads = stage.views.iter().filter(|view| view.input == store.input);
-        let distances: BTreeSet<Vec<i64>> =
-            own_loads.map(|view| coefficients(&(&view.address - &store.address))).collect();
-        let has_fixed_shape =
-            store.strides.iter().all(|it| it.as_constant().is_some()) && store.address.symbols().count() == 1;
-        // A component's plane is likely to be the largest term, and otherwise they are likely to come in their order.
-        let planes = store.address.terms().filter(|(_, factors)| factors.len() > 1 || has_fixed_shape);
-        let (key, place) = ((store.input, stage.loops.map(|id| id.is_some()), distances), planes.map(|it| it.0).sum());
-        groups.entry(key).or_default().push((place, stage));
+        let own = stage.views.iter().filter(|view| view.input == store.input);
+        let distances: BTreeSet<Vec<i64>> = own.map(|view| coefficients(&(&view.address - &store.address))).collect();
+        let key = (store.input, stage.loops.map(|id| id.is_some()), distances);
+        groups.entry(key).or_default().push((store.address.clone(), stage));
     }
     for mut group in groups.into_values() {
-        group.sort_by_key(|&(place, _)| place);
+        // A component's plane is a constant or a product of sizes. Otherwise they are likely to come in their order.
+        let has_fixed_shape = group.iter().all(|(address, _)| address.symbols().count() == 1);
+        group.sort_by_key(|(address, _)| {
+            address.terms().filter(|(_, factors)| factors.len() > 1 || has_fixed_shape).map(|it| it.0).sum::<i64>()
+        });
         let count = group.len();
         group.into_iter().enumerate().for_each(|(place, (_, stage))| stage.among_like = [place, count]);
     }
