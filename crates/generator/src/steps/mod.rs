@@ -18,7 +18,7 @@ use text::Parameter;
 const GHOSTS: i32 = 2;
 /// A loop is run so many times on the same data.
 const ROUNDS: &str = "2";
-/// Of one variant's calls, about one in so many variants is left out at times, and likewise for those out of turn.
+/// In about one round out of so many, some call is left out at times. Likewise for calls out of turn.
 const ODDS_OF_DISORDER: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -135,7 +135,7 @@ fn differ_in_bounds(a: &View, b: &View) -> bool {
 /// Gives the views of one array one field.
 fn identify(members: &[Member], rank: usize) -> Option<Grid> {
     let (mut grid, mut firsts) = (Grid { links: Vec::new(), fields: Vec::new(), arrays: Vec::new(), rank }, Vec::new());
-    let mut levels = Vec::new();
+    let mut levels: Vec<Vec<usize>> = Vec::new();
     for member in members {
         let (views, mut fields, known) = (&member.stage.views, Vec::new(), firsts.len());
         for view in views.iter().filter(|_| !member.stage.is_thin()) {
@@ -177,9 +177,10 @@ fn identify(members: &[Member], rank: usize) -> Option<Grid> {
     // A patch's array must be one field of the other links, or have one for each of its components.
     for (index, member) in members.iter().enumerate().filter(|(_, member)| member.stage.is_thin()) {
         for view in &member.stage.views {
-            let own = (member.array(view.input)?, &member.level(view));
-            let mut fields =
-                Vec::from_iter((0..firsts.len()).filter(|&field| (grid.arrays[field], &levels[field]) == own));
+            let (array, level) = (member.array(view.input)?, member.level(view));
+            let is_own =
+                |&field: &usize| grid.arrays[field] == array && levels[field].iter().all(|it| level.contains(it));
+            let mut fields = Vec::from_iter((0..firsts.len()).filter(is_own));
             fields.sort_by_key(|&field| (terms(firsts[field]).iter().sum::<i64>(), firsts[field].accesses[0].1[ALONG]));
             let [place, count] = member.stage.among_like;
             (fields.len() == 1 || member.may_guess && count.is_multiple_of(fields.len())).then_some(())?;

@@ -36,7 +36,7 @@ const MOST_SHARE: f64 = 0.72;
 /// A longer chain holds more launches back and leaves more over, so it must be this much better than a shorter.
 const LONGER_SHARE: f64 = 0.95;
 /// Likewise for a bold planner's chains, which come on top of the others.
-const WRAPPED_SHARE: f64 = 0.85;
+const BOLD_SHARE: f64 = 0.85;
 
 /// For each multiprocessor: the cells that keep it busy, and what a step must move for the cache not to hold its arrays.
 const FEWEST_CELLS: u32 = 12 << 10;
@@ -110,8 +110,8 @@ fn choices(kernels: &[Candidate], trace: &Trace, discount: f64) -> Vec<Choice> {
     let is_doubtful = |stage: &Stage| stage.kind == Kind::Wrap || stage.among_like[1] > 1;
     if (0..planner.step()).filter_map(|event| planner.member(event)).any(|each| is_doubtful(each.stage)) {
         let has_doubts = |choice: &Choice| choice.kernels().flat_map(|it| &kernels[it].stage).any(is_doubtful);
-        let (wrapped, shorter) = planner.plan();
-        chosen.extend(wrapped.into_iter().filter(|each| has_doubts(each) && shorter < WRAPPED_SHARE * time));
+        let (bold, shorter) = planner.plan();
+        chosen.extend(bold.into_iter().filter(|each| has_doubts(each) && shorter < BOLD_SHARE * time));
     }
     // A copy in no chain can be left out only while no array is in a second buffer.
     let is_left_out = |each: &Member| {
@@ -156,14 +156,8 @@ impl<'a> Planner<'a> {
         let Event::Launch { kernel, arguments, scalars } = self.events.get(event)? else { return None };
         let stage = self.kernels[*kernel].stage.as_ref().filter(|stage| self.is_bold || stage.kind != Kind::Wrap)?;
         let (levels, may_guess) = (&self.roles.levels, self.is_bold);
-        (!self.roles.faces.contains(kernel)).then_some(Member {
-            kernel: *kernel,
-            stage,
-            arguments,
-            scalars,
-            levels,
-            may_guess,
-        })
+        let member = Member { kernel: *kernel, stage, arguments, scalars, levels, may_guess };
+        (!self.roles.faces.contains(kernel)).then_some(member)
     }
 
     fn kind(&self, event: usize) -> Option<Kind> {
