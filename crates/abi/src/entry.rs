@@ -9,6 +9,24 @@ pub const UNREGISTER: &str = "__gw_unregister";
 /// `void (const Site *, const char *buffer)`: precedes a call of the MPI routine that the site has for its construct.
 pub const MPI_CALLER: &str = "__gw_mpi_caller";
 
+/// `void *(void *host, const bool *is_moved)`: the address that a lambda inside `host_data` sees.
+pub const DEVICE_ADDRESS: &str = "__gw_device_address";
+
+/// The copies that Fortran's defined assignments get, on the host and on the device.
+pub mod right_side {
+    /// `bool ()`: starts a statement or construct. False if Flang's own copies will do.
+    pub const OPEN: &str = "__gw_open_right_sides";
+    /// `void *(const Descriptor *, u64 form)`: the address of a deep copy.
+    pub const COPY: &str = "__gw_copy_right_side";
+    /// `void ()`: frees the copies that were made since [`OPEN`].
+    pub const CLOSE: &str = "__gw_close_right_sides";
+
+    /// In `form`: the result is a table with an address for each element.
+    pub const ELEMENTS: u64 = 1;
+    /// In `form`: each address is that of a descriptor.
+    pub const DESCRIBED: u64 = 2;
+}
+
 /// `Scope *(const Site *, Item *, u64 count, i64 queue, u64 mode)`: starts a structured construct and sets each
 /// item's `device`. `mode` holds [`mode`] bits.
 pub const ENTER: &str = "__gw_enter";

@@ -21,7 +21,7 @@ use gangway_lift::outline::compute::ComputeConstruct;
 use gangway_lift::outline::directives::{self, Site};
 use gangway_lift::outline::inline;
 use gangway_lift::outline::privatise::Privatiser;
-use gangway_lift::outline::{atomics, openmp};
+use gangway_lift::outline::{atomics, host_calls, openmp};
 use gangway_llvm::{Cfg, Function};
 
 pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
@@ -33,6 +33,8 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     gangway_lift::flang::barriers::expect_other_threads(unit);
     instrument::name_accesses(unit);
     instrument::mpi::name_buffers(unit);
+    let routines = unit.module.functions().into_iter().filter(|&function| unit.routines.level(function).is_some());
+    host_calls::remove_from_routines(unit.module, routines);
     let mut functions = markers::functions_with_markers(unit.module);
     for function in unit.routines.parallel_definitions() {
         if !functions.contains(&function) {

@@ -32,7 +32,7 @@ use gangway_lift::outline::openmp::{Threads, team_variables};
 use gangway_lift::outline::privatise::{Clauses, Privatiser};
 use gangway_lift::outline::sections;
 use gangway_lift::outline::sharers::Copied;
-use gangway_lift::outline::{extract, inline, overflow, routine_globals};
+use gangway_lift::outline::{extract, host_calls, inline, overflow, routine_globals};
 use gangway_llvm::Value;
 use gangway_plan::gangs;
 use std::collections::HashSet;
@@ -138,6 +138,11 @@ impl<'a> Job<'a> {
         })?;
         passes.run("inline", here, || {
             inline::callees(unit, span, || fragment.scope()).map(|()| fragment.forbid_unwinding())
+        })?;
+        passes.apply("host-calls", here, || {
+            host_calls::remove(&fragment.scope());
+            let callees = fragment.scope().instructions().into_iter().filter_map(Value::callee);
+            host_calls::remove_from_routines(unit.module, callees);
         })?;
         passes.apply("overflow", here, || overflow::remove_tests(&fragment.scope()))?;
         // After inlining, which brings in the directives of other functions.

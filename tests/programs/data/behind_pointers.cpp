@@ -1,5 +1,6 @@
 // Vectors and members that a construct reaches through a pointer to their owner.
 #include <cstdio>
+#include <functional>
 #include <vector>
 
 constexpr int n = 100;
@@ -40,6 +41,26 @@ struct Table {
     }
 };
 
+static double spare[n] = {6};
+
+// Each lambda is inside `host_data`, whenever it runs.
+static void negate_in_lambdas(Grid *g, Table &table) {
+    std::function<void()> later;
+    #pragma acc data copy(g->v[0:n], table.entries, spare)
+    {
+        #pragma acc host_data use_device(g->v, table.entries, spare)
+        {
+            [=] { negate(g->v); }();
+            [&](auto) { [&] { negate(table.entries), negate(spare); }(); }(0);
+            later = [&] {
+                #pragma acc wait
+                negate(g->v);
+            };
+        }
+        later();
+    }
+}
+
 int main() {
     Table table;
     table.flip();
@@ -50,6 +71,8 @@ int main() {
     add_through_alias(mesh.u);
     scale(&mesh);
     shift(&grid);
+    negate_in_lambdas(&grid, table);
+    if (table.entries[0] != 4 || spare[0] != -6) return std::puts("a lambda is wrong"), 1;
     for (int i = 0; i < n; i++)
         if (mesh.u[i] != 2 * (1 + i) + 3) return std::printf("wrong at %d\n", i), 1;
 }

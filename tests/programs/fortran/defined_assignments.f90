@@ -1,4 +1,4 @@
-! A defined assignment gets its right side itself, which may be on the device, unless it could change that. A procedure
+! A defined assignment gets its right side itself, which may be on the device, or a copy that is there too. A procedure
 ! pointer is no data to map.
 ! flags: -Mbounds
 ! with: parts/assigned_fields.f90
@@ -9,6 +9,7 @@ program main
   class(field), pointer :: p
   type(field), allocatable :: grid(:, :)
   type(node) :: list
+  type(row) :: rows(2)
   type(tally) :: t(4)
   integer :: k
   call make(a, 1.)
@@ -41,6 +42,25 @@ program main
   levels = grid(:, 3)
   call check(levels(3), 50)
 
+  ! These get copies, which must have the device's values.
+  grid(1:2, 2) = grid(0:1, 2)
+  call check(grid(2, 2), 30)
+  call check(grid(1, 2), 20)
+  where ([.true., .false., .true.]) levels = grid(:, 2)
+  call check(levels(2), 50)
+  call check(levels(3), 30)
+  p = levels(1)
+  levels(1) = levels(1)%values
+  call check(levels(1), 20)
+  allocate (rows(1)%values(4), rows(2)%values(4), source=0)
+  !$acc enter data copyin(rows, rows(1)%values, rows(2)%values)
+  !$acc kernels
+  rows(1)%values = 5
+  !$acc end kernels
+  forall (k = 1:2) rows(k) = rows(3 - k)
+  !$acc update self(rows(1)%values, rows(2)%values)
+  if (any(rows(1)%values /= 0) .or. any(rows(2)%values /= 5)) error stop 100
+
   list%value = 1
   allocate (list%next)
   list%next%value = 7
@@ -52,4 +72,8 @@ program main
   t(2:4) = t(1:3)
   where (t%count > 25) t = t(1)
   if (any(t%count /= [10, 11, 22, 11])) error stop 102
+  !$acc serial copy(t)
+  t(k) = t(2)
+  !$acc end serial
+  if (t(2)%count /= 12) error stop 103
 end program

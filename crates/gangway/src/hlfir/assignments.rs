@@ -1,8 +1,9 @@
 //! Gives a defined assignment its right side itself, as other compilers do.
 //!
 //! Flang always passes a copy. That is on no device, so a procedure that works there would find no data, or stale data.
-//! The copy stays where the assignment might change its own right side.
+//! Where the assignment might change its own right side, and in `where` and `forall`, it gets one from [`copies`].
 
+mod copies;
 mod names;
 mod nest;
 
@@ -10,6 +11,8 @@ use super::{items, values};
 use names::Names;
 use nest::Nest;
 use std::collections::HashMap;
+
+const NOWHERE: &str = " loc(unknown)";
 
 /// The operations that compute one side.
 struct Side<'a> {
@@ -44,6 +47,11 @@ fn indent(line: &str) -> usize {
 
 /// `None` if there is nothing to change.
 pub fn pass_right_sides(module: &str) -> Option<String> {
+    let direct = call_directly(module);
+    copies::leave_to_runtime(direct.as_deref().unwrap_or(module)).or(direct)
+}
+
+fn call_directly(module: &str) -> Option<String> {
     let lines: Vec<&str> = module.lines().collect();
     let (mut text, mut definitions, mut next, mut is_changed) = (String::new(), HashMap::new(), 0, false);
     // `where` and `forall` order their assignments themselves.
@@ -57,7 +65,9 @@ pub fn pass_right_sides(module: &str) -> Option<String> {
         {
             // Other edits find the ends of regions by their indentation.
             let margin = |each: &str| &line[..indent(line).saturating_sub(indent(each))];
-            text.extend(direct.lines().flat_map(|each| [margin(each), each, "\n"]));
+            // Without a place of its own, an operation would have its line of this text in debug info.
+            let place = |each: &str| if each.contains(" loc(") || each.ends_with('{') { "" } else { NOWHERE };
+            text.extend(direct.lines().flat_map(|each| [margin(each), each, place(each), "\n"]));
             (next, is_changed) = (next + assignment.lines, true);
             continue;
         }

@@ -108,7 +108,7 @@ pub fn lift_all(
             Kind::Compute { .. } => {
                 lift_compute(variables, &cfg, Site { marks, visible, named, devices: &mut devices }, &mut directive)?
             }
-            Kind::HostData => host_data::use_device_addresses(unit, variables, &mut directive, &named),
+            Kind::HostData => host_data::use_device_addresses(unit, variables, &mut directive, &named)?,
             Kind::Data { .. } | Kind::Declare => {
                 let is_on_device = |write: Value| {
                     let mut computes = (0..hosts.len()).filter(|&it| matches!(kind(hosts[it]), Kind::Compute { .. }));

@@ -1,5 +1,7 @@
 //! `host_data` and its OpenMP kin: host code that sees device addresses.
 
+mod lambdas;
+
 use super::directives::device_address;
 use super::extract;
 use crate::Unit;
@@ -9,7 +11,7 @@ use crate::code::model::{Clause, Directive, Extent};
 use crate::source::variables::{Origin, Variables, present_choice};
 use crate::source::{items, references};
 use gangway_abi::data::flag;
-use gangway_directives::Dialect;
+use gangway_directives::{Diagnostic, Dialect, Span};
 use gangway_llvm::{Builder, Module, Opcode, Type, Value};
 use std::collections::HashMap;
 
@@ -18,7 +20,7 @@ pub fn use_device_addresses(
     variables: &mut Variables,
     directive: &mut Directive,
     named: &HashMap<Value, usize>,
-) {
+) -> Result<(), Diagnostic> {
     let (module, begin) = (unit.module, directive.begin);
     let fragment = Fragment::between(begin, directive.ends.first().copied());
     extract::seal(unit.module, fragment);
@@ -57,9 +59,27 @@ pub fn use_device_addresses(
     // A member of `this` has a plain name too.
     let is_variable = |address: Value| unit.is_fortran() || variables.at(module, address).is_some();
     let is_done = |index: &usize| named.iter().any(|(&address, named)| named == index && is_variable(address));
-    for index in (0..directive.clauses.len()).filter(|index| !is_done(index)) {
-        use_device_member(unit, variables, &scope, (directive.open, begin), &mut directive.clauses[index]);
+    // A lambda captures no global.
+    let is_global = |index: &usize| named.iter().any(|(address, named)| named == index && address.is_constant());
+    let left = (0..directive.clauses.len()).filter(|index| !is_done(index) || is_global(index));
+    let left: Vec<usize> = left.collect();
+    let lambdas = if left.is_empty() { Vec::new() } else { lambdas::written_in(unit, &scope, begin) };
+    for index in left {
+        let clause = &mut directive.clauses[index];
+        let member = clause.handle.unwrap_or_else(|| match variables.data_origin(module, clause.base) {
+            Origin::Direct(address) if unit.is_fortran() => address,
+            _ => clause.base,
+        });
+        lambdas::use_device_address(unit, variables, (&lambdas, begin), clause, member).map_err(|line| {
+            let span = Span { line, ..unit.table.constructs[directive.construct].span.clone() };
+            let message = format!("a lambda cannot see the device address of `{}`, which has a subscript", clause.text);
+            Diagnostic::error(span, message).with_help("copy it to a local pointer and name that in `use_device`")
+        })?;
+        if !is_done(&index) {
+            use_device_member(unit, variables, &scope, (directive.open, begin), clause, member);
+        }
     }
+    Ok(())
 }
 
 /// For `use_device(s.p)` or `use_device(g%u)`: the scope reads a copy of the member that holds the device address.
@@ -69,12 +89,9 @@ fn use_device_member(
     scope: &Scope,
     (open, begin): (Value, Value),
     clause: &mut Clause,
+    member: Value,
 ) {
     let module = unit.module;
-    let member = clause.handle.unwrap_or_else(|| match variables.data_origin(module, clause.base) {
-        Origin::Direct(address) if unit.is_fortran() => address,
-        _ => clause.base,
-    });
     let path = variables.path(module, member);
     if path.0.is_instruction() && variables.at(module, path.0).is_none() {
         return use_device_element(unit, variables, scope, (open, begin), clause, member);
@@ -170,6 +187,10 @@ const LARGEST_DESCRIPTOR_BYTES: i64 = 400;
 
 /// The variable that an address is reached from, through subscripts, pointers and containers' methods.
 fn root_of(module: &Module, variables: &Variables, address: Value) -> Value {
+    way_to_root(module, variables, address).pop().unwrap_or(address)
+}
+
+fn way_to_root(module: &Module, variables: &Variables, address: Value) -> Vec<Value> {
     const MOST_STEPS: usize = 64;
     let step = |&value: &Value| {
         let next = match value.opcode()? {
@@ -187,5 +208,5 @@ fn root_of(module: &Module, variables: &Variables, address: Value) -> Value {
         };
         next.filter(|next| next.ty().is_pointer()).map(base_of)
     };
-    std::iter::successors(Some(base_of(address)), step).take(MOST_STEPS).last().unwrap_or(address)
+    std::iter::successors(Some(base_of(address)), step).take(MOST_STEPS).collect()
 }

@@ -6,6 +6,7 @@ pub mod bindings;
 pub mod compute;
 pub mod directives;
 pub mod extract;
+pub mod host_calls;
 mod host_data;
 pub mod inline;
 pub mod openmp;

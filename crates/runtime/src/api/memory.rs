@@ -4,7 +4,7 @@ use super::{SYNC, routines};
 use crate::context::Work;
 use crate::data::{Mapper, Section};
 use crate::device::{Queue, Span};
-use crate::error::{Origin, Result, bail};
+use crate::error::{Origin, Result, bail, guard};
 use crate::events::{Data, What};
 use crate::select;
 
@@ -71,6 +71,12 @@ pub fn between_devices(origin: Origin, to: (usize, i32), from: (usize, i32), byt
     target.device().write(to, &buffer, Queue::Sync)?;
     target.finish()?;
     select::context()?.device.make_current()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __gw_device_address(host: usize, is_moved: &bool) -> usize {
+    let origin = Origin::Routine("host_data");
+    if *is_moved { guard(origin, || with_table(origin, |mapper| mapper.pointer_on_device(host))) } else { host }
 }
 
 routines! { origin;

@@ -10,6 +10,7 @@ mod fortran_queues;
 mod memory;
 mod openmp;
 mod queues;
+mod right_sides;
 
 pub use memory::{download, upload, within_device};
 pub use queues::wait;

@@ -110,6 +110,14 @@ extern "C" fn __gw_check_misuse(point: &check::Point) {
     }
 }
 
+/// For host memory that the runtime itself has lent to the program.
+pub fn note_freed(range: Range<usize>) {
+    let access = Access::new(range, Point::default(), FREE);
+    for watcher in std::iter::successors(FIRST.get(), |watcher| watcher.next.get()) {
+        watcher.checker.lock().host_event(&access);
+    }
+}
+
 #[inline]
 fn announce(range: Range<usize>, point: &check::Point) {
     // The data of a section may begin after the address that is freed or handed on.

@@ -17,6 +17,8 @@ mod shadow;
 mod transfer;
 mod verdict;
 
+pub use hooks::note_freed;
+
 use crate::device::Queue;
 use crate::error::{Result, bail, text};
 use crate::sync::lock;

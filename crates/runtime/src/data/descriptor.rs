@@ -118,6 +118,36 @@ impl Descriptor {
         }
     }
 
+    /// Describes elements of the same bounds that lie side by side from `base`.
+    ///
+    /// # Safety
+    /// The descriptor must be the caller's to change.
+    pub unsafe fn pack_at(self, base: usize) {
+        let (rank, mut stride) = (self.dimensions().len(), self.element_bytes() as isize);
+        // SAFETY: the caller's promise.
+        let dimensions = unsafe {
+            (*self.0.cast_mut()).base = base;
+            std::slice::from_raw_parts_mut(self.0.cast_mut().add(1).cast::<Dimension>(), rank)
+        };
+        for dimension in dimensions {
+            dimension.stride = stride;
+            stride *= dimension.extent.max(0);
+        }
+    }
+
+    /// Writes the descriptor of one of its elements to `room`.
+    ///
+    /// # Safety
+    /// `room` must have space for it.
+    pub unsafe fn describe_element(self, base: usize, room: usize) {
+        let (header, addendum) = (room as *mut Header, self.dimensions().as_ptr_range().end.cast::<u8>());
+        // SAFETY: the caller's promise, and the addendum is the rest of this descriptor.
+        unsafe {
+            header.write(Header { base, rank: 0, attribute: 0, ..*self.header() });
+            addendum.copy_to(header.add(1).cast(), self.address() + self.bytes() - addendum as usize);
+        }
+    }
+
     pub fn element_bytes(self) -> usize {
         self.header().element_bytes
     }

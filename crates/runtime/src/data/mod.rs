@@ -32,7 +32,7 @@ mod transfer;
 mod watch;
 
 pub use declare::Declaration;
-pub use deep::receive_members;
+pub use deep::{DerivedTypes, receive_members};
 pub use messages::absent_data_note;
 pub use piece::Piece;
 pub use section::Section;

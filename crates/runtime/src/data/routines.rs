@@ -45,6 +45,22 @@ impl Mapper<'_> {
         self.expose(host).map(|()| self.device_address(host..host).unwrap_or(0))
     }
 
+    /// As [`Self::device_pointer`], also for the base of a section. What is not present keeps its address.
+    pub fn pointer_on_device(&mut self, host: usize) -> Result<usize> {
+        self.expose(host).map(|()| self.environment.attached_value(host))
+    }
+
+    /// The parts of `range` that have device copies, in order, each with its device address.
+    pub fn present_parts(&mut self, range: Range<usize>) -> Result<Vec<(Range<usize>, usize)>> {
+        let part = |mapping: &Mapping| {
+            let start = mapping.start.max(range.start);
+            (start..mapping.end.min(range.end), mapping.translate(start))
+        };
+        let mut parts: Vec<_> = self.table().overlapping(range.clone()).map(part).collect();
+        parts.sort_by_key(|(part, _)| part.start);
+        parts.iter().try_for_each(|(part, _)| self.expose(part.start)).map(|()| parts)
+    }
+
     /// The device address of `range`, if all of it is present. An empty range stands for its address.
     pub fn device_address(&self, range: Range<usize>) -> Option<usize> {
         let mapping = if range.is_empty() { self.table().at(range.start) } else { self.table().holding(range.clone()) };

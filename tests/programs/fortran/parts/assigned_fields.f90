@@ -12,11 +12,14 @@ module assigned_fields
     integer :: value
     type(node), allocatable :: next
   end type
+  type :: row
+    integer, allocatable :: values(:)
+  end type
   type :: tally
     integer :: count
   end type
   interface assignment(=)
-    module procedure take_node, raise
+    module procedure take_node, take_row, raise
   end interface
 contains
   real(8) function doubled(f, i)
@@ -30,7 +33,17 @@ contains
     to%value = from%value
   end subroutine
 
+  pure subroutine take_row(to, from)
+    type(row), intent(inout) :: to
+    type(row), intent(in) :: from
+    !$acc parallel loop
+    do i = 1, 4
+      to%values(i) = from%values(i)
+    end do
+  end subroutine
+
   elemental subroutine raise(to, from)
+    !$acc routine seq
     type(tally), intent(out) :: to
     type(tally), intent(in) :: from
     to%count = 1

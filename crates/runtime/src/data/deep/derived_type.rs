@@ -79,6 +79,22 @@ impl DerivedTypes {
         Rc::clone(self.0.entry(description).or_insert_with(describe))
     }
 
+    /// The offsets of the allocatable components in one element, with those of the structures that it holds.
+    pub fn allocatables(&mut self, description: usize) -> Vec<usize> {
+        let mut offsets = Vec::new();
+        for component in self.get(description).components.iter().filter(|each| !each.is_pointer) {
+            let Some((count, inner)) = component.inline else {
+                offsets.push(component.offset);
+                continue;
+            };
+            let stride = self.get(inner).bytes;
+            for offset in self.allocatables(inner) {
+                offsets.extend((0..count).map(|index| component.offset + index * stride + offset));
+            }
+        }
+        offsets
+    }
+
     pub fn has_descriptors(&mut self, description: usize) -> bool {
         let ty = self.get(description);
         ty.components.iter().any(|each| each.inline.is_none_or(|(_, inner)| self.has_descriptors(inner)))
