@@ -1,11 +1,13 @@
 ! The host multiplies out the strides and origins of many arrays whose bounds all differ.
+! info: Loop is cut into parts
 ! info: The host works out the arrays' strides
 program own_bounds
   implicit none
   integer, allocatable, target :: u(:,:,:), v(:,:,:), w(:,:,:,:), r(:,:,:), s(:,:,:), pick(:,:)
   integer, pointer :: part(:,:,:)
   integer, allocatable :: right(:,:,:), other(:,:,:)
-  integer :: n, m, i, j, k, old
+  integer, allocatable :: p(:,:,:), q(:,:,:), x(:,:,:), y(:,:,:)
+  integer :: n, m, i, j, k, old, totals(2), total
 
   n = 37 + command_argument_count(); m = 9; old = 2
   allocate(u(0:n+1, 0:m+1, -1:4), v(-3:n, m, 3), w(n+5, -2:m, 0:3, 2), r(n, m, 3), s(2*n, 2*m, 3), pick(n, m))
@@ -26,4 +28,19 @@ program own_bounds
   end do; end do; end do
   !$acc end data
   if (any(r /= right) .or. any(w(1:n, 1:m, 1:3, 1) /= other)) error stop 'differs'
+
+  ! The parts of a few long sums lie in a buffer, whose stride follows from the device's size.
+  n = 1000 * n
+  allocate(p(0:n, 2, 2), q(n, 0:2, 2), x(-1:n, 2, 0:2), y(n, 2, 3))
+  p = 1; q = 2; x = 3; y = reshape([(mod(i, 11), i = 1, size(y))], shape(y))
+  !$acc parallel loop
+  do j = 1, old
+    total = 0
+    !$acc loop reduction(+:total)
+    do i = 1, n
+      total = total + p(i, j, old) + q(i, j, old) * x(i, j, old) + j * y(i, j, old)
+    end do
+    totals(j) = total
+  end do
+  if (any(totals /= [(7 * n + j * sum(y(:, j, 2)), j = 1, 2)])) error stop 'sums'
 end

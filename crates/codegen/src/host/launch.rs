@@ -149,7 +149,8 @@ impl Built<'_> {
         let mut inputs = self.inputs.clone();
         inputs[self.split_inputs.multiprocessors].value = traits.multiprocessors;
         self.narrow_tallies(module, at, scope, &mut inputs);
-        let mut factors = closed::on_host(at, &self.inputs);
+        let given = inputs.clone();
+        let mut factors = closed::on_host(at, &given);
         for (input, (source, poly)) in inputs.iter_mut().rev().zip(self.products.values.iter().rev()) {
             input.value = crate::guards::evaluate(at, &source.table, poly, &mut factors);
         }
