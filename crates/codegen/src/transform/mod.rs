@@ -12,6 +12,7 @@ pub mod fuse;
 mod heap;
 pub mod inline;
 pub mod interior;
+mod joining;
 pub mod kernels;
 mod order;
 mod peel;

@@ -51,8 +51,7 @@ impl Assigner<'_> {
             let best = chain.iter().map(|&each| nesting.coalescing(each)).max().unwrap_or(0);
             let inside = self.useful_depth(chain[chain.len() - 1], rival.max(best));
             let walks_better = best >= rival || !nesting.allows(Optimisation::Interchange);
-            let items =
-                chain.iter().try_fold(1_i64, |all, &each| all.checked_mul(nesting.kernel.constant_trips(each)?));
+            let items = super::constant_items(nesting.kernel, &chain);
             let is_short = nesting.is_short(child) || chain.len() > 1 && items.is_some_and(|it| it <= SHORT_LOOP);
             let is_useful = !nesting.is_sequential(child) && (inside > 0 || walks_better && !is_short);
             inside + usize::from(is_useful)

@@ -59,7 +59,7 @@ fn choose_levels(nesting: Nesting) -> Choice {
     let is_hinted = kernel.loops.iter().any(|each| !each.perfectly_nested && each.parent.is_some() && each.gpu.vector);
     let ratio = cost::cycles(kernel, &flat) / cost::cycles(kernel, &nested) * if is_hinted { HINT_WEIGHT } else { 1.0 };
     let threshold = (100.0 * BUSY_THREADS as f64 * ratio) as i64;
-    let items = flat.gang_group().and_then(|group| constant_items(kernel, group));
+    let items = flat.gang_group().and_then(|group| constant_items(kernel, &group.loops));
     let starves = items.map(|items| items.saturating_mul(100) < threshold * USUAL_MULTIPROCESSORS);
     match starves {
         _ if !nesting.allows(Optimisation::Interchange) => Choice { usual: nested, starved: None, flat: None },
@@ -70,8 +70,8 @@ fn choose_levels(nesting: Nesting) -> Choice {
     }
 }
 
-fn constant_items(kernel: &Kernel, group: &Group) -> Option<i64> {
-    group.loops.iter().try_fold(1_i64, |product, &index| product.checked_mul(kernel.constant_trips(index)?))
+fn constant_items(kernel: &Kernel, loops: &[usize]) -> Option<i64> {
+    loops.iter().try_fold(1_i64, |product, &index| product.checked_mul(kernel.constant_trips(index)?))
 }
 
 /// The loops that no launch shares out.

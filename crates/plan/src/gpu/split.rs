@@ -83,8 +83,9 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Option<Split> {
         least_length: FEWEST_THREAD_TRIPS * threads,
     };
     let most_rows = split.parts_per_multiprocessor * USUAL_MULTIPROCESSORS / Split::FEWEST_PARTS;
-    let is_long = constant_items(kernel, inner).is_none_or(|length| length >= split.least_length * Split::FEWEST_PARTS);
-    (is_long && constant_items(kernel, outer).is_none_or(|rows| rows <= most_rows)).then_some(split)
+    let is_long =
+        constant_items(kernel, &inner.loops).is_none_or(|length| length >= split.least_length * Split::FEWEST_PARTS);
+    (is_long && constant_items(kernel, &outer.loops).is_none_or(|rows| rows <= most_rows)).then_some(split)
 }
 
 /// The schedule of the first launch or of the second, given its kernel.

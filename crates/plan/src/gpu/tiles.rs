@@ -142,7 +142,7 @@ impl<'a> Tiler<'a> {
     fn leaves_threads(&self, jam: &[u32]) -> bool {
         let least = i64::from(2 * gpu::warp() * jam.iter().product::<u32>());
         self.group.levels.has_gangs()
-            || super::constant_items(self.nesting.kernel, self.group).is_some_and(|it| it >= least)
+            || super::constant_items(self.nesting.kernel, &self.group.loops).is_some_and(|it| it >= least)
     }
 
     /// An address in one of a tile's iterations, with every symbol a large number that is aligned in every way.

@@ -132,32 +132,31 @@ impl<'a> LoopAnalysis<'a> {
             super::selection::last_set::add_keys(shape, &sometimes_set);
             sweep_scope(&shape.scope());
         }
-        self.examine(
-            shape,
-            |Proof { accesses, contested, test, root, set_inside, totals, scattered, marks, overwritten }| {
-                let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
-                let fails = || self.emit_test(accesses, test, root);
-                let in_order = (tested.is_some() && !self.is_unmarked).then(fails);
-                if tested.is_some() && self.is_unmarked {
-                    let fails = match self.emit_test_at_launch(shape, contested) {
-                        Some(may_fail) => unmarked::if_at_all(shape, may_fail, fails),
-                        None => fails(),
-                    };
-                    unmarked::add_sequential_copy(shape, fails);
-                }
-                let addresses =
-                    scattered.iter().map(updates::Update::address).chain(marks.iter().map(|it| it.operand(1)));
-                let atomics = addresses.map(|each| Remark::ImplicitAtomics(self.aliases().name(each)));
-                let notes = [Remark::Parallel(tested)].into_iter().chain(atomics).collect();
-                scattered.iter().for_each(updates::Update::make_atomic);
-                marks.into_iter().for_each(|store| _ = store.relaxed());
-                set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
-                overwritten.iter().for_each(|store| storage::leave_to_last_iteration(shape, store.instruction));
-                let accumulators =
-                    totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
-                (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
-            },
-        )
+        self.examine(shape, |proof| self.make_parallel(shape, proof))
+    }
+
+    /// Makes the changes that a proof rests on.
+    fn make_parallel(&self, shape: CountedLoop, proof: Proof) -> (Parallel, Vec<Remark>) {
+        let Proof { accesses, contested, test, root, set_inside, totals, scattered, marks, overwritten } = proof;
+        let tested = (!test.is_empty()).then(|| explain::tested(accesses, test));
+        let fails = || self.emit_test(accesses, test, root);
+        let in_order = (tested.is_some() && !self.is_unmarked).then(fails);
+        if tested.is_some() && self.is_unmarked {
+            let fails = match self.emit_test_at_launch(shape, contested) {
+                Some(may_fail) => unmarked::if_at_all(shape, may_fail, fails),
+                None => fails(),
+            };
+            unmarked::add_sequential_copy(shape, fails);
+        }
+        let addresses = scattered.iter().map(updates::Update::address).chain(marks.iter().map(|it| it.operand(1)));
+        let atomics = addresses.map(|each| Remark::ImplicitAtomics(self.aliases().name(each)));
+        let notes = [Remark::Parallel(tested)].into_iter().chain(atomics).collect();
+        scattered.iter().for_each(updates::Update::make_atomic);
+        marks.into_iter().for_each(|store| _ = store.relaxed());
+        set_inside.into_iter().for_each(|phi| _ = state::share(shape, phi, state::Stores::Last));
+        overwritten.iter().for_each(|store| storage::leave_to_last_iteration(shape, store.instruction));
+        let accumulators = totals.into_iter().map(|total| total.into_accumulator(self.unit.module, shape)).collect();
+        (Parallel { shape, in_order, tests_rows: test.rows.is_some(), accumulators }, notes)
     }
 
     fn count(&self, natural: &NaturalLoop) -> Result<CountedLoop, Obstacle> {
