@@ -49,6 +49,11 @@ program main
   where ([.true., .false., .true.]) levels = grid(:, 2)
   call check(levels(2), 50)
   call check(levels(3), 30)
+  grid(:, 3) = levels + grid(:, 2)
+  call check(grid(2, 3), 60)
+  where ([.true., .false., .true.]) grid(:, 3) = grid(:, 3) + a
+  call check(grid(1, 3), 70)
+  call check(grid(2, 3), 110)
   p = levels(1)
   levels(1) = levels(1)%values
   call check(levels(1), 20)

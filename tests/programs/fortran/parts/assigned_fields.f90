@@ -74,7 +74,7 @@ contains
     end do
   end subroutine
 
-  type(field) function add(left, right)
+  impure elemental type(field) function add(left, right)
     class(field), intent(in) :: left, right
     call make(add, 0.)
     !$acc parallel loop

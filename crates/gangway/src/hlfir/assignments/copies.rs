@@ -3,7 +3,8 @@
 //! The right side becomes the address of its copy, or an array of its elements' addresses, so Flang keeps its order of
 //! evaluation. The statement also stays as it was, for device code and for runs that map no data.
 
-use super::{Assignment, NOWHERE, indent};
+use super::{Assignment, NOWHERE, definition, indent};
+use crate::hlfir::values;
 use gangway_abi::entry::right_side::{CLOSE, COPY, DESCRIBED, ELEMENTS, OPEN};
 
 /// `None` if there is nothing to change.
@@ -44,7 +45,10 @@ fn with_copies(statement: &[&str], serial: usize) -> Option<String> {
     while let Some(&line) = statement.get(next) {
         let found =
             (line.trim_start() == "hlfir.region_assign {").then(|| Assignment::read(&statement[next..])).flatten();
-        let changed = found.and_then(|it| Some((it.with_copy(&statement[next..], serial + next)?, it.lines)));
+        let changed = found.and_then(|it| {
+            let (lines, serial) = (&statement[next..next + it.lines], serial + next);
+            Some((it.with_copy(lines, serial).or_else(|| it.with_copied_results(lines, serial))?, it.lines))
+        });
         is_changed |= changed.is_some();
         let (new, lines) = changed.unwrap_or_else(|| (format!("{line}\n"), 1));
         text += &new;
@@ -79,7 +83,6 @@ impl<'a> Storage<'a> {
 }
 
 impl Assignment<'_> {
-    /// `lines` start with its own.
     fn with_copy(&self, lines: &[&str], serial: usize) -> Option<String> {
         let ((value, ty), (parameter, wanted)) = ((self.right.value, self.right.ty), self.parameters[0]);
         let (given, argument) = (Storage::of(ty)?, Storage::of(wanted)?);
@@ -140,9 +143,49 @@ impl Assignment<'_> {
             kept(&lines[yielded + 1..middle]),
             replaced(middle, format!("{parameter}: {wanted}"), &format!("{name}address: i64")),
             added(take),
-            kept(&lines[middle + 1..self.lines]),
+            kept(&lines[middle + 1..]),
         ];
         Some(parts.concat())
+    }
+
+    /// For the results of an elemental function, each of which is copied as it is made.
+    fn with_copied_results(&self, lines: &[&str], serial: usize) -> Option<String> {
+        let ((array, array_type), (parameter, wanted)) = ((self.right.value, self.right.ty), self.parameters[0]);
+        let record = wanted.strip_prefix("!hlfir.expr<")?.strip_suffix('>').filter(|it| it.starts_with("!fir.type<"))?;
+        let (name, reference) = (format!("%result{serial}_"), format!("!fir.ref<{record}>"));
+        let find = |from: usize, is_wanted: &dyn Fn(&str) -> bool| (from..lines.len()).find(|&at| is_wanted(lines[at]));
+        let start = find(1, &|line| definition(line).is_some_and(|it| it.0 == array && it.1.starts_with("hlfir.elemental ")))?;
+        let end = find(start + 1, &|line| indent(line) == indent(lines[start]) && line.trim_start().starts_with('}'))?;
+        let result = values(lines[end - 2].split_once(" = hlfir.as_expr ")?.1).next()?;
+        let middle = self.lines - 2 - self.call.len();
+        let taken = find(middle, &|line| line.contains(&format!(" = hlfir.associate {parameter} ")))?;
+        let argument = definition(lines[taken])?.0;
+        let released = find(taken, &|line| line.contains(&format!("hlfir.end_associate {argument}#")))?;
+
+        let make = [
+            format!("{name}box = fir.embox {result} : ({reference}) -> !fir.box<{record}>"),
+            format!("{name}any = fir.convert {name}box : (!fir.box<{record}>) -> !fir.box<none>"),
+            format!("{name}form = arith.constant 0 : i64"),
+            format!("{name}made = fir.call @{COPY}({name}any, {name}form) : (!fir.box<none>, i64) -> i64"),
+            format!("hlfir.yield_element {name}made : i64"),
+        ];
+        let take = [
+            format!("{name}held = fir.convert {parameter} : (i64) -> {reference}"),
+            format!("{argument}:2 = hlfir.declare {name}held {{uniq_name = \".tmp\"}} : ({reference}) -> ({reference}, {reference})"),
+        ];
+        let addresses = array_type.replacen(record, "i64", 1);
+        let edit = |(at, &line): (usize, &&str)| {
+            let added = |code: &[String]| code.iter().map(|it| format!("{}{it}{NOWHERE}\n", &line[..indent(line)])).collect();
+            match at {
+                _ if at == end - 2 || at == released => String::new(),
+                _ if at == end - 1 => added(&make),
+                _ if at == taken => added(&take),
+                _ if at == middle => line.replacen(wanted, "i64", 1) + "\n",
+                _ if at < middle && values(line).any(|it| it == array) => line.replace(array_type, &addresses) + "\n",
+                _ => format!("{line}\n"),
+            }
+        };
+        Some(lines.iter().enumerate().map(edit).collect())
     }
 }
 
