@@ -2,7 +2,7 @@
 //!
 //! [`driver`] turns a command line into compiles and a link; [`pipeline`] takes one file through the stages.
 
-mod backslashes;
+mod stray_characters;
 mod bounds;
 mod cache;
 mod chains;

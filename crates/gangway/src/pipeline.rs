@@ -11,7 +11,7 @@ use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
 use crate::{
-    backslashes, bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
+    stray_characters, bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
     tools,
 };
 use anyhow::{Context, Result, anyhow, bail};
@@ -37,7 +37,7 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn host(&self, options: &'a Options) -> Result<Host<'a>> {
-        let copy = backslashes::padded_copy(options, self.source, self.rewritten_file())?;
+        let copy = stray_characters::tidied_copy(options, self.source, self.rewritten_file())?;
         Ok(Host::new(options, self.source)?.preprocessing(copy))
     }
 
@@ -146,7 +146,7 @@ fn preprocess(session: &Session, job: &Job, host: &Host, command: &mut Command) 
     }
     let mut output = session.runner.capture(command)?;
     if let Some(copy) = &host.copy {
-        output.stdout = backslashes::renamed(&output.stdout, copy, job.source);
+        output.stdout = stray_characters::renamed(&output.stdout, copy, job.source);
     }
     if let Some(file) = dependencies::file(options, job.rule_target) {
         write(&file, dependencies::fortran_rule(options, job.source, job.rule_target, &output.stdout).as_bytes())?;

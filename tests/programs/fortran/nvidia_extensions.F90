@@ -24,6 +24,7 @@ program nvidia_extensions
 \
   call use_stack(\
 40)
+
   total = 0
   !$acc parallel loop reduction(+:total)
   do i = 1, 40
