@@ -34,7 +34,7 @@ pub fn lift(passes: &Passes, unit: &Unit) -> Result<Lifted, Vec<Diagnostic>> {
     instrument::name_accesses(unit);
     instrument::mpi::name_buffers(unit);
     let routines = unit.module.functions().into_iter().filter(|&function| unit.routines.level(function).is_some());
-    host_calls::remove_from_routines(unit.module, routines);
+    host_calls::remove_from_routines(unit.module, &Span::default(), routines).map_err(|error| vec![error])?;
     let mut functions = markers::functions_with_markers(unit.module);
     for function in unit.routines.parallel_definitions() {
         if !functions.contains(&function) {

@@ -139,10 +139,10 @@ impl<'a> Job<'a> {
         passes.run("inline", here, || {
             inline::callees(unit, span, || fragment.scope()).map(|()| fragment.forbid_unwinding())
         })?;
-        passes.apply("host-calls", here, || {
+        passes.run("host-calls", here, || {
             host_calls::remove(&fragment.scope());
             let callees = fragment.scope().instructions().into_iter().filter_map(Value::callee);
-            host_calls::remove_from_routines(unit.module, callees);
+            host_calls::remove_from_routines(unit.module, span, callees)
         })?;
         passes.apply("overflow", here, || overflow::remove_tests(&fragment.scope()))?;
         // After inlining, which brings in the directives of other functions.

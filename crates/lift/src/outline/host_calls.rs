@@ -1,22 +1,31 @@
 //! Removing the calls that Gangway has added for host code, where that turns out to be device code.
 
 use crate::code::markers::Scope;
+use crate::span_of;
 use gangway_abi::entry::{DEVICE_ADDRESS, right_side};
+use gangway_directives::{Diagnostic, Span};
 use gangway_llvm::{Block, Builder, Function, Module, Value};
 use std::collections::HashSet;
 
 /// For the routines that device code calls and does not inline, and all that those call.
-pub fn remove_from_routines(module: &Module, routines: impl IntoIterator<Item = Function>) {
+pub fn remove_from_routines(module: &Module, span: &Span, routines: impl IntoIterator<Item = Function>) -> Result<(), Diagnostic> {
     if [DEVICE_ADDRESS, right_side::OPEN].iter().all(|name| module.function(name).is_none()) {
-        return;
+        return Ok(());
     }
     let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(routines));
     while let Some(function) = pending.pop() {
         if !function.is_declaration() && seen.insert(function) {
+            // The host runs this same function, and there it needs the device's address.
+            if let Some(lookup) = function.instructions().into_iter().find(|each| each.calls(DEVICE_ADDRESS)) {
+                let message = "device code calls this lambda, which is inside `host_data` and cannot be inlined";
+                let error = Diagnostic::error(span_of(lookup, span), message);
+                return Err(error.with_help("copy what `use_device` names to a local pointer, and capture that"));
+            }
             remove(&Scope::of(function.blocks()));
             pending.extend(function.instructions().into_iter().filter_map(Value::callee));
         }
     }
+    Ok(())
 }
 
 pub fn remove(scope: &Scope) {
