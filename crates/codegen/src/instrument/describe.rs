@@ -53,7 +53,7 @@ impl Describer<'_> {
     /// The lower bound and the stride of each subscript, the longest stride first, and the type that they lead to.
     fn axes(&self, root: &Root) -> Option<(Vec<[Value; 2]>, Ty)> {
         let at = &self.at;
-        let variable = |node| Some(at.sext(self.known(self.variables.extent(node)?)?, Type::i64()));
+        let variable = |node| Some(at.sext(self.known(self.variables.extent(node, root.start)?)?, Type::i64()));
         let lower = |range: &NodeFacts| range.lower.map(Value::i64).or_else(|| variable(range.lower_variable?));
         if let (Shape::Descriptor { element, rank }, Some(handle)) = (root.ty.shape(), root.handle) {
             let handle = or_zeros(self.unit.module, at, self.known(handle)?);

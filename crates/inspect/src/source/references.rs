@@ -4,11 +4,11 @@ use super::variables::{Origin, Variable, Variables, present_choice};
 use crate::Unit;
 use crate::code::markers::Scope;
 use crate::code::memory::{
-    Uses, alloca_bytes, base_of, constant_offset, is_null_test, is_or_zeros, or_zeros, written_address,
+    Uses, alloca_bytes, base_of, constant_offset, is_block_copy, is_null_test, is_or_zeros, or_zeros, written_address,
 };
 use crate::code::shape::{Shape, Ty, descriptor};
 use gangway_llvm::type_descriptions::without_casts;
-use gangway_llvm::{Builder, Module, Opcode, Position, Type, Value};
+use gangway_llvm::{Builder, Cfg, Module, Opcode, Position, Type, Value};
 use std::collections::{HashMap, HashSet};
 
 /// On a tuple of host-associated variables, which no call shows once the procedures are inlined.
@@ -171,6 +171,9 @@ impl Collector<'_> {
         if value.is_alloca() && is_host_association(value) {
             return self.replay(value);
         }
+        if let Some(tuple) = self.repack(value) {
+            return tuple;
+        }
         if value.ty().is_pointer() {
             let handle_bytes = descriptor_bytes(module, value);
             let origin = match handle_bytes {
@@ -217,6 +220,38 @@ impl Collector<'_> {
             at.copy(writer).map_operands(|operand| operands[&operand]);
         }
         copy
+    }
+
+    /// An internal procedure hands the tuple that it was given on to its siblings. This fills a new one with the variables
+    /// that it has taken out of that.
+    fn repack(&mut self, tuple: Value) -> Option<Value> {
+        let (module, function, at) = (self.unit.module, self.start.block().function(), Builder::before(self.start));
+        let position = tuple.is_argument().then(|| function.parameters().iter().position(|&each| each == tuple))??;
+        function.has_attribute(Position::Parameter(position), "nest").then_some(())?;
+        let ty = tuple.users().into_iter().find(|user| user.is_gep())?.indexed_type();
+        let (copy, cfg, start, scope) = (at.local(ty), Cfg::new(function), self.start, self.scope);
+        copy.set_note(HOST_ASSOCIATION, "");
+        let reads = |holder: Value, skipped: i64| {
+            let all = Uses::of(holder).reads.into_iter().filter(|&it| !scope.holds(it) && cfg.is_available(it, start));
+            let source = |read: Value| read.operand(usize::from(!read.is_load()));
+            Vec::from_iter(all.map(|read| (read, skipped + constant_offset(module, source(read)).1)))
+        };
+        let mut pending = reads(tuple, 0);
+        while let Some((read, offset)) = pending.pop() {
+            let field = at.offset_by(copy, offset);
+            if read.ty().is_struct() {
+                // A string's address and length.
+                let parts = read.users().into_iter().filter(|it| it.is(Opcode::LLVMExtractValue) && !scope.holds(*it));
+                pending.extend(parts.map(|part| (part, offset + 8 * i64::from(part.indices()[0]))));
+            } else if !read.is_call() {
+                at.store(self.bring_in(read), field);
+            } else if is_block_copy(read) && self.variables.at(module, read.operand(0)).is_some() {
+                at.copy_bytes(field, self.bring_in(read.operand(0)), read.operand(2), 8);
+            } else if is_block_copy(read) {
+                pending.extend(reads(read.operand(0), offset));
+            }
+        }
+        Some(copy)
     }
 }
 

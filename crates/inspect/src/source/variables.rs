@@ -42,8 +42,9 @@ pub struct Variables {
     pub witnesses: HashMap<Value, Ty>,
     /// A no-op at the declaration of each local, which says in which construct it is declared.
     pub declarations: HashMap<Value, Value>,
-    /// The values of the artificial variables that hold arrays' extents.
-    extents: HashMap<DebugNode, Value>,
+    /// The values of the artificial variables that hold arrays' extents, each with its array's address. Flang gives one
+    /// such variable to all the associate names of a procedure that are spelt alike.
+    extents: HashMap<DebugNode, Vec<(Value, Value)>>,
     /// The descriptor of a private variable that each of these descriptors equals.
     pub handle_copies: HashMap<Value, Value>,
     /// By their globals.
@@ -120,10 +121,9 @@ impl Variables {
             record.value =
                 sole_store(record.value).map(|it| it.operand(0)).filter(|it| it.is_argument()).unwrap_or(record.value);
         }
-        for (record, facts) in &records {
-            if !record.is_address {
-                variables.extents.entry(record.variable).or_insert(record.value);
-            } else if facts.name.starts_with("__gw_witness") {
+        variables.note_extents(records.iter().map(|(record, _)| record));
+        for (record, facts) in records.iter().filter(|(record, _)| record.is_address) {
+            if facts.name.starts_with("__gw_witness") {
                 variables.witnesses.insert(record.value, Ty(facts.ty));
             } else if record.value.is_alloca() && !variables.declarations.contains_key(&record.value) {
                 let mark = Builder::before(record.place).freeze(Type::i1().undef());
@@ -161,15 +161,27 @@ impl Variables {
     /// The variables as debug info has them, with no change to the function.
     pub fn as_described(function: Function) -> Self {
         let mut variables = Self { subprogram: function.subprogram(), ..Self::default() };
-        for record in function.debug_records() {
+        let records = function.debug_records();
+        variables.note_extents(records.iter());
+        for record in records.into_iter().filter(|record| record.is_address) {
             let facts = record.variable.facts();
-            if !record.is_address {
-                variables.extents.entry(record.variable).or_insert(record.value);
-            } else if !is_generated(&facts.name) {
+            if !is_generated(&facts.name) {
                 variables.add(Variable { address: record.value, name: facts.name, ty: Ty(facts.ty) });
             }
         }
         variables
+    }
+
+    /// An array's extents come just ahead of its own record.
+    fn note_extents<'a>(&mut self, records: impl DoubleEndedIterator<Item = &'a DebugRecord>) {
+        let mut array = Value::null();
+        for record in records.rev() {
+            if record.is_address {
+                array = record.value;
+            } else {
+                self.extents.entry(record.variable).or_default().push((array, record.value));
+            }
+        }
     }
 
     fn add_local(&mut self, unit: &Unit, variable: Variable) {
@@ -399,23 +411,25 @@ impl Variables {
             return bytes.filter(|&bytes| bytes > 0).map(|bytes| Value::i64(bytes as i64));
         }
         let of_one = |ty: Ty| match ty.string_length() {
-            Some((length, unit)) => Some(at.mul(at.sext(self.extent(length)?, Type::i64()), Value::i64(unit))),
+            Some((length, unit)) => Some(at.mul(at.sext(self.extent(length, address)?, Type::i64()), Value::i64(unit))),
             None => Some(Value::i64(ty.bytes()? as i64)),
         };
         let Shape::Array { element, ranges } = variable.ty.shape() else { return of_one(variable.ty) };
         ranges.iter().try_fold(of_one(element)?, |bytes, range| {
             let count = match range.count {
                 Some(count) => Value::i64(count as i64),
-                None => *self.extents.get(&range.count_variable?)?,
+                None => self.extent(range.count_variable?, address)?,
             };
             // Flang gives the last extent of an assumed-size array as -1.
             (!count.is_undefined() && count.as_int() != Some(-1)).then(|| at.mul(bytes, at.sext(count, Type::i64())))
         })
     }
 
-    /// The value of an artificial variable that holds a bound of an array.
-    pub fn extent(&self, variable: DebugNode) -> Option<Value> {
-        self.extents.get(&variable).copied()
+    /// The value of an artificial variable that holds a bound of the array at an address.
+    pub fn extent(&self, variable: DebugNode, array: Value) -> Option<Value> {
+        let all = self.extents.get(&variable)?;
+        let only = || all.first().filter(|first| all.iter().all(|each| each.1 == first.1));
+        all.iter().rfind(|each| each.0 == array).or_else(only).map(|each| each.1)
     }
 
     /// Whether a local is declared in one of these blocks.

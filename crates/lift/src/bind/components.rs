@@ -109,7 +109,7 @@ fn is_given_to_assignment(uses: &Uses) -> bool {
 impl Binder<'_> {
     /// `call` is the pointer's value inside the construct.
     pub(super) fn map_components(&mut self, pointer: &Pointer, call: Value) {
-        let Some(variable) = &pointer.variable else { return };
+        let Some(variable) = pointer.variable.as_ref().filter(|it| it.ty.0.is_some()) else { return };
         let element = match variable.ty.shape() {
             Shape::Pointer(element) | Shape::Descriptor { element, .. } | Shape::Array { element, .. } => element,
             _ => variable.ty,
@@ -151,8 +151,12 @@ impl Binder<'_> {
         }
         let mut handles = handle_reads(self.unit.module, pointers, bytes as i64);
         // Under `select type`, the construct itself follows components that the declared type lacks.
+        let is_larger = |step: Value| {
+            step.is_gep() && step.indexed_type().is_struct() && self.unit.module.size_of(step.indexed_type()) > bytes
+        };
+        let is_extended = pointers.iter().flat_map(|&pointer| Uses::of(pointer).others).any(is_larger);
         let is_undeclared = |(&offset, reads): (&i64, &Vec<Value>)| {
-            reads.iter().any(|read| read.is_load()) && parent.clone().descend(element, offset).is_none()
+            reads.iter().any(|read| read.is_load()) && (is_extended || parent.clone().descend(element, offset).is_none())
         };
         let is_wanted =
             exposure == Exposure::Exposed || exposure == Exposure::Hidden && handles.iter().any(is_undeclared);
@@ -191,9 +195,9 @@ impl Binder<'_> {
     }
 }
 
-/// An abstract type may have no components, and so no size.
+/// An abstract type may have no components, and so no size. `class(*)` has no type at all.
 fn record_bytes(ty: Ty) -> Option<u64> {
-    matches!(ty.shape(), Shape::Record { .. }).then(|| ty.bytes().unwrap_or(1))
+    (ty.0.is_none() || matches!(ty.shape(), Shape::Record { .. })).then(|| ty.bytes().unwrap_or(1))
 }
 
 /// Where a type has allocatables or pointers. In an array of structures, the first one stands for all.
