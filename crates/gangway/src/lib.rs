@@ -2,7 +2,6 @@
 //!
 //! [`driver`] turns a command line into compiles and a link; [`pipeline`] takes one file through the stages.
 
-mod stray_characters;
 mod bounds;
 mod cache;
 mod chains;
@@ -30,6 +29,7 @@ mod resources;
 mod scratch;
 mod shims;
 mod source;
+mod stray_characters;
 mod tools;
 
 pub use flags::manual::markdown as flags_manual;

@@ -11,8 +11,8 @@ use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
 use crate::{
-    stray_characters, bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
-    tools,
+    bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
+    stray_characters, tools,
 };
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_compile::Compiled;

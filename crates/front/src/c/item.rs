@@ -70,8 +70,9 @@ impl Writer<'_> {
             |object: &str| if is_cxx { format!("__builtin_addressof({object})") } else { format!("&{object}") };
         let mut object = format!("({base})");
         let mut code = String::new();
-        // What a call returns, as in `v.data()[0:n]`, has no address until it is given a name.
-        if !ranges.is_empty() && base.ends_with(')') && !base.starts_with('(') {
+        // What a call or a cast gives, as in `v.data()[0:n]`, has no address until it is given a name.
+        let is_cast = || base.strip_prefix('(').is_some_and(|rest| rest.replace(' ', "").contains("*)"));
+        if !ranges.is_empty() && base.ends_with(')') && (!base.starts_with('(') || is_cast()) {
             code = format!("{} __gw_returned = {object}; ", if is_cxx { "auto &&" } else { "__auto_type" });
             object = "(__gw_returned)".to_owned();
         }

@@ -156,7 +156,8 @@ impl Binder<'_> {
         };
         let is_extended = pointers.iter().flat_map(|&pointer| Uses::of(pointer).others).any(is_larger);
         let is_undeclared = |(&offset, reads): (&i64, &Vec<Value>)| {
-            reads.iter().any(|read| read.is_load()) && (is_extended || parent.clone().descend(element, offset).is_none())
+            reads.iter().any(|read| read.is_load())
+                && (is_extended || parent.clone().descend(element, offset).is_none())
         };
         let is_wanted =
             exposure == Exposure::Exposed || exposure == Exposure::Hidden && handles.iter().any(is_undeclared);

@@ -12,9 +12,9 @@ use crate::source::containers::Container;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
-use gangway_llvm::{Builder, Opcode, Type, Value};
+use gangway_llvm::{Builder, Module, Opcode, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// The three pointers of libstdc++'s `std::vector`, in order.
 const VECTOR_POINTERS: [&str; 3] = ["._M_impl._M_start", "._M_impl._M_finish", "._M_impl._M_end_of_storage"];
@@ -43,7 +43,7 @@ impl Binder<'_> {
         }
         let is_exposed = is_given_to_routine(&Uses::of(call));
         let (mut plain, mut vectors) = (BTreeMap::new(), BTreeMap::<(i64, String), Vector>::new());
-        for (offset, read) in self.field_reads(call).into_iter().filter(|(_, read)| read.ty().is_pointer()) {
+        for (offset, read) in pointer_loads(self.unit.module, call) {
             let Some((path, _)) = variable.ty.handle_at(offset, ".") else { continue };
             let text = format!("{}{path}", variable.name);
             if !self.exposed.is_empty() {
@@ -59,11 +59,15 @@ impl Binder<'_> {
             };
             let (vector, uses) = (vectors.entry(key).or_default(), Uses::of(read));
             vector.pointers.insert(offset);
-            vector.is_surely_used |= overview.surely_follows(&uses);
+            let is_only_choice = constant_offset(self.unit.module, read.operand(0)).0 == call;
+            vector.is_surely_used |= is_only_choice && overview.surely_follows(&uses);
             vector.reads |= !uses.reads.is_empty();
             vector.writes |= !uses.writes.is_empty() || !uses.escapes.iter().all(|&user| is_distance(user));
         }
         if is_exposed {
+            for (offset, name) in captured_pointers(variable.ty, 0) {
+                plain.entry(offset).or_insert((name, Vec::new()));
+            }
             for key in vectors_in(variable.ty, &variable.name, 0) {
                 let vector = vectors.entry(key.clone()).or_default();
                 vector.is_unseen = vector.pointers.is_empty() && key.1 != variable.name;
@@ -202,6 +206,23 @@ impl Binder<'_> {
     }
 }
 
+/// The pointers that are read at constant offsets in a structure, also where the code chooses between it and another.
+fn pointer_loads(module: &Module, structure: Value) -> Vec<(i64, Value)> {
+    let (mut pending, mut choices, mut loads) = (vec![(0, structure)], HashSet::new(), Vec::new());
+    while let Some((offset, address)) = pending.pop() {
+        for user in address.users() {
+            if let Some(terms) = user.offset_terms(module).filter(|terms| terms.scaled.is_empty()) {
+                pending.push((offset + terms.constant, user));
+            } else if (user.is_phi() || user.is(Opcode::LLVMSelect)) && choices.insert((user, address)) {
+                pending.push((offset, user));
+            } else if user.is_load() && user.ty().is_pointer() {
+                loads.push((offset, user));
+            }
+        }
+    }
+    loads
+}
+
 /// The variable itself, or what it points to if that holds a vector, and so was made on the host.
 fn structure_at(variable: &Variable, pointer: &Pointer) -> Option<Variable> {
     match variable.ty.shape() {
@@ -211,6 +232,16 @@ fn structure_at(variable: &Variable, pointer: &Pointer) -> Option<Variable> {
         }
         _ => None,
     }
+}
+
+/// The offsets and names of the pointers that the lambdas in a type have captured. No clause could attach those.
+fn captured_pointers(ty: Ty, offset: i64) -> Vec<(i64, String)> {
+    let Shape::Record { members, closure } = ty.shape() else { return Vec::new() };
+    let within = |member: Member| match member.ty.shape() {
+        Shape::Pointer(_) if closure && !member.ty.points_to_code() => vec![(offset + member.offset, member.name)],
+        _ => captured_pointers(member.ty, offset + member.offset),
+    };
+    members.into_iter().flat_map(within).collect()
 }
 
 /// The offsets and names of the vectors that a type is or holds.

@@ -1,7 +1,7 @@
 //! Giving each address that a construct uses a clause, and with it a device address.
 
 use super::overlaps::Reached;
-use super::usage::{Overview, assigns_pointers, stays_within, used_members};
+use super::usage::{Overview, assigns_pointers, stays_within, used_members, viewed_bytes};
 use super::{Binder, Pointer, tables};
 use crate::accesses::bounds::Inferred;
 use crate::code::memory::{Uses, constant_offset, is_block_copy, or_zeros};
@@ -9,11 +9,12 @@ use crate::code::model::{Body, Clause, Extent};
 use crate::code::reduction::{ACCUMULATOR, element_type};
 use crate::code::shape::{Shape, Ty};
 use crate::outline::directives::device_address;
+use crate::source::classes;
 use crate::source::variables::{Origin, Variable};
 use gangway_abi::data::{Action, flag};
 use gangway_directives::{Diagnostic, Dialect, Severity};
 use gangway_front::table::{Category, Compute, DefaultData};
-use gangway_llvm::{Type, Value};
+use gangway_llvm::{Builder, Type, Value};
 use gangway_plan::data::{Usage, implicit_clause};
 use std::collections::HashSet;
 
@@ -41,7 +42,8 @@ impl Binder<'_> {
                     call.replace_and_erase(table);
                     continue;
                 }
-                let pointer = self.as_structure(&pointer, call).unwrap_or(pointer);
+                let recast = self.as_structure(&pointer, call).or_else(|| self.as_derived(&pointer, call));
+                let pointer = recast.unwrap_or(pointer);
                 let is_opened = self.open_closure(body, &pointer, call)
                     || self.open_record(body, &pointer, call)
                     || self.open_elements(body, &overview, &pointer, call)
@@ -71,6 +73,23 @@ impl Binder<'_> {
                 }
             }
         }
+    }
+
+    /// A C++ object that the construct casts down, as an object of that class.
+    fn as_derived(&self, pointer: &Pointer, call: Value) -> Option<Pointer> {
+        let variable = pointer.variable.as_ref().filter(|it| it.address == pointer.host && !self.unit.is_fortran())?;
+        matches!(variable.ty.shape(), Shape::Record { .. }).then_some(())?;
+        let used = viewed_bytes(self.unit.module, call);
+        (used.start < 0 || used.end > variable.ty.bytes()? as i64).then_some(())?;
+        let (ty, offset) = classes::cast_target(self.unit.module, variable.ty, used)?;
+        let mut host = pointer.host;
+        if offset != 0 {
+            let base = Builder::after(call).offset_by(call, offset);
+            call.replace_uses_if(base, |user| user != base);
+            host = self.before_entry().offset_by(host, -offset);
+        }
+        let variable = Some(Variable { address: host, ty, name: variable.name.clone() });
+        Some(Pointer { host, origin: Origin::Direct(host), variable, ..pointer.clone() })
     }
 
     /// The `copy` that a reduction implies is of its section alone, and these inputs are used beyond that.
@@ -212,7 +231,8 @@ impl Binder<'_> {
         }
         let is_whole = matches!(extent, Some(Extent::Bytes(_))) && base == pointer.host;
         let members = is_whole.then(|| used_members(self.unit.module, call, &uses, ty)).flatten();
-        flags |= bit(members.as_ref().is_some_and(|&(_, are_several)| are_several), flag::EXACT);
+        // Where a base class has mapped its own part of an object, nothing shows that the construct keeps to that.
+        flags |= bit(members.as_ref().map_or(is_whole && is_record, |&(_, are_several)| are_several), flag::EXACT);
         let used = members
             .map(|(used, _)| [self.before_entry().offset_by(base, used.start), Value::i64(used.end - used.start)]);
         let text = match name {
@@ -289,10 +309,25 @@ impl Binder<'_> {
         reads.filter(|&((root, _), _)| root == call).map(|((_, offset), read)| (offset, read)).collect()
     }
 
-    /// Reads a lambda's captures on the host, so that each is passed like any other variable.
+    fn is_followed_copy(&self, variable: &Variable, call: Value) -> bool {
+        let is_followed = |read: &Value| {
+            let uses = Uses::of(*read);
+            read.ty().is_pointer() && !(uses.reads.is_empty() && uses.writes.is_empty())
+        };
+        !self.unit.is_fortran()
+            && matches!(variable.ty.shape(), Shape::Record { .. })
+            && !variable.ty.holds_library_pointer()
+            && self.action_on(variable.address) == Some(Action::FirstPrivate)
+            && Uses::of(call).reads.iter().any(is_followed)
+    }
+
+    /// Reads a lambda's captures on the host, so that each is passed like any other variable. So it does the members of a
+    /// `firstprivate` structure whose pointers are followed.
     fn open_closure(&mut self, body: &mut Body, pointer: &Pointer, call: Value) -> bool {
         let Some(variable) = pointer.variable.as_ref().filter(|variable| {
-            matches!(variable.ty.shape(), Shape::Record { closure: true, .. }) || self.is_view(pointer)
+            matches!(variable.ty.shape(), Shape::Record { closure: true, .. })
+                || self.is_view(pointer)
+                || self.is_followed_copy(variable, call)
         }) else {
             return false;
         };
@@ -300,10 +335,11 @@ impl Binder<'_> {
         if uses.may_be_written() || uses.reads.len() != reads.len() || !reads.iter().all(|(_, read)| read.is_load()) {
             return false;
         }
-        let mut inputs = std::collections::HashMap::new();
-        for (offset, load) in self.open_containers(body, (variable, pointer.host), reads) {
+        // A variable is known by its address, and the first capture has the closure's, which a clause may name.
+        let (host, mut inputs) = (self.before_entry().freeze(pointer.host), std::collections::HashMap::new());
+        for (offset, load) in self.open_containers(body, (variable, host), reads) {
             let input = *inputs.entry((offset, load.ty())).or_insert_with(|| {
-                let field = self.before_entry().offset_by(pointer.host, offset);
+                let field = self.before_entry().offset_by(host, offset);
                 let mut value = self.load(load.ty(), field);
                 if let Some((name, ty)) = variable.ty.handle_at(offset, "").filter(|_| load.ty().is_pointer()) {
                     let (origin, ty) = match ty.shape() {

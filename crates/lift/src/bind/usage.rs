@@ -61,6 +61,17 @@ pub fn stays_within(module: &Module, pointer: Value, uses: &Uses, bytes: i64) ->
     })
 }
 
+/// The bytes around a pointer that the code surely takes for one object. After a cast down, they exceed the declared type.
+pub fn viewed_bytes(module: &Module, pointer: Value) -> Range<i64> {
+    let view = |user: Value| {
+        let is_member = user.is_gep() && user.indexed_type().is_struct();
+        let (address, ty) = if is_member { (user.operand(0), user.indexed_type()) } else { user.accessed()? };
+        let (root, offset) = constant_offset(module, address);
+        (root == pointer).then(|| offset..offset + module.size_of(ty) as i64)
+    };
+    Uses::of(pointer).all().filter_map(view).fold(0..0, |all, each| all.start.min(each.start)..all.end.max(each.end))
+}
+
 /// The bytes from the first to the last member that is used of a structure, and whether those are two members.
 pub fn used_members(module: &Module, structure: Value, uses: &Uses, ty: Ty) -> Option<(Range<i64>, bool)> {
     let (Shape::Record { members, .. }, true) = (ty.shape(), uses.escapes.is_empty() && !uses.merged) else {

@@ -4,7 +4,7 @@ use crate::Unit;
 use crate::code::hoist::sweep;
 use crate::code::memory::{Uses, base_of, is_block_copy};
 use gangway_directives::{Diagnostic, Span};
-use gangway_llvm::{Function, Opcode, Value};
+use gangway_llvm::{Builder, Function, Opcode, Value};
 
 /// Promotes variables to registers. No pass here moves a store or changes the form of a loop's test.
 pub fn promote(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagnostic> {
@@ -36,6 +36,7 @@ pub fn promote(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagn
     let tidy = "sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg";
     unit.run_passes(function, &format!("lower-expect,lower-constant-intrinsics,{tidy},{tidy},loop-simplify"), span)?;
     drop_unread_copies(function);
+    load_pointers_as_such(function);
     crate::source::objects::see_through_null_choices(function);
     sweep(function);
     Ok(())
@@ -53,6 +54,16 @@ pub fn mark_neighbours_exact(variable: Value) {
         .into_iter()
         .filter(is_neighbour)
         .for_each(|it| mark_neighbours_exact(it.with_no_signed_wrap(true)));
+}
+
+/// The copy of a structure that holds just a pointer reads it as an integer, which hides that it is followed.
+fn load_pointers_as_such(function: Function) {
+    for cast in function.instructions().into_iter().filter(|each| each.is(Opcode::LLVMIntToPtr)) {
+        let word = cast.operand(0);
+        if word.is_load() && word.ty().bits() == Some(64) && !word.is_atomic() && !word.is_volatile() {
+            cast.replace_and_erase(Builder::before(word).load(cast.ty(), word.operand(0)).aligned(word.alignment()));
+        }
+    }
 }
 
 /// Flang copies a descriptor to read it. Splitting the copy leaves a block copy of the fields that nothing reads.

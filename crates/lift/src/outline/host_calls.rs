@@ -8,7 +8,11 @@ use gangway_llvm::{Block, Builder, Function, Module, Value};
 use std::collections::HashSet;
 
 /// For the routines that device code calls and does not inline, and all that those call.
-pub fn remove_from_routines(module: &Module, span: &Span, routines: impl IntoIterator<Item = Function>) -> Result<(), Diagnostic> {
+pub fn remove_from_routines(
+    module: &Module,
+    span: &Span,
+    routines: impl IntoIterator<Item = Function>,
+) -> Result<(), Diagnostic> {
     if [DEVICE_ADDRESS, right_side::OPEN].iter().all(|name| module.function(name).is_none()) {
         return Ok(());
     }

@@ -151,10 +151,12 @@ impl Assignment<'_> {
     /// For the results of an elemental function, each of which is copied as it is made.
     fn with_copied_results(&self, lines: &[&str], serial: usize) -> Option<String> {
         let ((array, array_type), (parameter, wanted)) = ((self.right.value, self.right.ty), self.parameters[0]);
-        let record = wanted.strip_prefix("!hlfir.expr<")?.strip_suffix('>').filter(|it| it.starts_with("!fir.type<"))?;
+        let record =
+            wanted.strip_prefix("!hlfir.expr<")?.strip_suffix('>').filter(|it| it.starts_with("!fir.type<"))?;
         let (name, reference) = (format!("%result{serial}_"), format!("!fir.ref<{record}>"));
         let find = |from: usize, is_wanted: &dyn Fn(&str) -> bool| (from..lines.len()).find(|&at| is_wanted(lines[at]));
-        let start = find(1, &|line| definition(line).is_some_and(|it| it.0 == array && it.1.starts_with("hlfir.elemental ")))?;
+        let start =
+            find(1, &|line| definition(line).is_some_and(|it| it.0 == array && it.1.starts_with("hlfir.elemental ")))?;
         let end = find(start + 1, &|line| indent(line) == indent(lines[start]) && line.trim_start().starts_with('}'))?;
         let result = values(lines[end - 2].split_once(" = hlfir.as_expr ")?.1).next()?;
         let middle = self.lines - 2 - self.call.len();
@@ -171,11 +173,14 @@ impl Assignment<'_> {
         ];
         let take = [
             format!("{name}held = fir.convert {parameter} : (i64) -> {reference}"),
-            format!("{argument}:2 = hlfir.declare {name}held {{uniq_name = \".tmp\"}} : ({reference}) -> ({reference}, {reference})"),
+            format!(
+                "{argument}:2 = hlfir.declare {name}held {{uniq_name = \".tmp\"}} : ({reference}) -> ({reference}, {reference})"
+            ),
         ];
         let addresses = array_type.replacen(record, "i64", 1);
         let edit = |(at, &line): (usize, &&str)| {
-            let added = |code: &[String]| code.iter().map(|it| format!("{}{it}{NOWHERE}\n", &line[..indent(line)])).collect();
+            let added =
+                |code: &[String]| code.iter().map(|it| format!("{}{it}{NOWHERE}\n", &line[..indent(line)])).collect();
             match at {
                 _ if at == end - 2 || at == released => String::new(),
                 _ if at == end - 1 => added(&make),
