@@ -24,7 +24,7 @@ pub const LOOP_END: &str = "__gw_check_loop_end";
 pub const LOCAL: &str = "__gw_check_local";
 
 /// `void (Point *)`: precedes a construct in which the compiler has found a fault. The point's `name` is the message, a
-/// tab, and what mends it.
+/// tab, and the fix. In device code the point is null where the fault turns out not to happen.
 pub const MISUSE: &str = "__gw_check_misuse";
 
 /// A place in the source. It is writable, for the sake of `number`.

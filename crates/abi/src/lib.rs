@@ -111,3 +111,6 @@ pub struct Global {
     pub name: *const c_char,
     pub address: *mut u8,
 }
+
+/// The queue of all OpenMP constructs with `nowait`, well clear of the numbers that OpenACC programs use.
+pub const TASK_QUEUE: i64 = (1 << 30) - 1;

@@ -23,6 +23,21 @@ static void scratch_whose_memory_is_used_again(void)
     }
 }
 
+static void values_that_are_used_only_where_they_are_set(void)
+{
+    double out[N], root, pair[2], peak = 0;
+#pragma acc parallel loop private(root, pair) reduction(+:peak)
+    for (int i = 0; i < N; i++) {
+        double slope;
+        int is_wet = i % 3 == 1;
+        if (is_wet) root = i, slope = 2 * i, pair[1] = 1;
+        if (i == 7) peak = root;
+        pair[0] = i;
+        out[i] = is_wet && root > 5 ? root * slope + pair[1] : pair[0];
+    }
+    assert(out[7] == 99 && out[8] == 8 && peak == 7);
+}
+
 static void flags_atomics_and_gangs(void)
 {
     int found = 0, bins[4] = {0}, a[N], b[N], width;
@@ -88,6 +103,7 @@ static void queues_that_wait(void)
 int main(void)
 {
     scratch_whose_memory_is_used_again();
+    values_that_are_used_only_where_they_are_set();
     flags_atomics_and_gangs();
     halves_resets_and_padding();
     queues_that_wait();

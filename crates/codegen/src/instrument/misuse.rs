@@ -1,30 +1,32 @@
 //! Clauses that the source itself shows to be missing or wrong. Each is a warning in every build, and under
 //! `-fsanitize=acc` a fault as well, when its construct runs.
 
+mod locals;
 mod privates;
+mod reductions;
 
 use crate::Instance;
 use gangway_abi::check::MISUSE;
 use gangway_abi::option::SANITIZE;
-use gangway_directives::{Diagnostic, ReductionOp, Span};
+use gangway_directives::{Diagnostic, Span};
 use gangway_front::table::{Compute, Kind, Role};
-use gangway_lift::code::counted::{self, loop_scope};
-use gangway_lift::code::markers::{self, Marks, Scope};
-use gangway_lift::code::memory::{Uses, base_of, is_private};
-use gangway_lift::code::model::{Directive, Nest, Routine, Work};
-use gangway_lift::code::names::source_of;
-use gangway_lift::code::recurrence::{Chain, extremum};
-use gangway_lift::code::reduction::Accumulator;
-use gangway_lift::code::shape::Shape;
-use gangway_lift::source::variables::{Variable, Variables};
-use gangway_lift::{Unit, span_of};
+use gangway_inspect::code::counted::{self, loop_scope};
+use gangway_inspect::code::effects::is_inert;
+use gangway_inspect::code::markers::{self, Marks, Scope};
+use gangway_inspect::code::model::{Directive, Work};
+use gangway_inspect::code::shape::Shape;
+use gangway_inspect::code::slope::dependents;
+use gangway_inspect::source::variables::{Variable, Variables};
+use gangway_inspect::{Unit, span_of};
 use gangway_link::neutral::CHECK_MISUSE;
-use gangway_llvm::{Builder, Cfg, Function, IntPredicate, Opcode, Points, Type, Value};
+use gangway_llvm::{Builder, Cfg, Function, Opcode, Points, Type, Value};
 pub use privates::warn_of_unset_privates;
-use privates::{unset_private, unset_privates};
+use privates::{has_other_names, unset_privates};
+use reductions::faulty_reductions;
+pub use reductions::warn_of_reductions;
 use std::collections::HashSet;
 
-/// A scalar that a `parallel` or `serial` construct assigns and that none of its clauses names.
+/// A scalar that a `parallel` or `serial` construct assigns, and that none of its clauses names or that it has no use for.
 struct Assigned {
     construct: usize,
     variable: Variable,
@@ -66,6 +68,15 @@ fn mentions(instruction: Value, address: Value) -> bool {
     instruction.operands().any(|operand| operand == address)
 }
 
+fn only_feeds_itself(address: Value, code: &HashSet<Value>) -> bool {
+    let reads = address.users().into_iter().filter(|user| code.contains(user) && user.is_load());
+    let blocks: HashSet<_> = code.iter().map(|each| each.block()).collect();
+    dependents(&Scope::of(blocks.into_iter().collect()), reads).into_iter().all(|each| match each.accessed() {
+        Some((target, _)) => target == address,
+        None => is_inert(each) && !each.is_terminator(),
+    })
+}
+
 impl Suspects {
     pub fn gather(unit: &Unit, function: Function, variables: &Variables) -> Self {
         let (mut suspects, all, cfg) = (Self::default(), markers::gather(&function.blocks()), Cfg::new(function));
@@ -85,9 +96,10 @@ impl Suspects {
                 let scope =
                     body.map(|body| loop_scope(&cfg, counted::innermost(&naturals, body.block()), body.block()));
                 let holds = |each: Value| inside.contains(&each) && scope.as_ref().is_none_or(|it| it.holds(each));
-                let code = code.iter().copied().filter(|&each| holds(each));
-                let faults =
-                    unset_privates(unit, variables, (holder, body.unwrap_or(begin)), code.collect(), &counters);
+                let code = Vec::from_iter(code.iter().copied().filter(|&each| holds(each)));
+                let is_serial = *kind == Compute::Serial;
+                let mut faults = if is_serial { reductions::in_serial(unit, variables, holder, &code) } else { vec![] };
+                faults.extend(unset_privates(unit, variables, (holder, body.unwrap_or(begin)), code, &counters));
                 suspects.faults.extend(faults.into_iter().map(|fault| (marks.construct, fault)));
             }
             let mut seen = HashSet::new();
@@ -97,9 +109,13 @@ impl Suspects {
                     |each: &Variable| each.address == address && matches!(each.ty.shape(), Shape::Number(..));
                 let variable = variables.at(unit.module, address).filter(is_scalar);
                 let Some(variable) = variable.filter(|_| !counters.contains(&address)) else { continue };
-                if *kind != Compute::Kernels
-                    && holders.iter().all(|holder| role(unit, holder, &variable.name).is_none())
-                {
+                let roles = Vec::from_iter(holders.iter().filter_map(|holder| role(unit, holder, &variable.name)));
+                let is_in_vain = || {
+                    roles.iter().any(|role| matches!(role, Role::Private | Role::FirstPrivate))
+                        && !has_other_names(variables, address)
+                        && only_feeds_itself(address, &inside)
+                };
+                if *kind != Compute::Kernels && (roles.is_empty() || is_in_vain()) {
                     let is_read_there = address.users().iter().any(|user| inside.contains(user) && !user.is_store());
                     let span = span_of(store, &construct.span);
                     let (construct, is_local) = (marks.construct, address.is_instruction());
@@ -131,13 +147,9 @@ impl Suspects {
             let own = self.faults.iter().filter(|(construct, _)| *construct == directive.construct);
             let mut faults: Vec<Diagnostic> = own.map(|(_, fault)| fault.clone()).collect();
             faults.extend(self.of(directive).filter_map(|each| each.loss(directive, &construct.name, &handed)));
-            if !matches!(construct.kind, Kind::Compute { kind: Compute::Serial, .. }) {
-                let kernels = directive.work.iter().flat_map(Work::kernels);
-                faults.extend(
-                    kernels.flat_map(|kernel| {
-                        faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span)
-                    }),
-                );
+            let is_serial = matches!(construct.kind, Kind::Compute { kind: Compute::Serial, .. });
+            for kernel in directive.work.iter().flat_map(Work::kernels).filter(|_| !is_serial) {
+                faults.extend(faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span));
             }
             for fault in faults {
                 if unit.options & SANITIZE != 0 {
@@ -155,18 +167,19 @@ impl Suspects {
     }
 }
 
-fn announce(unit: &Unit, at: &Builder, entry: &str, fault: &Diagnostic) {
+fn point_of(unit: &Unit, fault: &Diagnostic) -> Value {
     let text = format!("{}\t{}", fault.message, fault.help.as_deref().unwrap_or_default());
-    let point = Points::new(unit.module).on_line(&fault.span.file, fault.span.line, &text, 0);
-    at.call_named(unit.module, entry, Type::void(), &[point]);
+    Points::new(unit.module).on_line(&fault.span.file, fault.span.line, &text, 0)
 }
 
-/// What no construct can announce: a routine's faults, and the uses of a private copy's first value that show only
-/// after inlining.
+fn announce(unit: &Unit, at: &Builder, entry: &str, fault: &Diagnostic) {
+    at.call_named(unit.module, entry, Type::void(), &[point_of(unit, fault)]);
+}
+
+/// What no construct can announce: a routine's faults, and those that depend on a lane's path.
 pub fn announce_on_device(unit: &Unit, instance: &Instance, near: &Span) {
-    for (user, name) in privates::uses_of_first_values(instance.function) {
-        announce(unit, &Builder::before(user), CHECK_MISUSE, &unset_private(span_of(user, near), &name));
-    }
+    locals::follow_unset_values(unit, instance.function, near);
+    locals::test_subscripts(unit, instance.function, near);
     if instance.plan.routine.is_some() {
         for fault in faulty_reductions(unit, instance.function, &instance.nest, near) {
             announce(unit, &instance.prologue(), CHECK_MISUSE, &fault);
@@ -209,95 +222,4 @@ impl Assigned {
                 .with_help(format!("add `reduction` or `copy({name})`")),
         )
     }
-}
-
-pub fn warn_of_reductions(unit: &Unit, routine: &Routine) {
-    let faults = faulty_reductions(unit, routine.function, &routine.nest, &routine.plan.span);
-    unit.warnings.borrow_mut().extend(faults);
-}
-
-fn faulty_reductions(unit: &Unit, function: Function, nest: &Nest, near: &Span) -> Vec<Diagnostic> {
-    let whole = Scope::of(function.blocks());
-    let all = nest.accumulators.iter().chain(nest.loops.iter().flat_map(|each| &each.accumulators));
-    let declared = Vec::from_iter(all.filter(|each| !each.recipe.plan.implicit && each.recipe.leaves.len() == 1));
-    let disagreement = |inner: &Accumulator| {
-        let outer = declared.iter().find(|outer| outer.private == base_of(inner.target()))?;
-        let ops = [inner.recipe.plan.op, outer.recipe.plan.op];
-        clash(ops).then(|| other_operator(unit, near.clone(), &outer.recipe.plan.name, ops))
-    };
-    declared
-        .iter()
-        .filter_map(|each| faulty_reduction(unit, each, &whole, near).or_else(|| disagreement(each)))
-        .collect()
-}
-
-/// Among the logical and bitwise operators, several spellings mean the same.
-fn clash([used, declared]: [ReductionOp; 2]) -> bool {
-    use ReductionOp::{Add, And, BitAnd, BitOr, Max, Min, Multiply, Or};
-    match (used, declared) {
-        (Add | Multiply | Max | Min, Add | Multiply | Max | Min) => used != declared,
-        pair => matches!(pair, (And | BitAnd, Or | BitOr) | (Or | BitOr, And | BitAnd)),
-    }
-}
-
-fn other_operator(unit: &Unit, span: Span, name: &str, ops: [ReductionOp; 2]) -> Diagnostic {
-    let [used, declared] = ops.map(|op| op.spelling(unit.table.language));
-    let message =
-        format!("`{name}` is updated with `{used}`, but its `reduction` combines the parts with `{declared}`");
-    Diagnostic::warning(span.at_word(name), message).with_help(format!("write `reduction({used}:{name})`"))
-}
-
-fn faulty_reduction(unit: &Unit, accumulator: &Accumulator, whole: &Scope, near: &Span) -> Option<Diagnostic> {
-    let (uses, name, declared) =
-        (Uses::of(accumulator.private), &accumulator.recipe.plan.name, accumulator.recipe.plan.op);
-    let reads: Vec<Value> = uses.reads.into_iter().filter(|read| read.is_load()).collect();
-    let chain = Chain::follow(whole, &reads, &uses.writes);
-    let is_kept = |each: &&Value| {
-        each.is_store() && chain.members.contains(&each.operand(0)) && !is_private(base_of(each.operand(1)))
-    };
-    if let Some(&store) =
-        chain.members.iter().filter(is_kept).min_by_key(|store| store.line()).filter(|_| accumulator.is_scalar())
-    {
-        let message = format!("this uses `{name}` before its reduction is complete, so it gets one thread's part");
-        let help = "use it after the loop; a running total needs `seq` in place of `reduction`";
-        return Some(Diagnostic::warning(span_of(store, near).at_word(name), message).with_help(help));
-    }
-    let store = uses.writes.iter().copied().find(|write| write.is_store())?;
-    let used = chain.operator(&reads).map(|(op, _)| op).or_else(|| guarded_extremum(store, &reads));
-    let used = used.or_else(|| logical_step(store, &reads)).filter(|&used| clash([used, declared]))?;
-    let update = source_of(store.operand(0)).unwrap_or(store);
-    Some(other_operator(unit, span_of(update, near), name, [used, declared]))
-}
-
-/// The operator of `if (x > most) most = x`, where that is the variable's only use.
-fn guarded_extremum(store: Value, reads: &[Value]) -> Option<ReductionOp> {
-    let (&[read], &[test]) = (reads, &store.block().predecessors()[..]) else { return None };
-    let condition = test.terminator().branch_condition().filter(|_| test.successors()[0] == store.block())?;
-    let other = condition.operands().find(|&operand| operand != read).filter(|_| mentions(condition, read))?;
-    // A second load of an element stands for the first.
-    let is_stored = other == store.operand(0) || other.is_load() && loads(store.operand(0), other.operand(0));
-    let choice = is_stored.then(|| Builder::before(store).select(condition, other, read))?;
-    let op = extremum(choice).map(|(op, ..)| op);
-    choice.erase();
-    op
-}
-
-/// The operator of `all = all && x` or `any = any .or. x`.
-fn logical_step(store: Value, reads: &[Value]) -> Option<ReductionOp> {
-    let is_truth_of = |value: &Value| {
-        value.is_cast() || value.int_predicate() == Some(IntPredicate::LLVMIntNE) && value.operand(1).is_zero()
-    };
-    let bare = |value: Value| {
-        std::iter::successors(Some(value), |&it| is_truth_of(&it).then(|| it.operand(0))).last().unwrap_or(value)
-    };
-    let (step, is_read) = (bare(store.operand(0)), |value: Value| reads.contains(&bare(value)));
-    let is_or = match step.opcode().filter(|_| step.ty() == Type::i1())? {
-        opcode @ (Opcode::LLVMAnd | Opcode::LLVMOr) if step.operands().any(is_read) => opcode == Opcode::LLVMOr,
-        Opcode::LLVMPHI => step.incoming().into_iter().find_map(|(value, from)| {
-            let (test, constant) = (from.terminator().branch_condition()?, value.as_int()? != 0);
-            (is_read(test) && from.successors()[usize::from(!constant)] == step.block()).then_some(constant)
-        })?,
-        _ => return None,
-    };
-    Some(if is_or { ReductionOp::Or } else { ReductionOp::And })
 }

@@ -7,6 +7,7 @@ pub mod mappers;
 pub mod reducers;
 mod threads;
 
+use gangway_abi::TASK_QUEUE;
 use gangway_abi::data::{Action, flag};
 use gangway_abi::option;
 use gangway_directives::constant::Names;
@@ -21,8 +22,6 @@ use super::{Builder, Draft, Governs, Value};
 use crate::table::{Compute, Construct, DefaultData, Kind, Meaning, Role};
 
 const ALL: u32 = GPU | CPU;
-/// The queue of all constructs with `nowait`, well clear of the numbers that OpenACC programs use.
-const TASK_QUEUE: i64 = (1 << 30) - 1;
 
 /// Gives `target` what the `teams` directive that is its whole body says of the launch. A writer calls this before
 /// it opens `target`, and then opens `teams` as usual.

@@ -2,7 +2,10 @@
 
 use super::markers::Fragment;
 use super::memory::{alloca_bytes, is_lifetime_marker};
+use super::names::local_name;
+use super::unset;
 use crate::Unit;
+use gangway_abi::option::SANITIZE;
 use gangway_llvm::{Builder, Cfg, Function, Type, Value};
 
 /// Larger locals are not worth splitting into registers.
@@ -25,6 +28,9 @@ pub fn clear_at_start(unit: &Unit, code: Fragment) {
                 at.call(fill, &[local, Type::i8().undef(), Value::i64(bytes as i64), Value::bool(false)]);
             } else {
                 at.store(ty.undef(), local).aligned(local.alignment());
+            }
+            if let Some(name) = local_name(local).filter(|_| unit.options & SANITIZE != 0) {
+                unset::fill_local(&at, local, bytes, &name);
             }
         }
     }

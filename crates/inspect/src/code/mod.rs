@@ -18,4 +18,5 @@ pub mod shape;
 pub mod slope;
 pub mod tuple;
 pub mod unit;
+pub mod unset;
 pub mod window;

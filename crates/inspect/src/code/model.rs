@@ -262,8 +262,6 @@ pub struct Routine {
 
 /// Metadata on a load of memory that nothing in its kernel writes.
 pub const UNCHANGING: &str = "gw.unchanging";
-/// Under the checker, a note on what a private copy starts with. It has the variable's name.
-pub const UNSET: &str = "gw.unset";
 /// A note on a load of what other iterations may be writing. All threads that run one iteration need the same value.
 pub const RACING: &str = "gw.racing";
 /// A note on a truth value that is nearly always false.

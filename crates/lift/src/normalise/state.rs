@@ -14,7 +14,8 @@ use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Leaf, Recipe, steps_skip_nan};
 use gangway_directives::{Diagnostic, ReductionOp, Span};
 use gangway_ir as ir;
-use gangway_llvm::{Module, Opcode, Type, Value};
+use crate::code::slope::dependents;
+use gangway_llvm::{Cfg, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 
 /// What a phi that is no induction does.
@@ -57,12 +58,28 @@ pub fn classify(shape: CountedLoop, phi: Value) -> Carried {
     Carried::SometimesSet { read: !(chain.only_selects() && stays_apart) }
 }
 
-/// Whether every iteration sets a variable afresh, and some use the value that they find.
+/// Whether iterations use the value that they find, where all set it afresh or each decides for itself whether to.
 fn is_handed_on(shape: CountedLoop, phi: Value) -> bool {
     let is_choice = |value: Value| value.is_phi() || value.is(Opcode::LLVMSelect);
     let scope = shape.scope();
-    phi.incoming_from(shape.latch()).is_some_and(|next| !is_choice(next) && scope.holds(next))
-        && phi.users().into_iter().any(|user| scope.holds(user) && !is_choice(user))
+    let Some(next) = phi.incoming_from(shape.latch()).filter(|&next| scope.holds(next)) else { return false };
+    if !is_choice(next) {
+        return phi.users().into_iter().any(|user| scope.holds(user) && !is_choice(user));
+    }
+    let varying = dependents(&scope, shape.inductions().iter().map(|induction| induction.phi));
+    let test = if next.is_phi() {
+        let source = next.incoming().into_iter().find(|&(value, _)| value == phi);
+        source.and_then(|(_, block)| block.terminator().branch_condition())
+    } else {
+        Some(next.operand(0)).filter(|_| next.operands().any(|arm| arm == phi))
+    };
+    // LLVM works some values out ahead of their conditions, so only a store shows that one is used.
+    let is_stored = || {
+        let (cfg, results) = (Cfg::new(shape.header.function()), Chain::follow(&scope, &[next], &[phi]).members);
+        let is_chosen = |each: &Value| *each != next && is_choice(*each);
+        !results.iter().any(is_chosen) && results.iter().any(|it| it.is_store() && cfg.dominates(it.block(), shape.latch()))
+    };
+    test.is_some_and(|test| varying.contains(&test)) && is_stored()
 }
 
 pub fn is_used_after(scope: &Scope, phi: Value) -> bool {
@@ -143,7 +160,7 @@ pub fn settle(
             name.as_ref().filter(|_| carried == Carried::SometimesSet { read: true } && is_handed_on(shape, phi))
         {
             let message =
-                format!("each iteration of this parallel loop reads the `{name}` that the one before has set");
+                format!("an iteration of this parallel loop reads the `{name}` that the one before has set");
             let warning = Diagnostic::warning(span.clone(), message);
             unit.warnings.borrow_mut().push(warning.with_help("work it out in each iteration, or add `seq`"));
         }

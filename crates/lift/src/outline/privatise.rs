@@ -7,10 +7,11 @@ use crate::Unit;
 use crate::code::counted::{self, loop_scope};
 use crate::code::markers::{self, Fragment, Marks, Scope};
 use crate::code::memory::{Uses, is_null_test, storage};
-use crate::code::model::{Extent, UNSET};
+use crate::code::model::Extent;
 use crate::code::reduction::{self, ACCUMULATOR, Accumulator, Recipe};
 use crate::code::shape::Shape;
 use crate::code::slope::dependents;
+use crate::code::unset;
 use crate::flang::do_variables;
 use crate::source::items::{self, Item};
 use crate::source::objects::{Life, Object, Source};
@@ -171,15 +172,16 @@ impl Privatiser<'_> {
         let is_element = is_checked && source.text.ends_with(']') && !source.text.contains(':');
         let ty = match item.ty.shape() {
             Shape::Pointer(element) | Shape::Array { element, .. } if is_element => element,
-            _ => item.ty,
+            Shape::Number(..) => item.ty,
+            _ if source.text.eq_ignore_ascii_case(&source.variable) => item.ty,
+            _ => return,
         };
-        let leaves = reduction::leaves(ty, 0);
-        let (Some([leaf]), Shape::Number(..)) = (leaves.as_deref(), ty.shape()) else { return };
-        let value = if is_checked { start.freeze(leaf.ty.undef()) } else { leaf.ty.undef() };
         if is_checked {
-            value.set_note(UNSET, &source.text);
+            return unset::fill(start, private, ty, &source.text);
         }
-        start.store(value, private);
+        if let (Shape::Number(..), Some([leaf])) = (ty.shape(), reduction::leaves(ty, 0).as_deref()) {
+            start.store(leaf.ty.undef(), private);
+        }
     }
 
     /// Whether an item is a member or a section of one. That of `this` may have a plain name.

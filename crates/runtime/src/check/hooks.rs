@@ -101,8 +101,9 @@ unsafe extern "C" fn __gw_check_host(address: usize, bytes: usize, point: &check
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __gw_check_misuse(point: &check::Point) {
-    if point.hint.swap(1, Ordering::Relaxed) == 0
+extern "C" fn __gw_check_misuse(point: Option<&check::Point>) {
+    if let Some(point) = point
+        && point.hint.swap(1, Ordering::Relaxed) == 0
         && !guard(Origin::Routine("gangway"), super::disabled_checks)[Check::Clause as usize]
     {
         let facts = Point::of(point).facts();

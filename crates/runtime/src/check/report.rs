@@ -19,8 +19,14 @@ fn verb(writes: bool) -> &'static str {
     if writes { "writes" } else { "reads" }
 }
 
+/// In OpenMP's words, if the last directive was one of its.
 fn directive(here: &Facts, text: &str) -> String {
-    format!("`{} {text}`", if here.is_fortran { "!$acc" } else { "#pragma acc" })
+    let sentinel = if here.is_fortran { "!$" } else { "#pragma " };
+    if !points::of_origin().facts().directive.is_some_and(|name| name.starts_with("target")) {
+        return format!("`{sentinel}acc {text}`");
+    }
+    let text = text.replace("update self", "target update from").replace("update device", "target update to");
+    format!("`{sentinel}omp {}`", if text.starts_with("wait") { "taskwait" } else { &text })
 }
 
 /// A line of code, or the directive or routine that made a copy.
@@ -301,11 +307,14 @@ impl Checker {
         let Subject { element, section, .. } = self.subject(index, conflict.address, &here);
         let (actor, queue) = (self.actor(&here), work.queue);
         let doing = if conflict.was_write { "writing" } else { "reading" };
+        let is_task = queue == gangway_abi::TASK_QUEUE as u64;
+        let worker = if is_task { "a construct with `nowait`".to_owned() } else { format!("queue {queue}") };
         let headline =
-            format!("{actor} {} {element} while queue {queue} may still be {doing} it", verb(access.has(WRITE)));
+            format!("{actor} {} {element} while {worker} may still be {doing} it", verb(access.has(WRITE)));
         let line = if earlier == work.point { String::new() } else { format!(", at {}", earlier.facts().place) };
-        let note = format!("{} {} it on that queue{line}", agent(work.point), verb(conflict.was_write));
-        let help = match !kernel::is_running() && here.directive.is_none() {
+        let place = if is_task { "" } else { " on that queue" };
+        let note = format!("{} {} it{place}{line}", agent(work.point), verb(conflict.was_write));
+        let help = match is_task || !kernel::is_running() && here.directive.is_none() {
             true => format!("add {} before this line", directive(&here, &format!("wait({queue})"))),
             false => format!("add `wait({queue})` to {}, or put both on one queue", agent(points::of_origin())),
         };
@@ -368,7 +377,7 @@ impl Checker {
                 &here,
                 headline,
                 &[extent, note],
-                "widen the section in the data clause, or mend the loop's bounds",
+                "widen the section in the data clause, or correct the loop's bounds",
             );
         }
         let kernel = format!("in {}", agent(points::of_origin()));

@@ -5,12 +5,11 @@ use gangway_directives::{Diagnostic, Span};
 use gangway_front::table::Role;
 use gangway_inspect::code::counted::{self, loop_scope};
 use gangway_inspect::code::markers::{self, Marks};
-use gangway_inspect::code::memory::{Uses, base_of, constant_offset, is_private};
-use gangway_inspect::code::model::UNSET;
+use gangway_inspect::code::memory::{Uses, base_of, constant_offset};
 use gangway_inspect::code::shape::{Shape, Ty};
 use gangway_inspect::source::variables::{Variable, Variables};
 use gangway_lift::{Unit, span_of};
-use gangway_llvm::{Cfg, Function, Opcode, VARIABLE_NAMES, Value};
+use gangway_llvm::{Cfg, Function, Opcode, Value};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -43,28 +42,6 @@ pub fn unset_privates(
     places.into_iter().filter(|(_, place)| !counters.contains(&place.variable)).filter_map(fault).collect()
 }
 
-/// In a kernel: the instructions that use what a private copy starts with, and the variables' names.
-pub fn uses_of_first_values(function: Function) -> Vec<(Value, String)> {
-    let code = function.instructions();
-    let mut pending = Vec::from_iter(code.into_iter().filter_map(|each| Some((each, each.note(UNSET)?))));
-    let mut uses = Vec::new();
-    while let Some((value, name)) = pending.pop() {
-        for user in value.users() {
-            // The copy may be put in memory, or be one of several values to choose from.
-            let only_moves = user.is_phi()
-                || user.is(Opcode::LLVMSelect)
-                || user.calls("gw.")
-                || user.is_store() && (user.note(VARIABLE_NAMES).is_none() || is_private(base_of(user.operand(1))));
-            if user.is_cast() {
-                pending.push((user, name.clone()));
-            } else if !only_moves {
-                uses.push((user, name.clone()));
-            }
-        }
-    }
-    uses
-}
-
 /// A scalar, or a member of a structure.
 #[derive(PartialEq)]
 struct Place {
@@ -91,11 +68,14 @@ impl Place {
 
     /// Whether a callee may have it as a global, a capture or its host's.
     fn is_known_elsewhere(&self, variables: &Variables) -> bool {
-        let base = base_of(self.variable);
-        // Flang puts the address in a descriptor for a marker.
-        let is_harmless = |&user: &Value| is_for_marker(variables, user) || user.is(Opcode::LLVMInsertValue);
-        self.is_behind || !base.is_alloca() || !Uses::of(base).escapes.iter().all(is_harmless)
+        self.is_behind || has_other_names(variables, base_of(self.variable))
     }
+}
+
+pub fn has_other_names(variables: &Variables, storage: Value) -> bool {
+    // Flang puts the address in a descriptor for a marker.
+    let is_harmless = |&user: &Value| is_for_marker(variables, user) || user.is(Opcode::LLVMInsertValue);
+    !storage.is_alloca() || !Uses::of(storage).escapes.iter().all(is_harmless)
 }
 
 /// What some code loads of the variables in a directive's `private` clauses that start with no value, with their names.
@@ -183,7 +163,7 @@ fn read_before_set(
     firsts.first().copied().filter(|_| firsts.iter().all(|&each| each.is_load() && bytes_of(each).is_some()))
 }
 
-pub fn unset_private(span: Span, name: &str) -> Diagnostic {
+fn unset_private(span: Span, name: &str) -> Diagnostic {
     Diagnostic::warning(span.at_word(name), format!("the private copy of `{name}` is read before it has a value"))
         .with_help("use `firstprivate` to start from the outer value, or `reduction` to accumulate into it")
 }
