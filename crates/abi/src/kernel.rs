@@ -34,6 +34,8 @@ pub mod flag {
     pub const FIXED_BLOCK: u32 = 32;
     /// On a GPU, the sizes that the user asked for are only hints.
     pub const RELAXED: u32 = 64;
+    /// It is part of a `kernels` construct, whose gangs share nothing but its loops.
+    pub const AUTOMATIC: u32 = 1 << 15;
     /// The record is the start of a [`crate::described::Described`].
     pub const DESCRIBED: u32 = 1 << 16;
 }

@@ -56,32 +56,39 @@ pub struct Site {
     pub end_line: u32,
 }
 
-/// Bits of [`Unit::options`].
-pub mod option {
-    /// `-gpu=managed`
-    pub const MANAGED: u32 = 1;
-    /// `-gpu=pinned`
-    pub const PINNED: u32 = 2;
-    /// `-ta=...,time`
-    pub const TIME: u32 = 4;
-    /// `-fsanitize=acc`
-    pub const SANITIZE: u32 = 8;
-    /// `-gpu=autocompare`
-    pub const AUTOCOMPARE: u32 = 16;
-    /// The file has no directives. It counts only in a program that has none at all.
-    pub const API_ONLY: u32 = 32;
-    /// `-mp=gpu`
-    pub const OPENMP: u32 = 64;
-    /// `GW_EMU_WARP=64`
-    pub const WIDE_WARPS: u32 = 128;
-    /// `-cuda`: a variable in a clause may itself be in device memory.
-    pub const CUDA: u32 = 1 << 12;
-    /// `-gpu=deepcopy`
-    pub const DEEP_COPY: u32 = 1 << 13;
-    /// `-gpu=unified`, or OpenMP's `requires unified_shared_memory`.
-    pub const UNIFIED: u32 = 1 << 14;
-    /// `-gpu=zeroinit`
-    pub const ZERO_INIT: u32 = 1 << 20;
+/// What a file was compiled with, as far as the runtime must know.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct UnitOptions(u32);
+
+bitflags::bitflags! {
+    impl UnitOptions: u32 {
+        /// `-gpu=managed`
+        const MANAGED = 1;
+        /// `-gpu=pinned`
+        const PINNED = 2;
+        /// `-ta=...,time`
+        const TIME = 4;
+        /// `-fsanitize=acc`
+        const SANITIZE = 8;
+        /// `-gpu=autocompare`
+        const AUTOCOMPARE = 16;
+        /// The file has no directives. It counts only in a program that has none at all.
+        const API_ONLY = 32;
+        /// `-mp=gpu`
+        const OPENMP = 64;
+        /// `GW_EMU_WARP=64`
+        const WIDE_WARPS = 128;
+        /// `-cuda`: a variable in a clause may itself be in device memory.
+        const CUDA = 1 << 12;
+        /// `-gpu=deepcopy`
+        const DEEP_COPY = 1 << 13;
+        /// `-gpu=unified`, or OpenMP's `requires unified_shared_memory`.
+        const UNIFIED = 1 << 14;
+        /// `-gpu=zeroinit`
+        const ZERO_INIT = 1 << 20;
+    }
 }
 
 /// One compiled source file. A constructor registers it, a destructor withdraws it.
@@ -91,7 +98,7 @@ pub struct Unit {
     pub version: u32,
     /// The [`device`] set that the file was compiled for.
     pub devices: u32,
-    pub options: u32,
+    pub options: UnitOptions,
     pub global_count: u32,
     pub globals: *const Global,
     pub file: *const c_char,

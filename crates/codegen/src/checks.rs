@@ -3,6 +3,7 @@
 //! The checker gives each gang one thread, so iterations run one after another and these marks tell them apart.
 
 use crate::instance::Instance;
+use gangway_abi::UnitOptions;
 use gangway_abi::check::kind;
 use gangway_directives::{Dialect, ReductionOp, Span};
 use gangway_front::table::LoopMode;
@@ -18,7 +19,7 @@ use gangway_link::neutral;
 use gangway_llvm::{Builder, Cfg, Points, Type, VARIABLE_NAMES, Value};
 
 pub fn mark(unit: &Unit, instance: &Instance, schedule: &Schedule, in_kernels: bool, span: &Span) {
-    if unit.options & gangway_abi::option::SANITIZE == 0 {
+    if !unit.options.contains(UnitOptions::SANITIZE) {
         return;
     }
     let (module, plan, mut points) = (unit.module, &instance.plan, Points::new(unit.module));

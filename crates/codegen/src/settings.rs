@@ -1,5 +1,6 @@
 //! What the command line asks of code generation.
 
+use gangway_abi::UnitOptions;
 use gangway_abi::device;
 use gangway_plan::Optimisation;
 use gangway_plan::residency::Savings;
@@ -12,7 +13,7 @@ pub struct Settings {
     /// [`gangway_abi::device`] bits.
     pub devices: u32,
     /// [`gangway_abi::option`] bits.
-    pub options: u32,
+    pub options: UnitOptions,
     pub optimise: u8,
     pub debug: bool,
     pub fast_math: bool,
@@ -26,9 +27,8 @@ pub struct Settings {
 impl Settings {
     /// The checkers must see the work that the directives ask for, and the host reaches managed memory unguarded.
     pub fn savings(&self) -> Savings {
-        use gangway_abi::option::{AUTOCOMPARE, MANAGED, SANITIZE};
         let allows = |each: Optimisation| {
-            !self.disabled.contains(&each) && self.options & (SANITIZE | AUTOCOMPARE | MANAGED) == 0
+            !self.disabled.contains(&each) && !self.options.intersects(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE | UnitOptions::MANAGED)
         };
         Savings {
             keeps_data: self.has_gpu() && allows(Optimisation::Residency),
@@ -41,7 +41,7 @@ impl Settings {
     }
 
     pub fn is_checked(&self) -> bool {
-        self.options & gangway_abi::option::SANITIZE != 0
+        self.options.contains(UnitOptions::SANITIZE)
     }
 
     pub fn has_gpu(&self) -> bool {

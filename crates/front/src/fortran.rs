@@ -116,7 +116,7 @@ pub fn mark(
     // A submodule may define, with no directive of its own, what an interface in its module calls a `routine`.
     let is_separate_routine = |name: &Name| name.module.is_some() && defined.contains(name);
     let is_marked = !table.constructs.is_empty()
-        || table.required_options != 0
+        || !table.required_options.is_empty()
         || table.routines.len() > imported_routines
         || table.routines.iter().filter_map(|routine| routine.name.as_ref()).any(is_separate_routine);
     Ok(is_marked.then(|| Marked { text: walk.rewrite.print(&statements), table, warnings }))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use gangway_abi::UnitOptions;
 use gangway_abi::data::Action;
 use gangway_directives::{Dialect, Language, Level, ReductionOp, Span};
 pub use gangway_directives::{LoopClauses, LoopMode};
@@ -37,7 +38,7 @@ pub struct Table {
     /// It has the loops of C++'s parallel algorithms.
     pub has_algorithms: bool,
     /// The [`gangway_abi::option`] bits that its `requires` directives stand for.
-    pub required_options: u32,
+    pub required_options: UnitOptions,
 }
 
 /// A `declare reduction`. Each of its types has a function whose name starts with `stem` and [`Self::START`], and one

@@ -4,6 +4,7 @@ use crate::driver::Session;
 use crate::flags::Input;
 use crate::{crash, link, pipeline, shims};
 use anyhow::{Result, anyhow};
+use gangway_abi::UnitOptions;
 use gangway_compile::imports::{self, File, Source};
 use gangway_compile::{Compiled, Optimisation};
 use gangway_link::Symbols;
@@ -59,7 +60,7 @@ pub fn link(session: &Session, inputs: &[Input]) -> Result<Vec<Input>> {
         suppliers.extend(object.source.offered.iter().map(|name| (&name[..], object)));
     }
     let is_named = |input: &Input, path: &Path| link::named_file(options, input).is_some_and(|it| it == path);
-    let has_wide_warps = |options: u32| options & gangway_abi::option::WIDE_WARPS != 0;
+    let has_wide_warps = |options: UnitOptions| options.contains(UnitOptions::WIDE_WARPS);
     let callers = objects.iter().filter(|Object { carrier, source, .. }| {
         inputs.iter().any(|input| is_named(input, &carrier.path))
             && source.wanted.iter().any(|name| suppliers.contains_key(&name[..]))

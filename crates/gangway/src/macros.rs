@@ -1,7 +1,7 @@
 //! The macros that say which compiler this is, and what it is building for.
 
 use crate::flags::Options;
-use gangway_abi::{device, option};
+use gangway_abi::{device, UnitOptions};
 
 /// OpenACC 3.4.
 const OPENACC_MACRO: &str = "-D_OPENACC=202506";
@@ -36,7 +36,7 @@ pub fn flags(options: &Options) -> Vec<String> {
 fn targets(options: &Options) -> impl Iterator<Item = &'static str> {
     let is_for = |devices: u32| options.devices() & devices != 0;
     let (gpu, cores) = (is_for(device::NVIDIA | device::EMU), is_for(device::MULTICORE));
-    let (directives, has) = (options.directives, |bit: u32| options.runtime_options & bit != 0);
+    let (directives, has) = (options.directives, |bit| options.runtime_options.contains(bit));
     let has_memory = gpu && (options.honours_directives() || options.cuda);
     let names = [
         ("OPENACC_GPU", directives.openacc && gpu),
@@ -46,9 +46,9 @@ fn targets(options: &Options) -> impl Iterator<Item = &'static str> {
         ("OPENMP_MULTICORE", options.host_openmp),
         ("STDPAR_GPU", directives.do_concurrent && gpu),
         ("STDPAR_MULTICORE", directives.do_concurrent && cores),
-        ("GPU_SEPARATE_MEM", has_memory && !has(option::MANAGED)),
-        ("GPU_MANAGED_MEM", has_memory && has(option::MANAGED)),
-        ("GPU_UNIFIED_MEM", has_memory && has(option::UNIFIED)),
+        ("GPU_SEPARATE_MEM", has_memory && !has(UnitOptions::MANAGED)),
+        ("GPU_MANAGED_MEM", has_memory && has(UnitOptions::MANAGED)),
+        ("GPU_UNIFIED_MEM", has_memory && has(UnitOptions::UNIFIED)),
     ];
     names.into_iter().filter_map(|(name, holds)| holds.then_some(name))
 }

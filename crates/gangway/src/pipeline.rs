@@ -15,6 +15,7 @@ use crate::{
     stray_characters, tools,
 };
 use anyhow::{Context, Result, anyhow, bail};
+use gangway_abi::UnitOptions;
 use gangway_compile::Compiled;
 use gangway_directives::Language;
 use gangway_front::Marked;
@@ -76,7 +77,7 @@ pub fn compile(session: &Session, job: &Job, output: &Path) -> Result<()> {
     settings.options |= marked.table.required_options;
     // No directive can place the data of a parallel algorithm.
     if marked.table.has_algorithms && options.may_imply_managed_memory() {
-        settings.options |= gangway_abi::option::MANAGED;
+        settings.options |= UnitOptions::MANAGED;
     }
     let compiled =
         session.reporter.check(gangway_compile::compile(&bitcode, &marked.table, &settings, crash::working_on))?;
@@ -297,7 +298,7 @@ pub fn join(
     session: &Session,
     folder: &Path,
     (host, device): (&[u8], Option<&[u8]>),
-    options: u32,
+    options: UnitOptions,
     output: &Path,
 ) -> Result<()> {
     let Some(device) = device else { return write(output, host) };

@@ -6,7 +6,7 @@ use crate::flags::{Goal, Options};
 use crate::tools::{self, Runner};
 use crate::{cache, pipeline};
 use anyhow::{Result, bail};
-use gangway_abi::{VERSION, option};
+use gangway_abi::{VERSION, UnitOptions};
 use gangway_directives::Language;
 use gangway_link::Symbols;
 use std::hash::Hash;
@@ -35,7 +35,7 @@ const FILES: &[(&str, &str)] = &files!(
 );
 
 /// Objects compiled with each option leave its symbol undefined, so that the link needs no flag.
-const HEAP_MARKS: [(u32, &str); 2] = [(option::MANAGED, "__gw_wants_managed"), (option::PINNED, "__gw_wants_pinned")];
+const HEAP_MARKS: [(UnitOptions, &str); 2] = [(UnitOptions::MANAGED, "__gw_wants_managed"), (UnitOptions::PINNED, "__gw_wants_pinned")];
 
 /// The object of one of the files. `depends_on` stands for whatever it includes from elsewhere.
 pub fn compile(name: &str, flags: &[String], depends_on: impl Hash) -> Result<PathBuf> {
@@ -68,30 +68,30 @@ pub fn registration(options: &Options, object: &Path) -> Result<Option<PathBuf>>
             || name.starts_with("omp_target_")
             || ["_device", "__gw_cuda_", "_QMcudafor"].iter().any(|it| name.contains(it))
     };
-    let bits = options.runtime_options | option::API_ONLY;
+    let bits = (options.runtime_options | UnitOptions::API_ONLY).bits();
     let flags =
         [format!("-DVERSION={VERSION}"), format!("-DDEVICES={}", options.devices()), format!("-DOPTIONS={bits}")];
     Symbols::of(&[object]).undefined.iter().any(is_api).then(|| compile("api_only.c", &flags, ())).transpose()
 }
 
 /// The flags with which `ld -r` marks an object.
-pub fn heap_marks(options: u32) -> impl Iterator<Item = String> {
-    HEAP_MARKS.into_iter().filter(move |(bit, _)| options & bit != 0).map(|(_, mark)| format!("--undefined={mark}"))
+pub fn heap_marks(options: UnitOptions) -> impl Iterator<Item = String> {
+    HEAP_MARKS.into_iter().filter(move |&(bit, _)| options.contains(bit)).map(|(_, mark)| format!("--undefined={mark}"))
 }
 
 /// What a program needs for `-gpu=managed` or `-gpu=pinned`, given at the link or to any file with kernels.
-pub fn heap(options: u32, program: &Symbols) -> Result<Vec<PathBuf>> {
-    let is_asked_for = |&(bit, mark): &(u32, &str)| options & bit != 0 || program.undefined.contains(mark);
+pub fn heap(options: UnitOptions, program: &Symbols) -> Result<Vec<PathBuf>> {
+    let is_asked_for = |&(bit, mark): &(UnitOptions, &str)| options.contains(bit) || program.undefined.contains(mark);
     // CUDA Fortran places its data itself, and needs only `free`.
     let places_data =
         || program.undefined.iter().any(|name| name.starts_with("__gw_cuda_") || name.starts_with("_QMcudafor"));
     let option = HEAP_MARKS.into_iter().find(is_asked_for).map(|(option, _)| option);
-    let Some(option) = option.or_else(|| places_data().then_some(0)) else { return Ok(Vec::new()) };
+    let Some(option) = option.or_else(|| places_data().then(UnitOptions::empty)) else { return Ok(Vec::new()) };
     // A program's own `operator new` stays, and gets the heap through `malloc`.
     let is_new = |name: &String| (name.starts_with("_Znwm") || name.starts_with("_Znam")) && !name.ends_with("Pv");
     let wraps_new = program.undefined.iter().any(is_new) && !program.defined.iter().any(is_new);
     let names = std::iter::once("heap.c").chain(wraps_new.then_some("heap_new.c"));
-    names.map(|name| compile(name, &[format!("-DOPTIONS={option}")], ())).collect()
+    names.map(|name| compile(name, &[format!("-DOPTIONS={}", option.bits())], ())).collect()
 }
 
 /// What stands in for NVTX's library, or None if the program needs more of that than its ranges.

@@ -13,7 +13,7 @@ use crate::error::{Origin, Result, guard, stop};
 use crate::sync::lock;
 use crate::{ending, select};
 use arena::Arena;
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::ops::Range;
 use std::sync::{LazyLock, Mutex};
 
@@ -37,9 +37,9 @@ impl Backing {
     }
 
     /// A thread that has turned to the host for a while still allocates for the program's own device.
-    fn wanted(options: u32) -> Option<Self> {
+    fn wanted(options: UnitOptions) -> Option<Self> {
         let current = select::device().ok()?.kind;
-        match (if current.is_cpu() { select::default_kind().ok()? } else { current }, options & option::MANAGED != 0) {
+        match (if current.is_cpu() { select::default_kind().ok()? } else { current }, options.contains(UnitOptions::MANAGED)) {
             (Kind::Nvidia, true) => Some(Self::Managed),
             (Kind::Nvidia, false) => Some(Self::Pinned),
             (Kind::Emu, true) => Some(Self::Emulated),
@@ -98,13 +98,13 @@ pub fn managed_holding(address: usize, bytes: usize) -> Option<Range<usize>> {
     lock(backing.arena()).last_from(address).filter(|found| address.saturating_add(bytes) <= found.end)
 }
 
-/// `options` are [`option`] bits, and `alignment` is a power of two.
+/// `alignment` is a power of two.
 #[unsafe(no_mangle)]
-extern "C" fn __gw_heap_allocate(options: u32, bytes: usize, alignment: usize) -> usize {
+extern "C" fn __gw_heap_allocate(options: UnitOptions, bytes: usize, alignment: usize) -> usize {
     allocate(options, bytes, alignment)
 }
 
-pub fn allocate(options: u32, bytes: usize, alignment: usize) -> usize {
+pub fn allocate(options: UnitOptions, bytes: usize, alignment: usize) -> usize {
     let Some(backing) = Backing::wanted(options) else { return 0 };
     let outcome = lock(backing.arena()).allocate(bytes, alignment);
     match outcome {

@@ -22,7 +22,7 @@ use crate::error::{Origin, Result, c_text, guard, print_line, text};
 use crate::events::{self, Event, What};
 use crate::sync::lock;
 use crate::{registry, settings};
-use gangway_abi::{Site, option};
+use gangway_abi::{Site, UnitOptions};
 use gangway_profile::record::{Interval, Kind, Size};
 use recorder::{Occurrence, Recorder};
 use std::cell::{Cell, RefCell};
@@ -61,7 +61,7 @@ pub fn start_if_asked() -> Result {
     nvtx::attach_tool();
     let prints_table = match settings::number(&["GW_TIME", "NV_ACC_TIME"], 0)? {
         Some(value) => value != 0,
-        None => registry::units().iter().any(|unit| unit.options & option::TIME != 0),
+        None => registry::units().iter().any(|unit| unit.options.contains(UnitOptions::TIME)),
     };
     let folder = std::env::var_os(gangway_profile::FOLDER_VARIABLE).filter(|folder| !folder.is_empty());
     if prints_table || folder.is_some() {

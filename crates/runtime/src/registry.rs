@@ -3,7 +3,7 @@
 use crate::data::Declaration;
 use crate::error::{Result, bail, c_text, text};
 use crate::sync::lock;
-use gangway_abi::{Global, Unit, VERSION, device, option};
+use gangway_abi::{Global, Unit, VERSION, device, UnitOptions};
 use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
@@ -30,15 +30,15 @@ pub fn register(unit: &'static Unit) -> Result {
         );
     }
     lock(&REGISTRY).units.push(unit);
-    OPTIONS.fetch_or(unit.options, Ordering::Relaxed);
+    OPTIONS.fetch_or(unit.options.bits(), Ordering::Relaxed);
     allow_large_locals();
     Ok(())
 }
 
-/// Whether any file was compiled with one of these [`gangway_abi::option`] bits.
+/// Whether any file was compiled with one of these.
 #[inline]
-pub fn has_option(options: u32) -> bool {
-    OPTIONS.load(Ordering::Relaxed) & options != 0
+pub fn has_option(options: UnitOptions) -> bool {
+    OPTIONS.load(Ordering::Relaxed) & options.bits() != 0
 }
 
 /// Flang keeps large and automatic arrays on the stack. Programs written for compilers that do not need more of it.
@@ -65,7 +65,7 @@ pub fn unregister(unit: &Unit) -> Vec<Declaration> {
 /// The files that say how the program is to run.
 pub fn units() -> Vec<&'static Unit> {
     let (api_only, with_directives): (Vec<&Unit>, _) =
-        lock(&REGISTRY).units.iter().partition(|unit| unit.options & option::API_ONLY != 0);
+        lock(&REGISTRY).units.iter().partition(|unit| unit.options.contains(UnitOptions::API_ONLY));
     if with_directives.is_empty() { api_only } else { with_directives }
 }
 

@@ -10,7 +10,7 @@ use crate::{context, deferred, registry, select, shape, tiling};
 use gangway_abi::data::{Action, Item, flag};
 use gangway_abi::entry::mode;
 use gangway_abi::kernel::{Header, Kernel, Launch, Operand};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -177,7 +177,7 @@ impl Scope {
     #[inline]
     pub unsafe fn launch(&mut self, kernel: &'static Kernel, parameters: *mut Header, launch: &Launch) -> Result {
         let is_plain = self.work.context.id.kind.is_cpu() && shape::is_one_plain_call(kernel, launch);
-        let is_watched = || events::is_active() || registry::has_option(option::AUTOCOMPARE);
+        let is_watched = || events::is_active() || registry::has_option(UnitOptions::AUTOCOMPARE);
         if is_plain && !is_watched() && deferred::is_settled() && !tiling::holds_launches() {
             cpu::run_alone(kernel, parameters);
             return Ok(());
@@ -203,7 +203,7 @@ impl Scope {
         }
         work.in_flight = true;
         let pieces = &self.construct.pieces;
-        if registry::has_option(option::AUTOCOMPARE) {
+        if registry::has_option(UnitOptions::AUTOCOMPARE) {
             let own = work.context.work(origin, request.queue);
             let outcome = compare::launch(own, &self.construct, &request, || work.submit(&request, None));
             return outcome.map_err(|error| error.blame(origin));
@@ -295,7 +295,7 @@ impl Scope {
             unsafe { (span.device as *const u8).copy_to(span.host as *mut u8, span.bytes) };
             return Ok(());
         }
-        if self.work.context.id.kind.is_cpu() || registry::has_option(option::SANITIZE) {
+        if self.work.context.id.kind.is_cpu() || registry::has_option(UnitOptions::SANITIZE) {
             return self.work.settled_device()?.read(span, self.work.queue);
         }
         let wanted = span.device..span.device + span.bytes;

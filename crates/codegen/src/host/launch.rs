@@ -109,6 +109,7 @@ impl Built<'_> {
             (gpu.is_some_and(|form| form.lowered.reduces) || cpu.lowered.finish.is_some(), flag::REDUCES),
             (cpu.schedule.gang_group().is_some_and(|group| plan.loops[group.loops[0]].body.irregular), flag::IRREGULAR),
             (plan.single_nest && cpu.schedule.gang_group().is_some(), flag::SINGLE_NEST),
+            (self.is_automatic, flag::AUTOMATIC),
             (schedule.is_some_and(|it| matches!(it.block, Block::AtMost(_))), flag::BOUNDED_BLOCK),
             (schedule.is_some_and(|it| matches!(it.block, Block::Exactly(_))), flag::FIXED_BLOCK),
             (schedule.is_some_and(|it| it.is_relaxed), flag::RELAXED),

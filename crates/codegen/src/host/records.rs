@@ -75,7 +75,7 @@ impl<'a> Records<'a> {
         let list = entries
             .first()
             .map_or(Value::null(), |first| module.add_constant("gw.globals", first.ty().array_of(&entries)));
-        let numbers = [VERSION, settings.devices, settings.options, globals.len() as u32].map(word);
+        let numbers = [VERSION, settings.devices, settings.options.bits(), globals.len() as u32].map(word);
         let feedback = self.string(&message::encode(messages));
         let addresses = [list, self.string(&settings.file), feedback, self.hidden("__dso_handle")];
         let unit = self.record("gw.unit", &[numbers, addresses].concat());

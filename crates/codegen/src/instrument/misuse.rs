@@ -6,8 +6,8 @@ mod privates;
 mod reductions;
 
 use crate::Instance;
+use gangway_abi::UnitOptions;
 use gangway_abi::check::MISUSE;
-use gangway_abi::option::SANITIZE;
 use gangway_directives::{Diagnostic, Span};
 use gangway_front::table::{Compute, Kind, Role};
 use gangway_inspect::code::counted::{self, loop_scope};
@@ -152,7 +152,7 @@ impl Suspects {
                 faults.extend(faulty_reductions(unit, kernel.body.function, &kernel.nest, &construct.span));
             }
             for fault in faults {
-                if unit.options & SANITIZE != 0 {
+                if unit.options.contains(UnitOptions::SANITIZE) {
                     announce(unit, &Builder::before(directive.begin), MISUSE, &fault);
                 }
                 if !unit.warnings.borrow().contains(&fault) {

@@ -11,7 +11,7 @@ pub mod mpi;
 mod roots;
 pub mod traps;
 
-use gangway_abi::option::{AUTOCOMPARE, SANITIZE};
+use gangway_abi::UnitOptions;
 use gangway_inspect::Unit;
 use gangway_inspect::code::memory::{is_block_copy, written_address};
 use gangway_inspect::code::model::{Directive, Work};
@@ -21,7 +21,7 @@ pub use host::instrument_host;
 pub use misuse::{Suspects, announce_on_device, warn_of_reductions, warn_of_unset_privates};
 
 pub fn name_accesses(unit: &Unit) {
-    if unit.options & SANITIZE == 0 {
+    if !unit.options.contains(UnitOptions::SANITIZE) {
         return;
     }
     for function in unit.module.functions().into_iter().filter(|function| !function.is_declaration()) {
@@ -46,7 +46,7 @@ pub fn name_accesses(unit: &Unit) {
 
 /// The directives must be of `function`.
 pub fn describe_directives(unit: &Unit, function: Function, variables: &Variables, directives: &[Directive]) {
-    if unit.options & (SANITIZE | AUTOCOMPARE) != 0 {
+    if unit.options.intersects(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE) {
         directives.iter().for_each(name_passed_scalars);
         describe::clauses(unit, function, variables, directives);
     }

@@ -1,6 +1,7 @@
 //! What an object carries for the link step's chains: its stages, their bodies, and the host's code that leads to launches.
 
 use crate::{Optimisation, Settings};
+use gangway_abi::UnitOptions;
 use gangway_codegen::gpu::chain::BODY;
 use gangway_directives::Span;
 use gangway_ir::Region;
@@ -43,7 +44,7 @@ pub fn outline(chain: &Chain) -> Outline {
 pub struct Summary {
     pub unit_key: String,
     pub devices: u32,
-    pub options: u32,
+    pub options: UnitOptions,
     pub shares_divisions: bool,
     pub candidates: Vec<Candidate>,
     pub places: BTreeMap<usize, Place>,

@@ -66,7 +66,7 @@ impl<'a> Writer<'a> {
                 .sort_by_key(|error| (error.span.file.clone(), error.span.line, error.severity == Severity::Warning));
             return Err(self.errors);
         }
-        if self.edits.is_empty() && self.builder.table.required_options == 0 {
+        if self.edits.is_empty() && self.builder.table.required_options.is_empty() {
             return Ok(None);
         }
         self.keep_bound_functions();

@@ -9,7 +9,7 @@ mod threads;
 
 use gangway_abi::TASK_QUEUE;
 use gangway_abi::data::{Action, flag};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
 use gangway_directives::{
@@ -73,7 +73,7 @@ fn error(directive: &Directive, complaint: &str) -> Diagnostic {
 impl Builder {
     pub fn require(&mut self, directive: &Directive) {
         if directive.clauses.iter().any(|clause| clause.name == "unified_shared_memory") {
-            self.table.required_options |= option::MANAGED | option::UNIFIED;
+            self.table.required_options |= UnitOptions::MANAGED | UnitOptions::UNIFIED;
         }
         self.orders_atomics |=
             directive.clauses.iter().any(|clause| matches!(clause.modifiers[..], ["seq_cst" | "acq_rel"]));

@@ -2,7 +2,7 @@
 
 use super::{Dump, Options, Use, refusal, unknown};
 use anyhow::{Context, Result, bail, ensure};
-use gangway_abi::{device, option};
+use gangway_abi::{device, UnitOptions};
 use gangway_compile::{Optimisation, traps};
 
 /// The oldest GPUs that kernels run on: they rely on independent thread scheduling.
@@ -59,20 +59,20 @@ pub(super) const GPU_OPTIONS: &[GpuOption] = &[
     switch!(&["maxregcount", "maxregcount:"], "Undo that limit.", |o| o.gpu.max_registers = None),
     switch!(&["ptxinfo"], "Print each kernel's use of registers and memory.", |o| o.gpu.ptx_info = true),
     switch!(&["keep", "keepptx", "keepgpu"], "Write each file's PTX to `NAME.ptx`.", |o| o.gpu.keep = true),
-    switch!(&["managed", "mem:managed", "managed:intercept", "managed:nointercept"], "Give `malloc`, `new` and `allocate` memory that kernels use in place, with no data clauses.", |o| o.runtime_options |= option::MANAGED),
-    switch!(&["unified", "mem:unified*"], "As `managed`, and kernels use locals and globals in place too, where the driver can.", |o| o.runtime_options |= option::MANAGED | option::UNIFIED),
-    switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed` and `unified`, also where `-stdpar` implies the former.", |o| { o.runtime_options &= !(option::MANAGED | option::UNIFIED); o.gpu.separate = true }),
-    switch!(&["deepcopy"], "Make data clauses cover what their variables own: allocatable and pointer components, and the elements of containers.", |o| o.runtime_options |= option::DEEP_COPY),
-    switch!(&["nodeepcopy"], "Undo `deepcopy`.", |o| o.runtime_options &= !option::DEEP_COPY),
-    switch!(&["zeroinit"], "Fill new device memory with zeros, from data clauses and `acc_malloc` alike.", |o| o.runtime_options |= option::ZERO_INIT),
-    switch!(&["nozeroinit"], "Undo `zeroinit`.", |o| o.runtime_options &= !option::ZERO_INIT),
+    switch!(&["managed", "mem:managed", "managed:intercept", "managed:nointercept"], "Give `malloc`, `new` and `allocate` memory that kernels use in place, with no data clauses.", |o| o.runtime_options |= UnitOptions::MANAGED),
+    switch!(&["unified", "mem:unified*"], "As `managed`, and kernels use locals and globals in place too, where the driver can.", |o| o.runtime_options |= UnitOptions::MANAGED | UnitOptions::UNIFIED),
+    switch!(&["nomanaged", "nounified", "mem:separate"], "Undo `managed` and `unified`, also where `-stdpar` implies the former.", |o| { o.runtime_options &= !(UnitOptions::MANAGED | UnitOptions::UNIFIED); o.gpu.separate = true }),
+    switch!(&["deepcopy"], "Make data clauses cover what their variables own: allocatable and pointer components, and the elements of containers.", |o| o.runtime_options |= UnitOptions::DEEP_COPY),
+    switch!(&["nodeepcopy"], "Undo `deepcopy`.", |o| o.runtime_options &= !UnitOptions::DEEP_COPY),
+    switch!(&["zeroinit"], "Fill new device memory with zeros, from data clauses and `acc_malloc` alike.", |o| o.runtime_options |= UnitOptions::ZERO_INIT),
+    switch!(&["nozeroinit"], "Undo `zeroinit`.", |o| o.runtime_options &= !UnitOptions::ZERO_INIT),
     switch!(&["implicitsections"], "In a data clause or an `update`, take `a(n)` for `a(:n)` and `a[n]` for `a[:n]`.", |o| o.directives.has_implicit_sections = true),
     switch!(&["noimplicitsections"], "Undo `implicitsections`.", |o| o.directives.has_implicit_sections = false),
-    switch!(&["pinned", "pin", "mem:separate:pinnedalloc"], "Give `malloc`, `new` and `allocate` pinned memory, which is quicker to copy.", |o| o.runtime_options |= option::PINNED),
-    switch!(&["nopinned", "mem:separate:nopinnedalloc"], "Undo `pinned`.", |o| o.runtime_options &= !option::PINNED),
-    switch!(&["autocompare"], "Run each kernel on the host too, and report the first result that differs.", |o| o.runtime_options |= option::AUTOCOMPARE),
-    switch!(&["noautocompare"], "Undo `autocompare`.", |o| o.runtime_options &= !option::AUTOCOMPARE),
-    switch!(&["time"], "Print a table of times when the program ends.", |o| o.runtime_options |= option::TIME),
+    switch!(&["pinned", "pin", "mem:separate:pinnedalloc"], "Give `malloc`, `new` and `allocate` pinned memory, which is quicker to copy.", |o| o.runtime_options |= UnitOptions::PINNED),
+    switch!(&["nopinned", "mem:separate:nopinnedalloc"], "Undo `pinned`.", |o| o.runtime_options &= !UnitOptions::PINNED),
+    switch!(&["autocompare"], "Run each kernel on the host too, and report the first result that differs.", |o| o.runtime_options |= UnitOptions::AUTOCOMPARE),
+    switch!(&["noautocompare"], "Undo `autocompare`.", |o| o.runtime_options &= !UnitOptions::AUTOCOMPARE),
+    switch!(&["time"], "Print a table of times when the program ends.", |o| o.runtime_options |= UnitOptions::TIME),
     GpuOption {
         spellings: &["cuda*", "rdc", "nordc", "llvm", "nollvm", "loadcache:*", "O*", "safecache",
             "nvlamath", "tripcount:*", "fermi*", "kepler*", "maxwell", "pascal", "volta",

@@ -1,7 +1,7 @@
 //! What a command line asks for, once parsed.
 
 use anyhow::{Result, ensure};
-use gangway_abi::{device, option};
+use gangway_abi::{device, UnitOptions};
 use gangway_compile::Optimisation;
 use gangway_directives::Language;
 use std::path::{Path, PathBuf};
@@ -148,7 +148,7 @@ pub struct Options {
     /// The [`device`] set that was named, if any was.
     pub named_devices: u32,
     /// [`gangway_abi::option`] bits.
-    pub runtime_options: u32,
+    pub runtime_options: UnitOptions,
     pub gpu: Gpu,
     pub host_openmp: bool,
     /// `-target` named a GPU, real or emulated.
@@ -208,12 +208,12 @@ impl Options {
     }
 
     pub fn is_checked(&self) -> bool {
-        self.runtime_options & option::SANITIZE != 0
+        self.runtime_options.contains(UnitOptions::SANITIZE)
     }
 
     /// The checkers report on loops and copies as the source has them, so nothing may merge, move or drop one.
     pub(super) fn prepare_checks(&mut self) -> Result<()> {
-        let compares = self.runtime_options & option::AUTOCOMPARE != 0;
+        let compares = self.runtime_options.contains(UnitOptions::AUTOCOMPARE);
         ensure!(!(compares && self.is_checked()), "`-fsanitize=acc` and `-gpu=autocompare` need separate builds");
         if self.is_checked() {
             self.directives.openacc |= !self.honours_directives();
@@ -246,7 +246,7 @@ impl Options {
             "GW_EMU_WARP is `{lanes}`, but must be {NARROW_WARP} or {WIDE_WARP}"
         );
         widen_warps();
-        self.runtime_options |= option::WIDE_WARPS;
+        self.runtime_options |= UnitOptions::WIDE_WARPS;
         self.named_devices = devices & !device::NVIDIA;
         Ok(devices & device::NVIDIA != 0)
     }
@@ -254,13 +254,13 @@ impl Options {
     pub(super) fn choose_openmp_device(&mut self) {
         self.directives.openmp_target |= self.host_openmp && self.targets_gpu && !self.openmp_stays_on_host;
         if self.directives.openmp_target {
-            self.runtime_options |= option::OPENMP;
+            self.runtime_options |= UnitOptions::OPENMP;
         }
     }
 
     pub(super) fn note_cuda(&mut self) {
         if self.cuda || self.files().any(|(path, _)| crate::source::has_cuda_suffix(path)) {
-            self.runtime_options |= option::CUDA;
+            self.runtime_options |= UnitOptions::CUDA;
         }
     }
 
@@ -268,13 +268,13 @@ impl Options {
     pub(super) fn imply_managed_memory(&mut self) {
         let is_alone = self.directives.do_concurrent && !self.directives.openacc && !self.directives.openmp_target;
         if is_alone && self.may_imply_managed_memory() {
-            self.runtime_options |= option::MANAGED;
+            self.runtime_options |= UnitOptions::MANAGED;
         }
     }
 
     pub fn may_imply_managed_memory(&self) -> bool {
         !self.gpu.separate
-            && self.runtime_options & (option::PINNED | option::SANITIZE | option::AUTOCOMPARE) == 0
+            && !self.runtime_options.intersects(UnitOptions::PINNED | UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE)
             && self.devices() & (device::NVIDIA | device::EMU) != 0
     }
 

@@ -5,7 +5,7 @@
 use super::{Goal, Input, Options, Relaxation, SourceForm, Use, lists, refusal, unknown};
 use Action::{C, Fortran, Ignore, Nothing, Parse, Refuse, Set, Take, Undo};
 use anyhow::{Result, bail, ensure};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_directives::Language;
 
 #[derive(Clone, Copy)]
@@ -280,7 +280,7 @@ fn feedback(options: &mut Options, used: &Use) {
 fn sanitize(options: &mut Options, used: &Use) {
     for check in used.value.split(',') {
         if check == "acc" {
-            options.runtime_options |= option::SANITIZE;
+            options.runtime_options |= UnitOptions::SANITIZE;
         } else {
             options.host.all.push(format!("-fsanitize={check}"));
         }

@@ -1,5 +1,5 @@
 use super::*;
-use gangway_abi::{device, option};
+use gangway_abi::{device, UnitOptions};
 
 fn parsed(line: &str) -> Options {
     parse(shlex::split(line).unwrap(), "").unwrap()
@@ -27,7 +27,7 @@ fn devices_default_to_gpu_then_cores() {
 
 #[test]
 fn do_concurrent_gets_managed_memory_unless_directives_can_place_its_data() {
-    let is_managed = |line: &str| parsed(line).runtime_options & option::MANAGED != 0;
+    let is_managed = |line: &str| parsed(line).runtime_options.contains(UnitOptions::MANAGED);
     assert!(is_managed("-stdpar") && is_managed("-stdpar=gpu -mp"));
     for line in ["-stdpar -acc", "-mp=gpu -stdpar", "-gpu=nomanaged -stdpar", "-stdpar=multicore"] {
         assert!(!is_managed(line), "{line}");
@@ -45,7 +45,7 @@ fn the_checkers_turn_off_every_transformation() {
 
 #[test]
 fn a_later_option_undoes_an_earlier() {
-    assert_eq!(parsed("-gpu=managed,nomanaged").runtime_options, 0);
+    assert_eq!(parsed("-gpu=managed,nomanaged").runtime_options, UnitOptions::empty());
     let options = parsed("-r8 -i8 -Msave -Mnobackslash -Muchar -gpu=nojam -r4 -Mnosave -Mbackslash -Mschar -gpu=jam");
     assert_eq!(options.host.fortran, ["-fdefault-integer-8"]);
     assert!(options.host.c_and_cxx.is_empty() && options.gpu.disabled.is_empty());
@@ -66,7 +66,7 @@ fn the_old_target_flag_implies_acc_and_takes_both_separators() {
     assert_eq!(options.devices(), device::NVIDIA | device::MULTICORE);
     assert_eq!(options.gpu.architectures, [80]);
     assert_eq!(options.gpu.max_registers, Some(64));
-    assert_eq!(options.runtime_options, option::TIME);
+    assert_eq!(options.runtime_options, UnitOptions::TIME);
 }
 
 #[test]

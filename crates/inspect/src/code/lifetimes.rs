@@ -5,7 +5,7 @@ use super::memory::{alloca_bytes, is_lifetime_marker};
 use super::names::local_name;
 use super::unset;
 use crate::Unit;
-use gangway_abi::option::SANITIZE;
+use gangway_abi::UnitOptions;
 use gangway_llvm::{Builder, Cfg, Function, Type, Value};
 
 /// Larger locals are not worth splitting into registers.
@@ -29,7 +29,7 @@ pub fn clear_at_start(unit: &Unit, code: Fragment) {
             } else {
                 at.store(ty.undef(), local).aligned(local.alignment());
             }
-            if let Some(name) = local_name(local).filter(|_| unit.options & SANITIZE != 0) {
+            if let Some(name) = local_name(local).filter(|_| unit.options.contains(UnitOptions::SANITIZE)) {
                 unset::fill_local(&at, local, bytes, &name);
             }
         }

@@ -1,6 +1,7 @@
 //! The file that is being compiled.
 
 use super::routines::Routines;
+use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, InternalError, Language, Span};
 use gangway_front::table::Table;
 use gangway_llvm::{Function, Module, TargetMachine, Value};
@@ -22,7 +23,7 @@ pub struct Unit<'a> {
     /// A GPU's kernels may take in the parallel routines that they call.
     pub inlines_routines: bool,
     /// [`gangway_abi::option`] bits.
-    pub options: u32,
+    pub options: UnitOptions,
     pub routines: Routines,
     pub warnings: RefCell<Vec<Diagnostic>>,
 }
@@ -33,7 +34,7 @@ impl<'a> Unit<'a> {
         table: &'a Table,
         machine: &'a TargetMachine,
         safe_pointers: bool,
-        options: u32,
+        options: UnitOptions,
     ) -> Self {
         Self {
             module,

@@ -8,7 +8,7 @@ use crate::Unit;
 use crate::code::model::{Clause, Extent};
 use crate::code::shape::{Shape, Ty};
 use gangway_abi::data::{Action, flag};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, Dialect};
 use gangway_front::marker;
 use gangway_front::table::{self, Construct, Kind, Mapper, MapperFunction};
@@ -41,7 +41,7 @@ impl<'a> Mappers<'a> {
 
     /// The clause for what the elements of `container` own, unless they own nothing. `mapper` is their own.
     fn owned_by(&self, container: &Clause, element: Ty, mapper: Option<Function>, dialect: Dialect) -> Option<Clause> {
-        let (module, is_deep) = (self.unit.module, self.unit.options & option::DEEP_COPY != 0);
+        let (module, is_deep) = (self.unit.module, self.unit.options.contains(UnitOptions::DEEP_COPY));
         let (mut contents, mut defaults) = (Value::null(), Vec::new());
         if self.unit.is_fortran() {
             // The type of a polymorphic variable may have more components than its declared one.
@@ -188,7 +188,7 @@ pub fn stated(
 ) -> Result<Stated, Diagnostic> {
     use Action::*;
     let plain = Stated { action: Some(clause.action), owned: None };
-    let may_own = construct.dialect == Dialect::OpenMp || unit.options & option::DEEP_COPY != 0;
+    let may_own = construct.dialect == Dialect::OpenMp || unit.options.contains(UnitOptions::DEEP_COPY);
     let moves = matches!(clause.action, Copy | CopyIn | CopyOut | Create | Delete | UpdateSelf | UpdateDevice);
     if !may_own || !moves || item.bare_pointer || matches!(construct.kind, Kind::DeclareGlobal) {
         return Ok(plain);

@@ -11,7 +11,7 @@ use crate::code::model::{Body, Clause, Extent, Input, Owner, Ownership};
 use crate::source::items;
 use crate::source::variables::{Origin, Variable, sole_store};
 use gangway_abi::data::{Action, flag};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_directives::Dialect;
 use gangway_llvm::{Cfg, Value};
 
@@ -38,7 +38,7 @@ impl Binder<'_> {
     /// clauses pass through it, or the program asks for unified memory, which a driver may lack.
     pub(super) fn infer_bounds(&self, body: &Body, variable: &Variable, call: Value) -> Option<Inferred> {
         let leads_to_mapped = self.is_passed_through(&variable.name, variable.ty);
-        (self.dialect() != Dialect::OpenMp || leads_to_mapped || self.unit.options & option::UNIFIED != 0)
+        (self.dialect() != Dialect::OpenMp || leads_to_mapped || self.unit.options.contains(UnitOptions::UNIFIED))
             .then_some(())?;
         self.with_ranges(body, |ranges| bounds::infer(ranges, call, variable, leads_to_mapped))
     }

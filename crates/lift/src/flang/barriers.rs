@@ -1,7 +1,7 @@
 //! CUDA Fortran's barriers, shuffles, votes and atomics, which Flang takes for ordinary calls.
 
 use crate::Unit;
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_llvm::{Function, Position};
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ const MEETINGS: [&str; 7] = ["sync", "shfl", "ballot", "any", "all", "threadfenc
 /// Other threads write a dummy's data while a procedure waits, on a CPU too, and all must wait at the same call. A routine
 /// of another file may wait as well.
 pub fn expect_other_threads(unit: &Unit) {
-    if unit.options & option::CUDA == 0 {
+    if !unit.options.contains(UnitOptions::CUDA) {
         return;
     }
     let is_routine = |function: Function| unit.routines.level(function).is_some();

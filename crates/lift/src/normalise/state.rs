@@ -12,6 +12,7 @@ use crate::code::model::{Body, RACING};
 use crate::code::names::local_name;
 use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Leaf, Recipe, steps_skip_nan};
+use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, ReductionOp, Span};
 use gangway_ir as ir;
 use crate::code::slope::dependents;
@@ -295,7 +296,7 @@ fn share_racing(unit: &Unit, shape: CountedLoop, phi: Value, name: Option<&str>,
     }
     let accesses = share(shape, phi, Stores::Changed);
     accesses[0].set_note(RACING, "");
-    if unit.options & gangway_abi::option::SANITIZE != 0 {
+    if unit.options.contains(UnitOptions::SANITIZE) {
         crate::code::names::name_shared_scalar(name.unwrap_or_default(), accesses, &readers);
     }
 }

@@ -10,6 +10,7 @@ use crate::code::names::source_name;
 use crate::code::routines::is_device_construct;
 use crate::source::variables::{Origin, Variables};
 use crate::source::{deep, items};
+use gangway_abi::UnitOptions;
 use gangway_abi::ABSENT;
 use gangway_abi::data::{Action, flag};
 use gangway_directives::Diagnostic;
@@ -178,7 +179,7 @@ fn read(
         let Role::Data(action, flags) = source.role else { continue };
         let item = items::read(unit, variables, source, calls)?;
         // In unified memory any variable is on the device. Where the driver cannot make that so, it has a copy there.
-        let is_unified = unit.options & gangway_abi::option::UNIFIED != 0
+        let is_unified = unit.options.contains(UnitOptions::UNIFIED)
             && construct.dialect == gangway_directives::Dialect::OpenMp
             && action == Action::DevicePtr;
         if is_unified && item.bare_pointer {

@@ -17,6 +17,7 @@ use crate::source::items::{self, Item};
 use crate::source::objects::{Life, Object, Source};
 use crate::source::references::{self, Reference};
 use crate::source::variables::{Origin, Variable, Variables};
+use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, Dialect, ReductionOp};
 use gangway_front::marker;
 use gangway_front::table::{self, Kind, LoopMode, Meaning, Role};
@@ -168,7 +169,7 @@ impl Privatiser<'_> {
 
     /// An iteration does not get a scalar's value from the one before. The checker looks for uses of what it gets.
     fn leave_unset(&self, start: &Builder, private: Value, source: &table::Item, item: &Item) {
-        let is_checked = self.unit.options & gangway_abi::option::SANITIZE != 0;
+        let is_checked = self.unit.options.contains(UnitOptions::SANITIZE);
         let is_element = is_checked && source.text.ends_with(']') && !source.text.contains(':');
         let ty = match item.ty.shape() {
             Shape::Pointer(element) | Shape::Array { element, .. } if is_element => element,

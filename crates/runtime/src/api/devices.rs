@@ -9,7 +9,7 @@ use crate::error::{Result, bail};
 use crate::registry::has_option;
 use crate::sync::lock;
 use crate::{context, select};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 use std::sync::Mutex;
@@ -164,7 +164,7 @@ routines! { origin;
         let queue = select::queue(queue.into())?;
         let handle = match (with_cuda(|cuda| cuda.exposed_stream(queue))?, queue) {
             // CUDA Fortran orders its work by the handle on any device.
-            (0, Queue::Async(queue)) if has_option(option::CUDA) => streams::handle_of(queue)?.unwrap_or(streams::made_up_handle(queue)),
+            (0, Queue::Async(queue)) if has_option(UnitOptions::CUDA) => streams::handle_of(queue)?.unwrap_or(streams::made_up_handle(queue)),
             (handle, _) => handle,
         };
         streams::note(queue, handle).map(|()| handle)

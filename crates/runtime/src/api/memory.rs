@@ -1,5 +1,6 @@
 //! The routines that deal in device addresses.
 
+use gangway_abi::UnitOptions;
 use super::{SYNC, routines};
 use crate::context::Work;
 use crate::data::{Mapper, Section};
@@ -86,7 +87,7 @@ routines! { origin;
         }
         let context = select::context()?;
         let Some(address) = context.allocate(bytes)? else { return Ok(0) };
-        if crate::registry::has_option(gangway_abi::option::ZERO_INIT) {
+        if crate::registry::has_option(UnitOptions::ZERO_INIT) {
             context.device.zero(address, bytes, Queue::Sync).and_then(|()| context.device.wait_all())?;
         }
         Ok(address)

@@ -10,7 +10,7 @@ use crate::{check, context, registry, select};
 use gangway_abi::data::Action;
 use gangway_abi::data::flag::{DESCRIPTOR_HANDLE, FORTRAN};
 use gangway_abi::entry::right_side;
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::cell::RefCell;
 
 const ORIGIN: Origin = Origin::Routine("defined assignment");
@@ -125,7 +125,7 @@ impl Copies {
 extern "C" fn __gw_open_right_sides() -> bool {
     let has_copies = context::started().iter().any(|context| context.has_copies() && !context.id.kind.is_cpu());
     // Flang's own copy is in managed memory, as its original is.
-    let is_needed = has_copies && !registry::has_option(option::MANAGED);
+    let is_needed = has_copies && !registry::has_option(UnitOptions::MANAGED);
     if is_needed {
         guard(ORIGIN, wait_for_device);
         OPEN.with_borrow_mut(|open| open.push(Copies::default()));

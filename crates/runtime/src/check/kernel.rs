@@ -5,7 +5,7 @@ use super::points::{self, Point};
 use super::shadow::{Cell as ShadowCell, Flaw, Shadow};
 use super::{Check, Checker, Region, Side};
 use crate::device::{POISON, Request, emu};
-use crate::error::{Result, stop, text};
+use crate::error::{Result, stop};
 use crate::heap;
 use crate::shape::Shape;
 use gangway_abi::check::{self, kind};
@@ -33,9 +33,7 @@ pub fn shape(request: &Request, usual: Shape) -> Shape {
             | bit(usual.workers == 1 && (one_lane || launch.workers == 1), level::WORKER)
             | bit(one_lane, level::VECTOR),
     );
-    // SAFETY: a kernel's site is a constant of the program.
-    let is_shared_out =
-        kernel.flags & flag::SINGLE_NEST == 0 && !text(unsafe { &*kernel.site }.construct).contains("kernels");
+    let is_shared_out = kernel.flags & (flag::SINGLE_NEST | flag::AUTOMATIC) == 0;
     let gangs = match launch.gangs.iter().any(|&count| count > 0) {
         _ if !is_shared_out || is_in_order => [1; 3],
         true => usual.gangs,

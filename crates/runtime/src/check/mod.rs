@@ -23,7 +23,7 @@ use crate::device::Queue;
 use crate::error::{Result, bail, text};
 use crate::sync::lock;
 use crate::{events, registry, settings};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use order::Order;
 use points::Point;
 use reversals::Reversal;
@@ -144,7 +144,7 @@ impl DerefMut for Locked<'_> {
 /// A checker for a new emulated device, if the program was built for one.
 pub fn start() -> Result<Option<&'static Shared>> {
     let (checked, others): (Vec<_>, Vec<_>) =
-        registry::units().into_iter().partition(|unit| unit.options & option::SANITIZE != 0);
+        registry::units().into_iter().partition(|unit| unit.options.contains(UnitOptions::SANITIZE));
     let Some(first) = checked.first() else { return Ok(None) };
     if let Some(other) = others.first() {
         bail!("{} was compiled with -fsanitize=acc, so {} must be too", text(first.file), text(other.file));

@@ -7,7 +7,7 @@ use crate::device::Queue;
 use crate::error::{Origin, Result, bail, guard};
 use crate::sync::lock;
 use crate::{ending, heap, interop, select};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_char;
@@ -73,8 +73,8 @@ fn allocate(memory: Memory, bytes: usize) -> Result<Option<usize>> {
     Ok(match memory {
         _ if context.id.kind.is_cpu() => None,
         Memory::Host => None,
-        Memory::Pinned => from_heap(option::PINNED).filter(|&address| address != 0),
-        Memory::Managed => from_heap(option::MANAGED),
+        Memory::Pinned => from_heap(UnitOptions::PINNED).filter(|&address| address != 0),
+        Memory::Managed => from_heap(UnitOptions::MANAGED),
         Memory::Device => {
             let address = context.allocate(bytes.max(1))?;
             if let Some(address) = address {

@@ -3,6 +3,7 @@
 //! A directive with many pieces gives the small ones places in one block of device memory, a *slab*. Its copies are
 //! collected, and those that lie close together on the device go through one buffer on the host.
 
+use gangway_abi::UnitOptions;
 use super::enter::KEPT_ALIGNMENT;
 use super::transfer::Direction;
 use super::{Mapper, Piece};
@@ -10,7 +11,6 @@ use crate::device::{POISON, Span, host_bytes};
 use crate::error::{Result, text};
 use crate::events::{Data, What};
 use crate::{deferred, registry};
-use gangway_abi::option::{AUTOCOMPARE, SANITIZE};
 use std::ffi::c_char;
 use std::ops::Range;
 
@@ -69,7 +69,7 @@ impl Mapper<'_> {
         let has_many = count >= MANY || table.attachments.len() > MANY && pieces.any(is_cut_up);
         Ok(has_many
             && !self.shares_memory()
-            && !registry::has_option(SANITIZE | AUTOCOMPARE)
+            && !registry::has_option(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE)
             && !self.work.device().is_recording()?)
     }
 

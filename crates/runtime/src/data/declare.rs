@@ -11,7 +11,7 @@ use crate::device::{Queue, host_bytes};
 use crate::error::{Origin, Result};
 use crate::registry;
 use gangway_abi::data::{Action, flag};
-use gangway_abi::{Site, option};
+use gangway_abi::{Site, UnitOptions};
 use std::collections::BTreeMap;
 
 /// Globals up to this size keep their initial values under `create`, which programs rely on.
@@ -32,7 +32,7 @@ unsafe impl Send for Declaration {}
 impl Declaration {
     pub fn new(site: &'static Site, mut piece: Piece) -> Self {
         // Managed data is never mapped, so nothing else would give routines its descriptor.
-        if piece.action == Action::Link && piece.has(flag::DESCRIPTOR_HANDLE) && registry::has_option(option::MANAGED) {
+        if piece.action == Action::Link && piece.has(flag::DESCRIPTOR_HANDLE) && registry::has_option(UnitOptions::MANAGED) {
             piece.action = Action::Create;
         }
         let library = registry::library_of(std::ptr::from_ref(site) as usize);

@@ -16,7 +16,7 @@ use crate::events::{Data, What};
 use crate::registry::has_option;
 use crate::scope::Loan;
 use gangway_abi::data::{Action, flag};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::ops::Range;
 
 /// Larger results are combined in device memory: the link to the host is slow for all but a few words.
@@ -284,7 +284,7 @@ impl Mapper<'_> {
         let mut places = Vec::new();
         if self.batch.is_some() {
             let may_share = |group: &[usize]| {
-                !has_option(option::ZERO_INIT) && group.iter().all(|&it| !pieces[it].has(flag::ZERO | flag::INFERRED))
+                !has_option(UnitOptions::ZERO_INIT) && group.iter().all(|&it| !pieces[it].has(flag::ZERO | flag::INFERRED))
             };
             let ranges: Vec<_> = groups.iter().map(|(range, group)| may_share(group).then(|| range.clone())).collect();
             places = self.share_slabs(&ranges)?;
@@ -299,7 +299,7 @@ impl Mapper<'_> {
             {
                 mapping.filling = Some(queue);
             }
-            if has_option(option::ZERO_INIT) || group.iter().any(|&index| pieces[index].has(flag::ZERO)) {
+            if has_option(UnitOptions::ZERO_INIT) || group.iter().any(|&index| pieces[index].has(flag::ZERO)) {
                 self.work.in_flight = true;
                 self.work.settled_device()?.zero(device, range.len(), self.work.queue)?;
             }

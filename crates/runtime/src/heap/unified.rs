@@ -3,7 +3,7 @@
 use crate::device::{Device, DeviceId};
 use crate::error::{Result, print_line};
 use crate::registry;
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,8 +18,8 @@ pub fn is_on() -> bool {
 pub fn decide(id: DeviceId, device: &dyn Device) -> Result {
     static DECIDED: Once = Once::new();
     if id.kind.is_cpu()
-        || !registry::has_option(option::UNIFIED)
-        || registry::has_option(option::SANITIZE | option::AUTOCOMPARE)
+        || !registry::has_option(UnitOptions::UNIFIED)
+        || registry::has_option(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE)
     {
         return Ok(());
     }
@@ -39,8 +39,8 @@ pub fn decide(id: DeviceId, device: &dyn Device) -> Result {
 /// In a program that asks for unified memory, the host may use what `omp_target_alloc` gives.
 pub fn allocate(bytes: usize) -> Option<usize> {
     const ALIGNMENT: usize = 256;
-    let wanted = registry::has_option(option::UNIFIED);
-    wanted.then(|| super::__gw_heap_allocate(option::MANAGED, bytes, ALIGNMENT)).filter(|&address| address != 0)
+    let wanted = registry::has_option(UnitOptions::UNIFIED);
+    wanted.then(|| super::__gw_heap_allocate(UnitOptions::MANAGED, bytes, ALIGNMENT)).filter(|&address| address != 0)
 }
 
 /// False if [`allocate`] did not give this.

@@ -10,7 +10,7 @@ use crate::sync::lock;
 use crate::{registry, settings};
 use gangway_abi::described::Described;
 use gangway_abi::kernel::{Kernel, flag};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_abi::ptx::USAGE_COMMENT;
 use gangway_profile::GPU_VARIABLE;
 use gangway_profile::chip::{self, Chip};
@@ -71,7 +71,7 @@ pub fn workload(context: &Context, request: &Request, shape: Shape, bytes: Optio
         workload.extents = arrays.iter().map(extent).collect();
         // The checker would take the reads for the program's.
         if let Some(environment) =
-            environment.as_deref().filter(|_| !device.is_cpu() && !registry::has_option(option::SANITIZE))
+            environment.as_deref().filter(|_| !device.is_cpu() && !registry::has_option(UnitOptions::SANITIZE))
         {
             let sums = lengths::sums(kernel, request, arrays, (&*context.device, environment));
             workload.values.extend(sums);

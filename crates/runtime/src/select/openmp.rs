@@ -4,7 +4,7 @@ use super::{CHOICE, CONTEXT, Choice, checked, default_kind, device, first_usable
 use crate::device::{DeviceId, Kind, cpu};
 use crate::error::{Error, Result, bail};
 use crate::{registry, settings};
-use gangway_abi::{ABSENT, option};
+use gangway_abi::{ABSENT, UnitOptions};
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::OnceLock;
@@ -18,7 +18,7 @@ thread_local!(static NEXT: Cell<Option<i64>> = const { Cell::new(None) });
 /// False for a program that was compiled with OpenACC alone, whose `target` constructs stay on the host.
 fn is_in_use() -> bool {
     let units = registry::units();
-    units.is_empty() || units.iter().any(|unit| unit.options & option::OPENMP != 0)
+    units.is_empty() || units.iter().any(|unit| unit.options.contains(UnitOptions::OPENMP))
 }
 
 fn host() -> DeviceId {

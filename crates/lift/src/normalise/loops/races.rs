@@ -4,7 +4,7 @@ use super::{Context, Finder, auto};
 use crate::code::counted::CountedLoop;
 use crate::code::hoist::Hoister;
 use crate::code::model::{Body, Input};
-use gangway_abi::option;
+use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, Span};
 use gangway_front::table::{LoopClauses, LoopMode};
 use gangway_ir::Remark;
@@ -65,7 +65,7 @@ impl Finder<'_> {
     pub(super) fn look_for_races(&mut self, hoister: &Hoister, body: Option<&Body>, shape: CountedLoop) {
         let leaves_open = |each: &LoopClauses| each.gang.is_none() && !each.worker && !each.vector && each.depth <= 1;
         // The checkers are there to show the race.
-        let is_checked = self.unit.options & (option::SANITIZE | option::AUTOCOMPARE) != 0;
+        let is_checked = self.unit.options.intersects(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE);
         let scope = shape.scope();
         for natural in Cfg::new(self.function).loops().into_iter().filter(|each| scope.has(each.header)) {
             let (header, is_inner) = (natural.header, natural.header != shape.header);

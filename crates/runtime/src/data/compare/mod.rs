@@ -15,8 +15,8 @@ use crate::describe::{self, Description};
 use crate::device::{POISON, Queue, Request, Span, cpu, host_bytes};
 use crate::error::{Result, print_line};
 use crate::{context, registry};
+use gangway_abi::UnitOptions;
 use gangway_abi::kernel::Header;
-use gangway_abi::option::AUTOCOMPARE;
 use reach::{Block, Reach};
 use stage::Stage;
 use std::ops::Range;
@@ -88,7 +88,7 @@ pub fn launch(mut work: Work, construct: &Construct, request: &Request, launch: 
 
 impl Mapper<'_> {
     pub(super) fn compares(&self) -> bool {
-        registry::has_option(AUTOCOMPARE) && !self.shares_memory() && self.work.device().checker().is_none()
+        registry::has_option(UnitOptions::AUTOCOMPARE) && !self.shares_memory() && self.work.device().checker().is_none()
     }
 
     pub(super) fn start_history(&mut self, host: Range<usize>, device: usize, is_filled: bool) -> Result {

@@ -19,7 +19,7 @@ use crate::error::{Result, bail, text};
 use crate::shape::Shape;
 use crate::sync::lock;
 use crate::{registry, settings};
-use gangway_abi::{Unit, option};
+use gangway_abi::{Unit, UnitOptions};
 use gangway_target::gpu::{NARROW_WARP, WIDE_WARP};
 use grid::{Grid, Processor};
 use memory::{Memory, Reach};
@@ -46,7 +46,7 @@ pub fn properties() -> Result<Properties> {
 
 /// The lanes in a warp, which the kernels were compiled for.
 fn warp() -> Result<u64> {
-    let lanes = |unit: &Unit| u64::from(if unit.options & option::WIDE_WARPS != 0 { WIDE_WARP } else { NARROW_WARP });
+    let lanes = |unit: &Unit| u64::from(if unit.options.contains(UnitOptions::WIDE_WARPS) { WIDE_WARP } else { NARROW_WARP });
     let (units, asked) = (registry::units(), settings::number(&["GW_EMU_WARP"], 1)?.map(|lanes| lanes as u64));
     let warp = asked.or(units.first().copied().map(lanes)).unwrap_or(NARROW_WARP.into());
     match units.into_iter().find(|unit| lanes(unit) != warp) {
