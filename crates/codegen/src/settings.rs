@@ -28,7 +28,8 @@ impl Settings {
     /// The checkers must see the work that the directives ask for, and the host reaches managed memory unguarded.
     pub fn savings(&self) -> Savings {
         let allows = |each: Optimisation| {
-            !self.disabled.contains(&each) && !self.options.intersects(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE | UnitOptions::MANAGED)
+            !self.disabled.contains(&each)
+                && !self.options.intersects(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE | UnitOptions::MANAGED)
         };
         Savings {
             keeps_data: self.has_gpu() && allows(Optimisation::Residency),

@@ -232,8 +232,8 @@ impl<'a> Job<'a> {
             hoist::read_arguments_once(unit.module, function);
         }
         assignments::note_own_variables(unit.module, function);
-        // OpenMP's loops are dealt out by their trip counts, which are only known now.
-        passes.run("deal", here, || threads.share_work(unit, body, span))?;
+        // OpenMP's loops are shared out by their trip counts, which are only known now.
+        passes.run("worksharing", here, || threads.share_work(unit, body, span))?;
         passes.run("selections", here, || match binder {
             Some(binder) => {
                 binder.concurrent = concurrent::prepare(unit, function);

@@ -1,7 +1,7 @@
 //! The macros that say which compiler this is, and what it is building for.
 
 use crate::flags::Options;
-use gangway_abi::{device, UnitOptions};
+use gangway_abi::{UnitOptions, device};
 
 /// OpenACC 3.4.
 const OPENACC_MACRO: &str = "-D_OPENACC=202506";

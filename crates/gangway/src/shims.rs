@@ -6,7 +6,7 @@ use crate::flags::{Goal, Options};
 use crate::tools::{self, Runner};
 use crate::{cache, pipeline};
 use anyhow::{Result, bail};
-use gangway_abi::{VERSION, UnitOptions};
+use gangway_abi::{UnitOptions, VERSION};
 use gangway_directives::Language;
 use gangway_link::Symbols;
 use std::hash::Hash;
@@ -35,7 +35,8 @@ const FILES: &[(&str, &str)] = &files!(
 );
 
 /// Objects compiled with each option leave its symbol undefined, so that the link needs no flag.
-const HEAP_MARKS: [(UnitOptions, &str); 2] = [(UnitOptions::MANAGED, "__gw_wants_managed"), (UnitOptions::PINNED, "__gw_wants_pinned")];
+const HEAP_MARKS: [(UnitOptions, &str); 2] =
+    [(UnitOptions::MANAGED, "__gw_wants_managed"), (UnitOptions::PINNED, "__gw_wants_pinned")];
 
 /// The object of one of the files. `depends_on` stands for whatever it includes from elsewhere.
 pub fn compile(name: &str, flags: &[String], depends_on: impl Hash) -> Result<PathBuf> {

@@ -12,4 +12,4 @@ pub mod bind;
 
 pub mod describe;
 
-pub use gangway_inspect::{Unit, accesses, code, source, span_of};
+use gangway_inspect::{Unit, accesses, code, source, span_of};

@@ -39,7 +39,10 @@ impl Backing {
     /// A thread that has turned to the host for a while still allocates for the program's own device.
     fn wanted(options: UnitOptions) -> Option<Self> {
         let current = select::device().ok()?.kind;
-        match (if current.is_cpu() { select::default_kind().ok()? } else { current }, options.contains(UnitOptions::MANAGED)) {
+        match (
+            if current.is_cpu() { select::default_kind().ok()? } else { current },
+            options.contains(UnitOptions::MANAGED),
+        ) {
             (Kind::Nvidia, true) => Some(Self::Managed),
             (Kind::Nvidia, false) => Some(Self::Pinned),
             (Kind::Emu, true) => Some(Self::Emulated),

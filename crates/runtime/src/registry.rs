@@ -3,7 +3,7 @@
 use crate::data::Declaration;
 use crate::error::{Result, bail, c_text, text};
 use crate::sync::lock;
-use gangway_abi::{Global, Unit, VERSION, device, UnitOptions};
+use gangway_abi::{Global, Unit, UnitOptions, VERSION, device};
 use std::ffi::CStr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};

@@ -4,7 +4,7 @@ use crate::error::Result;
 use gangway_abi::rows::{POINTER_BYTES, RowSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Stretch {
+struct Segment {
     start: u64,
     end: u64,
     /// Its place in its table; `None` for an array.
@@ -14,19 +14,19 @@ struct Stretch {
 
 /// `read` fills a buffer from a device address. With `pointwise`, tables may have the same row in the same place.
 pub fn are_apart(sets: &[RowSet], pointwise: bool, mut read: impl FnMut(u64, &mut [u8]) -> Result) -> Result<bool> {
-    let mut stretches = Vec::new();
+    let mut segments = Vec::new();
     for &RowSet { base, phase, stride, table: [low, high], touched: [first, count], growth, written } in sets {
-        let stretch = |address: u64, row: Option<i64>| {
+        let segment = |address: u64, row: Option<i64>| {
             let grown = |start: i64, step: i64| start.saturating_add(step.saturating_mul(row.unwrap_or(0)));
             let (start, count) = (address.wrapping_add_signed(grown(first, growth[0])), grown(count, growth[1]));
-            (count > 0).then(|| Stretch { start, end: start.saturating_add(count as u64), row, written: written != 0 })
+            (count > 0).then(|| Segment { start, end: start.saturating_add(count as u64), row, written: written != 0 })
         };
         if count < 0 && growth[1] == 0 {
             return Ok(false);
         } else if count == 0 && growth[1] == 0 {
             continue;
         } else if stride == 0 {
-            stretches.extend(stretch(base, None));
+            segments.extend(segment(base, None));
             continue;
         }
         let low = low + (phase - low).rem_euclid(stride);
@@ -38,26 +38,26 @@ pub fn are_apart(sets: &[RowSet], pointwise: bool, mut read: impl FnMut(u64, &mu
             table.chunks(stride as usize).filter_map(|entry| entry.first_chunk::<{ POINTER_BYTES as usize }>());
         let rows = entries.map(|&entry| u64::from_ne_bytes(entry)).zip(low.div_euclid(stride)..);
         // A null row is one that the nest skips.
-        stretches
-            .extend(rows.filter(|&(address, _)| address != 0).filter_map(|(address, row)| stretch(address, Some(row))));
+        segments
+            .extend(rows.filter(|&(address, _)| address != 0).filter_map(|(address, row)| segment(address, Some(row))));
     }
     // The stable sort merges runs, and each table usually is one.
-    stretches.sort();
+    segments.sort();
     if pointwise {
-        stretches.dedup_by(|later, kept| {
-            let is_same = later.row.is_some() && Stretch { written: kept.written, ..*later } == *kept;
+        segments.dedup_by(|later, kept| {
+            let is_same = later.row.is_some() && Segment { written: kept.written, ..*later } == *kept;
             kept.written |= is_same && later.written;
             is_same
         });
     }
-    Ok(!any_clash(&stretches))
+    Ok(!any_clash(&segments))
 }
 
 /// Whether two of these, in order of their starts, overlap where one is written. Pairs of arrays are tested elsewhere.
-fn any_clash(stretches: &[Stretch]) -> bool {
+fn any_clash(segments: &[Segment]) -> bool {
     const KINDS: [(bool, bool); 4] = [(false, false), (false, true), (true, false), (true, true)];
     let mut ends = [0; KINDS.len()];
-    stretches.iter().any(|each| {
+    segments.iter().any(|each| {
         let own = (each.row.is_some(), each.written);
         KINDS.iter().zip(&mut ends).any(|(&(is_row, written), end)| {
             let clashes = (is_row || own.0) && (written || own.1) && each.start < *end;

@@ -7,10 +7,10 @@ use crate::device::{Queue, Request, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
 use crate::events::{self, Phase, What};
 use crate::{context, deferred, registry, select, shape, tiling};
+use gangway_abi::UnitOptions;
 use gangway_abi::data::{Action, Item, flag};
 use gangway_abi::entry::mode;
 use gangway_abi::kernel::{Header, Kernel, Launch, Operand};
-use gangway_abi::UnitOptions;
 use std::cell::Cell;
 use std::ops::Range;
 

@@ -3,6 +3,7 @@
 //! Every thread runs all the code. Outside a vector loop the threads of a [`Team`] compute the same values, and
 //! their leader alone does what has an effect. The result is right for any launch shape that the ABI allows.
 
+mod barriers;
 mod caching;
 mod calls;
 pub mod chain;
@@ -12,7 +13,6 @@ mod companions;
 mod device_module;
 mod loops;
 mod matrix;
-mod meetings;
 mod opened;
 mod queue;
 mod records;
@@ -210,7 +210,7 @@ pub fn lower(
     schedule.slabs.iter().for_each(|each| slabs::prefetch(module, instance, &prologue, each));
     copy.inspect(|copy| copy.fill(module, &prologue));
     queue.inspect(|queue| queue.clear(module, &prologue));
-    meetings::drop_needless(instance.function, plan.routine.is_none(), &placed.unshared);
+    barriers::drop_needless(instance.function, plan.routine.is_none(), &placed.unshared);
     schedule.registers.inspect(|&each| {
         instance.function.set_property(
             neutral::REGISTERS_ATTRIBUTE,

@@ -8,8 +8,8 @@ pub mod reducers;
 mod threads;
 
 use gangway_abi::TASK_QUEUE;
-use gangway_abi::data::{Action, flag};
 use gangway_abi::UnitOptions;
+use gangway_abi::data::{Action, flag};
 use gangway_directives::constant::Names;
 use gangway_directives::leaf::*;
 use gangway_directives::{

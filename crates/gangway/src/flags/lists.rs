@@ -2,7 +2,7 @@
 
 use super::{Dump, Options, Use, refusal, unknown};
 use anyhow::{Context, Result, bail, ensure};
-use gangway_abi::{device, UnitOptions};
+use gangway_abi::{UnitOptions, device};
 use gangway_compile::{Optimisation, traps};
 
 /// The oldest GPUs that kernels run on: they rely on independent thread scheduling.

@@ -1,7 +1,7 @@
 //! What a command line asks for, once parsed.
 
 use anyhow::{Result, ensure};
-use gangway_abi::{device, UnitOptions};
+use gangway_abi::{UnitOptions, device};
 use gangway_compile::Optimisation;
 use gangway_directives::Language;
 use std::path::{Path, PathBuf};

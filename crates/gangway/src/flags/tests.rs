@@ -1,5 +1,5 @@
 use super::*;
-use gangway_abi::{device, UnitOptions};
+use gangway_abi::{UnitOptions, device};
 
 fn parsed(line: &str) -> Options {
     parse(shlex::split(line).unwrap(), "").unwrap()

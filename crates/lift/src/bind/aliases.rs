@@ -10,8 +10,8 @@ use crate::code::memory::{base_of, or_zeros};
 use crate::code::model::{Body, Clause, Extent, Input, Owner, Ownership};
 use crate::source::items;
 use crate::source::variables::{Origin, Variable, sole_store};
-use gangway_abi::data::{Action, flag};
 use gangway_abi::UnitOptions;
+use gangway_abi::data::{Action, flag};
 use gangway_directives::Dialect;
 use gangway_llvm::{Cfg, Value};
 

@@ -12,10 +12,10 @@ use crate::code::model::{Body, RACING};
 use crate::code::names::local_name;
 use crate::code::recurrence::Chain;
 use crate::code::reduction::{Accumulator, Leaf, Recipe, steps_skip_nan};
+use crate::code::slope::dependents;
 use gangway_abi::UnitOptions;
 use gangway_directives::{Diagnostic, ReductionOp, Span};
 use gangway_ir as ir;
-use crate::code::slope::dependents;
 use gangway_llvm::{Cfg, Module, Opcode, Type, Value};
 use std::collections::HashSet;
 
@@ -78,7 +78,8 @@ fn is_handed_on(shape: CountedLoop, phi: Value) -> bool {
     let is_stored = || {
         let (cfg, results) = (Cfg::new(shape.header.function()), Chain::follow(&scope, &[next], &[phi]).members);
         let is_chosen = |each: &Value| *each != next && is_choice(*each);
-        !results.iter().any(is_chosen) && results.iter().any(|it| it.is_store() && cfg.dominates(it.block(), shape.latch()))
+        !results.iter().any(is_chosen)
+            && results.iter().any(|it| it.is_store() && cfg.dominates(it.block(), shape.latch()))
     };
     test.is_some_and(|test| varying.contains(&test)) && is_stored()
 }
@@ -160,8 +161,7 @@ pub fn settle(
         if let Some(name) =
             name.as_ref().filter(|_| carried == Carried::SometimesSet { read: true } && is_handed_on(shape, phi))
         {
-            let message =
-                format!("an iteration of this parallel loop reads the `{name}` that the one before has set");
+            let message = format!("an iteration of this parallel loop reads the `{name}` that the one before has set");
             let warning = Diagnostic::warning(span.clone(), message);
             unit.warnings.borrow_mut().push(warning.with_help("work it out in each iteration, or add `seq`"));
         }

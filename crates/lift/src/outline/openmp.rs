@@ -9,7 +9,6 @@
 
 mod called;
 mod copies;
-mod deal;
 mod fork;
 mod inquiries;
 mod locks;
@@ -17,6 +16,7 @@ mod phases;
 mod reducers;
 pub mod tasks;
 pub mod team_variables;
+mod worksharing;
 
 use crate::Unit;
 use crate::code::hoist::Hoister;
@@ -73,7 +73,7 @@ impl Threads {
             return Ok(());
         }
         let hoister = Hoister::for_body(unit.module, body);
-        deal::all(unit, body.function, &hoister, span)?;
+        worksharing::all(unit, body.function, &hoister, span)?;
         self.teams.iter().try_for_each(|team| phases::cut(unit, body.function, &hoister, team.construct))
     }
 

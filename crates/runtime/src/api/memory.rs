@@ -1,6 +1,5 @@
 //! The routines that deal in device addresses.
 
-use gangway_abi::UnitOptions;
 use super::{SYNC, routines};
 use crate::context::Work;
 use crate::data::{Mapper, Section};
@@ -8,6 +7,7 @@ use crate::device::{Queue, Span};
 use crate::error::{Origin, Result, bail, guard};
 use crate::events::{Data, What};
 use crate::select;
+use gangway_abi::UnitOptions;
 
 pub fn with_table<T>(origin: Origin, call: impl FnOnce(&mut Mapper) -> Result<T>) -> Result<T> {
     select::context()?.work(origin, Queue::Sync).complete(call)

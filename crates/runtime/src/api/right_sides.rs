@@ -7,10 +7,10 @@ use crate::data::descriptor::Descriptor;
 use crate::data::{DerivedTypes, Piece, Section};
 use crate::error::{Origin, Result, guard};
 use crate::{check, context, registry, select};
+use gangway_abi::UnitOptions;
 use gangway_abi::data::Action;
 use gangway_abi::data::flag::{DESCRIPTOR_HANDLE, FORTRAN};
 use gangway_abi::entry::right_side;
-use gangway_abi::UnitOptions;
 use std::cell::RefCell;
 
 const ORIGIN: Origin = Origin::Routine("defined assignment");

@@ -110,14 +110,14 @@ impl Checker {
 
     /// Puts what has changed unseen down to the last call that was given the memory.
     pub(super) fn notice_unchecked_writes(&mut self) {
-        const STRETCH: usize = 4096;
+        const CHUNK: usize = 4096;
         for index in std::mem::take(&mut self.escaped) {
             let (whole, Some(point)) = (self.range(index), self.regions[index].escape.take()) else { continue };
             let parts =
                 |range: Range<usize>, step| range.clone().step_by(step).map(move |at| at..range.end.min(at + step));
             let has_changed = |part: &Range<usize>| contents(part) != self.seen(index, part);
             let changed: Vec<_> =
-                parts(whole, STRETCH).filter(has_changed).flat_map(|part| parts(part, 4)).filter(has_changed).collect();
+                parts(whole, CHUNK).filter(has_changed).flat_map(|part| parts(part, 4)).filter(has_changed).collect();
             for range in changed {
                 self.set_flaw(index, range.clone(), Flaw::None, point);
                 self.see(index, &range);

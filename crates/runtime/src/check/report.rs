@@ -309,8 +309,7 @@ impl Checker {
         let doing = if conflict.was_write { "writing" } else { "reading" };
         let is_task = queue == gangway_abi::TASK_QUEUE as u64;
         let worker = if is_task { "a construct with `nowait`".to_owned() } else { format!("queue {queue}") };
-        let headline =
-            format!("{actor} {} {element} while {worker} may still be {doing} it", verb(access.has(WRITE)));
+        let headline = format!("{actor} {} {element} while {worker} may still be {doing} it", verb(access.has(WRITE)));
         let line = if earlier == work.point { String::new() } else { format!(", at {}", earlier.facts().place) };
         let place = if is_task { "" } else { " on that queue" };
         let note = format!("{} {} it{place}{line}", agent(work.point), verb(conflict.was_write));

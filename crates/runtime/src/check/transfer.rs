@@ -59,7 +59,7 @@ impl Checker {
 
     /// An `update` that only puts back what the other side has changed is a [`Reversal`]. Any other upload is taken to
     /// be meant if nothing ever comes back from its copy.
-    fn judge(&mut self, survey: &Survey, point: Point) {
+    fn check_overwrites(&mut self, survey: &Survey, point: Point) {
         if !self.checks(Check::Overwrite) {
             return;
         }
@@ -96,7 +96,7 @@ impl Checker {
             self.survey(&mut survey, to, from..from + bytes);
             written.extend(self.copy_row(to..to + bytes, from..from + bytes, point));
         }
-        self.judge(&survey, point);
+        self.check_overwrites(&survey, point);
         let outcome = run();
         written.into_iter().for_each(|(index, range)| self.see(index, &range));
         self.order.end();

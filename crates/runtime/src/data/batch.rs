@@ -3,7 +3,6 @@
 //! A directive with many pieces gives the small ones places in one block of device memory, a *slab*. Its copies are
 //! collected, and those that lie close together on the device go through one buffer on the host.
 
-use gangway_abi::UnitOptions;
 use super::enter::KEPT_ALIGNMENT;
 use super::transfer::Direction;
 use super::{Mapper, Piece};
@@ -11,6 +10,7 @@ use crate::device::{POISON, Span, host_bytes};
 use crate::error::{Result, text};
 use crate::events::{Data, What};
 use crate::{deferred, registry};
+use gangway_abi::UnitOptions;
 use std::ffi::c_char;
 use std::ops::Range;
 

@@ -32,7 +32,10 @@ unsafe impl Send for Declaration {}
 impl Declaration {
     pub fn new(site: &'static Site, mut piece: Piece) -> Self {
         // Managed data is never mapped, so nothing else would give routines its descriptor.
-        if piece.action == Action::Link && piece.has(flag::DESCRIPTOR_HANDLE) && registry::has_option(UnitOptions::MANAGED) {
+        if piece.action == Action::Link
+            && piece.has(flag::DESCRIPTOR_HANDLE)
+            && registry::has_option(UnitOptions::MANAGED)
+        {
             piece.action = Action::Create;
         }
         let library = registry::library_of(std::ptr::from_ref(site) as usize);

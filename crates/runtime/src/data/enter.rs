@@ -15,8 +15,8 @@ use crate::error::Result;
 use crate::events::{Data, What};
 use crate::registry::has_option;
 use crate::scope::Loan;
-use gangway_abi::data::{Action, flag};
 use gangway_abi::UnitOptions;
+use gangway_abi::data::{Action, flag};
 use std::ops::Range;
 
 /// Larger results are combined in device memory: the link to the host is slow for all but a few words.
@@ -284,7 +284,8 @@ impl Mapper<'_> {
         let mut places = Vec::new();
         if self.batch.is_some() {
             let may_share = |group: &[usize]| {
-                !has_option(UnitOptions::ZERO_INIT) && group.iter().all(|&it| !pieces[it].has(flag::ZERO | flag::INFERRED))
+                !has_option(UnitOptions::ZERO_INIT)
+                    && group.iter().all(|&it| !pieces[it].has(flag::ZERO | flag::INFERRED))
             };
             let ranges: Vec<_> = groups.iter().map(|(range, group)| may_share(group).then(|| range.clone())).collect();
             places = self.share_slabs(&ranges)?;

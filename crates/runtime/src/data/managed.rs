@@ -6,13 +6,14 @@ use crate::device::Queue;
 use crate::error::Result;
 use crate::heap;
 use crate::registry::has_option;
-use gangway_abi::data::flag;
 use gangway_abi::UnitOptions;
+use gangway_abi::data::flag;
 
 /// Whether this is a variable that lives in device memory: one of CUDA Fortran, or one that
 /// `has_device_addr` names in a program that asks for unified memory.
 pub(super) fn is_device_data(context: &Context, address: usize) -> bool {
-    (has_option(UnitOptions::CUDA) || has_option(UnitOptions::UNIFIED) && !heap::unified::is_on()) && context.hides(address)
+    (has_option(UnitOptions::CUDA) || has_option(UnitOptions::UNIFIED) && !heap::unified::is_on())
+        && context.hides(address)
 }
 
 impl Piece {

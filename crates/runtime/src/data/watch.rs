@@ -1,10 +1,10 @@
 //! Tells `-fsanitize=acc` and `-gpu=autocompare` what is mapped.
 
-use gangway_abi::UnitOptions;
 use super::present::Mapping;
 use super::{Mapper, Piece};
 use crate::error::Result;
 use crate::{describe, registry};
+use gangway_abi::UnitOptions;
 
 impl Mapper<'_> {
     #[inline]
@@ -16,7 +16,9 @@ impl Mapper<'_> {
 
     /// `is_filled` says that the directive is about to copy the host's data in.
     pub(super) fn note_mapped(&mut self, host: usize, is_filled: bool) -> Result {
-        let Some(mapping) = self.table().at(host).filter(|_| registry::has_option(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE)) else {
+        let Some(mapping) =
+            self.table().at(host).filter(|_| registry::has_option(UnitOptions::SANITIZE | UnitOptions::AUTOCOMPARE))
+        else {
             return Ok(());
         };
         let Mapping { device, base, is_borrowed, .. } = *mapping;

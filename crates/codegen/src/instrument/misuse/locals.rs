@@ -24,7 +24,8 @@ pub fn test_subscripts(unit: &Unit, function: Function, near: &Span) {
             let (at, last) = (Builder::before(access), size.saturating_sub(unit.module.stored_size_of(ty)));
             let is_outside = at.compare(IntPredicate::LLVMIntUGT, at.distance(address, local), Value::i64(last as i64));
             let verb = if access.is_load() { "reads" } else { "writes" };
-            let fault = Diagnostic::warning(span_of(access, near), format!("the device {verb} outside its own `{name}`"));
+            let fault =
+                Diagnostic::warning(span_of(access, near), format!("the device {verb} outside its own `{name}`"));
             let point = point_of(unit, &fault.with_help("enlarge the array, or correct the subscript"));
             announce_if_any(unit, &at, at.select(is_outside, point, Value::null()));
         }
@@ -41,7 +42,9 @@ pub fn follow_unset_values(unit: &Unit, function: Function, near: &Span) {
         let (copies, results) = (reached(mark, only_moves), reached(mark, |each| each.is_phi() || only_computes(each)));
         let mut flow = Flow { unit, near, name, mark, copies, results, shadows: HashMap::new() };
         let code = function.instructions();
-        for user in code.into_iter().filter(|user| user.operands().any(|it| flow.results.contains(&it))).collect::<Vec<_>>() {
+        for user in
+            code.into_iter().filter(|user| user.operands().any(|it| flow.results.contains(&it))).collect::<Vec<_>>()
+        {
             let is_to_local = user.is_store() && base_of(user.operand(1)).is_alloca();
             let is_own_store = user.is_store() && user.note(VARIABLE_NAMES).is_none();
             if flow.results.contains(&user) || is_hint(user) {
@@ -97,7 +100,8 @@ struct Flow<'a> {
 impl Flow<'_> {
     fn point(&self, user: Value) -> Value {
         let message = format!("the private copy of `{}` is read before it has a value", self.name);
-        let help = "set it on every path, use `firstprivate` to start from the outer value, or `reduction` to accumulate";
+        let help =
+            "set it on every path, use `firstprivate` to start from the outer value, or `reduction` to accumulate";
         point_of(self.unit, &Diagnostic::warning(span_of(user, self.near), message).with_help(help))
     }
 
@@ -107,7 +111,8 @@ impl Flow<'_> {
         for operand in operands.into_iter().filter(|it| self.results.contains(it)).collect::<Vec<_>>() {
             let shadow = self.shadow(operand);
             let is_first_use = self.copies.contains(&operand) && !user.is_cast();
-            point = at.select(at.ne(shadow, Value::null()), if is_first_use { self.point(user) } else { shadow }, point);
+            point =
+                at.select(at.ne(shadow, Value::null()), if is_first_use { self.point(user) } else { shadow }, point);
         }
         point
     }
@@ -129,7 +134,8 @@ impl Flow<'_> {
                 phi
             }
             Some(Opcode::LLVMSelect) if value.operand(0).ty() == Type::i1() => {
-                let (test, [first, second]) = (self.shadow(value.operand(0)), [1, 2].map(|arm| self.shadow(value.operand(arm))));
+                let (test, [first, second]) =
+                    (self.shadow(value.operand(0)), [1, 2].map(|arm| self.shadow(value.operand(arm))));
                 at.select(at.ne(test, Value::null()), test, at.select(value.operand(0), first, second))
             }
             // One operand that has a value may settle the result.

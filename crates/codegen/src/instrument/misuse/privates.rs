@@ -8,7 +8,7 @@ use gangway_inspect::code::markers::{self, Marks};
 use gangway_inspect::code::memory::{Uses, base_of, constant_offset};
 use gangway_inspect::code::shape::{Shape, Ty};
 use gangway_inspect::source::variables::{Variable, Variables};
-use gangway_lift::{Unit, span_of};
+use gangway_inspect::{Unit, span_of};
 use gangway_llvm::{Cfg, Function, Opcode, Value};
 use std::collections::HashSet;
 use std::ops::Range;

@@ -1,15 +1,15 @@
 //! Loops that do something else to a variable than its `reduction` says.
 
 use super::{loads, mentions, role};
-use gangway_front::table::Role;
-use gangway_inspect::source::variables::Variables;
 use gangway_directives::{Diagnostic, ReductionOp, Span};
+use gangway_front::table::Role;
 use gangway_inspect::code::markers::{Marks, Scope};
 use gangway_inspect::code::memory::{Uses, base_of, is_private, written_address};
 use gangway_inspect::code::model::{Nest, Routine};
 use gangway_inspect::code::names::source_of;
 use gangway_inspect::code::recurrence::{Chain, extremum};
 use gangway_inspect::code::reduction::Accumulator;
+use gangway_inspect::source::variables::Variables;
 use gangway_inspect::{Unit, span_of};
 use gangway_llvm::{Builder, Cfg, Function, IntPredicate, Opcode, Type, Value};
 
@@ -88,12 +88,14 @@ fn early_use(accumulator: &Accumulator, chain: &Chain, near: &Span) -> Option<Di
 /// `error = fabs(x)` in every iteration, for `error = fmax(error, fabs(x))`.
 fn plain_assignment(accumulator: &Accumulator, uses: &Uses, nest: &Nest, near: &Span) -> Option<Diagnostic> {
     let &[store] = &uses.writes[..] else { return None };
-    let is_plain = uses.reads.is_empty() && uses.escapes.is_empty() && written_address(store) == Some(accumulator.private);
+    let is_plain =
+        uses.reads.is_empty() && uses.escapes.is_empty() && written_address(store) == Some(accumulator.private);
     let shape = nest.loops.iter().map(|each| each.shape).rfind(|shape| is_plain && shape.scope().holds(store))?;
     let value = Some(store.operand(0)).filter(|&value| store.is_store() && shape.scope().holds(value))?;
     let name = &accumulator.recipe.plan.name;
     Cfg::new(store.block().function()).dominates(store.block(), shape.latch()).then(|| {
-        let message = format!("each iteration replaces `{name}`, so its `reduction` gets only each thread's last value");
+        let message =
+            format!("each iteration replaces `{name}`, so its `reduction` gets only each thread's last value");
         let span = span_of(source_of(value).unwrap_or(store), near).at_word(name);
         Diagnostic::warning(span, message).with_help(format!("combine the new value with `{name}`"))
     })

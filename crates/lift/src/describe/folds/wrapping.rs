@@ -14,7 +14,7 @@ const FEWEST_TRIPS: i64 = FURTHEST_WRAP as i64 + 1;
 const END: i64 = FEWEST_TRIPS / 2;
 
 /// The first and the last of some iterations.
-type Stretch = [Poly; 2];
+type Iterations = [Poly; 2];
 
 impl Folder<'_, '_> {
     pub(super) fn wrapped(&mut self, value: Value) -> Option<Fold> {
@@ -36,51 +36,49 @@ impl Folder<'_, '_> {
         Some(Fold { along: self.along, inside, distance, rim: Rim::Wrapped })
     }
 
-    fn number(&mut self, value: Value, stretch: &Stretch) -> Poly {
+    fn number(&mut self, value: Value, range: &Iterations) -> Poly {
         let poly = self.polynomials.number(value);
         let counter = self.counter;
         poly.symbols().filter(|&symbol| symbol != counter).fold(poly.clone(), |poly, symbol| {
-            let known = self.operation(self.polynomials.symbols[symbol.0 as usize], stretch);
+            let known = self.operation(self.polynomials.symbols[symbol.0 as usize], range);
             known.map_or(poly.clone(), |known| poly.substitute(symbol, &known))
         })
     }
 
     /// Of a value that polynomials take for a symbol.
-    fn operation(&mut self, value: Value, stretch: &Stretch) -> Option<Poly> {
+    fn operation(&mut self, value: Value, range: &Iterations) -> Option<Poly> {
         use Opcode::*;
         let opcode = value.opcode().filter(|_| value.is_instruction() && value.ty().bits() >= Some(32))?;
         if opcode == LLVMSelect {
-            let arm = if self.truth(value.operand(0), stretch)? { 1 } else { 2 };
-            return Some(self.number(value.operand(arm), stretch));
+            let arm = if self.truth(value.operand(0), range)? { 1 } else { 2 };
+            return Some(self.number(value.operand(arm), range));
         }
         [LLVMAdd, LLVMSub, LLVMZExt, LLVMSRem, LLVMURem, LLVMAnd].contains(&opcode).then_some(())?;
-        let (own, trips) = (self.number(value.operand(0), stretch), self.trips.clone());
+        let (own, trips) = (self.number(value.operand(0), range), self.trips.clone());
         let turns = match opcode {
             // Near the loop's range it cannot overflow.
             LLVMAdd | LLVMSub => {
-                let sum = own + self.number(value.operand(1), stretch) * if opcode == LLVMAdd { 1 } else { -1 };
-                return self.lies_between(&sum, [&trips * -1, &trips + END], stretch).then_some(sum);
+                let sum = own + self.number(value.operand(1), range) * if opcode == LLVMAdd { 1 } else { -1 };
+                return self.lies_between(&sum, [&trips * -1, &trips + END], range).then_some(sum);
             }
-            LLVMZExt => return self.is_not_negative(&own, stretch).then_some(own),
+            LLVMZExt => return self.is_not_negative(&own, range).then_some(own),
             LLVMAnd => {
                 let length = trips.as_constant().filter(|length| length.count_ones() == 1)?;
                 (value.operand(1).as_int() == Some(length - 1)).then_some(-1..=2)?
             }
             _ if self.polynomials.number(value.operand(1)) != trips => return None,
             // The remainder has the dividend's sign.
-            LLVMSRem if self.lies_between(&own, [&trips * -1 + 1, Poly::default()], stretch) => return Some(own),
+            LLVMSRem if self.lies_between(&own, [&trips * -1 + 1, Poly::default()], range) => return Some(own),
             _ => 0..=2,
         };
-        turns
-            .map(|turns| &own - &trips * turns)
-            .find(|it| self.lies_between(it, [Poly::default(), &trips - 1], stretch))
+        turns.map(|turns| &own - &trips * turns).find(|it| self.lies_between(it, [Poly::default(), &trips - 1], range))
     }
 
-    fn truth(&mut self, test: Value, stretch: &Stretch) -> Option<bool> {
+    fn truth(&mut self, test: Value, range: &Iterations) -> Option<bool> {
         use IntPredicate::*;
         let Some(predicate) = test.int_predicate() else {
             let decisive = [Opcode::LLVMAnd, Opcode::LLVMOr].into_iter().position(|it| test.is(it))? == 1;
-            let both = [0, 1].map(|side| self.truth(test.operand(side), stretch));
+            let both = [0, 1].map(|side| self.truth(test.operand(side), range));
             return if both.contains(&Some(decisive)) { Some(decisive) } else { both[0].and(both[1]) };
         };
         let (left, right) = (test.operand(0), test.operand(1));
@@ -88,36 +86,36 @@ impl Folder<'_, '_> {
         // Fortran's `modulo` asks so whether two signs differ.
         if left.is(Opcode::LLVMXor) && predicate == LLVMIntSLT && right.is_zero() {
             let [a, b] = [0, 1].map(|side| {
-                let own = self.number(left.operand(side), stretch);
-                self.outcome(LLVMIntSLT, &own, stretch)
+                let own = self.number(left.operand(side), range);
+                self.outcome(LLVMIntSLT, &own, range)
             });
             return Some(a? != b?);
         }
-        let difference = self.number(left, stretch) - self.number(right, stretch);
-        self.outcome(predicate, &difference, stretch)
+        let difference = self.number(left, range) - self.number(right, range);
+        self.outcome(predicate, &difference, range)
     }
 
     /// Of a comparison with zero, if it is the same for all signs that a number may have.
-    fn outcome(&self, predicate: IntPredicate, number: &Poly, stretch: &Stretch) -> Option<bool> {
-        let is_at_least = |number: Poly, least: i64| self.is_not_negative(&(number - least), stretch);
+    fn outcome(&self, predicate: IntPredicate, number: &Poly, range: &Iterations) -> Option<bool> {
+        let is_at_least = |number: Poly, least: i64| self.is_not_negative(&(number - least), range);
         let lowest = (0..=1).rfind(|&least| is_at_least(number.clone(), least)).unwrap_or(-1);
         let highest = -(0..=1).rfind(|&least| is_at_least(number * -1, least)).unwrap_or(-1);
         let first = holds(predicate, lowest)?;
         (lowest..=highest).all(|sign| holds(predicate, sign) == Some(first)).then_some(first)
     }
 
-    fn lies_between(&self, number: &Poly, [low, high]: [Poly; 2], stretch: &Stretch) -> bool {
-        self.is_not_negative(&(number - &low), stretch) && self.is_not_negative(&(high - number), stretch)
+    fn lies_between(&self, number: &Poly, [low, high]: [Poly; 2], range: &Iterations) -> bool {
+        self.is_not_negative(&(number - &low), range) && self.is_not_negative(&(high - number), range)
     }
 
     /// Errs towards false.
-    fn is_not_negative(&self, number: &Poly, stretch: &Stretch) -> bool {
+    fn is_not_negative(&self, number: &Poly, range: &Iterations) -> bool {
         let least = |place: &Poly| {
             let own = number.substitute(self.counter, place);
             let (lengths, rest) = if own.as_constant().is_some() { (0.into(), own) } else { own.divide(&self.trips) };
             lengths.as_constant().filter(|&it| it >= 0)?.checked_mul(FEWEST_TRIPS)?.checked_add(rest.as_constant()?)
         };
         let is_linear = number.slope(self.counter).is_some_and(|slope| slope.as_constant().is_some());
-        is_linear && stretch.iter().all(|place| least(place).is_some_and(|least| least >= 0))
+        is_linear && range.iter().all(|place| least(place).is_some_and(|least| least >= 0))
     }
 }

@@ -1,7 +1,7 @@
 //! Building the loops over teams and threads, and what `for`, `single` and `barrier` mean inside them.
 
 use super::inquiries::{self, Subject};
-use super::{DEFAULT_THREADS, Team, Threads, clamp, copies, deal, locks, operand_of, phases, reducers};
+use super::{DEFAULT_THREADS, Team, Threads, clamp, copies, locks, operand_of, phases, reducers, worksharing};
 use crate::Unit;
 use crate::code::markers::{Fragment, Marks};
 use crate::code::memory::is_lifetime_marker;
@@ -182,14 +182,14 @@ impl Threads {
         if is_dealt && !sharing.is_region {
             let chunk = |meaning| operand(construct, &marks, meaning);
             let shares = [(team, chunk(Meaning::TeamChunk)), (thread, chunk(Meaning::ThreadChunk))];
-            results.is_last = deal::ask(unit, &marks, ends, shares);
+            results.is_last = worksharing::ask(unit, &marks, ends, shares);
         }
         let first = Builder::before(ends.start).freeze(Value::null());
         let code = copies::make(privatiser, &marks, ends, results)?;
         if copies::are_read_and_replaced(construct)? && sharing.joins_team {
             self.barrier_at(module, Some(ends.start));
         }
-        deal::mark_loops(unit, &marks, code, is_dealt);
+        worksharing::mark_loops(unit, &marks, code, is_dealt);
         if sharing.forks {
             let code = Fragment { entry: first.split_before(), ..code };
             self.teams.push(Team {

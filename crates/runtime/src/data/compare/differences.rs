@@ -7,7 +7,7 @@ use std::ops::Range;
 
 /// The parts of `grain` bytes in which two equally long slices differ.
 pub fn between<'a>(left: &'a [u8], right: &'a [u8], grain: usize) -> impl Iterator<Item = Range<usize>> + 'a {
-    const STRETCH: usize = 4096;
+    const CHUNK: usize = 4096;
     let parts = move |range: Range<usize>, step: usize| {
         range
             .clone()
@@ -15,7 +15,7 @@ pub fn between<'a>(left: &'a [u8], right: &'a [u8], grain: usize) -> impl Iterat
             .map(move |at| at..range.end.min(at + step))
             .filter(|part| left[part.clone()] != right[part.clone()])
     };
-    parts(0..left.len(), STRETCH).flat_map(move |stretch| parts(stretch, grain))
+    parts(0..left.len(), CHUNK).flat_map(move |stretch| parts(stretch, grain))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

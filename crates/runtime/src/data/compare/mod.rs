@@ -83,12 +83,14 @@ pub fn launch(mut work: Work, construct: &Construct, request: &Request, launch: 
         subjects.iter().for_each(|subject| mapper.extend_history(subject));
         Ok(())
     })?;
-    policy.judge(request.origin(), work.context.id, &subjects)
+    policy.compare(request.origin(), work.context.id, &subjects)
 }
 
 impl Mapper<'_> {
     pub(super) fn compares(&self) -> bool {
-        registry::has_option(UnitOptions::AUTOCOMPARE) && !self.shares_memory() && self.work.device().checker().is_none()
+        registry::has_option(UnitOptions::AUTOCOMPARE)
+            && !self.shares_memory()
+            && self.work.device().checker().is_none()
     }
 
     pub(super) fn start_history(&mut self, host: Range<usize>, device: usize, is_filled: bool) -> Result {

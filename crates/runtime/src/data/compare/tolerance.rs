@@ -110,7 +110,7 @@ impl Policy {
         }
     }
 
-    pub(super) fn judge(&self, origin: Origin, device: DeviceId, subjects: &[Subject]) -> Result {
+    pub(super) fn compare(&self, origin: Origin, device: DeviceId, subjects: &[Subject]) -> Result {
         self.kernels.fetch_add(1, Relaxed);
         let first = subjects.iter().find_map(|subject| {
             let scale = std::cell::LazyCell::new(|| subject.scale());

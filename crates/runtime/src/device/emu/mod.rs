@@ -46,7 +46,8 @@ pub fn properties() -> Result<Properties> {
 
 /// The lanes in a warp, which the kernels were compiled for.
 fn warp() -> Result<u64> {
-    let lanes = |unit: &Unit| u64::from(if unit.options.contains(UnitOptions::WIDE_WARPS) { WIDE_WARP } else { NARROW_WARP });
+    let lanes =
+        |unit: &Unit| u64::from(if unit.options.contains(UnitOptions::WIDE_WARPS) { WIDE_WARP } else { NARROW_WARP });
     let (units, asked) = (registry::units(), settings::number(&["GW_EMU_WARP"], 1)?.map(|lanes| lanes as u64));
     let warp = asked.or(units.first().copied().map(lanes)).unwrap_or(NARROW_WARP.into());
     match units.into_iter().find(|unit| lanes(unit) != warp) {
