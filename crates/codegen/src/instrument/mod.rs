@@ -13,6 +13,8 @@ pub mod traps;
 
 use gangway_abi::UnitOptions;
 use gangway_inspect::Unit;
+use gangway_inspect::code::markers::is_marker;
+use gangway_inspect::code::names::name_local;
 use gangway_inspect::code::memory::{is_block_copy, written_address};
 use gangway_inspect::code::model::{Directive, Work};
 use gangway_inspect::source::variables::Variables;
@@ -30,6 +32,9 @@ pub fn name_accesses(unit: &Unit) {
             let root = address.ty().is_pointer().then(|| roots::find(unit, &variables, address)).flatten();
             root.map_or(String::new(), |root| root.name)
         };
+        if unit.routines.level(function).is_some() || !function.instructions().into_iter().any(is_marker) {
+            name_own_variables(unit, function, &variables);
+        }
         for instruction in function.instructions() {
             if let Some((address, _)) = instruction.accessed() {
                 instruction.set_note(NAMES, &name(address));
@@ -41,6 +46,13 @@ pub fn name_accesses(unit: &Unit) {
                     .set_note(NAMES, &instruction.arguments().into_iter().map(name).collect::<Vec<_>>().join("\t"));
             }
         }
+    }
+}
+
+/// Where a construct inlines the function, they are then checked like the construct's own.
+fn name_own_variables(unit: &Unit, function: Function, variables: &Variables) {
+    for local in function.instructions().into_iter().filter(|each| each.is_alloca()) {
+        variables.at(unit.module, local).inspect(|variable| name_local(local, &variable.name));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Under the checker, what a variable holds before it is set is a marked value, whose uses can be found later.
 
 use super::memory::Uses;
-use super::reduction::leaves;
+use super::reduction::{element_type, leaves};
+use crate::Unit;
 use super::shape::{Shape, Ty};
 use gangway_llvm::{Builder, Function, Type, Value};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -13,7 +14,7 @@ const NOTE: &str = "gw.unset";
 const LARGEST_BYTES: u64 = 128;
 
 /// Stores a marked value of type `ty`, if that is an integer or a real.
-pub fn store(at: &Builder, address: Value, ty: Type, name: &str) {
+fn store(at: &Builder, address: Value, ty: Type, name: &str) {
     let is_real = |bits: u32, real: Type| (ty == real).then_some(bits);
     let Some(bits) = ty.bits().or(is_real(32, Type::f32())).or(is_real(64, Type::f64())) else { return };
     // LLVM would merge the equal marks of two variables.
@@ -24,9 +25,10 @@ pub fn store(at: &Builder, address: Value, ty: Type, name: &str) {
     at.store(at.reinterpret(at.zext(mark, Type::int(bits)), ty), address);
 }
 
-/// Likewise for a number, or each element of a small array of numbers.
-pub fn fill(at: &Builder, address: Value, ty: Ty, name: &str) {
-    let is_plain = matches!(super::reduction::element_type(ty).shape(), Shape::Number(..));
+/// Likewise for a number, or each number of a small array. C sets a bit field by reading its word, so only Fortran's
+/// structures count.
+pub fn fill(unit: &Unit, at: &Builder, address: Value, ty: Ty, name: &str) {
+    let is_plain = unit.is_fortran() || matches!(element_type(ty).shape(), Shape::Number(..));
     if is_plain && ty.bytes().is_some_and(|bytes| bytes <= LARGEST_BYTES) {
         for leaf in leaves(ty, 0).into_iter().flatten() {
             store(at, at.offset_by(address, leaf.offset), leaf.ty, name);

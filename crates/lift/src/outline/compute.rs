@@ -175,6 +175,8 @@ fn own_clauses(
                 let (private, _) = privatiser.copy(&holder, Some(index), source, &item)?;
                 if matches!(item.ty.shape(), Shape::Array { .. }) {
                     name_local(private, &source.variable);
+                } else if is_number && unit.options.contains(gangway_abi::UnitOptions::SANITIZE) {
+                    privatiser.leave_unset(&at, private, source, &item);
                 }
             }
             Role::Reduction(op) => privatiser.reduction(&holder, (source, op), &item, None)?,

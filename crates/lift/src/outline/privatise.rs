@@ -168,7 +168,7 @@ impl Privatiser<'_> {
     }
 
     /// An iteration does not get a scalar's value from the one before. The checker looks for uses of what it gets.
-    fn leave_unset(&self, start: &Builder, private: Value, source: &table::Item, item: &Item) {
+    pub fn leave_unset(&self, start: &Builder, private: Value, source: &table::Item, item: &Item) {
         let is_checked = self.unit.options.contains(UnitOptions::SANITIZE);
         let is_element = is_checked && source.text.ends_with(']') && !source.text.contains(':');
         let ty = match item.ty.shape() {
@@ -178,7 +178,7 @@ impl Privatiser<'_> {
             _ => return,
         };
         if is_checked {
-            return unset::fill(start, private, ty, &source.text);
+            return unset::fill(self.unit, start, private, ty, &source.text);
         }
         if let (Shape::Number(..), Some([leaf])) = (ty.shape(), reduction::leaves(ty, 0).as_deref()) {
             start.store(leaf.ty.undef(), private);

@@ -4,7 +4,7 @@
 use super::point_of;
 use gangway_directives::{Diagnostic, Span};
 use gangway_inspect::code::effects::{is_hint, is_inert};
-use gangway_inspect::code::memory::{Uses, alloca_bytes, base_of};
+use gangway_inspect::code::memory::{Uses, alloca_size, base_of};
 use gangway_inspect::code::names::local_name;
 use gangway_inspect::code::unset;
 use gangway_inspect::{Unit, span_of};
@@ -14,15 +14,18 @@ use std::collections::{HashMap, HashSet};
 
 pub fn test_subscripts(unit: &Unit, function: Function, near: &Span) {
     for local in function.instructions().into_iter().filter(|each| each.is_alloca()) {
-        let Some((name, size)) = local_name(local).zip(alloca_bytes(unit.module, local)) else { continue };
         let uses = Uses::of(local);
+        // A copy whose size varies has a name only in its accesses.
+        let noted = || uses.writes.iter().find_map(|write| write.note(VARIABLE_NAMES)).filter(|it| !it.is_empty());
+        let Some(name) = local_name(local).or_else(|| noted().filter(|_| !local.operand(0).is_constant())) else { continue };
         for &access in uses.reads.iter().chain(&uses.writes) {
             let is_indexed = |&(address, _): &(Value, Type)| address.is_gep() && base_of(address) == local;
             // Fortran's `merge` loads both of its choices.
             let is_choice = access.is_load() && access.users().iter().all(|user| user.is(Opcode::LLVMSelect));
             let Some((address, ty)) = access.accessed().filter(is_indexed).filter(|_| !is_choice) else { continue };
-            let (at, last) = (Builder::before(access), size.saturating_sub(unit.module.stored_size_of(ty)));
-            let is_outside = at.compare(IntPredicate::LLVMIntUGT, at.distance(address, local), Value::i64(last as i64));
+            let (at, bytes) = (Builder::before(access), Value::i64(unit.module.stored_size_of(ty) as i64));
+            let (offset, last) = (at.distance(address, local), at.sub(alloca_size(unit.module, &at, local), bytes));
+            let is_outside = at.compare(IntPredicate::LLVMIntUGT, offset, last);
             let verb = if access.is_load() { "reads" } else { "writes" };
             let fault =
                 Diagnostic::warning(span_of(access, near), format!("the device {verb} outside its own `{name}`"));

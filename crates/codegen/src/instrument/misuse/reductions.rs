@@ -3,6 +3,7 @@
 use super::{loads, mentions, role};
 use gangway_directives::{Diagnostic, ReductionOp, Span};
 use gangway_front::table::Role;
+use gangway_inspect::code::counted::CountedLoop;
 use gangway_inspect::code::markers::{Marks, Scope};
 use gangway_inspect::code::memory::{Uses, base_of, is_private, written_address};
 use gangway_inspect::code::model::{Nest, Routine};
@@ -85,20 +86,22 @@ fn early_use(accumulator: &Accumulator, chain: &Chain, near: &Span) -> Option<Di
     Some(Diagnostic::warning(span_of(store, near).at_word(name), message).with_help(help))
 }
 
-/// `error = fabs(x)` in every iteration, for `error = fmax(error, fabs(x))`.
+/// `error = fabs(x)` in every iteration, for `error = fmax(error, fabs(x))`; or a sum that each one starts afresh.
 fn plain_assignment(accumulator: &Accumulator, uses: &Uses, nest: &Nest, near: &Span) -> Option<Diagnostic> {
-    let &[store] = &uses.writes[..] else { return None };
-    let is_plain =
-        uses.reads.is_empty() && uses.escapes.is_empty() && written_address(store) == Some(accumulator.private);
-    let shape = nest.loops.iter().map(|each| each.shape).rfind(|shape| is_plain && shape.scope().holds(store))?;
-    let value = Some(store.operand(0)).filter(|&value| store.is_store() && shape.scope().holds(value))?;
-    let name = &accumulator.recipe.plan.name;
-    Cfg::new(store.block().function()).dominates(store.block(), shape.latch()).then(|| {
-        let message =
-            format!("each iteration replaces `{name}`, so its `reduction` gets only each thread's last value");
-        let span = span_of(source_of(value).unwrap_or(store), near).at_word(name);
-        Diagnostic::warning(span, message).with_help(format!("combine the new value with `{name}`"))
-    })
+    let plan = &accumulator.recipe.plan;
+    let replaces = |store: &Value| {
+        let shape = nest.loops.iter().map(|each| each.shape).rfind(|shape| shape.scope().holds(*store));
+        let is_fresh = |shape: &CountedLoop| match uses.writes.len() {
+            1 => uses.reads.is_empty() && shape.scope().holds(store.operand(0)),
+            _ => plan.op == ReductionOp::Add && store.operand(0).is_constant(),
+        };
+        let is_in_all = |shape: CountedLoop| Cfg::new(shape.header.function()).dominates(store.block(), shape.latch());
+        store.is_store() && store.operand(1) == accumulator.private && shape.filter(is_fresh).is_some_and(is_in_all)
+    };
+    let (store, name) = (uses.writes.iter().copied().find(replaces).filter(|_| uses.escapes.is_empty())?, &plan.name);
+    let message = format!("each iteration replaces `{name}`, so its `reduction` gets only each thread's last value");
+    let span = span_of(source_of(store.operand(0)).unwrap_or(store), near).at_word(name);
+    Some(Diagnostic::warning(span, message).with_help(format!("set `{name}` before the loop, and combine each value with it")))
 }
 
 fn wrong_operator(
