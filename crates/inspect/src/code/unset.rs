@@ -2,9 +2,9 @@
 
 use super::memory::Uses;
 use super::reduction::{element_type, leaves};
-use crate::Unit;
 use super::shape::{Shape, Ty};
-use gangway_llvm::{Builder, Function, Type, Value};
+use crate::Unit;
+use gangway_llvm::{Builder, Function, Type, VARIABLE_NAMES, Value};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Its text is the variable's name.
@@ -52,4 +52,14 @@ pub fn fill_local(at: &Builder, local: Value, bytes: u64, name: &str) {
 /// With the names of their variables.
 pub fn marks(function: Function) -> Vec<(Value, String)> {
     function.instructions().into_iter().filter_map(|each| Some((each, each.note(NOTE)?))).collect()
+}
+
+/// A variable that stays in memory must not seem to be set, to the checker or to the analyses.
+pub fn erase_stores(function: Function) {
+    let mut pending = Vec::from_iter(marks(function).into_iter().map(|(mark, _)| mark));
+    while let Some(value) = pending.pop() {
+        pending.extend(value.users().into_iter().filter(|user| user.is_cast()));
+        let is_own = |user: &Value| user.is_store() && user.note(VARIABLE_NAMES).is_none();
+        value.users().into_iter().filter(is_own).for_each(Value::erase);
+    }
 }

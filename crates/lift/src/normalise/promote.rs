@@ -36,6 +36,9 @@ pub fn promote(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagn
     let tidy = "sroa<modify-cfg>,early-cse<memssa>,instsimplify,simplifycfg";
     unit.run_passes(function, &format!("lower-expect,lower-constant-intrinsics,{tidy},{tidy},loop-simplify"), span)?;
     drop_unread_copies(function);
+    if unit.options.contains(gangway_abi::UnitOptions::SANITIZE) {
+        crate::code::unset::erase_stores(function);
+    }
     load_pointers_as_such(function);
     crate::source::objects::see_through_null_choices(function);
     sweep(function);

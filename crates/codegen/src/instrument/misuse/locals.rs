@@ -17,7 +17,9 @@ pub fn test_subscripts(unit: &Unit, function: Function, near: &Span) {
         let uses = Uses::of(local);
         // A copy whose size varies has a name only in its accesses.
         let noted = || uses.writes.iter().find_map(|write| write.note(VARIABLE_NAMES)).filter(|it| !it.is_empty());
-        let Some(name) = local_name(local).or_else(|| noted().filter(|_| !local.operand(0).is_constant())) else { continue };
+        let Some(name) = local_name(local).or_else(|| noted().filter(|_| !local.operand(0).is_constant())) else {
+            continue;
+        };
         for &access in uses.reads.iter().chain(&uses.writes) {
             let is_indexed = |&(address, _): &(Value, Type)| address.is_gep() && base_of(address) == local;
             // Fortran's `merge` loads both of its choices.
@@ -44,31 +46,14 @@ pub fn follow_unset_values(unit: &Unit, function: Function, near: &Span) {
     for (mark, name) in unset::marks(function) {
         let (copies, results) = (reached(mark, only_moves), reached(mark, |each| each.is_phi() || only_computes(each)));
         let mut flow = Flow { unit, near, name, mark, copies, results, shadows: HashMap::new() };
-        let code = function.instructions();
-        for user in
-            code.into_iter().filter(|user| user.operands().any(|it| flow.results.contains(&it))).collect::<Vec<_>>()
-        {
-            let is_to_local = user.is_store() && base_of(user.operand(1)).is_alloca();
-            let is_own_store = user.is_store() && user.note(VARIABLE_NAMES).is_none();
-            if flow.results.contains(&user) || is_hint(user) {
-                continue;
-            } else if is_own_store && is_first_value(user, mark) {
-                // The variable has stayed in memory, where this would count as setting it.
-                user.erase();
-            } else if is_to_local || is_own_store {
-                let point = flow.at_use(user, [user.operand(1)]);
-                announce_if_any(unit, &Builder::before(user), point);
-            } else {
-                let point = flow.at_use(user, user.operands());
-                announce_if_any(unit, &Builder::before(user), point);
-            }
+        let users = function.instructions().into_iter().filter(|user| !flow.results.contains(user) && !is_hint(*user));
+        for user in Vec::from_iter(users.filter(|user| user.operands().any(|it| flow.results.contains(&it)))) {
+            let only_keeps =
+                user.is_store() && (base_of(user.operand(1)).is_alloca() || user.note(VARIABLE_NAMES).is_none());
+            let point = flow.at_use(user, user.operands().skip(only_keeps.into()));
+            announce_if_any(unit, &Builder::before(user), point);
         }
     }
-}
-
-fn is_first_value(store: Value, mark: Value) -> bool {
-    let sources = std::iter::successors(Some(store.operand(0)), |value| value.is_cast().then(|| value.operand(0)));
-    sources.last() == Some(mark)
 }
 
 fn only_moves(instruction: Value) -> bool {

@@ -101,7 +101,10 @@ fn plain_assignment(accumulator: &Accumulator, uses: &Uses, nest: &Nest, near: &
     let (store, name) = (uses.writes.iter().copied().find(replaces).filter(|_| uses.escapes.is_empty())?, &plan.name);
     let message = format!("each iteration replaces `{name}`, so its `reduction` gets only each thread's last value");
     let span = span_of(source_of(store.operand(0)).unwrap_or(store), near).at_word(name);
-    Some(Diagnostic::warning(span, message).with_help(format!("set `{name}` before the loop, and combine each value with it")))
+    Some(
+        Diagnostic::warning(span, message)
+            .with_help(format!("set `{name}` before the loop, and combine each value with it")),
+    )
 }
 
 fn wrong_operator(
