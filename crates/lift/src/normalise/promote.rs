@@ -39,7 +39,9 @@ pub fn promote(unit: &Unit, function: Function, span: &Span) -> Result<(), Diagn
     if unit.options.contains(gangway_abi::UnitOptions::SANITIZE) {
         crate::code::unset::erase_stores(function);
     }
-    load_pointers_as_such(function);
+    if !unit.is_fortran() {
+        load_pointers_as_such(function);
+    }
     crate::source::objects::see_through_null_choices(function);
     sweep(function);
     Ok(())
