@@ -27,8 +27,13 @@ template <class E> void add(double *x, const Expression<E> &term) {
 
 struct Placed {
     int count = n;
-    Placed() {
+    void place() {
         #pragma acc enter data copyin(this)
+    }
+    virtual double term() const { return 0; }
+    void add_term(double *x) {
+        #pragma acc parallel loop present(this, x[0:n])
+        for (int i = 0; i < count; i++) x[i] += term();
     }
     ~Placed() {
         #pragma acc exit data delete(this)
@@ -40,7 +45,9 @@ struct Table {
 };
 
 struct Second : Placed, Table, Expression<Second> {
-    double value = 16;
+    Second() { place(); }
+    double value = 8;
+    double term() const override { return value; }
     void add_to(double *x) {
         #pragma acc parallel loop present(x[0:n])
         for (int i = 0; i < count; i++) x[i] += value * steps[i % 2];
@@ -82,6 +89,7 @@ int main(int count, char **) {
         add(x, Values());
         add(x, Constant());
         Second().add_to(x);
+        Second().add_term(x);
         Late().add_to(x);
         copied([=](int i) { x[i] += 64; });
         copied([=](int i) __attribute__((noinline)) { x[i] += 128; });

@@ -152,11 +152,7 @@ impl Mapper<'_> {
                         piece.name().trim_end_matches(".*")
                     );
                 }
-                // A program may map just the base of an object.
-                let is_usable = |(whole, _): &(Section, _)| {
-                    *whole != piece.section && (!walk.keeps_pointers || self.table().holding(whole.range()).is_some())
-                };
-                match elements.complete_object(piece.section.clone()).filter(is_usable) {
+                match elements.complete_object(piece.section.clone()).filter(|(whole, _)| *whole != piece.section) {
                     Some((whole, elements)) => walk.add(owned(&piece, 0, whole), Some(elements), true, false),
                     None => walk.look_into(&piece, elements)?,
                 }

@@ -48,9 +48,12 @@ impl Mapper<'_> {
         orphans.into_iter().try_for_each(|start| self.remove(start))
     }
 
-    /// Of data that comes along with its owner, a section that the program has mapped itself is enough.
+    /// Of data that comes along with its owner, a section that the program has mapped itself is enough. The base of an
+    /// object is not, since its virtual functions use the rest.
     pub(in crate::data) fn keep_to_present_part(&self, piece: &mut Piece) {
-        if piece.has(flag::OWNED)
+        if piece.has(flag::OWNED) && piece.has(flag::IMPLICIT) && piece.handle == 0 {
+            piece.flags |= flag::EXACT;
+        } else if piece.has(flag::OWNED)
             && let Some(part) = self.table().overlapping(piece.section.range()).next().map(Mapping::range)
             && (part.start > piece.section.start || part.end < piece.section.end)
         {
