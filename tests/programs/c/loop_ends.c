@@ -40,8 +40,22 @@ static void count_halvings(int most)
     for (int i = 0; i < 20; i++) assert(counts[i] == (i < most ? i : most));
 }
 
+static void reverse_in_tiles(int count, unsigned width)
+{
+#pragma acc parallel loop gang copyout(data[0:count])
+    for (int tile = count / 8 * 8; tile >= 0; tile += -width) {
+#pragma acc loop vector
+        for (int i = tile; i < tile + 8 && i < count; i++) data[i] = i;
+    }
+    float reversed[ROOM];
+#pragma acc parallel loop copyin(data[0:count]) copyout(reversed[0:count])
+    for (int i = 0, j = count - 1; i < count; i++, j--) reversed[j] = data[i];
+    for (int i = 0; i < count; i++) assert(reversed[i] == count - 1 - i);
+}
+
 int main(void)
 {
+    reverse_in_tiles(21, 8);
     for (int each = 0; each < 10; each++) sweep_from(each, 508 + each * each), count_halvings(each);
     for (int length = 255; length < 2100; length += length % 256 == 1 ? 254 : 1) sum_rows(length);
 }

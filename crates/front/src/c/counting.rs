@@ -3,9 +3,9 @@
 //! The types are not known here, so the code picks its arithmetic with `__builtin_choose_expr`, whose arms must
 //! all be valid for integers, pointers and iterators. Only the chosen arm reaches the IR.
 
-use gangway_directives::Language;
+use gangway_directives::{Language, constant};
 
-use super::header::{Counted, Header, Start};
+use super::header::{Bound, Counted, Header, Start};
 use super::source::{Source, Tokens};
 use super::{I64, U64};
 
@@ -88,12 +88,32 @@ pub fn rewrite(source: &Source, header: &Header, suffix: &str) -> Rewrite {
 }
 
 fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
-    let Names { first, from, to, step, trips, .. } = names;
-    let Counted { variable, comparison, .. } = *counted;
+    let (Names { first, step, trips, k, .. }, variable) = (names, counted.variable);
     let start = match &counted.start {
         Start::Declaration(tokens) => declaration(source, tokens.clone(), variable, first),
         Start::Value(value) => format!("__typeof__({variable}) {first} = {value}"),
     };
+    let mut size = format!("({I64})({})", counted.step);
+    if counted.bounds[0].comparison.starts_with('>') && constant::evaluate(&counted.step, &|_| None).is_none() {
+        // An unsigned step that is negated, as in `i += -u`, goes down by wrapping round.
+        let shift = by_type(first, IS_INTEGER, &format!("(64 - 8 * sizeof {first}) % 64"), "0");
+        size = format!("__extension__({{ {I64} {k} = {size}; {k} > 0 ? ({I64})(({U64}){k} << {shift}) >> {shift} : {k}; }})");
+    }
+    let mut code = format!(
+        "{start}; _Static_assert(!(__builtin_classify_type({first}) {IS_FLOATING}), \
+         \"the variable `{variable}` of a parallel loop must be an integer, a pointer or an iterator\"); \
+         const {I64} {step} = {size}; {}",
+        count(source, counted, &counted.bounds[0], names, trips),
+    );
+    for bound in &counted.bounds[1..] {
+        code += &format!(" if ({trips}) {{ {} if ({k} < {trips}) {trips} = {k}; }}", count(source, counted, bound, names, k));
+    }
+    code
+}
+
+/// Declares `trips`, as the iterations that one bound allows.
+fn count(source: &Source, counted: &Counted, bound: &Bound, names: &Names, trips: &str) -> String {
+    let (Names { first, from, to, step, .. }, comparison) = (names, bound.comparison);
     let (low, high) = if comparison.starts_with('>') { (to, from) } else { (from, to) };
     let distance = distance(low, high, names, matches!(comparison, "<" | ">"));
     let size = if comparison.starts_with('>') { format!("({U64})-{step}") } else { format!("({U64}){step}") };
@@ -109,13 +129,9 @@ fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
     };
     // Adding 0 turns arrays into pointers, and bit-fields and enumerators into integers.
     format!(
-        "{start}; _Static_assert(!(__builtin_classify_type({first}) {IS_FLOATING}), \
-         \"the variable `{variable}` of a parallel loop must be an integer, a pointer or an iterator\"); \
-         __auto_type {from} = {}; __auto_type {to} = ({}) + 0; const {I64} {step} = {}; \
-         {U64} {trips} = {from} {comparison} {to} ? {count} : 0;",
-        source.spell_replacing(counted.position.clone(), variable, first),
-        source.spell(counted.limit.clone()),
-        counted.step,
+        "__auto_type {from} = {}; __auto_type {to} = ({}) + 0; {U64} {trips} = {from} {comparison} {to} ? {count} : 0;",
+        source.spell_replacing(bound.position.clone(), counted.variable, first),
+        source.spell(bound.limit.clone()),
     )
 }
 

@@ -14,16 +14,21 @@ pub enum Header<'a> {
     },
 }
 
-/// `for (start; position comparison limit; variable += step)`
+/// `for (start; bound && bound; variable += step)`
 pub struct Counted<'a> {
     pub variable: &'a str,
     pub start: Start,
+    pub bounds: Vec<Bound<'a>>,
+    /// A signed 64-bit expression.
+    pub step: String,
+}
+
+/// `position comparison limit`
+pub struct Bound<'a> {
     /// The variable, perhaps with a cast or an offset.
     pub position: Tokens,
     pub comparison: &'a str,
     pub limit: Tokens,
-    /// A signed 64-bit expression.
-    pub step: String,
 }
 
 pub enum Start {
@@ -58,16 +63,27 @@ pub fn variable<'a>(source: &Source<'a>, keyword: usize) -> &'a str {
 fn counted<'a>(source: &Source<'a>, first: Tokens, condition: Tokens, third: Tokens) -> Result<Counted<'a>, String> {
     let (variable, step) = increment(source, third).ok_or("its increment does not add a fixed step to one variable")?;
     let start = start(source, first, variable)?;
-    let (position, comparison, limit) = source
-        .binary(condition)
-        .and_then(|condition| comparison(source, condition, variable))
-        .ok_or_else(|| format!("its condition does not compare `{variable}` with a fixed limit"))?;
-    match (constant::evaluate(&step, &|_| None), comparison) {
-        (Some(0), _) | (Some(..0), "<" | "<=") | (Some(1..), ">" | ">=") => {
-            Err(format!("`{variable}` does not move towards its limit"))
-        }
-        _ => Ok(Counted { variable, start, position, comparison, limit, step }),
+    let bound = |part| comparison(source, source.binary(part)?, variable);
+    let parts = source.split(source.without_parentheses(condition), "&&");
+    let bounds: Option<Vec<Bound>> = parts.into_iter().map(bound).collect();
+    // Beside another bound, the variable may step over the value that it must not equal.
+    let bounds = bounds.filter(|all| all.len() == 1 || all.iter().all(|bound| bound.comparison != "!="));
+    let bounds = bounds.ok_or_else(|| format!("its condition does not compare `{variable}` with a fixed limit"))?;
+    let size = constant::evaluate(&step, &|_| None);
+    let moves_away = |bound: &Bound| {
+        matches!((size, bound.comparison), (Some(0), _) | (Some(..0), "<" | "<=") | (Some(1..), ">" | ">="))
+    };
+    if bounds.iter().any(moves_away) {
+        return Err(format!("`{variable}` does not move towards its limit"));
     }
+    Ok(Counted { variable, start, bounds, step })
+}
+
+/// Whether the header has fixed steps for several variables, as in `i++, p += 3`.
+pub fn has_several_steps(source: &Source, keyword: usize) -> bool {
+    let third = source.split(source.inside(keyword + 1), ";").get(2).cloned();
+    let steps = third.map(|third| source.split(third, ",")).unwrap_or_default();
+    steps.len() > 1 && steps.into_iter().all(|step| increment(source, step).is_some())
 }
 
 fn increment<'a>(source: &Source<'a>, tokens: Tokens) -> Option<(&'a str, String)> {
@@ -128,7 +144,7 @@ fn start(source: &Source, tokens: Tokens, variable: &str) -> Result<Start, Strin
 }
 
 /// Turns a comparison so that the variable is on its left.
-fn comparison<'a>(source: &Source<'a>, condition: Binary<'a>, variable: &str) -> Option<(Tokens, &'a str, Tokens)> {
+fn comparison<'a>(source: &Source<'a>, condition: Binary<'a>, variable: &str) -> Option<Bound<'a>> {
     let mirrored = match condition.operator {
         "<" => ">",
         "<=" => ">=",
@@ -150,5 +166,5 @@ fn comparison<'a>(source: &Source<'a>, condition: Binary<'a>, variable: &str) ->
         bare
     };
     (is_offset_of(source, uncast, variable) && !source.mentions(limit.clone(), variable))
-        .then_some((position, operator, limit))
+        .then_some(Bound { position, comparison: operator, limit })
 }

@@ -204,6 +204,12 @@ impl<'a> Writer<'a> {
             self.builder.warnings.extend(message.map(|message| Diagnostic::warning(span, message)));
             return Ok(Vec::new());
         }
+        // Lift counts these itself.
+        let steps_evenly =
+            |level: &Level| header::has_several_steps(source, level.keyword) && change_of_limit(source, level).is_none();
+        if jump.is_none() && levels.iter().any(steps_evenly) {
+            return Ok(Vec::new());
+        }
         let rewrite = |(depth, level)| Ok(rewrite(source, &countable(source, level)?, &format!("{id}_{depth}")));
         match levels.iter().enumerate().map(rewrite).collect() {
             Err(_) if compute == Some(Compute::Serial) => {
