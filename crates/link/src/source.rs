@@ -37,6 +37,8 @@ pub fn is_fortran(span: &Span) -> bool {
 
 /// A symbol as the source at `span` spells it.
 pub fn spelling(symbol: &str, span: &Span) -> String {
+    // A static variable's name ends in a mark of its file.
+    let symbol = symbol.split_once('.').filter(|(_, mark)| mark.len() == 16).map_or(symbol, |(name, _)| name);
     if let Some(demangled) = gangway_llvm::demangle(symbol) {
         demangled
     } else if symbol.starts_with("_Q") {

@@ -97,7 +97,9 @@ fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
     if counted.bounds[0].comparison.starts_with('>') && constant::evaluate(&counted.step, &|_| None).is_none() {
         // An unsigned step that is negated, as in `i += -u`, goes down by wrapping round.
         let shift = by_type(first, IS_INTEGER, &format!("(64 - 8 * sizeof {first}) % 64"), "0");
-        size = format!("__extension__({{ {I64} {k} = {size}; {k} > 0 ? ({I64})(({U64}){k} << {shift}) >> {shift} : {k}; }})");
+        size = format!(
+            "__extension__({{ {I64} {k} = {size}; {k} > 0 ? ({I64})(({U64}){k} << {shift}) >> {shift} : {k}; }})"
+        );
     }
     let mut code = format!(
         "{start}; _Static_assert(!(__builtin_classify_type({first}) {IS_FLOATING}), \
@@ -106,7 +108,10 @@ fn setup(source: &Source, counted: &Counted, names: &Names) -> String {
         count(source, counted, &counted.bounds[0], names, trips),
     );
     for bound in &counted.bounds[1..] {
-        code += &format!(" if ({trips}) {{ {} if ({k} < {trips}) {trips} = {k}; }}", count(source, counted, bound, names, k));
+        code += &format!(
+            " if ({trips}) {{ {} if ({k} < {trips}) {trips} = {k}; }}",
+            count(source, counted, bound, names, k)
+        );
     }
     code
 }

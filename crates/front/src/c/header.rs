@@ -165,6 +165,9 @@ fn comparison<'a>(source: &Source<'a>, condition: Binary<'a>, variable: &str) ->
     } else {
         bare
     };
-    (is_offset_of(source, uncast, variable) && !source.mentions(limit.clone(), variable))
-        .then_some(Bound { position, comparison: operator, limit })
+    (is_offset_of(source, uncast, variable) && !source.mentions(limit.clone(), variable)).then_some(Bound {
+        position,
+        comparison: operator,
+        limit,
+    })
 }

@@ -205,8 +205,9 @@ impl<'a> Writer<'a> {
             return Ok(Vec::new());
         }
         // Lift counts these itself.
-        let steps_evenly =
-            |level: &Level| header::has_several_steps(source, level.keyword) && change_of_limit(source, level).is_none();
+        let steps_evenly = |level: &Level| {
+            header::has_several_steps(source, level.keyword) && change_of_limit(source, level).is_none()
+        };
         if jump.is_none() && levels.iter().any(steps_evenly) {
             return Ok(Vec::new());
         }

@@ -118,8 +118,10 @@ impl<'a> Scopes<'a> {
             };
             let lists = source.outer(head).filter(is_parameter_list);
             // The name in `double (&a)[20]` has brackets of its own.
-            let unbracketed = |at: usize| if source.is(at, "(") && matches!(source.text(at + 1), "&" | "*") { at + 2 } else { at };
-            let is_declared = |word: usize| source.declares(word) || source.is(word - 2, "(") && source.is(word + 1, ")");
+            let unbracketed =
+                |at: usize| if source.is(at, "(") && matches!(source.text(at + 1), "&" | "*") { at + 2 } else { at };
+            let is_declared =
+                |word: usize| source.declares(word) || source.is(word - 2, "(") && source.is(word + 1, ")");
             lists
                 .flat_map(|open| source.outer(source.inside(open)).map(unbracketed))
                 .find(|&word| source.is(word, name) && is_declared(word))
