@@ -24,7 +24,9 @@ use gangway_lift::bind::Binder;
 use gangway_lift::describe::fusion::Neighbours;
 use gangway_lift::describe::survey::survey;
 use gangway_lift::describe::{mark_unchanging_loads, nesting};
-use gangway_lift::flang::{array_syntax, concurrent, cray_pointers, dummy_types, intrinsic_calls, saved_values};
+use gangway_lift::flang::{
+    array_syntax, concurrent, cray_pointers, dimensions, dummy_types, intrinsic_calls, saved_values,
+};
 use gangway_lift::normalise::loops::{Context, Finder, Forest};
 use gangway_lift::normalise::{limits, places, promote, selection};
 use gangway_lift::outline::compute::{ComputeConstruct, drop_unwritten_copies};
@@ -211,6 +213,9 @@ impl<'a> Job<'a> {
         let promote = || passes.run("promote", here, || promote::promote(unit, function, span));
 
         selection::prepare(unit, function);
+        if unit.is_fortran() {
+            dimensions::mark(function);
+        }
         if *copies_arrays {
             promote()?;
             passes.apply("share-copies", here, || drop_unwritten_copies(function))?;

@@ -47,6 +47,8 @@ pub struct Nest {
     /// Bytes `low..high` that a base's accesses are known to stay within. The overlap test falls back on them where
     /// the subscripts give no range.
     pub extents: BTreeMap<Base, (Poly, Poly)>,
+    /// For accesses whose subscripts are not all known, ones in further loops that touch all that those may.
+    pub covers: BTreeMap<AccessId, Access>,
 }
 
 impl Nest {
@@ -103,5 +105,6 @@ pub fn fused(nest: &Nest, pairs: &[(LoopId, LoopId)]) -> Option<Nest> {
         loops: nest.loops.iter().map(each_loop).collect(),
         accesses: nest.accesses.iter().map(access).collect(),
         extents: nest.extents.clone(),
+        covers: BTreeMap::new(),
     })
 }

@@ -43,8 +43,9 @@ impl<'a> Emitter<'a> {
             &Meaning::Number { value, signed: false } => Some(at.zext(self.value(value)?, ty)),
             Meaning::Least(a, b) => Some(smin(at, self.poly(a)?, self.poly(b)?)),
             Meaning::Quotient(dividend, divisor) => {
-                let dividend = at.sext(self.poly(&(dividend + (divisor - 1)))?, Type::i64());
-                Some(at.sext(at.sdiv(dividend, Value::i64(*divisor)), ty))
+                let dividend = at.sext(self.poly(&(dividend + divisor - 1))?, Type::i64());
+                let divisor = at.smax(at.sext(self.poly(divisor)?, Type::i64()), Value::i64(1));
+                Some(at.sext(at.sdiv(dividend, divisor), ty))
             }
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub mod bounds;
+pub mod covers;
 pub mod emit;
 pub mod footprints;
 mod guards;

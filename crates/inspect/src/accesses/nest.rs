@@ -1,5 +1,6 @@
 //! The memory accesses of a region, as a nest for the plan's analysis.
 
+use super::covers::cover;
 use super::region::Region;
 use super::symbolic::Symbolic;
 use crate::code::effects::Touch;
@@ -62,6 +63,24 @@ impl<'a> Accesses<'a> {
         });
         let (base, bytes) = (Base(index as u32), fixed.unwrap_or(1));
         Access { base, offset, bytes, write: touch.write, within, conditional: false }
+    }
+
+    /// Gives the analysis [covers](super::covers) for the accesses that need them. False if there are none.
+    pub fn add_covers(&mut self) -> bool {
+        let symbolic = &mut self.symbolic;
+        for (index, touch) in self.touches.iter().enumerate() {
+            let access = symbolic.nest.accesses[index].clone();
+            let is_whole = touch.count.as_int().is_some_and(|count| count > 0);
+            if is_whole
+                && !symbolic.nest.covers.contains_key(&AccessId(index))
+                && let Some((offset, within)) = cover(symbolic, touch.address, access.within)
+                && within != access.within
+            {
+                let cover = Access { offset: Some(offset), within, conditional: true, ..access };
+                symbolic.nest.covers.insert(AccessId(index), cover);
+            }
+        }
+        !symbolic.nest.covers.is_empty()
     }
 
     pub fn touch(&self, access: AccessId) -> &Touch {

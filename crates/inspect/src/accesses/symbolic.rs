@@ -19,7 +19,7 @@ pub enum Meaning {
         signed: bool,
     },
     /// A quotient, rounded up where it is positive.
-    Quotient(Poly, i64),
+    Quotient(Poly, Poly),
     Least(Poly, Poly),
 }
 
@@ -69,7 +69,7 @@ impl<'a> Symbolic<'a> {
         &self.meanings[symbol.0 as usize]
     }
 
-    fn symbol(&mut self, meaning: Meaning) -> Poly {
+    pub(super) fn symbol(&mut self, meaning: Meaning) -> Poly {
         let index = self.meanings.iter().position(|known| *known == meaning).unwrap_or_else(|| {
             self.meanings.push(meaning);
             self.meanings.len() - 1
@@ -223,7 +223,11 @@ impl<'a> Symbolic<'a> {
         Some(residue)
     }
 
-    fn arithmetic(&mut self, value: Value, operand: impl Fn(&mut Self, Value) -> Option<Poly>) -> Option<Poly> {
+    pub(super) fn arithmetic(
+        &mut self,
+        value: Value,
+        operand: impl Fn(&mut Self, Value) -> Option<Poly>,
+    ) -> Option<Poly> {
         let mut side = |index: usize| operand(self, value.operand(index));
         Some(match value.opcode()? {
             Opcode::LLVMAdd => side(0)? + side(1)?,
@@ -317,7 +321,9 @@ impl<'a> Symbolic<'a> {
         let step = -margin.slope(counter)?.as_constant().filter(|&slope| slope < 0)?;
         let first = margin.substitute(counter, &Poly::default());
         let is_invariant = self.is_known_in(&first, None);
-        first.divide_exactly(&step.into()).or_else(|| is_invariant.then(|| self.symbol(Meaning::Quotient(first, step))))
+        first
+            .divide_exactly(&step.into())
+            .or_else(|| is_invariant.then(|| self.symbol(Meaning::Quotient(first, step.into()))))
     }
 
     /// The `n` of a loop that counts from 0 up to `n`, or from `n` down to 0.

@@ -5,6 +5,7 @@ pub mod barriers;
 pub mod concurrent;
 pub mod countdowns;
 pub mod cray_pointers;
+pub mod dimensions;
 pub mod do_variables;
 pub mod dummy_types;
 pub mod intrinsic_calls;

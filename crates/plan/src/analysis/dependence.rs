@@ -55,9 +55,10 @@ pub fn carried_except(
     let tester = Tester::new(nest, tested);
     let mut by_base: BTreeMap<Base, Vec<AccessId>> = BTreeMap::new();
     let mut seen = HashSet::new();
-    for (index, access) in nest.accesses.iter().enumerate() {
+    for id in (0..nest.accesses.len()).map(AccessId) {
+        let access = tester.access(id);
         if nest.chain(access.within).contains(&tested) && seen.insert(access) {
-            by_base.entry(access.base).or_default().push(AccessId(index));
+            by_base.entry(access.base).or_default().push(id);
         }
     }
 
@@ -109,7 +110,7 @@ struct Tester<'a> {
 impl<'a> Tester<'a> {
     fn new(nest: &'a Nest, tested: LoopId) -> Self {
         let trips = nest.loops.iter().flat_map(|each| &each.trips);
-        let polys = trips.chain(nest.accesses.iter().flat_map(|access| &access.offset));
+        let polys = trips.chain(nest.accesses.iter().chain(nest.covers.values()).flat_map(|access| &access.offset));
         let used: HashSet<Symbol> =
             polys.flat_map(Poly::symbols).chain(nest.loops.iter().map(|each| each.counter)).collect();
         let fresh = (0..).map(Symbol).filter(|symbol| !used.contains(symbol));
@@ -118,7 +119,7 @@ impl<'a> Tester<'a> {
     }
 
     fn access(&self, id: AccessId) -> &'a Access {
-        &self.nest.accesses[id.0]
+        self.nest.covers.get(&id).unwrap_or(&self.nest.accesses[id.0])
     }
 
     fn in_later_iteration(&self, poly: &Poly) -> Poly {

@@ -10,8 +10,8 @@ use super::{Expr, Poly};
 #[derive(Clone, Debug)]
 pub(super) struct Dimension {
     pub stride: Poly,
-    /// The greatest magnitude of the index.
-    pub span: Extreme,
+    /// The greatest magnitude of the index, if there is one.
+    pub span: Option<Extreme>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,11 +29,17 @@ impl Layout {
 
     /// Widens `self` to stand for `other` too, if they differ only in size.
     pub fn absorb(&mut self, other: &Layout) -> bool {
-        let strides = self.dimensions.iter().map(|each| &each.stride);
-        let alike = self.escapes == other.escapes && strides.eq(other.dimensions.iter().map(|each| &each.stride));
+        let kind = |each: &Dimension| (each.stride.clone(), each.span.is_some());
+        let alike =
+            self.escapes == other.escapes && self.dimensions.iter().map(kind).eq(other.dimensions.iter().map(kind));
         if alike {
             self.width.merge(&other.width);
-            self.dimensions.iter_mut().zip(&other.dimensions).for_each(|(mine, theirs)| mine.span.merge(&theirs.span));
+            let theirs = other.dimensions.iter().flat_map(|each| &each.span);
+            self.dimensions
+                .iter_mut()
+                .flat_map(|each| &mut each.span)
+                .zip(theirs)
+                .for_each(|(mine, it)| mine.merge(it));
         }
         alike
     }
@@ -43,15 +49,17 @@ impl Layout {
         let mut clauses = Vec::new();
         for (index, dimension) in self.dimensions.iter().enumerate() {
             for subset in (0..1_usize << self.dimensions.len()).filter(|subset| subset >> index & 1 == 0) {
-                let mut room = vec![Expr::abs(&dimension.stride), self.width.negated()];
-                let mut clause = vec![dimension.span.negated()];
+                let mut room = vec![Some(Expr::abs(&dimension.stride)), Some(self.width.negated())];
+                let mut clause = Vec::from_iter(dimension.span.as_ref().map(Extreme::negated));
                 for (_, other) in self.dimensions.iter().enumerate().filter(|(bit, _)| subset >> bit & 1 == 1) {
-                    room.push(Expr::Product(vec![Expr::minus_abs(&other.stride), other.span.max()]));
+                    room.push(
+                        other.span.as_ref().map(|it| Expr::Product(vec![Expr::minus_abs(&other.stride), it.max()])),
+                    );
                     let excess =
                         [Expr::abs(&other.stride), Expr::minus_abs(&dimension.stride), Expr::Poly((-1).into())];
                     clause.push(Expr::Sum(excess.into()));
                 }
-                clause.push(Expr::Sum(room));
+                clause.extend(room.into_iter().collect::<Option<_>>().map(Expr::Sum));
                 clause.extend(self.escapes.iter().cloned());
                 clauses.push(clause);
             }

@@ -125,11 +125,18 @@ impl Pair {
             if !quotient.is_zero() {
                 let (scale, index) = quotient.factor();
                 facts.assume_between(&index, 0, 0);
-                dimensions.push(Dimension { stride: stride * scale.abs(), span: greatest_of(-&index, index)? });
+                dimensions.push(Dimension { stride: stride * scale.abs(), span: greatest_of(-&index, index) });
                 rest = remainder;
             }
         }
         if dimensions.len() > Layout::MAX_DIMENSIONS || dimensions.iter().any(|each| each.stride.is_unknown()) {
+            return None;
+        }
+        // An index with no limit reaches any greater stride.
+        let unlimited = Vec::from_iter(dimensions.iter().filter(|each| each.span.is_none()));
+        let multiples =
+            |of: &Dimension| dimensions.iter().filter_map(|it| it.stride.divide_exactly(&of.stride)).count();
+        if unlimited.len() > 1 || unlimited.into_iter().any(|each| multiples(each) > 1) {
             return None;
         }
         facts.assume_between(&rest, window.low, window.high);

@@ -287,6 +287,12 @@ impl<'a> LoopAnalysis<'a> {
                 (rows, verdict) = (Some(found), if_apart);
             }
         }
+        if matches!(&verdict, Verdict::Dependent(found) if found.distance.is_none()) && accesses.add_covers() {
+            let covered = accesses.verdict(shape.header, &|a, b| accesses.may_alias(a, b));
+            if !matches!(covered, Verdict::Dependent(_)) {
+                (rows, verdict) = (None, covered);
+            }
+        }
         let mut conditions = match verdict {
             Verdict::Independent => Conditions::default(),
             Verdict::IndependentIf(conditions) => conditions,
