@@ -248,6 +248,11 @@ impl Value {
         self.is_global_variable().then(|| Self::optional(ffi!(LLVMGetInitializer(self.0))))?
     }
 
+    /// A field or an element of a constant.
+    pub fn constant_element(self, index: u32) -> Option<Value> {
+        Value::optional(ffi!(LLVMGetAggregateElement(self.0, index)))
+    }
+
     pub fn set_initialiser(self, value: Option<Value>) {
         ffi!(LLVMSetInitializer(self.0, value.map_or(std::ptr::null_mut(), |value| value.0)));
     }

@@ -3,7 +3,8 @@
 
 use crate::{Optimisation, unroll};
 use gangway_ir::nest::LoopId;
-use gangway_ir::{Code, Guess, Kernel, Poly, Reference, Symbol};
+use gangway_ir::{Code, Guess, Kernel, Poly, Reference, Stride, Symbol};
+use gangway_target::gpu::MOST_REGISTER_ARRAY_BYTES;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The values that a version takes as constants.
@@ -47,12 +48,28 @@ fn suggested_lengths(kernel: &Kernel, disabled: &[Optimisation], guess: &dyn Fn(
         *trips = values.iter().fold(trips.clone(), |it, (&symbol, &value)| it.substitute(symbol, &value.into()));
     }
     let unrolled = unroll::choose(&trial, disabled).into_iter().filter(|&id| trial.code.constant_trips(id) > Some(1));
-    let mut needed = BTreeSet::from_iter(unrolled.flat_map(symbols_of));
+    let unrolled = Vec::from_iter(unrolled);
+    let mut needed = BTreeSet::from_iter(unrolled.iter().copied().flat_map(symbols_of));
+    needed.extend(unrolled.iter().flat_map(|&id| row_lengths(code, id, guess)));
     // An array that those loops add to may then fit a thread's registers.
     let sizes = kernel.loops[0].summed_arrays.iter().flat_map(|array| array.bytes.symbols());
     needed
         .extend(Vec::from_iter(sizes.filter(|&symbol| !needed.is_empty() && code.is_known_at_launch(&symbol.into()))));
     needed.into_iter().filter_map(|symbol| Some((symbol, guess(symbol).greatest()?))).collect()
+}
+
+/// What sets the distance between the short rows that a loop walks, where the file leaves no doubt of it. Each array
+/// may have its own, as allocatables do.
+fn row_lengths(code: &Code, id: LoopId, guess: &dyn Fn(Symbol) -> Guess) -> BTreeSet<Symbol> {
+    let rows = code.references_in(id).filter(|each| each.stride(id) == Stride::Constant(each.access.bytes.into()));
+    let steps = rows.flat_map(|each| code.nest.chain(code.parent(id)).into_iter().filter_map(move |it| each.step(it)));
+    let length = |step: Poly| {
+        let (scale, symbol) = (step.factor().0, step.symbols().next()?);
+        let guess = (step == Poly::term(scale, &[symbol]) && code.is_known_at_launch(&step)).then(|| guess(symbol))?;
+        let bytes = guess.greatest()?.saturating_mul(scale).unsigned_abs();
+        (guess.is_settled() && bytes <= MOST_REGISTER_ARRAY_BYTES).then_some(symbol)
+    };
+    BTreeSet::from_iter(steps).into_iter().filter_map(length).collect()
 }
 
 /// A step of one element, for a recurrence that one procedure runs along each direction in turn.

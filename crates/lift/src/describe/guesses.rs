@@ -10,6 +10,9 @@ use std::collections::HashSet;
 /// The values that one guess may look at.
 const MOST_STEPS: usize = 3_000;
 const DEEPEST: usize = 100;
+/// In a Fortran descriptor.
+const FIRST_EXTENT: i64 = 32;
+const DIMENSION_BYTES: i64 = 24;
 
 /// `bodies` are the functions whose inputs the value may come through.
 pub fn guess(module: &Module, bodies: &[&Body], value: Value) -> Guess {
@@ -112,13 +115,16 @@ impl Guesser<'_> {
         };
         let holds = |(ty, start): (Type, i64)| (start..start + module.size_of(ty) as i64).contains(&offset);
         if value.is_constant() {
-            let mut fields = (0..value.operand_count()).filter(|_| value.ty().is_struct() || value.ty().is_array());
-            return match fields.find(|&index| holds(field_offset(module, value.ty(), index))) {
-                Some(index) => {
-                    Some(self.part(value.operand(index), offset - field_offset(module, value.ty(), index).1))
-                }
-                None => Some(value.as_int().map_or_else(Guess::default, Guess::of)),
+            let ty = value.ty();
+            let index = match ty.elements() {
+                Some((element, _)) => offset.checked_div(module.size_of(element) as i64).map(|it| it as usize),
+                None if ty.is_struct() => (0..ty.fields().len()).find(|&it| holds(field_offset(module, ty, it))),
+                None => None,
             };
+            return Some(match index.and_then(|it| Some((it, value.constant_element(it.try_into().ok()?)?))) {
+                Some((index, field)) => self.part(field, offset - field_offset(module, ty, index).1),
+                None => value.as_int().map_or_else(Guess::default, Guess::of),
+            });
         }
         let operation: fn(i64, i64) -> Option<i64> = match value.opcode()? {
             LLVMSExt | LLVMZExt | LLVMTrunc => return Some(self.part(value.operand(0), 0)),
@@ -151,6 +157,8 @@ impl Guesser<'_> {
             it.sources(root, &further).filter(|guess| !guess.values.is_empty()).unwrap_or_else(|| {
                 let first = root.is_global_variable().then(|| root.initialiser()).flatten();
                 let first = first.map_or_else(Guess::default, |value| it.part(value, start + offset));
+                // A variable that starts as zero is set later, perhaps by another file.
+                let first = if first == Guess::of(0) { Guess::default() } else { first };
                 let stored = first.or(it.written(root, start + offset));
                 if stored.values.is_empty() { Guess::unknown() } else { stored }
             })
@@ -162,6 +170,15 @@ impl Guesser<'_> {
         self.ask((Question::Written, pointer, offset), |it| {
             let guesses = pointer.users().into_iter().filter_map(|user| it.written_by(user, pointer, offset));
             guesses.fold(Guess::default(), Guess::or)
+        })
+    }
+
+    /// Flang leaves an `allocate` with `stat=`, or of a derived type, to its library.
+    fn extent_set_by(&mut self, call: Value, offset: i64) -> Option<Guess> {
+        let [_, dimension, lower, upper] = call.arguments()[..] else { return None };
+        let sets_bounds = call.callee()?.name().ends_with("SetBounds");
+        (sets_bounds && offset == FIRST_EXTENT + dimension.as_int()? * DIMENSION_BYTES).then(|| {
+            self.part(upper, 0).combine(&self.part(lower, 0), |upper, lower| upper.checked_sub(lower)?.checked_add(1))
         })
     }
 
@@ -181,6 +198,9 @@ impl Guesser<'_> {
         if is_block_copy(user) {
             let is_covered = user.operand(0) == pointer && offset < user.operand(2).as_int()?;
             return is_covered.then(|| self.contents(user.operand(1), offset));
+        }
+        if ["_FortranAAllocatable", "_FortranAPointer"].iter().any(|&prefix| user.calls(prefix)) {
+            return self.extent_set_by(user, offset).filter(|_| user.operand(0) == pointer);
         }
         let index = user.is_call().then(|| user.arguments().iter().position(|&each| each == pointer))??;
         match defined(user) {
