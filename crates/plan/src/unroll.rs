@@ -8,6 +8,8 @@ use gangway_target::gpu::MOST_REGISTER_ARRAY_BYTES;
 
 /// The most iterations, and the most instructions that all copies may have.
 const LIMITS: (i64, i64) = (16, 2_400);
+/// Likewise for a longer sequential loop that does very little, as for a polynomial.
+const SMALL_BODY_LIMITS: (i64, i64) = (32, 640);
 /// Likewise for a loop whose variable picks elements of a private array, of a table or of a row that registers can hold.
 const PRIVATE_LIMITS: (i64, i64) = (64, 8_000);
 /// And for one whose neighbouring iterations of a parallel loop then share their loads.
@@ -31,6 +33,7 @@ pub fn choose(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<LoopId> {
         let (most_trips, most_instructions) = match picks_private(kernel, id) {
             true => PRIVATE_LIMITS,
             false if specialise::is_window(kernel, id) => WINDOW_LIMITS,
+            false if trips > LIMITS.0 && kernel.parallel(id).is_none() => SMALL_BODY_LIMITS,
             false => LIMITS,
         };
         let size = trips.min(most_trips) * (inner + i64::from(code.loops[id.0].instructions));
