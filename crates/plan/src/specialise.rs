@@ -51,6 +51,7 @@ fn suggested_lengths(kernel: &Kernel, disabled: &[Optimisation], guess: &dyn Fn(
     let unrolled = Vec::from_iter(unrolled);
     let mut needed = BTreeSet::from_iter(unrolled.iter().copied().flat_map(symbols_of));
     needed.extend(unrolled.iter().flat_map(|&id| row_lengths(code, id, guess)));
+    needed.extend(unrolled.iter().flat_map(|&id| first_subscripts(code, id, guess)));
     // An array that those loops add to may then fit a thread's registers.
     let sizes = kernel.loops[0].summed_arrays.iter().flat_map(|array| array.bytes.symbols());
     needed
@@ -70,6 +71,17 @@ fn row_lengths(code: &Code, id: LoopId, guess: &dyn Fn(Symbol) -> Guess) -> BTre
         (guess.is_settled() && bytes <= MOST_REGISTER_ARRAY_BYTES).then_some(symbol)
     };
     BTreeSet::from_iter(steps).into_iter().filter_map(length).collect()
+}
+
+/// The lower bounds that stand between `u(2, i)` and the elements of `u(:, i)` that a loop walks, where the file
+/// leaves no doubt of them.
+fn first_subscripts(code: &Code, id: LoopId, guess: &dyn Fn(Symbol) -> Guess) -> BTreeSet<Symbol> {
+    let arrays = BTreeSet::from_iter(code.references_in(id).filter(Reference::is_common).map(|it| it.access.base));
+    let offsets = arrays.into_iter().flat_map(|it| code.references_to(it)).filter_map(|it| it.access.offset.as_ref());
+    let alone = offsets.flat_map(Poly::terms).filter_map(|(_, factors)| <[Symbol; 1]>::try_from(factors).ok());
+    let is_certain = |it: Guess| it == Guess::of(0) || it == Guess::of(1);
+    let is_bound = |&symbol: &Symbol| code.is_known_at_launch(&symbol.into()) && is_certain(guess(symbol));
+    BTreeSet::from_iter(alone.flatten()).into_iter().filter(is_bound).collect()
 }
 
 /// A step of one element, for a recurrence that one procedure runs along each direction in turn.

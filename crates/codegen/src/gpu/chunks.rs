@@ -174,6 +174,15 @@ impl<'a> Run<'a> {
         loads.iter().map(load).collect()
     }
 
+    /// Where no store stands in its way, LLVM would move each load down into the step that uses it.
+    fn keep_in_place<'v>(&self, loaded: impl Iterator<Item = &'v Value>) {
+        let Chunker { module, instance, chunking, .. } = self.chunker;
+        let only_reads = instance.plan.code.references_in(chunking.id).all(|it| !(it.access.write && it.is_common()));
+        for &value in loaded.filter(|_| only_reads) {
+            self.at.call(module.intrinsic("llvm.fake.use", &[]), &[value]);
+        }
+    }
+
     /// A chunk of one lane's row.
     fn load_row(&self, id: AccessId, first: Value) -> Vec<Value> {
         let (at, ty, start) = (self.at, self.accessed(id).1.vector(self.steps() as u32), self.address(id, first, 0));
@@ -237,6 +246,7 @@ impl<'a> Run<'a> {
                     .zip(transposer.to_own_row(fetched))
                     .for_each(|(step, value)| _ = step.insert(id, value));
             }
+            self.keep_in_place(values.iter().flat_map(BTreeMap::values));
             let mut results = Rows::new();
             for (further, values) in (0..).zip(values) {
                 let kept: Vec<(AccessId, Value)> =

@@ -10,8 +10,8 @@ use std::collections::HashSet;
 /// The values that one guess may look at.
 const MOST_STEPS: usize = 3_000;
 const DEEPEST: usize = 100;
-/// In a Fortran descriptor.
-const FIRST_EXTENT: i64 = 32;
+/// In a Fortran descriptor, where each dimension has a lower bound, an extent and a stride.
+const FIRST_DIMENSION: i64 = 24;
 const DIMENSION_BYTES: i64 = 24;
 
 /// `bodies` are the functions whose inputs the value may come through.
@@ -37,6 +37,12 @@ enum Question {
 
 fn defined(call: Value) -> Option<Function> {
     call.callee().filter(|callee| !callee.is_declaration())
+}
+
+/// Whether a constant is a Fortran descriptor with no data, whose bounds mean nothing.
+fn is_unallocated(constant: Value) -> bool {
+    let has_dimensions = constant.ty().is_struct() && constant.ty().fields().get(7).is_some_and(|it| it.is_array());
+    has_dimensions && constant.constant_element(0).is_some_and(|base| base.ty().is_pointer() && base.is_zero())
 }
 
 fn field_offset(module: &Module, ty: Type, index: usize) -> (Type, i64) {
@@ -114,6 +120,9 @@ impl Guesser<'_> {
             value.indices().into_iter().fold((aggregate.ty(), 0), step)
         };
         let holds = |(ty, start): (Type, i64)| (start..start + module.size_of(ty) as i64).contains(&offset);
+        if value.is_constant() && is_unallocated(value) {
+            return Some(Guess::default());
+        }
         if value.is_constant() {
             let ty = value.ty();
             let index = match ty.elements() {
@@ -174,12 +183,15 @@ impl Guesser<'_> {
     }
 
     /// Flang leaves an `allocate` with `stat=`, or of a derived type, to its library.
-    fn extent_set_by(&mut self, call: Value, offset: i64) -> Option<Guess> {
+    fn bound_set_by(&mut self, call: Value, offset: i64) -> Option<Guess> {
         let [_, dimension, lower, upper] = call.arguments()[..] else { return None };
         let sets_bounds = call.callee()?.name().ends_with("SetBounds");
-        (sets_bounds && offset == FIRST_EXTENT + dimension.as_int()? * DIMENSION_BYTES).then(|| {
-            self.part(upper, 0).combine(&self.part(lower, 0), |upper, lower| upper.checked_sub(lower)?.checked_add(1))
-        })
+        let extent = |upper: i64, lower: i64| upper.checked_sub(lower)?.checked_add(1);
+        match offset - FIRST_DIMENSION - dimension.as_int().filter(|_| sets_bounds)? * DIMENSION_BYTES {
+            0 => Some(self.part(lower, 0)),
+            8 => Some(self.part(upper, 0).combine(&self.part(lower, 0), extent)),
+            _ => None,
+        }
     }
 
     fn written_by(&mut self, user: Value, pointer: Value, offset: i64) -> Option<Guess> {
@@ -200,7 +212,7 @@ impl Guesser<'_> {
             return is_covered.then(|| self.contents(user.operand(1), offset));
         }
         if ["_FortranAAllocatable", "_FortranAPointer"].iter().any(|&prefix| user.calls(prefix)) {
-            return self.extent_set_by(user, offset).filter(|_| user.operand(0) == pointer);
+            return self.bound_set_by(user, offset).filter(|_| user.operand(0) == pointer);
         }
         let index = user.is_call().then(|| user.arguments().iter().position(|&each| each == pointer))??;
         match defined(user) {

@@ -8,7 +8,7 @@ use gangway_target::gpu::{BUSY_THREADS, LINE_BYTES, SECTOR_BYTES};
 use std::collections::BTreeSet;
 
 /// None is a power of two, which rows seldom are, and which would flatter the lanes.
-const LENGTHS: [i64; 4] = [48, 24, 12, 6];
+const LENGTHS: [i64; 5] = [48, 24, 12, 6, 3];
 /// A longer kernel is not worth compiling once more.
 const MOST_INSTRUCTIONS: u32 = 1_000;
 const LEAST_GAIN: f64 = 1.15;
