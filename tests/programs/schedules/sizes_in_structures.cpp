@@ -5,6 +5,7 @@
 // info: Loop transposes
 #include <cassert>
 #include <cstdlib>
+#include <initializer_list>
 constexpr int ROWS = 40, LENGTH = 300;
 
 struct Grid {
@@ -43,6 +44,49 @@ static void run(const Grid &g, const long *restrict a, long *restrict b, long *r
     }
 }
 
+// Its stores of `int` might reach the sizes.
+struct Classes {
+    int count, features, kinds;
+
+    long label(const int *points, int *labels) const
+    {
+        long total = 0;
+        #pragma acc parallel loop present(this[:1], points, labels) reduction(+:total)
+        for (int i = 0; i < count; i++) {
+            int scores[2000];
+            for (int kind = 0; kind < kinds; kind++) {
+                scores[kind] = 0;
+                for (int f = 0; f < features; f++) scores[kind] += points[i * features + f] * (kind + f);
+            }
+            labels[i] = scores[i % kinds];
+            for (int f = 0; f < features; f++) total += labels[i] + f;
+        }
+        return total;
+    }
+};
+
+static void check_classes()
+{
+    int points[LENGTH], labels[ROWS];
+    for (int i = 0; i < LENGTH; i++) points[i] = i % 7;
+    Classes classes{ROWS, 4, 3};
+    #pragma acc data copyin(classes, points) create(labels)
+    {
+        for (int features : {4, 5}) {
+            long right = 0;
+            for (int i = 0; i < ROWS; i++)
+                for (int f = 0; f < features; f++) right += features * points[i * features + f] * (i % 3 + f) + f;
+            assert(classes.label(points, labels) == right);
+            #pragma acc serial present(classes)
+            classes.features++;
+        }
+        // A lone iteration may change what it reads: here `features` becomes 0 * 0 + 1 * 1 + 2 * 2.
+        classes = {1, 3, 1};
+        #pragma acc update device(classes)
+        assert(classes.label(points, &classes.features) == 5 * 5 + 0 + 1 + 2 + 3 + 4);
+    }
+}
+
 static void check()
 {
     #pragma acc update self(grid)
@@ -68,4 +112,5 @@ int main()
     grid.rows /= 2, grid.length += 7, grid.reach -= 1;
     run(grid, grid.a, grid.b, grid.sums);
     check();
+    check_classes();
 }

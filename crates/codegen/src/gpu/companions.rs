@@ -1,7 +1,20 @@
-//! Two lowered kernels in one launch, which both being right for every shape allows. The companion, which is erased,
-//! may have no scratch memory.
+//! Two lowered kernels in one launch, which both being right for every shape allows. The companion is erased.
 
+use super::Lowered;
 use gangway_llvm::{Builder, Function, Value};
+
+impl Lowered {
+    /// Has the launches of `kernel` ask for enough for a companion that may run in its place.
+    pub fn make_room_for(&mut self, kernel: Function, companion: &Self) {
+        let at = Builder::before(kernel.entry().terminator());
+        let mut recomputer = crate::closed::on_device(&at);
+        for (own, other) in self.scratch.iter_mut().zip(companion.scratch).filter(|(_, other)| !other.is_zero()) {
+            let [ours, theirs] = [*own, other].map(|it| recomputer.value(it).expect("it follows from the inputs"));
+            *own = at.select(at.slt(ours, theirs), theirs, ours);
+        }
+        self.reduces |= companion.reduces;
+    }
+}
 
 fn run(at: &Builder, companion: Function) -> Value {
     let (kernel, call) = (at.function(), at.call(companion, &at.function().parameters()));
@@ -14,7 +27,7 @@ fn absorb(call: Value, companion: Function) {
     companion.value().erase_global();
 }
 
-/// Makes each thread run the companion's code first.
+/// Makes each thread run the companion's code first. That may have no scratch memory.
 pub fn prepend(kernel: Function, companion: Function) {
     absorb(run(&Builder::before(kernel.entry().terminator()), companion), companion);
 }
