@@ -15,10 +15,11 @@ use gangway_llvm::{Builder, Module, Type, Value};
 use gangway_target::gpu::{self, BLOCK, PREFETCHED_STEPS, SECTOR_BYTES, STARVED_THREADS, WIDEST_ACCESS};
 use std::collections::BTreeMap;
 
-/// The shared memory in which each warp transposes a chunk.
-pub fn tile_bytes(code: &Code, chunking: &Chunking) -> u64 {
-    let bytes = chunking.transposed.first().map_or(0, |&id| code.reference(id).access.bytes);
-    u64::from(BLOCK * (chunking.steps + 1) * bytes)
+/// The shared memory in which a gang's warps transpose chunks. Each has the same part in all loops, since warps may be
+/// in different loops at one time.
+pub fn tile_bytes(code: &Code, chunkings: &[Chunking]) -> u64 {
+    let bytes = |each: &Chunking| Some((each.steps + 1) * code.reference(*each.transposed.first()?).access.bytes);
+    u64::from(BLOCK * chunkings.iter().filter_map(bytes).max().unwrap_or(0))
 }
 
 /// The values of accesses in each step of a chunk.
@@ -35,9 +36,9 @@ pub struct Chunker<'a> {
     pub module: &'a Module,
     pub instance: &'a Instance,
     pub chunking: &'a Chunking,
-    /// Whether all lanes of this warp have an iteration, and the shared memory for transposing.
+    /// Whether all lanes of this warp have an iteration, and the shared memory for transposing, with its size.
     pub is_whole_warp: Value,
-    pub tiles: Option<Value>,
+    pub tiles: Option<(Value, u64)>,
 }
 
 /// What a loop that is known to run has, ahead of its chunks.
@@ -308,10 +309,10 @@ struct Transposer<'a> {
 }
 
 impl<'a> Transposer<'a> {
-    fn new(run: &'a Run<'a>, tiles: Value) -> Self {
+    fn new(run: &'a Run<'a>, (tiles, bytes): (Value, u64)) -> Self {
         let (at, chunker, warp) = (run.at, run.chunker, Value::i64(gpu::warp().into()));
         let (rank, _) = Team::Gang.threads(chunker.module, at);
-        let each = tile_bytes(&chunker.instance.plan.code, chunker.chunking) / u64::from(BLOCK / gpu::warp());
+        let each = bytes / u64::from(BLOCK / gpu::warp());
         let tile = at.offset(tiles, at.mul(at.udiv(rank, warp), Value::i64(each as i64)));
         let transposer = Self { run, tile, lane: at.urem(rank, warp) };
         // Other lanes are about to read what this one has stored.

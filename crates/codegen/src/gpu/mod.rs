@@ -122,8 +122,8 @@ pub fn lower(
         .for_each(|each| combining::combine(module, &instance.nest, schedule, &each.updates));
     let queue = schedule.queues.then(|| queue::Queue::start(module, instance)).flatten();
     let is_whole_warp = prologue.freeze(Value::bool(false));
-    let transposed_bytes = schedule.chunks.iter().map(|each| chunks::tile_bytes(&plan.code, each)).max().unwrap_or(0);
-    let tiles = (transposed_bytes > 0).then(|| team::shared(module, transposed_bytes));
+    let transposed_bytes = chunks::tile_bytes(&plan.code, &schedule.chunks);
+    let tiles = (transposed_bytes > 0).then(|| (team::shared(module, transposed_bytes), transposed_bytes));
     for chunking in &schedule.chunks {
         chunks::Chunker { module, instance, chunking, is_whole_warp, tiles }.rewrite();
     }

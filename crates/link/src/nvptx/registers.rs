@@ -6,8 +6,6 @@ use std::collections::BTreeMap;
 
 /// The counts just above which a multiprocessor loses a block.
 const STEPS: [u32; 4] = [64, 80, 128, 168];
-/// More shared memory than reductions take.
-const PHASED_SHARED_BYTES: u32 = 4 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -37,8 +35,6 @@ pub fn limit(kind: &str, usage @ Usage { registers, stack_bytes, .. }: Usage) ->
         49..=56 if kind == LOOPING => (64, 0),
         65..=144 if kind == LOOPING => (64, 160),
         169.. if kind != NEEDED => (168, 256),
-        // Warps that work in phases all wait for one that reloads.
-        _ if kind == NEEDED && usage.shared_bytes >= PHASED_SHARED_BYTES => (near?, 0),
         _ => (near?, 48),
     };
     Some(Usage { registers, stack_bytes: stack_bytes + spilled, ..usage })
