@@ -54,8 +54,8 @@ fn suggested_lengths(kernel: &Kernel, disabled: &[Optimisation], guess: &dyn Fn(
     needed.extend(unrolled.iter().flat_map(|&id| first_subscripts(code, id, guess)));
     // An array that those loops add to may then fit a thread's registers.
     let sizes = kernel.loops[0].summed_arrays.iter().flat_map(|array| array.bytes.symbols());
-    needed
-        .extend(Vec::from_iter(sizes.filter(|&symbol| !needed.is_empty() && code.is_known_at_launch(&symbol.into()))));
+    let is_likely = |&symbol: &Symbol| code.is_known_at_launch(&symbol.into()) && guess(symbol).is_settled();
+    needed.extend(Vec::from_iter(sizes.filter(|symbol| !needed.is_empty() && is_likely(symbol))));
     needed.into_iter().filter_map(|symbol| Some((symbol, guess(symbol).greatest()?))).collect()
 }
 

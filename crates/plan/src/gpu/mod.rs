@@ -197,7 +197,8 @@ fn finish(nesting: Nesting, schedule: Schedule) -> Schedule {
         },
         queues: kernel.appends && is_sparing && nesting.allows(Optimisation::Append),
         // Gangs that prefetch gain less from one more of them than they lose by spills.
-        registers: (nesting.allows(Optimisation::Registers) && schedule.slabs.is_none()).then(|| registers(kernel, &schedule)),
+        registers: (nesting.allows(Optimisation::Registers) && schedule.slabs.is_none())
+            .then(|| registers(kernel, &schedule)),
         unrolls_searches: nesting.allows(Optimisation::Unroll),
         shares_divisions: nesting.allows(Optimisation::Divide),
         ..schedule
