@@ -1,6 +1,6 @@
 //! How nvc and nvfortran read a directive, by themselves and under their flags.
 
-use gangway_directives::{ClauseKind as C, Diagnostic, Dialect, Directive, Language, Subscript, Variable};
+use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Span, Subscript, Variable};
 
 use crate::Options;
 
@@ -54,4 +54,13 @@ fn make_section(variable: &mut Variable, language: Language) {
     };
     let range = |limit| Subscript::Range { lower: None, limit: Some(limit), stride: None };
     variable.subscripts = limits.into_iter().map(range).collect();
+}
+
+/// The warning for a `loop` on a loop that `collapse` or `tile` has taken, if it asks for no more than parallelism.
+pub fn redundant_loop(text: &str, language: Language, span: Span) -> Option<Diagnostic> {
+    let directive = gangway_directives::parse(text, language, span).ok()?;
+    let is_idle = |clause: &Clause| matches!(clause.kind, C::Independent | C::Gang | C::Worker | C::Vector);
+    let message = "this loop is already joined to the one around it, so its directive has no effect";
+    (directive.kind == DirectiveKind::Loop && directive.clauses.iter().all(is_idle))
+        .then(|| Diagnostic::warning(directive.span.at_word("loop"), message))
 }

@@ -1,6 +1,7 @@
 //! One run of a compiler: each source in turn, then the link.
 
 use crate::flags::{self, Goal, Input, Options};
+use crate::macros::NVC_VERSION;
 use crate::pipeline::{self, Job};
 use crate::report::{self, Reporter};
 use crate::scratch::Scratch;
@@ -23,13 +24,17 @@ pub struct Session<'a> {
     pub scratch: &'a Path,
 }
 
-/// `added` are the flags from the environment.
-pub fn run(program: &str, language: Language, arguments: Vec<String>, added: &str) -> Result<()> {
+/// `invoked` is the name that `program` was run by. `added` are the flags from the environment.
+pub fn run(program: &str, invoked: &str, language: Language, arguments: Vec<String>, added: &str) -> Result<()> {
     let mut options = flags::parse(arguments, added)?;
     let drops_gpu = options.choose_warp(&std::env::var("GW_EMU_WARP").unwrap_or_default())?;
     let options = &options;
     let (reporter, runner) = (Reporter { program, options }, Runner { verbose: options.verbose });
-    let version = format!("{program} (Gangway) {VERSION}\nOpenACC 3.4 for NVIDIA GPUs and CPU cores\n");
+    let mut version = format!("{program} (Gangway) {VERSION}\nOpenACC 3.4 for NVIDIA GPUs and CPU cores\n");
+    if invoked != program {
+        // Configure scripts choose their flags by a line that starts so, or that names a vendor.
+        version += &format!("{invoked} {NVC_VERSION} is what it stands in for, with NVIDIA's and PGI's flags\n");
+    }
     match options.goal {
         Goal::Help => return report::print(flags::manual::help(program)),
         Goal::Version => return report::print(version),
@@ -126,6 +131,7 @@ fn compile(session: &Session, source: Source, folder: &Path, temporary: &Path) -
     }
     let object = output.as_deref().unwrap_or(temporary);
     pipeline::compile(session, &job, object)?;
+    shims::guard_default_units(session, object, folder)?;
     shims::choose_subnormals(session, shims::subnormal_mode(options), object, folder)
 }
 

@@ -5,7 +5,7 @@
 
 use crate::host::Host;
 use crate::{cache, resources, tools};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use gangway_directives::Language;
 use gangway_gfortran::{Index, Module};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -37,7 +37,11 @@ impl ForeignModules {
         if name.contains(MARK) {
             return self.reopen(host, name).map(|()| None);
         }
-        let Some(file) = host.find_module(name) else { return Ok(None) };
+        let Some(file) = host.find_module(name) else {
+            // Flang would go on to complain of every name that the module has.
+            ensure!(host.may_be_intrinsic(name), "there is no `{name}.mod`; compile it first, or add its folder with `-I`");
+            return Ok(None);
+        };
         let mut reader =
             BufReader::new(fs::File::open(&file).with_context(|| format!("cannot read {}", file.display()))?);
         let start = reader.fill_buf()?;
@@ -58,8 +62,12 @@ impl ForeignModules {
     /// Flang's module file starts with a line for each that it needs.
     fn prepare_needs(&mut self, host: &Host, module: impl BufRead) -> Result<()> {
         for line in module.lines().skip(1).map_while(Result::ok).take_while(|line| line.starts_with("!need$")) {
-            if let [_, _, "n", needed] = line.split(' ').collect::<Vec<_>>()[..] {
+            if let [_, checksum, "n", needed] = line.split(' ').collect::<Vec<_>>()[..] {
                 self.prepare(host, needed)?;
+                ensure!(
+                    !host.find_module(needed).is_some_and(|file| is_own_but_changed(&file, checksum)),
+                    "it was compiled with the `{needed}` module of another version of Gangway; rebuild it"
+                );
             }
         }
         Ok(())
@@ -124,4 +132,12 @@ impl ForeignModules {
         }
         Ok(translated)
     }
+}
+
+/// Whether `file` is one of Gangway's modules, and has another checksum than a module file expects of it.
+fn is_own_but_changed(file: &Path, checksum: &str) -> bool {
+    let folders = [resources::fortran_modules(), resources::place_of_cuda_modules()];
+    let first_line = || BufReader::new(fs::File::open(file).ok()?).lines().next()?.ok();
+    folders.iter().flatten().any(|folder| file.starts_with(folder))
+        && first_line().is_some_and(|line| !line.ends_with(checksum))
 }

@@ -119,6 +119,14 @@ impl<'a> Host<'a> {
         resources::cuda_modules().inspect_err(|error| eprintln!("{error:#}")).ok().map(|folder| folder.join(file))
     }
 
+    /// Whether Flang may find a module that [`Self::find_module`] does not.
+    pub fn may_be_intrinsic(&self, name: &str) -> bool {
+        let mut flags = self.options.host.fortran.iter().chain(&self.options.host.all);
+        let file = tools::include_directory(&self.compiler).map(|folder| folder.join(format!("flang/{name}.mod")));
+        file.is_ok_and(|file| file.is_file() || !file.with_file_name("iso_c_binding.mod").is_file())
+            || flags.any(|flag| flag == "-Xflang" || flag.starts_with("-fintrinsic-modules-path"))
+    }
+
     pub fn add_includes(&mut self, folders: impl Iterator<Item = PathBuf>) {
         self.includes.extend(folders);
     }
@@ -166,7 +174,7 @@ impl<'a> Host<'a> {
             _ if self.source.is_assembly => &mut command,
             Language::C => command.args(["-x", "c"]),
             Language::Cxx if options.no_restrict_keyword || defines_restrict => command.args(["-x", "c++"]),
-            Language::Cxx => command.args(["-x", "c++", "-Drestrict=__restrict"]),
+            Language::Cxx => command.args(["-x", "c++", "-Drestrict=__restrict", "-Wno-macro-redefined"]),
             Language::Fortran if self.source.has_macros(options) => command.args(["-x", "f95-cpp-input", "-cpp"]),
             Language::Fortran => command.args(["-x", "f95", "-nocpp"]),
         };
@@ -252,6 +260,8 @@ impl<'a> Host<'a> {
                     command.arg("-module-dir").arg(directory);
                 }
                 command.args(options.host_openmp.then_some(tools::FLANG_OPENMP));
+                // Each call of `MPI_Bcast` with another type would draw one.
+                command.arg("-Wno-incompatible-implicit-interfaces");
                 // Flang would then warn of `numeric_storage_size` at every use of `iso_fortran_env`.
                 let has_wide_kinds = options.last_host_flag(&["-fdefault-real-8", "-fdefault-integer-8"]).is_some();
                 command.args(has_wide_kinds.then_some("-Wno-folding-value-checks")).arg(form).args(&flags.fortran)

@@ -15,6 +15,9 @@ const FLAGS_THAT_LINK: [&str; 8] =
 
 const NVTX_LIBRARIES: [&str; 2] = ["nvToolsExt", "nvhpcwrapnvtx"];
 
+/// nvc finds these with no `-L`.
+const TOOLKIT_LIBRARIES: [&str; 6] = ["cudart", "cublas", "cufft", "curand", "cusparse", "cusolver"];
+
 /// The runtime looks for this function of `acc_prof.h` in the program.
 const PROFILING_HOOK: &str = "acc_register_library";
 
@@ -63,8 +66,13 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     }
     command.args(shims::faults(&symbols)?);
     let nvtx = shims::nvtx(&symbols)?;
-    let is_replaced =
-        |input: &&Input| nvtx.is_some() && matches!(input, Input::Library(name) if NVTX_LIBRARIES.contains(&&**name));
+    let is_from_toolkit = |name: &&str| {
+        options.inputs.contains(&Input::Library((*name).into()))
+            && [*name, &format!(":lib{name}.so")].iter().all(|file| find_library(options, file).is_none())
+    };
+    let from_toolkit: Vec<&str> = TOOLKIT_LIBRARIES.into_iter().filter(is_from_toolkit).collect();
+    let replaced: Vec<&str> = from_toolkit.iter().chain(nvtx.iter().flat_map(|_| &NVTX_LIBRARIES)).copied().collect();
+    let is_replaced = |input: &&Input| matches!(input, Input::Library(name) if replaced.contains(&&**name));
     command.args(nvtx.iter().flatten()).args(inputs.iter().filter(|input| !is_replaced(input)).map(argument));
     command.arg("-Wl,--as-needed");
     if has_fortran {
@@ -75,7 +83,8 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
     if symbols.undefined.iter().any(|name| name.starts_with("_gfortran_")) {
         command.arg("-lgfortran");
     }
-    let not_found = add_cuda_libraries(&mut command, options, &symbols);
+    let cuda_libraries: Vec<&str> = options.cuda_libraries.iter().map(String::as_str).chain(from_toolkit).collect();
+    let not_found = add_cuda_libraries(&mut command, &cuda_libraries, &symbols);
     add_libraries(&mut command, options, &compiler)?;
     session.runner.run(&mut command).inspect_err(|_| {
         if !not_found.is_empty() {
@@ -86,10 +95,10 @@ pub fn link(session: &Session, inputs: &[Input], languages: &[Language], output:
 }
 
 /// Gives those that are left for the linker to find. One that is neither found nor called is left out.
-fn add_cuda_libraries<'a>(command: &mut Command, options: &'a Options, program: &Symbols) -> Vec<&'a str> {
+fn add_cuda_libraries<'a>(command: &mut Command, libraries: &[&'a str], program: &Symbols) -> Vec<&'a str> {
     let mut not_found = Vec::new();
-    for library in &options.cuda_libraries {
-        let start = match library.as_str() {
+    for &library in libraries {
+        let start = match library {
             "cudart" => "cuda",
             "cufftw" => "fftw",
             "nvblas" => "",
@@ -98,14 +107,14 @@ fn add_cuda_libraries<'a>(command: &mut Command, options: &'a Options, program: 
         match cuda::library_directory(library) {
             Some(directory) => add_shared_directory(command, &directory),
             None if program.undefined.iter().any(|name| name.trim_start_matches('_').starts_with(start)) => {
-                not_found.push(library.as_str())
+                not_found.push(library)
             }
             None => continue,
         }
         command.arg(format!("-l{library}"));
     }
     // The objects that nvcc makes are C++.
-    command.args((!options.cuda_libraries.is_empty()).then_some("-lstdc++"));
+    command.args((!libraries.is_empty()).then_some("-lstdc++"));
     not_found
 }
 

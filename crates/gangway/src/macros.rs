@@ -9,6 +9,9 @@ const OPENACC_MACRO: &str = "-D_OPENACC=202506";
 /// As [`crate::tools::FLANG_OPENMP`] defines it.
 pub const OPENMP_MACRO: &str = "-D_OPENMP=202011";
 
+/// As [`IDENTITY_MACROS`] have it.
+pub const NVC_VERSION: &str = "25.7";
+
 /// Build systems give OpenACC flags only to compilers that they know, and the flags that Gangway takes are nvc's.
 const IDENTITY_MACROS: [&str; 9] = [
     "-D__GANGWAY__=1",

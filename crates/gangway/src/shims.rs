@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = &files!(
     "api_only.c",
     "cuda_launch.c",
     "clocks.c",
+    "default_units.c",
     "faults.c",
     "heap.h",
     "heap.c",
@@ -128,7 +129,23 @@ pub fn choose_subnormals(session: &Session, bits: u32, object: &Path, folder: &P
     if bits == 0 || session.options.goal < Goal::Object || !Symbols::of(&[object]).defined.contains("main") {
         return Ok(());
     }
-    let (part, mode) = (folder.join("main.part"), compile("subnormals.c", &[format!("-DBITS={bits}")], ())?);
+    join(session, object, &compile("subnormals.c", &[format!("-DBITS={bits}")], ())?, folder)
+}
+
+/// `-Mdefaultunit`, for an object that opens files.
+pub fn guard_default_units(session: &Session, object: &Path, folder: &Path) -> Result<()> {
+    let opens = || Symbols::of(&[object]).undefined.contains("_FortranAioBeginOpenUnit");
+    if !session.options.keeps_default_units || session.options.goal < Goal::Object || !opens() {
+        return Ok(());
+    }
+    join(session, object, &compile("default_units.c", &[], ())?, folder)
+}
+
+/// Makes a shim a part of an object, whose calls then go to its wrappers.
+pub fn join(session: &Session, object: &Path, shim: &Path, folder: &Path) -> Result<()> {
+    let part = folder.join("own.part");
     std::fs::copy(object, &part)?;
-    session.runner.run(Command::new("ld").args(["-r", "-o"]).arg(object).args([part, mode]))
+    let symbols = Symbols::of(&[shim]);
+    let wraps = symbols.defined.iter().filter_map(|name| Some(format!("--wrap={}", name.strip_prefix("__wrap_")?)));
+    session.runner.run(Command::new("ld").args(wraps).args(["-r", "-o"]).args([object, &part, shim]))
 }

@@ -5,6 +5,7 @@
 static_assert(__PGI && __PGIC__ == __NVCOMPILER_MAJOR__, "");
 
 template <class T> T atomicOr(T *, T) { return 77; }
+int round(float x) { return x + 0.5f; }
 
 int main()
 {

@@ -61,6 +61,14 @@ program slips
   if (twice(sky%n) /= 14) error stop 5
   sky%clear = [.true., .false.]
   if (.not. sky%clear(1) == .TRUE. .or. sky % clear(n) .ne. associated(table) .or. '==' /= "==") error stop 2
+  if (allocated(table) .or. corner(a, 2_8, 5_8) /= a(2, 5)) error stop 6
   if (count(sky%clear == .false.) /= 1 .or. allocated(a) /= sky%clear(merge(1, 2, .true. == .true.))) error stop 3
   if (any(a(2, :) /= [(3 * i + 10, i = 1, m)])) error stop 1
+contains
+  real(8) function corner(x, rows, columns)
+    real(8) :: x(rows, columns)
+    integer(c_long) :: columns
+    integer(kind=c_long), intent(in) :: rows
+    corner = x(rows, columns)
+  end function
 end program

@@ -4,7 +4,8 @@ use gangway_directives::{Diagnostic, Dialect};
 
 use super::counting::{Rewrite, rewrite};
 use super::header::{self, Header};
-use super::source::{Source, Tokens};
+use crate::readings::redundant_loop;
+use super::source::{Pragma, Source, Tokens};
 use super::writer::Writer;
 use super::{statement, token};
 use crate::lower::Opened;
@@ -115,7 +116,7 @@ impl<'a> Writer<'a> {
         let rewrites: Vec<_> = levels.iter().map(|_| rewrites.next()).collect();
         let mut walked = tokens.start;
         for (depth, (level, rewrite)) in levels.iter().zip(&rewrites).enumerate() {
-            let hints = self.take_hints(walked..level.keyword, level.lead)?;
+            let hints = self.take_hints(walked..level.keyword, level.lead, depth > 0)?;
             let marker = format!("{}({id}, {depth}, 0);", marker::BODY);
             let last = level.body.start - 1;
             if let Some(rewrite) = rewrite {
@@ -157,7 +158,7 @@ impl<'a> Writer<'a> {
 
     /// Walks up to a loop, and takes out the pragmas just before it. Those for the host compiler are given back,
     /// to be put before the new header.
-    fn take_hints(&mut self, tokens: Tokens, lead: usize) -> Result<String, Diagnostic> {
+    fn take_hints(&mut self, tokens: Tokens, lead: usize, is_inner: bool) -> Result<String, Diagnostic> {
         let source = self.source;
         let first = (lead..tokens.end).rev().take_while(|&at| source.is_pragma(at)).last().unwrap_or(tokens.end);
         self.walk(tokens.start..first);
@@ -165,6 +166,11 @@ impl<'a> Writer<'a> {
         for at in first..tokens.end {
             match source.pragma(at) {
                 None => hints += &format!("\n{}", source.text(at)),
+                Some(Pragma { dialect: Dialect::OpenAcc, text: Ok(text) })
+                    if is_inner && let Some(warning) = redundant_loop(text, source.language, source.span(at)) =>
+                {
+                    self.builder.warnings.push(warning)
+                }
                 Some(pragma) if !self.yields_to_openacc(pragma) && !self.asks_nothing(at) => {
                     return Err(source.error(at, "this loop already belongs to the directive above it"));
                 }

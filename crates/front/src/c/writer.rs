@@ -119,6 +119,12 @@ impl<'a> Writer<'a> {
         let text = pragma.text.as_ref().map_err(|message| source.error(at, message))?;
         let mut directive = gangway_directives::parse(text, source.language, source.span(at))?;
         crate::readings::restate(&mut directive, self.options, source.language);
+        // Clang wants a loop straight after such a hint, where there will be markers.
+        let above = (0..at).rev().take_while(|&above| source.is_pragma(above));
+        let is_hint = |&above: &usize| {
+            source.pragma(above).is_none() && ["unroll", "clang loop"].iter().any(|it| source.text(above).contains(it))
+        };
+        above.filter(is_hint).for_each(|hint| self.edits.remove(hint));
         self.directive(&directive, at)
     }
 

@@ -40,7 +40,7 @@ pub fn rewrite(
         (AtomicForm::Capture, &[(written, _), (_, read)]) if read == written => (read, Some(1)),
         _ => return Err(expected(form)),
     };
-    let mut hoister = Hoister { variable, is_constant, associations: vec![format!("{VARIABLE} => {variable}")] };
+    let mut hoister = Hoister::new(variable, is_constant);
     let mut lines = Vec::new();
     for (position, &(left, right)) in sides.iter().enumerate() {
         let line = if let Some(test) = tests[position] {
@@ -55,9 +55,8 @@ pub fn rewrite(
                 return Err(format!("`{left}` must not depend on the atomic variable `{variable}`"));
             }
             hoister.associations.push(format!("{CAPTURED} => {left}"));
+            hoister.captured = Some(left);
             format!("{CAPTURED} = {VARIABLE}")
-        } else if capture == Some(0) && mentions(right, sides[0].0) {
-            return Err(format!("the new value of `{variable}` must not depend on the captured `{}`", sides[0].0));
         } else if form == AtomicForm::Update && !hoister.is_in(right) {
             return Err(expected(form));
         } else {
@@ -87,7 +86,7 @@ pub fn compare_and_swap(id: usize, codes: &[&str], is_constant: &dyn Fn(&str) ->
         Some((r, comparison)) => (test? == r).then_some(comparison)?,
         None => otherwise.and(test)?,
     };
-    let mut hoister = Hoister { variable, is_constant, associations: vec![format!("{VARIABLE} => {variable}")] };
+    let mut hoister = Hoister::new(variable, is_constant);
     let (comparison, value) = (hoister.expression(comparison, 0).ok()?, hoister.expression(value, 0).ok()?);
     let mut lines = vec![format!("associate ({})", hoister.associations.join(", ")), start(id)];
     lines.extend(result.map(|(r, _)| format!("{r} = {comparison}")));
@@ -127,18 +126,26 @@ fn mentions(code: &str, designator: &str) -> bool {
 
 struct Hoister<'a> {
     variable: &'a str,
+    /// What already holds the variable's old value, as `v` does in `v = x; x = v + 1`.
+    captured: Option<&'a str>,
     is_constant: &'a dyn Fn(&str) -> bool,
     associations: Vec<String>,
 }
 
-impl Hoister<'_> {
+impl<'a> Hoister<'a> {
+    fn new(variable: &'a str, is_constant: &'a dyn Fn(&str) -> bool) -> Self {
+        Self { variable, captured: None, is_constant, associations: vec![format!("{VARIABLE} => {variable}")] }
+    }
+
     fn is_in(&self, code: &str) -> bool {
-        mentions(code, self.variable)
+        mentions(code, self.variable) || self.captured.is_some_and(|captured| mentions(code, captured))
     }
 
     fn expression(&mut self, code: &str, depth: usize) -> Result<String, String> {
         if code == self.variable {
             return Ok(VARIABLE.into());
+        } else if Some(code) == self.captured {
+            return Ok(CAPTURED.into());
         }
         if !self.is_in(code) {
             return Ok(self.operand(code));

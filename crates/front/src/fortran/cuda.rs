@@ -15,7 +15,7 @@ mod generics;
 mod guards;
 mod kernels;
 mod regions;
-mod spelling;
+pub(super) mod spelling;
 mod statements;
 mod storage;
 mod transfers;

@@ -10,7 +10,7 @@ use super::rewrite::Rewrite;
 use super::source::{self, Form, Statement};
 use super::syntax::Do;
 use super::text::{self, Context};
-use super::{formats, intents, labelled, logicals, repeats, targets, uses};
+use super::{bounds, formats, intents, labelled, logicals, pointers, repeats, targets, uses};
 
 /// What must be done to compile a file correctly.
 #[derive(Debug, Default)]
@@ -42,8 +42,10 @@ pub fn repairs(
     is_changed |= uses::rename(&mut statements, rename)?;
     let mut warnings = intents::allow_deallocation(&mut statements);
     warnings.extend(repeats::allow_declarations(&mut statements));
+    warnings.extend(bounds::allow_early_use(&mut statements));
     warnings.extend(targets::allow_addresses(&mut statements));
     warnings.extend(logicals::allow_comparison(&mut statements, read_module));
+    warnings.extend(pointers::allow_allocated(&mut statements, read_module));
     warnings.extend(formats::allow_missing_commas(&mut statements));
     is_changed |= !warnings.is_empty();
     let has_shifts = statements.iter().any(|each| each.code.contains("cshift") || each.code.contains("eoshift"));

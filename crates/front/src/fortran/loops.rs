@@ -10,6 +10,7 @@ use super::source::Form;
 use super::syntax::{Do, Syntax};
 use super::walk::{Region, Walk, error};
 use crate::lower::{Governs, LOCAL_INIT, Opened};
+use crate::readings::redundant_loop;
 use crate::table::{Compute, Kind, Loop};
 
 /// A DO construct, by its first and last statements.
@@ -190,7 +191,7 @@ impl<'a> Walk<'a> {
     }
 
     fn inner_loop(
-        &self,
+        &mut self,
         directive: &Directive,
         outer: DoLoop<'a>,
         depth: usize,
@@ -206,7 +207,10 @@ impl<'a> Walk<'a> {
                 None if statement.form == Form::Directive(Dialect::OpenAcc) && statement.code.starts_with("loop") => {
                     let message =
                         format!("this loop is already joined by the directive at line {}", directive.span.line);
-                    return Err(Diagnostic::error(statement.span.at_word("loop"), message));
+                    let warning = redundant_loop(&statement.text, Language::Fortran, statement.span.clone());
+                    let warning = warning.ok_or_else(|| Diagnostic::error(statement.span.at_word("loop"), message))?;
+                    self.builder.warnings.push(warning);
+                    self.redundant.insert(index);
                 }
                 None => has_other_code |= statement.form == Form::Code && statement.code != "continue",
             }

@@ -26,6 +26,8 @@ pub struct Walk<'a> {
     pub fences: Vec<Fence>,
     /// The DO statements that a loop construct has taken.
     pub governed: HashSet<usize>,
+    /// The directives of those that it has taken from inside its own.
+    pub redundant: HashSet<usize>,
     /// The procedures that hold a `routine` directive for themselves.
     pub routines: HashSet<ScopeId>,
     pub records: usize,
@@ -70,6 +72,7 @@ impl<'a> Walk<'a> {
             errors: Vec::new(),
             fences: Vec::new(),
             governed: HashSet::new(),
+            redundant: HashSet::new(),
             routines: HashSet::new(),
             records: 0,
             extents: HashSet::new(),
@@ -84,7 +87,7 @@ impl<'a> Walk<'a> {
         for (index, statement) in self.statements.iter().enumerate() {
             let outcome = match statement.form {
                 Form::Code => self.code(index),
-                Form::Directive(Dialect::OpenAcc) if self.options.openacc => self.openacc(index),
+                Form::Directive(Dialect::OpenAcc) if self.options.openacc && !self.redundant.contains(&index) => self.openacc(index),
                 Form::Directive(Dialect::OpenMp) => self.openmp(index),
                 Form::Directive(_) | Form::Comment => Ok(()),
             };
@@ -122,7 +125,8 @@ impl<'a> Walk<'a> {
 
     fn openacc(&mut self, index: usize) -> Result<(), Diagnostic> {
         let Statement { text, span, .. } = &self.statements[index];
-        let mut directive = gangway_directives::parse(text, Language::Fortran, span.clone())?;
+        let restated = self.with_reduction_operator(index);
+        let mut directive = gangway_directives::parse(restated.as_ref().unwrap_or(text), Language::Fortran, span.clone())?;
         crate::readings::restate(&mut directive, self.options, Language::Fortran);
         self.directive(directive, index)
     }

@@ -30,7 +30,7 @@ pub fn run() -> Result<ExitCode> {
     let (source, program) = (folder.path().join("probe.c"), folder.path().join("probe"));
     std::fs::write(&source, PROBE)?;
     let arguments = ["-acc=gpu,multicore,emu,host".into(), shown(source), "-o".into(), shown(program.clone())];
-    driver::run("gangway", Language::C, arguments.into(), "")?;
+    driver::run("gangway", "gangway", Language::C, arguments.into(), "")?;
     let gpus = cuda::query_gpus("name,memory.total,compute_cap,driver_version").join("; ");
     let cores = format!("{} cores", std::thread::available_parallelism().map_or(1, usize::from));
     // A machine without a GPU is healthy.

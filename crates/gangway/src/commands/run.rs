@@ -31,7 +31,7 @@ pub fn run(mut words: Vec<String>) -> Result<ExitCode> {
         words.extend(["-module".into(), folder.path().display().to_string()]);
     }
     words.extend(["-o".into(), program.display().to_string()]);
-    driver::run("gangway", language, words, &flags::from_environment())?;
+    driver::run("gangway", "gangway", language, words, &flags::from_environment())?;
 
     let mut child = Command::new(&program).args(arguments).spawn().context("cannot start the program")?;
     // A running program needs its file no more.

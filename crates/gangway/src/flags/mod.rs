@@ -15,6 +15,9 @@ use table::{Action, Flag};
 /// Deeper nesting than this means that a response file names itself.
 const MAX_RESPONSE_FILE_DEPTH: usize = 32;
 
+/// What builds write after `-acc` and a blank.
+const ACC_WORDS: [&str; 4] = ["strict", "verystrict", "autopar", "noautopar"];
+
 /// How a spelling in the table takes its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Shape {
@@ -71,7 +74,10 @@ fn recognise(arguments: &[String]) -> Result<(&'static Flag, Use<'_>)> {
         argument.strip_prefix(name).is_some_and(|rest| match shape {
             Shape::Bare => rest.is_empty(),
             Shape::JoinedOrNext | Shape::Prefix => true,
-            Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => rest.is_empty() || rest.starts_with('='),
+            Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => {
+                // PGI's own flags take their lists after a comma too.
+                rest.is_empty() || rest.starts_with('=') || name.starts_with("-M") && rest.starts_with(',')
+            }
         })
     };
     let Some((flag, name, shape)) = spellings().filter(fits).max_by_key(|(_, name, _)| name.len()) else {
@@ -85,12 +91,15 @@ fn recognise(arguments: &[String]) -> Result<(&'static Flag, Use<'_>)> {
         }
         // CMake writes nvc's form of this flag as two words.
         Shape::Bare if name == "-Werror" && arguments.get(1).is_some_and(|next| next == "all-warnings") => (rest, 2),
+        Shape::OptionalEquals if argument == "-acc" && arguments.get(1).is_some_and(|it| ACC_WORDS.contains(&&**it)) => {
+            (arguments[1].as_str(), 2)
+        }
         Shape::OptionalEquals if name == "-Xopenmp-target" => {
             (arguments.get(1).with_context(|| format!("`{name}` needs a value"))?.as_str(), 2)
         }
         Shape::Equals if rest.len() <= 1 => bail!("`{name}=` needs a value"),
         Shape::Bare | Shape::JoinedOrNext | Shape::Prefix => (rest, 1),
-        Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => (rest.strip_prefix('=').unwrap_or(rest), 1),
+        Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => (rest.strip_prefix(['=', ',']).unwrap_or(rest), 1),
     };
     Ok((flag, Use { name, value, words: &arguments[..count] }))
 }
@@ -149,6 +158,11 @@ pub fn parse(arguments: Vec<String>, added: &str) -> Result<Options> {
 /// With `is_lenient`, a flag that is not known is ignored.
 fn apply(options: &mut Options, mut rest: &[String], is_lenient: bool) -> Result<()> {
     while let Some(argument) = rest.first() {
+        if is_setting(argument) {
+            options.ignored.push(argument.clone());
+            rest = &rest[1..];
+            continue;
+        }
         if argument == "-" || !argument.starts_with('-') {
             options.inputs.push(Input::File(argument.into(), options.language));
             rest = &rest[1..];
@@ -180,4 +194,10 @@ fn apply(options: &mut Options, mut rest: &[String], is_lenient: bool) -> Result
 
 pub fn from_environment() -> String {
     std::env::var("GW_FLAGS").unwrap_or_default()
+}
+
+/// nvc takes `CUDA_HOME=...` for a setting of its driver.
+fn is_setting(argument: &str) -> bool {
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_ascii_uppercase() || it == '_');
+    argument.split_once('=').is_some_and(|(name, _)| is_name(name)) && !std::path::Path::new(argument).exists()
 }

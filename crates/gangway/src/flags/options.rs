@@ -178,6 +178,8 @@ pub struct Options {
     pub no_restrict_keyword: bool,
     pub cxx_standard: Option<String>,
     pub gnu_extensions: bool,
+    /// `-Mdefaultunit`
+    pub keeps_default_units: bool,
     /// `-Mr8intrinsics`
     pub double_intrinsics: bool,
     pub source_form: Option<SourceForm>,

@@ -52,6 +52,13 @@ fn a_later_option_undoes_an_earlier() {
 }
 
 #[test]
+fn pgis_other_spellings_are_no_files() {
+    let options = parsed("-acc verystrict CUDA_HOME=/opt/cuda -Minform,inform -Msafeptr,all a.c");
+    assert_eq!(options.ignored, ["-acc=verystrict", "CUDA_HOME=/opt/cuda"]);
+    assert!(options.safe_pointers && options.inputs.len() == 1);
+}
+
+#[test]
 fn a_list_narrows_its_flag_or_adds_to_it() {
     assert!(parsed("-Msafeptr=all").safe_pointers && !parsed("-Msafeptr=arg").safe_pointers);
     let options = parsed("-Mcuda=cc80,nofma,maxregcount:96,10.1 -stdpar=gpu:acc -V23.7");

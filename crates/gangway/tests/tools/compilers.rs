@@ -129,7 +129,15 @@ fn links_answer_to_nvidias_names_but_say_gangway() {
     let here = Workspace::with(&[("sum.f90", SUM_FORTRAN)]);
     here.run("gangway links bin && gangway links bin");
     assert!(here.run("bin/nvc++ --version").starts_with("gwc++ (Gangway) "));
+    assert_eq!(here.run("bin/nvfortran -V | grep ^nvfortran | cut -d ' ' -f2"), "25.7\n");
     assert_eq!(here.run("bin/pgf90 -ta=tesla,multicore sum.f90 && ./a.out"), "5050\n");
+}
+
+#[test]
+fn a_program_that_needs_default_units_of_its_own_stops() {
+    let here = Workspace::with(&[("a.f90", "open(7, status='scratch')\nprint *, 'so far'\nopen(6, file='log')\nend\n")]);
+    let refusal = here.refusal("gwfortran -Mdefaultunit -c a.f90 && gwfortran a.o && ./a.out");
+    assert!(refusal.contains("a.f90:3: error: Gangway cannot keep `*` apart from unit 6"), "{refusal}");
 }
 
 /// CMake with Ninja compiles the output of `-E`.
@@ -164,7 +172,7 @@ fn nvtx_ranges_need_no_toolkit_and_loose_cxx_is_accepted() {
                   int main(int n, char **) { register long wide = n; int narrow[] = {wide};\n\
                   nvtxEventAttributes_t event = {}; nvtxRangePushEx(&event); nvtxRangePop();\n\
                   nvtxRangePushA(\"a\"); nvtxRangePop(); return g(S()) + narrow[0] - 1; }\n";
-    Workspace::with(&[("a.cpp", source)]).run("gwcxx -acc=host a.cpp && ./a.out");
+    Workspace::with(&[("a.cpp", source)]).run("gwcxx -acc=host a.cpp -lcudart && ./a.out");
 }
 
 #[test]

@@ -32,7 +32,14 @@ fn what_cannot_be_translated_is_refused_where_it_is_used() {
 fn an_unreadable_module_file_gets_one_message() {
     let here = library();
     here.run("head -c 300 library.mod > cut.mod && printf 'V34 :0x24 other' > other.mod");
-    for (name, reason) in [("cut", "it is damaged"), ("other", "is from neither Gangway, Flang nor gfortran")] {
+    here.run("printf 'module old\\nuse openacc\\nend' > old.f90 && gwfortran -fsyntax-only old.f90");
+    here.run("sed -i 's/ [0-9a-f]* n openacc/ 0123456789abcdef n openacc/' old.mod");
+    for (name, reason) in [
+        ("cut", "it is damaged"),
+        ("other", "is from neither Gangway, Flang nor gfortran"),
+        ("old", "another version of Gangway; rebuild it"),
+        ("absent", "there is no `absent.mod`"),
+    ] {
         let refusal = here.refusal(&format!("printf 'use {name}\\nend' > a.f90; gwfortran -c a.f90"));
         assert!(refusal.starts_with("a.f90:1: error: ") && refusal.contains(reason), "{refusal}");
         assert_eq!(refusal.matches("error").count(), 1, "{refusal}");

@@ -95,6 +95,11 @@ fn from_prefixes(statement: &mut Statement) -> Result<Option<Stated>, String> {
     };
     let Some((list, rest, change)) = prefix("attributes") else { return Ok(None) };
     let is_first = change.0.start == 0;
+    // Otherwise the word ends a name, as in `subroutine put_attributes(file)`.
+    let starts_heading = |at: usize| ["subroutine", "function"].iter().any(|it| rest[at..].starts_with(it));
+    if !is_first && !text::top_level(rest).any(|(at, byte)| byte.is_ascii() && starts_heading(at)) {
+        return Ok(None);
+    }
     // Launch bounds are advice.
     let others = ["launch_bounds", "cluster_dims"].into_iter().filter_map(prefix).map(|(.., change)| change);
     let heading = respell(&statement.text, others.chain([change]).collect::<Vec<Change>>());
@@ -112,6 +117,10 @@ fn from_prefixes(statement: &mut Statement) -> Result<Option<Stated>, String> {
         return Ok(Some(Stated::Procedure(runs)));
     }
     if !is_first {
+        return Ok(None);
+    }
+    if list == "value" {
+        statement.set_text(format!("value :: {}", rest.trim_start_matches(':')));
         return Ok(None);
     }
     let memory = Memory::named(list).ok_or_else(|| unknown(&format!("attributes({list})")))?;

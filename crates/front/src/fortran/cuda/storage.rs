@@ -103,9 +103,10 @@ impl Translation<'_> {
                 _ if entity.memory == Memory::Device
                     && *name == self.entities.declared[id].result
                     && self.entities.runs(id) == Runs::OnHost
+                    && (symbol.array || symbol.allocatable)
                     && !symbol.pointer =>
                 {
-                    let error = Diagnostic::error(span.clone(), "Gangway cannot give a function a `device` result");
+                    let error = Diagnostic::error(span.clone(), "Gangway cannot give a function a `device` array");
                     self.errors.push(error.with_help("make it a pointer, or a dummy argument"));
                 }
                 Storage::Allocated => {
@@ -120,6 +121,9 @@ impl Translation<'_> {
                 Storage::StandIn => {
                     let has_value = symbol.saved || entity.ty.starts_with("type");
                     self.declare(id, format!("!$acc declare {}({name})", if has_value { "copyin" } else { "create" }));
+                    if *name == self.entities.declared[id].result {
+                        self.fetch_result(id, name);
+                    }
                 }
                 // Device code in other files finds the data through the descriptor's device copy.
                 Storage::AsDeclared
@@ -130,6 +134,23 @@ impl Translation<'_> {
                     self.declare(id, format!("!$acc declare create({name})"));
                 }
                 Storage::AsDeclared | Storage::Copied => {}
+            }
+        }
+    }
+
+    /// The caller gets a `device` result on the host.
+    fn fetch_result(&mut self, id: ScopeId, name: &str) {
+        let scope = self.scope(id);
+        let Some(last) = scope.contains.or(scope.end) else { return };
+        for index in scope.body..=last {
+            let Statement { code, text, span, .. } = &self.statements[index];
+            if index == last || code == "return" {
+                // The first line takes the statement's label.
+                let lines = ["continue".into(), format!("!$acc update self({name})"), text.clone()];
+                self.rewrite.at(index).replacement = Some(lines.into());
+            } else if text::keyword_group(code, "if").is_some_and(|(_, action)| action == "return") {
+                let error = Diagnostic::error(span.clone(), "Gangway cannot fetch the `device` result for this `return`");
+                self.errors.push(error.with_help("put it in an IF construct"));
             }
         }
     }

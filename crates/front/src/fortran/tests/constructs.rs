@@ -54,7 +54,7 @@ fn collapse_takes_named_constants_and_checks_the_nest() {
     assert_marks(&nest("collapse(force:2)", "x = 1"), "body(0, 0, j); x = 1; do i=1,2; body(0, 1, i)");
     assert_refused(&nest("collapse(2)", "x = 1"), 2, "tightly nested");
     assert_refused(&nest("collapse(3)", ""), 2, "holds 0 loops");
-    assert_refused(&nest("collapse(2)", "!$acc loop"), 4, "already joined");
+    assert_refused(&nest("collapse(2)", "!$acc loop seq"), 4, "already joined");
     assert_refused("!$acc parallel loop\nx = 1\n!$acc end parallel loop\nend", 1, "followed by a DO loop");
 }
 
