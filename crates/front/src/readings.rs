@@ -1,6 +1,8 @@
 //! How nvc and nvfortran read a directive, by themselves and under their flags.
 
-use gangway_directives::{Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Span, Subscript, Variable};
+use gangway_directives::{
+    Clause, ClauseKind as C, Diagnostic, Dialect, Directive, DirectiveKind, Language, Span, Subscript, Variable,
+};
 
 use crate::Options;
 

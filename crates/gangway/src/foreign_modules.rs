@@ -39,7 +39,10 @@ impl ForeignModules {
         }
         let Some(file) = host.find_module(name) else {
             // Flang would go on to complain of every name that the module has.
-            ensure!(host.may_be_intrinsic(name), "there is no `{name}.mod`; compile it first, or add its folder with `-I`");
+            ensure!(
+                host.may_be_intrinsic(name),
+                "there is no `{name}.mod`; compile it first, or add its folder with `-I`"
+            );
             return Ok(None);
         };
         let mut reader =

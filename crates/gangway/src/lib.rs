@@ -2,10 +2,6 @@
 //!
 //! [`driver`] turns a command line into compiles and a link; [`pipeline`] takes one file through the stages.
 
-<<<<<<< HEAD
-=======
-mod raw_lines;
->>>>>>> c1fa280 (Accept the slips and extensions that more production codes have)
 mod bounds;
 mod cache;
 mod chains;
@@ -66,7 +62,8 @@ pub fn main() -> ExitCode {
     commands::links::add_cxx_name();
     let outcome = crash::on_deep_stack(|| match compiler {
         Some(&(language, _)) => {
-            driver::run(program, invoked, language, unicode(arguments)?, &flags::from_environment()).map(|()| ExitCode::SUCCESS)
+            driver::run(program, invoked, language, unicode(arguments)?, &flags::from_environment())
+                .map(|()| ExitCode::SUCCESS)
         }
         None => commands::run(arguments),
     });

@@ -11,13 +11,8 @@ use crate::fortran::Adaptation;
 use crate::host::{Host, NO_FLANG_PASSES};
 use crate::source::Source;
 use crate::{
-<<<<<<< HEAD
     bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
     stray_characters, tools,
-=======
-    raw_lines, bounds, cache, chains, crash, dependencies, fortran, hlfir, host_messages, imports, report, shims,
-    tools,
->>>>>>> c1fa280 (Accept the slips and extensions that more production codes have)
 };
 use anyhow::{Context, Result, anyhow, bail};
 use gangway_abi::UnitOptions;
@@ -43,11 +38,7 @@ pub struct Job<'a> {
 
 impl<'a> Job<'a> {
     fn host(&self, options: &'a Options) -> Result<Host<'a>> {
-<<<<<<< HEAD
         let copy = stray_characters::tidied_copy(options, self.source, self.rewritten_file())?;
-=======
-        let copy = raw_lines::mended_copy(options, self.source, self.rewritten_file())?;
->>>>>>> c1fa280 (Accept the slips and extensions that more production codes have)
         Ok(Host::new(options, self.source)?.preprocessing(copy))
     }
 
@@ -156,11 +147,7 @@ fn preprocess(session: &Session, job: &Job, host: &Host, command: &mut Command) 
     }
     let mut output = session.runner.capture(command)?;
     if let Some(copy) = &host.copy {
-<<<<<<< HEAD
         output.stdout = stray_characters::renamed(&output.stdout, copy, job.source);
-=======
-        output.stdout = raw_lines::renamed(&output.stdout, copy, job.source);
->>>>>>> c1fa280 (Accept the slips and extensions that more production codes have)
     }
     if let Some(file) = dependencies::file(options, job.rule_target) {
         write(&file, dependencies::fortran_rule(options, job.source, job.rule_target, &output.stdout).as_bytes())?;

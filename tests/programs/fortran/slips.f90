@@ -64,7 +64,14 @@ program slips
   if (allocated(table) .or. corner(a, 2_8, 5_8) /= a(2, 5)) error stop 6
   if (count(sky%clear == .false.) /= 1 .or. allocated(a) /= sky%clear(merge(1, 2, .true. == .true.))) error stop 3
   if (any(a(2, :) /= [(3 * i + 10, i = 1, m)])) error stop 1
+  call count_in(sky)
+  if (sky%n /= 8) error stop 7
 contains
+  subroutine count_in(one)
+    type(cloud), intent(in) :: one
+    one%n = one%n + 1
+  end subroutine
+
   real(8) function corner(x, rows, columns)
     real(8) :: x(rows, columns)
     integer(c_long) :: columns

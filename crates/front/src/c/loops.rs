@@ -4,12 +4,12 @@ use gangway_directives::{Diagnostic, Dialect};
 
 use super::counting::{Rewrite, rewrite};
 use super::header::{self, Header};
-use crate::readings::redundant_loop;
 use super::source::{Pragma, Source, Tokens};
 use super::writer::Writer;
 use super::{statement, token};
 use crate::lower::Opened;
 use crate::marker;
+use crate::readings::redundant_loop;
 use crate::table::{Compute, Kind, Loop, LoopMode, Role};
 
 /// One `for` of a nest.

@@ -14,7 +14,8 @@ pub fn allow_early_use(statements: &mut [Statement]) -> Option<Diagnostic> {
     let mut moves = Vec::new();
     for (index, place) in places.iter().enumerate().filter(|(_, place)| place.syntax == Some(Syntax::Specification)) {
         let code = &statements[index].code;
-        let (Some((kind, _)), Some(rest), Some(id)) = (text::keyword_group(code, "integer"), after_type(code), place.scope)
+        let (Some((kind, _)), Some(rest), Some(id)) =
+            (text::keyword_group(code, "integer"), after_type(code), place.scope)
         else {
             continue;
         };
@@ -31,7 +32,9 @@ pub fn allow_early_use(statements: &mut [Statement]) -> Option<Diagnostic> {
             places[*earlier].scope == Some(id)
                 && after_type(code).is_some_and(|rest| {
                     let brackets = text::top_level(rest).filter_map(|(at, _)| text::group(rest.get(at..)?));
-                    brackets.flat_map(|(inside, _)| text::names(inside)).any(|it| is_dummy(&it) && entities.contains(&it))
+                    brackets
+                        .flat_map(|(inside, _)| text::names(inside))
+                        .any(|it| is_dummy(&it) && entities.contains(&it))
                 })
         };
         let is_own = |name: &&str| scope.symbols.declared.contains_key(*name);

@@ -40,7 +40,7 @@ pub fn repairs(
     let openmp = statements.iter_mut().filter(|each| each.form == Form::Directive(Dialect::OpenMp));
     is_changed |= openmp.map(restate_differences).fold(false, |any, each| any | each);
     is_changed |= uses::rename(&mut statements, rename)?;
-    let mut warnings = intents::allow_deallocation(&mut statements);
+    let mut warnings = intents::allow_changes(&mut statements, read_module);
     warnings.extend(repeats::allow_declarations(&mut statements));
     warnings.extend(bounds::allow_early_use(&mut statements));
     warnings.extend(targets::allow_addresses(&mut statements));

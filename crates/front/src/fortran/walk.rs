@@ -87,7 +87,9 @@ impl<'a> Walk<'a> {
         for (index, statement) in self.statements.iter().enumerate() {
             let outcome = match statement.form {
                 Form::Code => self.code(index),
-                Form::Directive(Dialect::OpenAcc) if self.options.openacc && !self.redundant.contains(&index) => self.openacc(index),
+                Form::Directive(Dialect::OpenAcc) if self.options.openacc && !self.redundant.contains(&index) => {
+                    self.openacc(index)
+                }
                 Form::Directive(Dialect::OpenMp) => self.openmp(index),
                 Form::Directive(_) | Form::Comment => Ok(()),
             };
@@ -126,7 +128,8 @@ impl<'a> Walk<'a> {
     fn openacc(&mut self, index: usize) -> Result<(), Diagnostic> {
         let Statement { text, span, .. } = &self.statements[index];
         let restated = self.with_reduction_operator(index);
-        let mut directive = gangway_directives::parse(restated.as_ref().unwrap_or(text), Language::Fortran, span.clone())?;
+        let mut directive =
+            gangway_directives::parse(restated.as_ref().unwrap_or(text), Language::Fortran, span.clone())?;
         crate::readings::restate(&mut directive, self.options, Language::Fortran);
         self.directive(directive, index)
     }

@@ -91,7 +91,9 @@ fn recognise(arguments: &[String]) -> Result<(&'static Flag, Use<'_>)> {
         }
         // CMake writes nvc's form of this flag as two words.
         Shape::Bare if name == "-Werror" && arguments.get(1).is_some_and(|next| next == "all-warnings") => (rest, 2),
-        Shape::OptionalEquals if argument == "-acc" && arguments.get(1).is_some_and(|it| ACC_WORDS.contains(&&**it)) => {
+        Shape::OptionalEquals
+            if argument == "-acc" && arguments.get(1).is_some_and(|it| ACC_WORDS.contains(&&**it)) =>
+        {
             (arguments[1].as_str(), 2)
         }
         Shape::OptionalEquals if name == "-Xopenmp-target" => {
@@ -99,7 +101,9 @@ fn recognise(arguments: &[String]) -> Result<(&'static Flag, Use<'_>)> {
         }
         Shape::Equals if rest.len() <= 1 => bail!("`{name}=` needs a value"),
         Shape::Bare | Shape::JoinedOrNext | Shape::Prefix => (rest, 1),
-        Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => (rest.strip_prefix(['=', ',']).unwrap_or(rest), 1),
+        Shape::Equals | Shape::OptionalEquals | Shape::EqualsOrNext => {
+            (rest.strip_prefix(['=', ',']).unwrap_or(rest), 1)
+        }
     };
     Ok((flag, Use { name, value, words: &arguments[..count] }))
 }

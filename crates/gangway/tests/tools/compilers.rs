@@ -135,7 +135,8 @@ fn links_answer_to_nvidias_names_but_say_gangway() {
 
 #[test]
 fn a_program_that_needs_default_units_of_its_own_stops() {
-    let here = Workspace::with(&[("a.f90", "open(7, status='scratch')\nprint *, 'so far'\nopen(6, file='log')\nend\n")]);
+    let here =
+        Workspace::with(&[("a.f90", "open(7, status='scratch')\nprint *, 'so far'\nopen(6, file='log')\nend\n")]);
     let refusal = here.refusal("gwfortran -Mdefaultunit -c a.f90 && gwfortran a.o && ./a.out");
     assert!(refusal.contains("a.f90:3: error: Gangway cannot keep `*` apart from unit 6"), "{refusal}");
 }

@@ -149,7 +149,8 @@ impl Translation<'_> {
                 let lines = ["continue".into(), format!("!$acc update self({name})"), text.clone()];
                 self.rewrite.at(index).replacement = Some(lines.into());
             } else if text::keyword_group(code, "if").is_some_and(|(_, action)| action == "return") {
-                let error = Diagnostic::error(span.clone(), "Gangway cannot fetch the `device` result for this `return`");
+                let error =
+                    Diagnostic::error(span.clone(), "Gangway cannot fetch the `device` result for this `return`");
                 self.errors.push(error.with_help("put it in an IF construct"));
             }
         }
