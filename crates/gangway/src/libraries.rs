@@ -167,9 +167,10 @@ fn module(name: &str, lines: &str) -> String {
             }
         }
     }
+    // As NVIDIA's modules do, it hands on the names of `iso_c_binding`.
     format!(
-        "module {name}\nuse, intrinsic :: iso_c_binding, only: c_ptr\n\
-         use gangway_cuda, only: cuda_stream_kind, gw__address_of, gw__long, gw__text\n{uses}implicit none\nprivate :: c_ptr\n\
+        "module {name}\nuse, intrinsic :: iso_c_binding\n\
+         use gangway_cuda, only: cuda_stream_kind, gw__address_of, gw__long, gw__text\n{uses}implicit none\n\
          {declarations}interface\n{interfaces}end interface\n{generics}contains\n{procedures}end module\n"
     )
 }
