@@ -25,7 +25,7 @@ use gangway_lift::describe::fusion::Neighbours;
 use gangway_lift::describe::survey::survey;
 use gangway_lift::describe::{mark_unchanging_loads, nesting};
 use gangway_lift::flang::{
-    array_syntax, concurrent, cray_pointers, dimensions, dummy_types, intrinsic_calls, saved_values,
+    array_syntax, concurrent, cray_pointers, dimensions, dummy_types, intrinsic_calls, saved_values, short_values,
 };
 use gangway_lift::normalise::loops::{Context, Finder, Forest};
 use gangway_lift::normalise::{limits, places, promote, selection};
@@ -187,6 +187,7 @@ impl<'a> Job<'a> {
             passes
                 .apply("assignments", here, || array_syntax::expand_assignments(unit, variables, &fragment.scope()))?;
         }
+        passes.apply("short-values", here, || short_values::expand(unit.module, variables, &fragment.scope()))?;
         if self.context == Context::Parallel && unit.inlines_routines {
             let is_plain = |action: &Action| !matches!(action, Action::DevicePtr | Action::NoCreate);
             let is_mapped = |global: Value| {

@@ -23,10 +23,10 @@ use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Type, Value};
 /// `void (ptr temporary, ptr array)`: the temporary will be copied to a whole array of its shape.
 const DESTINED: &str = "gw.destined";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Element {
     pub bytes: u32,
-    alignment: u32,
+    pub alignment: u32,
     pub number: Option<Number>,
 }
 
@@ -102,7 +102,7 @@ pub fn expand_assignments(unit: &Unit, variables: &Variables, scope: &Scope) {
 }
 
 /// The descriptor that was last stored at an address before `place`: in its block, or the only one ever.
-fn stored(address: Value, place: Value) -> Option<Value> {
+pub(super) fn stored(address: Value, place: Value) -> Option<Value> {
     let mut earlier = std::iter::successors(place.previous(), |each| each.previous());
     let only_writer = || {
         let uses = address.is_alloca().then(|| Uses::of(address))?;
@@ -114,7 +114,7 @@ fn stored(address: Value, place: Value) -> Option<Value> {
 }
 
 /// A field of a descriptor that is held as a value.
-fn field(at: &Builder, mut aggregate: Value, path: &[u32]) -> Option<Value> {
+pub(super) fn field(at: &Builder, mut aggregate: Value, path: &[u32]) -> Option<Value> {
     while aggregate.is(Opcode::LLVMInsertValue) {
         if aggregate.indices() == path {
             return Some(aggregate.operand(1));

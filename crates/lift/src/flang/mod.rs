@@ -12,3 +12,4 @@ pub mod intrinsic_calls;
 pub mod intrinsic_steps;
 pub mod saved_values;
 pub mod scratch_arguments;
+pub mod short_values;
