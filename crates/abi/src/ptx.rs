@@ -6,16 +6,28 @@ use crate::kernel::traits;
 /// shared memory.
 pub const USAGE_COMMENT: &str = "// gw.usage ";
 
-/// An image's PTX is for the oldest GPUs, so each of its matrix instructions is a comment behind a trap. This gives the
-/// PTX for one architecture, if that differs.
+/// Whether a GPU's kernels wait by themselves for the one before them, so that they can be started while that runs.
+pub fn kernels_start_early(architecture: u64) -> bool {
+    architecture >= 90
+}
+
+/// An image's PTX is for the oldest GPUs, so each of its matrix instructions is a comment behind a trap, and its kernels
+/// do not wait. This gives the PTX for one architecture, if that differs.
 pub fn specialised(ptx: &str, architecture: u64) -> Option<String> {
     const HIDDEN: &str = "trap; // gw.matrix: ";
-    let line = |line: &str| match line.split_once(' ') {
-        Some((".version", "7.7")) => ".version 7.8\n".to_owned(),
-        Some((".target", _)) => ".target sm_90\n".to_owned(),
-        _ => line.replace(HIDDEN, "") + "\n",
+    const WAIT: &str = "{\n\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
+    let mut is_in_heading = false;
+    let line = |line: &str| {
+        is_in_heading |= kernel_at(line).is_some();
+        match line.split_once(' ') {
+            Some((".version", "7.7")) => ".version 7.8\n".to_owned(),
+            Some((".target", target)) if target.len() == "sm_90".len() => ".target sm_90\n".to_owned(),
+            _ if line == "{" && std::mem::take(&mut is_in_heading) => WAIT.to_owned(),
+            _ if traits::has_matrix_units(architecture) => line.replace(HIDDEN, "") + "\n",
+            _ => line.to_owned() + "\n",
+        }
     };
-    (traits::has_matrix_units(architecture) && ptx.contains(HIDDEN)).then(|| ptx.lines().map(line).collect())
+    kernels_start_early(architecture).then(|| ptx.lines().map(line).collect())
 }
 
 /// The name of the kernel that starts on this line.
@@ -41,6 +53,14 @@ pub fn with_kernels(ptx: &str, is_kept: impl Fn(&str) -> bool) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn only_kernels_wait_and_only_on_new_gpus() {
+        let ptx = ".target sm_70\n.func f()\n{\n}\n.visible .entry a(\n)\n.maxnreg 64\n{\n{\n}\nret;\n}\n";
+        let text = super::specialised(ptx, 90).unwrap();
+        assert!(text.starts_with(".target sm_90\n.func f()\n{\n}\n") && text.contains("64\n{\n\tgriddepcontrol.wait;"));
+        assert_eq!((text.matches(".wait;").count(), super::specialised(ptx, 89)), (1, None));
+    }
+
     #[test]
     fn a_kernel_is_left_out_up_to_its_own_closing_brace() {
         let kernel =

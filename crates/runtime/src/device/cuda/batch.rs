@@ -1,6 +1,6 @@
 //! Handing long runs of launches to the driver as graphs, which cost a fraction of the launches themselves.
 
-use super::driver::{Driver, Handle, KernelNode, call, query};
+use super::driver::{Driver, EARLY_START, Handle, KernelNode, call, query};
 use crate::error::Result;
 use std::ptr::null_mut;
 
@@ -19,6 +19,8 @@ pub struct Call {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub parameters: Vec<u8>,
+    /// As [`gangway_abi::ptx::kernels_start_early`].
+    pub may_start_early: bool,
 }
 
 struct Graph {
@@ -155,9 +157,16 @@ impl Graph {
     fn new(driver: &Driver, calls: &[Call]) -> Result<Self> {
         let (definition, mut nodes) = (query!(driver, cuGraphCreate(0))?, Vec::<Handle>::new());
         for call in calls {
-            let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |last| (std::ptr::from_ref(last), 1));
+            let early = driver.add_edges.zip(nodes.last()).filter(|_| call.may_start_early);
+            let previous = nodes.last().filter(|_| early.is_none());
+            let (previous, count) = previous.map_or((std::ptr::null(), 0), |last| (std::ptr::from_ref(last), 1));
             let node = call
                 .with_node(|arguments| query!(driver, cuGraphAddKernelNode(definition, previous, count, arguments)))?;
+            if let Some((add_edges, last)) = early {
+                // SAFETY: both nodes are of this graph.
+                driver
+                    .check("cuGraphAddDependencies", unsafe { add_edges(definition, last, &node, &EARLY_START, 1) })?;
+            }
             nodes.push(node);
         }
         Ok(Self { definition, executable: query!(driver, cuGraphInstantiateWithFlags(definition, 0))?, nodes })

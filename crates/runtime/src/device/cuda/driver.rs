@@ -79,12 +79,19 @@ pub struct KernelNode {
     pub extra: *mut usize,
 }
 
+/// A `CUgraphEdgeData`.
+pub type Edge = [u8; 8];
+/// The second kernel may start once all of the first's blocks have allowed that.
+pub const EARLY_START: Edge = [1, 0, 1, 0, 0, 0, 0, 0];
+
 macro_rules! functions {
     ($($name:ident($($argument:ty),*);)*) => {
         pub struct Driver {
             $(pub $name: unsafe extern "C" fn($($argument),*) -> Status,)*
             /// Only from CUDA 12.0 on.
             pub context_id: Option<unsafe extern "C" fn(Handle, *mut u64) -> Status>,
+            /// Only from CUDA 12.3 on.
+            pub add_edges: Option<unsafe extern "C" fn(Handle, &Handle, &Handle, &Edge, usize) -> Status>,
             /// The GPUs that can run kernels, in the order of their numbers.
             pub devices: Vec<c_int>,
             library: Library,
@@ -97,6 +104,7 @@ macro_rules! functions {
                     Ok(Self {
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                         context_id: library.get(b"cuCtxGetId").ok().map(|function| *function),
+                        add_edges: library.get(b"cuGraphAddDependencies_v2").ok().map(|function| *function),
                         devices: Vec::new(),
                         library,
                     })

@@ -240,7 +240,13 @@ impl Cuda {
         let [grid, threads] = [shape.gangs, [shape.lanes, shape.workers, 1]].map(|each| each.map(|count| count as u32));
         let (threads, shared_bytes) = exact.map_or((threads, 0), |block| (block.threads, block.shared_bytes));
         if may_hold && stream.batch.takes_next() {
-            let call = batch::Call { function: function.handle, grid, block: threads, parameters: block.to_vec() };
+            let call = batch::Call {
+                function: function.handle,
+                grid,
+                block: threads,
+                parameters: block.to_vec(),
+                may_start_early: function.may_start_early,
+            };
             stream.batch.hold(self.driver, call, stream.handle)?;
         } else {
             batch::launch(self.driver, function.handle, [grid, threads], shared_bytes, parameter, stream.handle)?;

@@ -21,6 +21,7 @@ const SCRATCH_SHARE: u64 = 32;
 pub struct Function {
     pub handle: Handle,
     pub limits: Limits,
+    pub may_start_early: bool,
     /// The key of its module.
     module: usize,
 }
@@ -152,7 +153,8 @@ impl Modules {
         let resident_threads = self.processors * (blocks.max(1) * block) as u64;
         let limits = Limits::of_gpu(self.processors, block_threads as u64, resident_threads);
         let limits = Limits { scratch_bytes: limits.scratch_bytes.max(self.memory_bytes / SCRATCH_SHARE), ..limits };
-        Ok(*self.functions.entry(key(request.kernel)).or_insert(Function { handle, limits, module: part.key(image) }))
+        let (may_start_early, module) = (ptx::kernels_start_early(self.architecture), part.key(image));
+        Ok(*self.functions.entry(key(request.kernel)).or_insert(Function { handle, limits, may_start_early, module }))
     }
 
     /// Entries that running kernels use cannot change, so the table is written without waiting for other queues.
