@@ -6,6 +6,7 @@ use crate::error::{self, Origin, Result};
 use crate::events::{self, Event, Phase, What};
 use crate::sync::lock;
 use crate::{deferred, ending, notify, profiler};
+use gangway_abi::kernel::{Header, Kernel, Launch};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
@@ -105,7 +106,7 @@ impl Context {
     }
 
     pub fn work(&'static self, origin: Origin, queue: Queue) -> Work {
-        Work { context: self, origin, queue, in_flight: false, unused: Vec::new() }
+        Work { context: self, origin, queue, in_flight: false, may_hold: false, unused: Vec::new() }
     }
 
     pub fn map_declared(&'static self) -> Result {
@@ -141,6 +142,8 @@ pub struct Work {
     pub queue: Queue,
     /// Something was handed to the device since the last wait.
     pub in_flight: bool,
+    /// As [`Request::may_hold`], for whatever is launched on a kernel's behalf.
+    pub may_hold: bool,
     /// Device memory to free once that has run.
     unused: Vec<usize>,
 }
@@ -169,6 +172,11 @@ impl Work {
             self.device().launch(request).map(drop)
         };
         outcome.map_err(|error| error.blame(request.origin()))
+    }
+
+    #[inline]
+    pub fn request<'a>(&self, kernel: &'static Kernel, parameters: *mut Header, launch: &'a Launch) -> Request<'a> {
+        Request { may_hold: self.may_hold, ..Request::new(kernel, parameters, launch, self.queue) }
     }
 
     #[cold]

@@ -3,7 +3,7 @@
 use crate::context::Work;
 use crate::data::{Construct, Piece, compare};
 use crate::deferred::{Leeway, Permission};
-use crate::device::{Queue, Request, Span, cpu, host_bytes};
+use crate::device::{Queue, Span, cpu, host_bytes};
 use crate::error::{Origin, Result};
 use crate::events::{self, Phase, What};
 use crate::{context, deferred, registry, select, shape, tiling};
@@ -191,8 +191,8 @@ impl Scope {
         self.fetched.1.clear();
         self.may_lag &= launch.member_count == 0 || !deferred::is_exposed();
         let work = &mut self.work;
-        let may_hold = self.deferral & mode::HOLD != 0;
-        let mut request = Request { may_hold, ..Request::new(kernel, parameters, launch, work.queue) };
+        work.may_hold = self.deferral & mode::HOLD != 0;
+        let mut request = work.request(kernel, parameters, launch);
         let origin = request.origin();
         let uses_globals = request.image.is_some_and(|image| image.global_count > 0);
         if !work.context.id.kind.is_cpu() && (uses_globals || !launch.walked.is_null()) {

@@ -116,7 +116,7 @@ impl Held {
 
     pub fn submit(mut self, work: &Work) -> Result {
         let block = self.block();
-        let request = Request::new(self.kernel, block, &self.launch, work.queue);
+        let request = work.request(self.kernel, block, &self.launch);
         work.submit(&Request { walked: self.walked, globals: self.globals.clone(), ..request }, None)
     }
 }

@@ -4,7 +4,7 @@
 use super::held::Argument;
 use crate::context::Work;
 use crate::deferred::rows::{self, WORD_BYTES};
-use crate::device::{Queue, Request};
+use crate::device::Queue;
 use crate::error::Result;
 use gangway_abi::ABSENT;
 use gangway_abi::footprint::{Exchange, Rows};
@@ -50,7 +50,7 @@ impl Edges {
     pub fn submit(&mut self, work: &Work, kernel: &'static Kernel) -> Result {
         let bytes = self.bytes();
         let launch = Launch { trips: [(bytes / WORD_BYTES) as i64, ABSENT, ABSENT], ..Launch::PLAIN };
-        work.submit(&Request::new(kernel, (&raw mut self.0).cast(), &launch, work.queue), Some(2 * bytes))
+        work.submit(&work.request(kernel, (&raw mut self.0).cast(), &launch), Some(2 * bytes))
     }
 }
 
