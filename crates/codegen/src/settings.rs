@@ -45,6 +45,11 @@ impl Settings {
         self.options.contains(UnitOptions::SANITIZE)
     }
 
+    /// Whether the choice of products to fuse is made ahead of the back end. Without chains too, since the bits must be the same.
+    pub fn settles_contractions(&self) -> bool {
+        self.fma && self.has_gpu() && self.traps == 0
+    }
+
     pub fn has_gpu(&self) -> bool {
         self.devices & (device::NVIDIA | device::EMU) != 0
     }

@@ -166,6 +166,9 @@ impl Job<'_, '_> {
             transform::simplify(self.compiler.unit, &mut whole);
         }
         self.describe(&mut whole);
+        if self.compiler.settings.settles_contractions() {
+            transform::mark_stored_products(self.compiler.unit.module, &whole);
+        }
         whole
     }
 

@@ -130,6 +130,7 @@ pub fn lower(
     for record in &schedule.records {
         records::gather(module, instance, record, instance.nest.loops[schedule.groups[0].last()].shape, is_whole_warp);
     }
+    transform::round_marked_products(module, instance.function);
     if unit.is_fortran() {
         instance.nest.loops.iter().for_each(|each| subscripts::widen(each.shape));
     }

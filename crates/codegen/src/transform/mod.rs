@@ -32,7 +32,7 @@ pub use alias_scopes::mark_arrays_apart;
 pub use compaction::compact;
 pub use complex::{divide_by_reals, split_complex_accesses};
 pub use components::join_components;
-pub use contraction::settle_contractions;
+pub use contraction::{mark_stored_products, round_marked_products, rounded, settle_contractions};
 pub use double_sums::join_sums;
 use gangway_inspect::code::counted::{CountedLoop, Induction};
 use gangway_inspect::code::markers::Scope;
