@@ -65,6 +65,11 @@ fn is_aggregate(ty: Type) -> bool {
     ty.is_struct() || ty.is_array()
 }
 
+/// As the descriptor of a pointer with no target does.
+fn starts_with_null(value: Value) -> bool {
+    value.is_constant() && value.ty().is_struct() && value.operands().next().is_some_and(Value::is_zero)
+}
+
 /// The number in a global that starts as one and is only read, as `integer :: x_direction = 1` is.
 pub fn fixed_number(global: Value) -> Option<i64> {
     let number = (global.is_global() && global.as_function().is_none()).then(|| global.initialiser())??.as_int()?;
@@ -101,6 +106,15 @@ impl<'a> Machine<'a> {
     pub fn forget(&mut self, address: Term) {
         let unknown = self.fresh();
         self.memory.insert(address, unknown);
+    }
+
+    /// For an object that a call may have given storage to.
+    pub fn forget_nulls(&mut self, object: Term) {
+        for address in (0..MOST_COPIED_BYTES).step_by(WORD_BYTES as usize).map(|offset| object.plus(offset)) {
+            if self.memory.get(&address) == Some(&Term::default()) {
+                self.forget(address);
+            }
+        }
     }
 
     pub fn copy(&mut self, to: Term, from: Term, bytes: Option<i64>) {
@@ -144,7 +158,8 @@ impl<'a> Machine<'a> {
             None if value.is_zero() && value.ty().is_pointer() => Term::default(),
             None if value.opcode().is_none() || value.is_phi() || value.is_call() => {
                 let (is_new, term) = (!self.roots.contains_key(&Root::Value(value)), self.term(Root::Value(value)));
-                self.memory.extend(is_new.then(|| fixed_number(value)).flatten().map(|it| (term, Term::number(it))));
+                let first = || fixed_number(value).or(starts_with_null(value).then_some(0));
+                self.memory.extend(is_new.then(first).flatten().map(|it| (term, Term::number(it))));
                 term
             }
             None => self.compute(frame, value),

@@ -486,6 +486,12 @@ impl Tracer<'_> {
         } else if self.releases(call) {
             self.record(Event::Break { line: call.line(), cause: Cause::Wait });
         }
+        if self.step_start.is_none() && !is_inert(call) && !call.calls("gw.") && !call.calls("llvm.") {
+            for object in call.arguments().into_iter().filter(|each| each.ty().is_pointer()) {
+                let object = self.machine.value(frame, object);
+                self.machine.forget_nulls(object);
+            }
+        }
         frame.insert(call, self.machine.fresh());
     }
 }
