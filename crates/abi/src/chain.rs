@@ -42,6 +42,8 @@ pub struct Stage {
     pub kind: Kind,
     /// A bit for each axis along which iterations can tell their places.
     pub counted_axes: u64,
+    /// Not zero if its views are right only in arrays of fewer than 2³² words.
+    pub has_unsigned_subscripts: u64,
 }
 
 #[repr(C)]
@@ -87,7 +89,7 @@ pub struct View {
 pub struct Chain {
     /// Its parameters are a [`Pass`], a [`Place`] for each field, and for each link its [`Region`] and its stage's
     /// words and results; all zeros for the links after the last that is to run, and nothing for a wrap that keeps no
-    /// ghosts. A gang is one warp and works on one tile, and there is a dimension of gangs for each axis.
+    /// ghosts. A gang works on one tile, and there is a dimension of gangs for each axis.
     pub kernel: *const Kernel,
     /// A kernel whose parameters are an [`crate::footprint::Exchange`].
     pub exchange: *const Kernel,
@@ -112,6 +114,8 @@ pub struct Chain {
     pub halo: u64,
     /// Not zero if a gang goes on from tile to tile along the first axis, so that any number of them will do.
     pub deals_tiles: u64,
+    /// How many gangs a multiprocessor holds at once; zero if each is one warp.
+    pub resident_gangs: u64,
 }
 
 #[repr(C)]
@@ -200,6 +204,7 @@ pub struct Place {
     pub source: i64,
     pub target: i64,
     pub strides: [i32; 2],
+    /// Never empty, since a kernel may load the nearest of these in place of any other cell.
     pub loaded: Region,
     pub stored: Region,
 }

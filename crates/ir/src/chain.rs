@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use std::array::from_fn;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The axis that is spread over a warp's lanes, the one that each lane holds a few cells of, and the one that is walked.
+/// The axis that is spread over a warp's lanes, the one that is spread over a gang's warps, and the one that is walked.
 pub const ACROSS: usize = 0;
 pub const DEEP: usize = 1;
 pub const ALONG: usize = 2;
@@ -59,8 +59,21 @@ pub enum Rim {
     Open,
     /// The iteration's own cell.
     Clamped,
+    /// The cell on the other side of that.
+    Mirrored,
     /// The cells at the other end.
     Wrapped,
+}
+
+impl Rim {
+    /// The distance that an access goes in place of one that leaves the range, unless that is to the other end.
+    pub fn turned(self, distance: i64) -> Option<i64> {
+        match self {
+            Self::Clamped => Some(0),
+            Self::Mirrored => Some(-distance),
+            Self::Open | Self::Wrapped => None,
+        }
+    }
 }
 
 /// A subscript that is `inside` wherever the iteration at `distance` along a loop exists.
@@ -70,6 +83,14 @@ pub struct Fold {
     pub inside: Poly,
     pub distance: i64,
     pub rim: Rim,
+}
+
+/// How an array holds several numbers for each cell of the grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Components {
+    pub count: i64,
+    /// Otherwise each has a part of the array.
+    pub are_in_cells: bool,
 }
 
 /// What the host is likely to do. Kernels are numbered throughout a file, or a program.
@@ -140,6 +161,7 @@ pub struct Stage {
     /// Each of those reads is made in every iteration, at an address that no data decides.
     pub are_others_regular: bool,
     pub reduces: bool,
+    pub has_unsigned_subscripts: bool,
     /// For a patch or a wrap: its place among those of its kernel that do the same to other parts of an array, and their number.
     pub among_like: [usize; 2],
     /// Those of an iteration, but for its views' accesses.
@@ -259,9 +281,11 @@ pub struct Generation {
     pub lag: i64,
     /// Around a tile; `None` if nothing depends on it.
     pub needed: Option<Reach>,
-    /// Where each of its older rows is still needed, the latest first.
-    pub kept: Vec<Reach>,
+    /// How many of its older rows are still needed.
+    pub kept: i64,
     pub is_stored: bool,
+    /// It is loaded only outside the region of this link, which overwrites the rest.
+    pub outside: Option<usize>,
 }
 
 /// A link's share of a turn.
@@ -274,7 +298,7 @@ pub struct Task {
     pub outputs: Vec<Option<usize>>,
 }
 
-/// A warp walks along a tile. In each turn, each link makes one row from those that earlier links have left in registers.
+/// A gang walks along a tile. In each turn, each link makes one row from those that earlier links have left in registers.
 #[derive(Clone, Debug, Default)]
 pub struct Pipeline {
     pub generations: Vec<Generation>,
@@ -290,10 +314,35 @@ pub struct Pipeline {
 pub struct Tiling {
     /// The cells of a row that each lane has, a warp apart, halo included.
     pub across: i64,
-    /// The cells of a tile on the second axis.
+    /// Those that it has side by side on the second axis, and the warps of a gang along that; halo included.
     pub deep: i64,
+    pub warps: i64,
     /// The turns whose loads are made together, while those before them run.
     pub turns: i64,
+}
+
+impl Tiling {
+    /// The cells of a tile along the first two axes.
+    pub fn tile(self, halo: Reach, lanes: u32) -> [i64; 2] {
+        [i64::from(lanes) * self.across - halo.spread(ACROSS), self.warps * self.deep - halo.spread(DEEP)]
+    }
+}
+
+/// Some of each lane's cells: those of a generation's row that is `age` turns old, at a place on the second axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Border {
+    pub generation: usize,
+    pub age: i64,
+    pub deep: i64,
+}
+
+/// Ahead of a link, warps hand each other all that it and those up to the next meeting read of their cells.
+#[derive(Clone, Debug, Default)]
+pub struct Meeting {
+    pub link: usize,
+    /// Each with where it starts in shared memory.
+    pub borders: BTreeMap<Border, i64>,
+    pub bytes: i64,
 }
 
 #[derive(Clone, Debug)]
@@ -305,6 +354,9 @@ pub struct Chain {
     pub is_probe: bool,
     pub pipeline: Pipeline,
     pub tiling: Tiling,
+    pub meetings: Vec<Meeting>,
+    /// How many gangs a multiprocessor is to hold, if they have several warps.
+    pub resident_gangs: i64,
     /// How many iterations of its loop it spans.
     pub steps: usize,
     /// The bytes that its links move for each cell, and those that it does.

@@ -19,6 +19,8 @@ pub const CHECKED_ATTRIBUTE: &str = "gw-checked";
 pub const DIVISION_ATTRIBUTE: &str = "gw-divide";
 /// A kernel with this attribute may be given fewer registers than it would like. The value is one of [`registers`].
 pub const REGISTERS_ATTRIBUTE: &str = "gw-registers";
+/// A kernel with this attribute can be launched only if each thread has no more registers than its value.
+pub const MOST_REGISTERS_ATTRIBUTE: &str = "gw-most-registers";
 /// A kernel with this attribute is a version that few programs ever launch.
 pub const FALLBACK_ATTRIBUTE: &str = "gw-fallback";
 

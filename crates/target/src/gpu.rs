@@ -31,6 +31,8 @@ pub const LINE_BYTES: u32 = 128;
 /// What is left for variables and tables of a kernel's 48 KiB of shared memory, once reductions have theirs.
 pub const SHARED_BUDGET: u64 = 42 << 10;
 pub const REGISTER_BYTES: u32 = 4;
+/// Those of a multiprocessor.
+pub const REGISTERS: i64 = 64 << 10;
 
 /// What one multiprocessor does in a cycle: the bytes that it gets from memory and from the second-level cache, and
 /// the instructions that it starts for a whole warp.

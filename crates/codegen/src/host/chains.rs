@@ -54,8 +54,9 @@ impl StageRecord {
         let lists = [views, others, results.collect(), body.words.iter().copied().map(word).collect()];
         let fields = [&[body.describe.value()], lists.map(|it| list(module, &it)).as_flattened()].concat();
         let is_counted =
-            |axis: usize| body.counted_axes[axis] || stage.views.iter().any(|view| view.rims[axis] == Rim::Clamped);
-        let kind = numbers([stage.kind as i64, (0..AXES).map(|axis| i64::from(is_counted(axis)) << axis).sum()]);
+            |axis: usize| body.counted_axes[axis] || stage.views.iter().any(|view| view.rims[axis].turned(0).is_some());
+        let counted_axes = (0..AXES).map(|axis| i64::from(is_counted(axis)) << axis).sum();
+        let kind = numbers([stage.kind as i64, counted_axes, stage.has_unsigned_subscripts.into()]);
         let blank = Value::structure(&[&fields[..], &list(module, &[]), &[Value::null(); 2], &kind].concat());
         Self { address: module.add_constant("gw.stage", blank), fields, kind }
     }
@@ -121,7 +122,7 @@ pub fn chain_record(
         Type::i64().array_of(&numbers(words))
     });
     let kernels = [
-        kernel(fused.function, fused.parameter_bytes, [AXES as u32, FIXED_BLOCK, warp()]),
+        kernel(fused.function, fused.parameter_bytes, [AXES as u32, FIXED_BLOCK, warp() * chain.tiling.warps as u32]),
         kernel(exchange, size_of::<Exchange>() as u64, [1, 0, BLOCK]),
     ];
     let ([width, deep], [first, last]) = (fused.tile, chain.pipeline.turns);
@@ -137,6 +138,7 @@ pub fn chain_record(
         chain.fewest_cells.into(),
         halo,
         fused.deals_tiles.into(),
+        if chain.tiling.warps > 1 { chain.resident_gangs } else { 0 },
     ]);
     let lists = [list(module, &links), list(module, &fields.collect::<Vec<_>>())];
     records.record("gw.chain", &[&kernels, lists.as_flattened(), &rest].concat())

@@ -21,6 +21,7 @@ use gangway_lift::describe::host::events::Events;
 use gangway_lift::describe::host::traces::{self, Extent};
 use gangway_llvm::{Function, Module, Value};
 use gangway_plan::chain as plan;
+use gangway_plan::chain::components;
 use gangway_plan::chain::patch::Surroundings;
 use gangway_plan::residency::Savings;
 pub use linked::link;
@@ -57,12 +58,14 @@ struct Company {
     /// Its inputs whose arrays change.
     changing: BTreeSet<usize>,
     kernels: BTreeSet<usize>,
+    /// Each input with its arrays, by their traces' numbers and their own.
+    arrays: BTreeSet<(usize, [usize; 2])>,
 }
 
 /// The kernels that are launched in a run with several that may be nests.
 fn neighbours(traces: &[Paths], may_be_nest: impl Fn(usize) -> bool) -> BTreeMap<usize, Company> {
     let mut found: BTreeMap<usize, Company> = BTreeMap::new();
-    for trace in traces.iter().flatten() {
+    for (number, trace) in traces.iter().flatten().enumerate() {
         let launch = |event| {
             if let &Event::Launch { kernel, ref arguments, .. } = event { Some((kernel, arguments)) } else { None }
         };
@@ -74,7 +77,9 @@ fn neighbours(traces: &[Paths], may_be_nest: impl Fn(usize) -> bool) -> BTreeMap
             let kernels: BTreeSet<usize> = run.clone().map(|&(kernel, _)| kernel).collect();
             for &(kernel, arguments) in run {
                 let changing = arguments.iter().filter(|each| written.contains(&each.array));
-                found.entry(kernel).or_default().changing.extend(changing.map(|each| each.input));
+                let company = found.entry(kernel).or_default();
+                company.changing.extend(changing.map(|each| each.input));
+                company.arrays.extend(arguments.iter().map(|each| (each.input, [number, each.array])));
             }
             kernels.iter().for_each(|&kernel| found.entry(kernel).or_default().kernels.extend(&kernels));
         }
@@ -116,8 +121,7 @@ fn kernels_mut(directives: &mut [Directive]) -> impl Iterator<Item = &mut Kernel
 impl Chains {
     pub fn choose(compiler: &mut Compiler, savings: Savings, directives: &mut [Directive]) -> Self {
         let (unit, passes, mut own) = (compiler.unit, compiler.passes, Self::default());
-        // Without chains too, since the bits must be the same.
-        if compiler.settings.fma && compiler.settings.has_gpu() && compiler.settings.traps == 0 {
+        if compiler.settings.settles_contractions() {
             kernels_mut(directives)
                 .for_each(|kernel| transform::settle_contractions(unit.module, kernel.body.function));
         }
@@ -197,17 +201,24 @@ impl Chains {
         let mut forms: Vec<(usize, Vec<Form>)> = wanted.keys().map(form).collect();
         let rank = |(number, forms): &(usize, Vec<Form>)| (*number, forms.iter().map(Form::rank).fold(0, usize::max));
         let (ranks, mut pitches): (BTreeMap<usize, usize>, _) = (forms.iter().map(rank).collect(), Vec::new());
-        // Patches last, for the pitches that the others show.
+        let mut known: BTreeMap<[usize; 2], components::Layout> = BTreeMap::new();
+        // Single loops last, for the pitches and components that nests show.
         forms.sort_by_key(|(number, _)| std::cmp::Reverse(ranks[number]));
         for (first, forms) in forms {
-            let (Company { changing, kernels: company }, (directive, kernel, _)) = (&wanted[&first], kernels[first]);
+            let (Company { changing, kernels: company, arrays }, (directive, kernel, _)) =
+                (&wanted[&first], kernels[first]);
             let rank = company.iter().filter_map(|other| ranks.get(other).copied()).max();
             // The rest of a program is likely to have a grid, and a lone loop to go along its wall.
             let rank = rank.unwrap_or_else(|| ranks.values().copied().fold(2, usize::max));
             let (changing, may_fill_arrays) =
                 ((!company.is_empty()).then_some(changing), !unit.is_fortran() && forms.len() == 1);
-            let around = Surroundings { rank, changing, pitches: &pitches, may_fill_arrays };
+            let layouts = arrays.iter().filter_map(|(input, array)| Some((*input, *known.get(array)?))).collect();
+            let around = Surroundings { rank, changing, pitches: &pitches, may_fill_arrays, layouts };
             let (phase_count, stages) = (forms.len(), stages::of_all(unit, forms, &around));
+            let layouts = components::layouts(stages.iter().map(|(_, stage, _)| stage));
+            for (array, &layout) in arrays.iter().filter_map(|(input, array)| Some((array, layouts.get(input)?))) {
+                known.entry(*array).and_modify(|most| *most = layout.max(*most)).or_insert(layout);
+            }
             let numbers: Vec<usize> = [first].into_iter().chain(self.candidates.len()..).take(stages.len()).collect();
             for (index, (phase, stage, body)) in stages.into_iter().enumerate() {
                 let strides = stage.views.iter().flat_map(|view| &view.strides).filter(|_| !stage.is_thin());

@@ -1,21 +1,22 @@
 //! From a kernel to its stages.
 
-use gangway_codegen::gpu::chain::{Assumptions, Body, forms};
+use gangway_codegen::gpu::chain::{Assumptions, Body, chequers, flat, forms, unsigned};
 use gangway_codegen::{Instance, likely, transform};
 use gangway_inspect::Unit;
 use gangway_inspect::accesses::members;
 use gangway_inspect::code::model::{self, Input, Kernel, input_index};
-use gangway_ir::chain::{Fold, Stage};
+use gangway_ir::chain::{Components, Fold, Stage};
 use gangway_ir::nest::{AccessId, LoopId};
 use gangway_ir::{self as ir, Reference};
 use gangway_lift::describe;
 use gangway_lift::describe::edges::Edges;
 use gangway_lift::describe::folds;
 use gangway_llvm::{Cfg, Module, Value};
+use gangway_plan::chain::components;
 use gangway_plan::chain::patch::{self, Surroundings};
 use gangway_plan::chain::stage::{self, Facts};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A subscript may be a choice between choices.
 const CHOICE_ROUNDS: usize = 3;
@@ -85,7 +86,7 @@ pub fn of_all(unit: &Unit, forms: Vec<Form>, around: &Surroundings) -> Vec<(usiz
     let (mut all, mut is_whole) = (Vec::new(), true);
     for (number, form) in forms.into_iter().enumerate() {
         let mut own = Vec::new();
-        is_whole = is_whole && form.add_stages(unit, &form.instance, around, &mut own).is_some();
+        is_whole = is_whole && form.add_stages(unit, (&form.instance, false), around, &mut own).is_some();
         all.extend(own.into_iter().map(|(stage, body)| (number, stage, body)));
         form.erase();
     }
@@ -115,7 +116,10 @@ impl Form {
         if forms::expand_copies(&instance) || !kernel.members.is_empty() || !terms.is_empty() || tested.is_some() {
             simplify(unit, &inputs, &mut instance);
         }
-        if forms::unflatten(unit.module, &mut instance) || forms::fill_chequers(unit.module, &instance).is_some() {
+        let reshaped = flat::unflatten(unit.module, &mut instance)
+            .or_else(|| chequers::fill(unit.module, &instance))
+            .or_else(|| chequers::fill_pairs(unit.module, &instance));
+        if reshaped.is_some() {
             simplify(unit, &inputs, &mut instance);
         }
         for _ in 0..CHOICE_ROUNDS {
@@ -135,10 +139,11 @@ impl Form {
         self.tested.into_iter().chain([self.instance]).for_each(|each| each.erase());
     }
 
+    /// `is_whole` if it is known to be no patch.
     fn add_stages(
         &self,
         unit: &Unit,
-        instance: &Instance,
+        (instance, is_whole): (&Instance, bool),
         around: &Surroundings,
         all: &mut Vec<(Stage, Body)>,
     ) -> Option<()> {
@@ -146,19 +151,57 @@ impl Form {
             return (0..trips).try_for_each(|number| {
                 let mut part = forms::one_iteration(instance, id, number);
                 simplify(unit, &self.inputs, &mut part);
-                let outcome = self.add_stages(unit, &part, around, all);
+                let outcome = self.add_stages(unit, (&part, is_whole), around, all);
                 part.erase();
                 outcome
             });
         }
+        let mut wide = unsigned::has_any(unit.module, instance).then(|| instance.copy("gw.source"));
+        let widened: BTreeSet<usize> = wide.iter().flat_map(|wide| unsigned::widen(unit.module, wide)).collect();
+        wide.iter_mut().for_each(|wide| simplify(unit, &self.inputs, wide));
+        let outcome = self.add_described(unit, (wide.as_ref().unwrap_or(instance), is_whole, &widened), around, all);
+        wide.into_iter().for_each(|wide| wide.erase());
+        outcome
+    }
+
+    /// The subscripts of the `widened` inputs are right only in views.
+    fn add_described(
+        &self,
+        unit: &Unit,
+        (instance, is_whole, widened): (&Instance, bool, &BTreeSet<usize>),
+        around: &Surroundings,
+        all: &mut Vec<(Stage, Body)>,
+    ) -> Option<()> {
         let facts = Examined { module: unit.module, instance, edges: RefCell::default() };
-        let whole = || Some(vec![stage::describe(&instance.plan, &facts, around.rank)?]);
-        for mut stage in patch::describe(&instance.plan, &facts, around).or_else(whole)? {
+        let patches = (!is_whole).then(|| patch::describe(&instance.plan, &facts, around)).flatten();
+        for mut stage in patches.or_else(|| Some(vec![stage::describe(&instance.plan, &facts, around.rank)?]))? {
             // What is lent is gone by the time that a pass is repeated for its work arrays.
-            stage.others.iter().all(|&input| self.inputs[input].lent.is_none()).then_some(())?;
+            let is_safe = |input: &usize| self.inputs[*input].lent.is_none() && !widened.contains(input);
+            stage.others.iter().all(is_safe).then_some(())?;
+            if let Some(components) =
+                components::of(&stage, &around.layouts).filter(|_| !is_whole && widened.is_empty())
+            {
+                let separated = self.by_components(unit, instance, components);
+                let outcome = self.add_stages(unit, (&separated, true), around, all);
+                separated.erase();
+                return outcome;
+            }
+            stage.has_unsigned_subscripts = !widened.is_empty();
             let body = Body::new(unit.module, instance.copy("gw.source"), (&self.inputs, &self.assumed), &mut stage)?;
             all.push((stage, body));
         }
         Some(())
+    }
+
+    fn by_components(&self, unit: &Unit, instance: &Instance, components: Components) -> Instance {
+        let mut copy = instance.copy("gw.source");
+        flat::separate_components(&mut copy, components);
+        simplify(unit, &self.inputs, &mut copy);
+        if components.are_in_cells {
+            let inner = copy.plan.loops[1].id;
+            transform::unroll(&mut copy, &[inner]);
+            simplify(unit, &self.inputs, &mut copy);
+        }
+        copy
     }
 }

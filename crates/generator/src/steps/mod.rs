@@ -100,7 +100,7 @@ pub fn files(language: Language, seeds: Range<u32>) -> Vec<(String, String)> {
 impl Case {
     fn new(language: Language, seed: u32) -> Self {
         let mut rng = Rng::with_seed(seed.into());
-        let rank = [1, 2, 2, 2, 2, 2, 2, 3][rng.usize(..8)];
+        let rank = [1, 2, 2, 2, 2, 2, 3, 3][rng.usize(..8)];
         let most = [[3000, 1, 1], [rng.i32(40..200), rng.i32(40..64), 1], [rng.i32(34..72), 31, 32]][rank - 1];
         let (components, edges) =
             ([Components::First(rng.i32(2..=3)), Components::Last(2)].get(rng.usize(..12)).copied(), rng.u8(..10));

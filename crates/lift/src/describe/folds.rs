@@ -65,8 +65,17 @@ impl Folder<'_, '_> {
             (truth(2)? == inner && truth(3)? == inner).then_some(())?;
             let (inside, outside) = (arms[usize::from(!inner)].clone(), &arms[usize::from(!outer)]);
             let step_back = (at_end(&inside) - at_end(outside)) * distance;
-            let is_clamped = step_back.as_constant() == Some(1) && inside.slope(self.counter)?.as_constant() == Some(1);
-            is_clamped.then_some(Fold { along: self.along, inside, distance, rim: Rim::Clamped })
+            let rim = match step_back.as_constant()? {
+                1 => Rim::Clamped,
+                2 => Rim::Mirrored,
+                _ => return None,
+            };
+            (inside.slope(self.counter)?.as_constant() == Some(1)).then_some(Fold {
+                along: self.along,
+                inside,
+                distance,
+                rim,
+            })
         })
     }
 }

@@ -118,7 +118,8 @@ fn mark_kernel(kernel: Function, settings: &Settings) {
     kernel.add_attribute(block, "readonly", 0);
     kernel.add_attribute(block, "align", 16);
     kernel.add_attribute(block, "dereferenceable", bytes.max(1));
-    if let Some(registers) = settings.max_registers {
+    let most = kernel.property(neutral::MOST_REGISTERS_ATTRIBUTE).and_then(|most| most.parse().ok());
+    if let Some(registers) = settings.max_registers.into_iter().chain(most).min() {
         kernel.set_property("nvvm.maxnreg", &registers.to_string());
     }
 }

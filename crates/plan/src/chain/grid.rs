@@ -1,6 +1,6 @@
 //! Laying a run of stages and their arrays over one grid, so that each iteration writes its own cell.
 
-use super::stage::are_near;
+use super::stage::{are_near, terms};
 use gangway_ir::chain::{
     ALONG, AXES, Argument, Cell, Field, Kind, Link, Reach, Rim, Stage, View, distance, minus, plus,
 };
@@ -41,16 +41,16 @@ pub struct Grid {
 }
 
 pub fn lay_out(members: &[Member]) -> Option<Grid> {
-    let first =
-        members.iter().map(|each| each.stage).find(|stage| !stage.is_thin()).filter(|it| it.kind == Kind::Nest)?;
+    // Loops over whole arrays take the shape of the others, and are otherwise a line.
+    let rank = members.iter().find(|each| each.stage.kind == Kind::Nest).map_or(1, |nest| nest.stage.rank());
     let has_rank = |Member { stage, .. }: &Member| match stage.kind {
-        Kind::Nest => stage.rank() == first.rank(),
-        Kind::Linear => first.rank() > 1,
-        Kind::Patch => stage.rank() == 0 || first.rank() == 2,
-        Kind::Wrap => [0, first.rank() - 1, first.rank()].contains(&stage.rank()),
+        Kind::Nest => stage.rank() == rank,
+        Kind::Linear => true,
+        Kind::Patch => stage.rank() == 0 || rank == 2,
+        Kind::Wrap => [0, rank - 1, rank].contains(&stage.rank()),
     };
     members.iter().all(has_rank).then_some(())?;
-    let mut grid = identify(members, first.rank())?;
+    let mut grid = identify(members, rank)?;
     let is_written = |array: Option<usize>| {
         grid.fields.iter().zip(&grid.arrays).any(|(field, &own)| field.is_written && Some(own) == array)
     };
@@ -119,11 +119,6 @@ fn may_be_twins(a: &View, b: &View) -> bool {
         read.write.is_none() && (written.write.is_none() || is_done)
     };
     precedes(a, b) || precedes(b, a)
-}
-
-/// Those of a view's part, without what tells it from the others of its kernel.
-fn terms(view: &View) -> &[i64] {
-    view.part.split_last().map_or(&[], |(_, terms)| terms)
 }
 
 /// Whether two views are the same part but for lower bounds, which subscripts subtract and array syntax does not.

@@ -3,8 +3,10 @@
 //! Everything here is a guess from a trace of what the host is likely to do. A wrong one costs time and nothing else,
 //! since the runtime compares it with the launches that really come.
 
+pub mod components;
 mod cost;
 mod grid;
+mod meetings;
 pub mod patch;
 mod pipeline;
 mod roles;
@@ -12,7 +14,7 @@ pub mod stage;
 mod words;
 mod work;
 
-use gangway_ir::chain::{Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
+use gangway_ir::chain::{AXES, Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
 use roles::Roles;
@@ -40,6 +42,7 @@ const BOLD_SHARE: f64 = 0.85;
 
 /// For each multiprocessor: the cells that keep it busy, and what a step must move for the cache not to hold its arrays.
 const FEWEST_CELLS: u32 = 12 << 10;
+const FEWEST_SOLID_CELLS: u32 = 24 << 10;
 const FEWEST_STEP_BYTES: u32 = 640 << 10;
 /// A pass that ends early tests every cell, which makes it this much slower.
 const EARLY_END_FACTOR: f64 = 1.5;
@@ -180,7 +183,7 @@ impl<'a> Planner<'a> {
         self.is_between_launches(event)
             && match self.kind(event) {
                 Some(Kind::Wrap) => earlier() != Some(Some(Kind::Wrap)),
-                kind => kind == Some(Kind::Nest),
+                kind => matches!(kind, Some(Kind::Nest | Kind::Linear)),
             }
     }
 
@@ -309,7 +312,8 @@ impl<'a> Planner<'a> {
         let moved = choice.chains.iter().map(|chain| chain.bytes[1]).sum();
         let chain = choice.chains.last_mut()?;
         (chain.steps, chain.bytes, chain.period) = (steps, [bytes, moved], period);
-        let fewest_cells = FEWEST_CELLS.max(FEWEST_STEP_BYTES * steps as u32 / u32::max(bytes, 1));
+        let fewest_cells = if chain.rank == AXES { FEWEST_SOLID_CELLS } else { FEWEST_CELLS };
+        let fewest_cells = fewest_cells.max(FEWEST_STEP_BYTES * steps as u32 / u32::max(bytes, 1));
         choice.chains.iter_mut().for_each(|chain| chain.fewest_cells = fewest_cells);
         let chain = choice.chains.last_mut()?;
         let work_bytes: u32 = chain.fields.iter().filter(|field| field.is_work).map(|field| field.bytes).sum();
@@ -327,7 +331,8 @@ impl<'a> Planner<'a> {
     fn add_chain(&self, choice: &mut Choice, mut grid: Grid, members: &[Member], is_probe: bool) -> Option<()> {
         grid.links.iter_mut().filter(|_| is_probe).for_each(|link| link.ghosts.clear());
         let pipeline = pipeline::of(&grid, members, is_probe);
-        let cost::Estimate { tiling, cycles, bytes } = cost::fused(&grid, members, &pipeline)?;
+        let cost::Estimate { tiling, meetings, resident_gangs, cycles, bytes } =
+            cost::fused(&grid, members, &pipeline)?;
         let (Grid { links, fields, rank, .. }, bytes) = (grid, [0, bytes]);
         choice.fused += self.discount * cycles;
         let (cost, gains) = ((cycles * MEMORY_BYTES_PER_CYCLE) as u32, vec![0; links.len()]);
@@ -339,6 +344,8 @@ impl<'a> Planner<'a> {
             is_probe,
             pipeline,
             tiling,
+            meetings,
+            resident_gangs,
             steps,
             bytes,
             period,

@@ -2,8 +2,10 @@
 //!
 //! Each store is a stage of its own, with the loads that come just before it. Only the runtime can tell where it lies.
 
+use super::components::Layout;
 use super::stage::{
-    FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, goes_backwards, is_free_nest, selectors, subscripts,
+    FURTHEST_NEIGHBOUR, Facts, are_near, at_first_iteration, goes_backwards, is_free_nest, is_whole_part, selectors,
+    subscripts,
 };
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Kind, Reach, Stage, View, minus};
 use gangway_ir::nest::LoopId;
@@ -29,6 +31,8 @@ pub struct Surroundings<'a> {
     pub pitches: &'a [i64],
     /// One loop that only stores is more likely to fill a whole array than its first row.
     pub may_fill_arrays: bool,
+    /// By input.
+    pub layouts: BTreeMap<usize, Layout>,
 }
 
 /// An access in the first iteration, and its step along each loop.
@@ -122,7 +126,13 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, around: &Surroundings) -> O
             && patch.loops[ACROSS].is_some()
             && patch.views.iter().all(|view| view.address.terms().count() == 1)
     };
-    (loads.is_empty() && patches.len() <= MOST_PATCHES && !patches.iter().all(is_flat)).then_some(patches)
+    // So are runs that follow each other, if one array is made from another. A wall is made from its own.
+    let has_parts = |patch: &Stage| {
+        patch.loops[ACROSS].is_some() && patch.views.iter().all(|view| is_whole_part(view, &patch.trips[ACROSS]))
+    };
+    let mixes = |patch: &Stage| patch.views.iter().any(|view| view.input != patch.views[0].input);
+    let is_whole = patches.iter().all(is_flat) || patches.iter().all(has_parts) && patches.iter().any(mixes);
+    (loads.is_empty() && patches.len() <= MOST_PATCHES && !is_whole).then_some(patches)
 }
 
 /// Fills in [`Stage::among_like`] for all of a kernel's stages.

@@ -1,7 +1,7 @@
 //! What a whole trace shows of its kernels, which no one launch does.
 
 use super::kernel_of;
-use gangway_ir::chain::{Candidate, Event, Kind, Trace};
+use gangway_ir::chain::{AXES, Candidate, Event, Kind, Rim, Stage, Trace};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A scheme keeps no more time levels or stages in one array.
@@ -20,9 +20,16 @@ impl Roles {
     pub fn of(kernels: &[Candidate], trace: &Trace) -> Self {
         let launched = || trace.iter().flatten().filter_map(kernel_of);
         let may_alternate = !launched().any(|kernel| kernels[kernel].has_members);
-        let free_copies = launched().filter(|&kernel| may_alternate && kernels[kernel].alternates).collect();
+        let is_free = |each: &Candidate| may_alternate && each.alternates && !each.stage.as_ref().is_some_and(streams);
+        let free_copies = launched().filter(|&kernel| is_free(&kernels[kernel])).collect();
         Self { faces: faces(kernels, trace), free_copies, levels: levels(kernels, trace) }
     }
+}
+
+/// Whether a copy moves values to other cells, as that of a lattice Boltzmann method does.
+fn streams(stage: &Stage) -> bool {
+    let cells: BTreeSet<_> = stage.views.iter().flat_map(|view| &view.reads).collect();
+    cells.len() > 1 || stage.views.iter().any(|view| view.rims != [Rim::Open; AXES])
 }
 
 /// The nests that write an array which another has more axes for.

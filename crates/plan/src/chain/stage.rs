@@ -13,7 +13,7 @@ pub(super) const FURTHEST_NEIGHBOUR: i64 = 12;
 /// A loop that is known to be shorter goes over a boundary or over components, and not over the grid.
 const FEWEST_TRIPS: i64 = 16;
 /// The most copies that such loops are split into.
-const MOST_COPIES: i64 = 12;
+pub(super) const MOST_COPIES: i64 = 12;
 const MOST_CELL_BYTES: i64 = 128;
 
 pub fn are_near(a: Cell, b: Cell) -> bool {
@@ -127,7 +127,7 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
     let has_output = stage.reduces || stage.views.iter().any(|view| view.write.is_some());
     // Any other single loop is more likely to go along a wall.
     let is_whole = |view: &View| {
-        view.address.terms().count() == 1
+        is_whole_part(view, &stage.trips[ACROSS])
             && Reach::around(view.accesses.iter().map(|it| it.1)) == Some(Reach::default())
     };
     let is_long = stage.trips[ACROSS].degree() > 1 || stage.views.iter().any(|view| !view.reads.is_empty());
@@ -135,6 +135,12 @@ pub fn describe(kernel: &Kernel, facts: &impl Facts, rank: usize) -> Option<Stag
         .then_some(())?;
     // An array that is read in two ways, and so perhaps written, is no view.
     (has_output && stage.views.iter().all(|view| !stage.others.contains(&view.input))).then_some(stage)
+}
+
+/// Whether a view starts with its array, or a few times a loop's length from there.
+pub(super) fn is_whole_part(view: &View, length: &Poly) -> bool {
+    let (parts, rest) = view.address.divide(length);
+    view.address.terms().count() == 1 || parts.as_constant().is_some() && rest.terms().count() == 1
 }
 
 /// Whether several gangs may make the same iteration, and each add it to a reduction.
@@ -225,6 +231,11 @@ fn unfolded(
     Some((offset, folds))
 }
 
+/// Those of a view's part, without what tells it from the others of its kernel.
+pub(super) fn terms(view: &View) -> &[i64] {
+    view.part.split_last().map_or(&[], |(_, terms)| terms)
+}
+
 /// `None` unless all the accesses to an array move by a cell along each axis.
 fn views_of(
     code: &Code,
@@ -264,7 +275,7 @@ fn views_of(
         }
         let mut part: Vec<i64> = rest.terms().map(|(coefficient, _)| coefficient).collect();
         part.sort_unstable();
-        let twins = views.iter().filter(|view| view.part.starts_with(&part) && are_near(view.accesses[0].1, cell));
+        let twins = views.iter().filter(|view| terms(view) == part && are_near(view.accesses[0].1, cell));
         part.push(twins.count() as i64);
         let (name, accesses) = (each.array.name.clone(), vec![(each.id, cell, within)]);
         let selectors = selectors(&rest, facts);
@@ -304,11 +315,11 @@ fn note_uses(code: &Code, loops: [Option<LoopId>; AXES], view: &mut View, facts:
     let (centre, mut reach) = (view.reach.low, reaches.into_iter().reduce(Reach::hull)?);
     for axis in (0..AXES).filter(|&axis| view.rims[axis] != Rim::Open) {
         (reach.low[axis], reach.high[axis]) = (centre[axis], centre[axis]);
-        let clamped = view.reads.iter().filter(|_| view.rims[axis] == Rim::Clamped).map(|&(mut cell)| {
-            cell[axis] = centre[axis];
-            cell
+        let turned = view.reads.iter().filter_map(|&(mut cell)| {
+            cell[axis] = centre[axis] + view.rims[axis].turned(cell[axis] - centre[axis])?;
+            Some(cell)
         });
-        view.reads.extend(clamped.collect::<Vec<_>>());
+        view.reads.extend(turned.collect::<Vec<_>>());
     }
     view.reach = reach;
     Some(())

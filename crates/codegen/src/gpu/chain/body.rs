@@ -2,6 +2,7 @@
 
 use super::forms;
 use crate::parameters::Layout;
+use crate::transform::{round_marked_products, rounded};
 use crate::{Instance, closed, guards};
 use gangway_abi::entry::REFUSE;
 use gangway_inspect::code::effects::{is_hint, is_inert};
@@ -9,7 +10,7 @@ use gangway_inspect::code::memory::{base_of, constant_offset, is_block_copy, roo
 use gangway_inspect::code::model::{self, input_calls, input_index};
 use gangway_inspect::code::reduction::{ACCUMULATOR, Accumulator};
 use gangway_ir::Poly;
-use gangway_ir::chain::{AXES, Frame, Harmless, Kind, Stage, Total};
+use gangway_ir::chain::{AXES, Frame, Harmless, Kind, Rim, Stage, Total};
 use gangway_llvm::{Builder, Cfg, Function, Module, Opcode, Position, Type, Value};
 use std::collections::{BTreeMap, HashSet};
 
@@ -64,6 +65,7 @@ impl Body {
         let foreign =
             instance.plan.code.references().filter(|each| stage.is_thin() && each.access.write && !is_own(each.id.0));
         foreign.for_each(|store| instance.table.accesses[store.id.0].erase());
+        round_marked_products(module, function);
         // A real that is stored as its bits is rounded too.
         for cast in function.instructions().into_iter().filter(|each| each.is(Opcode::LLVMBitCast)) {
             cast.set_operand(0, rounded(module, &Builder::before(cast), cast.operand(0)));
@@ -149,31 +151,6 @@ impl Body {
     }
 }
 
-/// The same real, which LLVM cannot merge with what is made of it.
-fn fenced(module: &Module, at: &Builder, real: Value) -> Value {
-    at.call(module.intrinsic("llvm.arithmetic.fence", &[real.ty()]), &[real])
-}
-
-/// A store rounds a product, which the assembler would fuse with a later link's sum. So it gets a sum of its own.
-/// Any real is kept from the later link's sight.
-fn rounded(module: &Module, at: &Builder, value: Value) -> Value {
-    fn may_be_product(value: Value) -> bool {
-        match value.opcode() {
-            None | Some(Opcode::LLVMLoad | Opcode::LLVMFAdd | Opcode::LLVMFSub) => false,
-            Some(Opcode::LLVMFDiv) => value.operand(1).is_constant(),
-            Some(Opcode::LLVMSelect) => value.operands().skip(1).any(may_be_product),
-            _ => !["llvm.fmuladd.", "llvm.fma.", "llvm.sqrt.", "llvm.arithmetic.fence.", "gw."]
-                .iter()
-                .any(|name| value.calls(name)),
-        }
-    }
-    match value.ty().is_float() {
-        true if may_be_product(value) => fenced(module, at, at.fadd(value, fenced(module, at, value.ty().real(-0.0)))),
-        true => fenced(module, at, value),
-        false => value,
-    }
-}
-
 /// Those that reduce into the kernel's results, with the inputs that lead to those. `None` unless all are plain scalars.
 fn outermost_accumulators(instance: &Instance) -> Option<Vec<(usize, Accumulator)>> {
     let all = instance.nest.accumulators.iter().chain(instance.nest.loops.iter().flat_map(|each| &each.accumulators));
@@ -224,6 +201,9 @@ fn describer(
         function.value().erase_global();
         return None;
     };
+    // A mirror needs a cell on its other side.
+    let mirrors = (0..AXES).filter(|&axis| stage.views.iter().any(|view| view.rims[axis] == Rim::Mirrored));
+    let is_as_assumed = mirrors.fold(is_as_assumed, |all, axis| at.and(all, at.slt(Value::i64(1), words[axis])));
     words[0] = at.select(is_as_assumed, words[0], Value::i64(0));
     for (word, offset) in words.into_iter().zip((0..).step_by(WORD_BYTES as usize)) {
         at.store(word, at.offset_by(function.parameters()[1], offset));

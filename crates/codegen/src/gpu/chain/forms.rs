@@ -1,16 +1,16 @@
 //! Rewrites of a kernel's copy that show it to be a stencil. They serve only its stages, so they need not be fast.
 
-use crate::closed::{self, is_arithmetic};
+use crate::closed::is_arithmetic;
 use crate::{Instance, guards};
-use gangway_inspect::code::counted::{CountedLoop, Induction};
+use gangway_inspect::code::counted::CountedLoop;
 use gangway_inspect::code::hoist::is_division;
 use gangway_inspect::code::memory::{base_of, is_block_copy};
-use gangway_inspect::code::model::{Body, Input, ParallelLoop, input_index};
+use gangway_inspect::code::model::{Body, Input, input_index};
 use gangway_inspect::code::recompute::{Recomputer, Source};
 use gangway_ir::chain::{Fold, Rim};
 use gangway_ir::nest::LoopId;
-use gangway_ir::{Loop, Origin, Poly, Reference, Symbol};
-use gangway_lift::describe::{Polynomials, SideTable, folds};
+use gangway_ir::{Origin, Reference, Symbol};
+use gangway_lift::describe::folds;
 use gangway_llvm::{Builder, Cfg, Module, Opcode, Type, Value};
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -55,7 +55,7 @@ pub fn one_iteration(instance: &Instance, id: LoopId, number: i64) -> Instance {
     copy
 }
 
-fn is_sum_or_product(value: Value) -> bool {
+pub(super) fn is_sum_or_product(value: Value) -> bool {
     use Opcode::*;
     matches!(value.opcode(), Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMSExt)) && value.is_instruction()
 }
@@ -106,141 +106,6 @@ pub fn repeat_host_arithmetic(module: &Module, body: &Body) -> Vec<usize> {
         .filter(|&each| is_host_term(each))
         .for_each(|each| each.copy_location_from(entry.terminator()));
     read.take()
-}
-
-/// Makes a nest of one loop over a grid that finds its row and column by division. False unless it is that.
-pub fn unflatten(module: &Module, instance: &mut Instance) -> bool {
-    use Opcode::*;
-    let [ParallelLoop { shape, .. }] = instance.nest.loops[..] else { return false };
-    let (mut polynomials, scope) = (Polynomials::new(module), shape.body_scope());
-    let counter = Poly::from(polynomials.add_loop(shape));
-    let mut divisions: Vec<Value> = scope.instructions().into_iter().filter(|&each| is_division(each)).collect();
-    divisions.retain(|each| polynomials.number(each.operand(0)) == counter && closed::is_closed(each.operand(1)));
-    let Some(pitch) = divisions.first().map(|each| each.operand(1)) else { return false };
-    let (at, width) = (shape.before(), polynomials.number(pitch));
-    let rows = polynomials.trips(shape.trips()).divide_exactly(&width);
-    divisions.retain(|each| polynomials.number(each.operand(1)) == width);
-    let (table, mut exact) =
-        (SideTable { symbols: polynomials.symbols, ..SideTable::default() }, closed::on_device(&at));
-    let mut count = |poly: Option<&Poly>| guards::try_evaluate(&at, &table, poly?, &mut exact);
-    let (Some(rows), Some(width)) = (count(rows.as_ref()), count(Some(&width))) else { return false };
-
-    let (inductions, latch, function) = (shape.inductions(), shape.isolate_steps(), instance.function);
-    let [preheader, header, start, next, exit] = std::array::from_fn(|_| function.append_block());
-    let (body, at) = (shape.body(), Builder::at_end(preheader));
-    latch.predecessors().into_iter().for_each(|last| last.redirect(latch, next));
-    shape.header.redirect(body, preheader);
-    body.rename_predecessor(shape.header, start);
-    for (block, target) in [(preheader, header), (start, body), (next, header), (exit, latch)] {
-        Builder::at_end(block).jump(target);
-    }
-    at.move_to_end(header);
-    let column = at.phi(Type::i64(), &[(Value::i64(0), preheader)]);
-    at.branch(at.slt(column, width), start, exit);
-    column.add_incoming(Builder::before(next.terminator()).add(column, Value::i64(1)).with_no_signed_wrap(true), next);
-    shape.set_trips(rows);
-
-    let (inner, at) = (CountedLoop { header }, Builder::before(start.terminator()));
-    let counting = |shape: CountedLoop, ty: Type| {
-        shape.add_induction(Induction { phi: ty.zero(), start: ty.zero(), step: ty.constant(1), no_wrap: true })
-    };
-    let exactly = |value: Value| {
-        if is_sum_or_product(value) && !value.is(LLVMSExt) { value.with_no_signed_wrap(true) } else { value }
-    };
-    for division in divisions {
-        let is_column = division.is(LLVMSRem) || division.is(LLVMURem);
-        division.replace_and_erase(counting(if is_column { inner } else { shape }, division.ty()));
-    }
-    for each in inductions {
-        let (ty, keeps) = (each.step.ty(), |value: Value| if each.no_wrap { exactly(value) } else { value });
-        let pitch = closed::on_device(&at).value(pitch).map(|pitch| at.sext(pitch, ty)).unwrap_or(pitch);
-        let steps = keeps(at.add(keeps(at.mul(counting(shape, ty), pitch)), counting(inner, ty)));
-        let advance = keeps(at.mul(steps, each.step));
-        let value = if each.phi.ty().is_pointer() {
-            at.offset(each.start, advance)
-        } else {
-            keeps(at.add(each.start, advance))
-        };
-        each.phi.replace_uses_if(value, |user| ![shape.header, latch].contains(&user.block()));
-    }
-    let (accumulators, locals, dense, read_once) = Default::default();
-    instance.nest.loops.push(ParallelLoop { shape: inner, accumulators, locals, dense, read_once });
-    instance.plan.loops.push(Loop { parent: Some(0), reductions: Vec::new(), ..instance.plan.loops[0].clone() });
-    true
-}
-
-/// The same as a `select`, if a value is a phi that only arithmetic on one side of a branch leads to.
-fn as_select(phi: Value) -> Option<Value> {
-    let [(chosen, side), (otherwise, top)] = phi.is_phi().then(|| phi.incoming())?[..] else { return None };
-    let (branch, mut work) = (top.terminator(), side.instructions());
-    work.pop();
-    let is_harmless = |each: &Value| each.is_speculatable() && !each.may_read() && !each.is_phi();
-    (side.predecessors() == [top] && top.successors() == [side, phi.block()] && work.iter().all(is_harmless))
-        .then_some(())?;
-    work.iter().for_each(|each| each.move_before(branch));
-    Some(Builder::before(branch).select(branch.branch_condition()?, chosen, otherwise))
-}
-
-/// Has an innermost loop that takes every other cell, from a start that depends on its row's parity, go over all cells
-/// and test them. `None` unless it is that.
-pub fn fill_chequers(module: &Module, instance: &Instance) -> Option<()> {
-    let (shapes, mut polynomials): (Vec<CountedLoop>, _) =
-        (instance.nest.loops.iter().map(|it| it.shape).collect(), Polynomials::new(module));
-    let (&shape, outer) = shapes.split_last().filter(|(_, outer)| !outer.is_empty())?;
-    let counters: Vec<Symbol> = outer.iter().map(|&each| polynomials.add_loop(each)).collect();
-    let is_used = |each: &Induction| {
-        each.phi
-            .users()
-            .iter()
-            .any(|user| user.block() != shape.header && Some(*user) != each.phi.incoming_from(shape.latch()))
-    };
-    let [own] = shape.inductions().into_iter().filter(is_used).collect::<Vec<_>>()[..] else { return None };
-    (own.step.as_int() == Some(2) && own.no_wrap).then_some(())?;
-    let start = polynomials.number(own.start);
-    let is_parity = |value: Value| {
-        value.is(Opcode::LLVMSRem) && value.operand(1).as_int() == Some(2)
-            || value.is(Opcode::LLVMAnd) && value.operand(1).as_int() == Some(1)
-    };
-    let symbol = start.symbols().find(|symbol| is_parity(polynomials.symbols[symbol.0 as usize]))?;
-    let (parity, sign) =
-        (polynomials.symbols[symbol.0 as usize], start.slope(symbol)?.as_constant().filter(|it| it.abs() == 1)?);
-    // A remainder is negative if its dividend is, and that must be least in the first row.
-    let row = if parity.is(Opcode::LLVMSRem) { polynomials.number(parity.operand(0)) } else { Poly::default() };
-    counters
-        .iter()
-        .all(|&counter| row.slope(counter).and_then(|it| it.as_constant()).is_some_and(|it| it >= 0))
-        .then_some(())?;
-    let first_row = counters.iter().fold(row, |row, &counter| row.substitute(counter, &0.into()));
-
-    let (at, table) = (shapes[0].before(), SideTable { symbols: polynomials.symbols, ..SideTable::default() });
-    let first_row = guards::try_evaluate(&at, &table, &first_row, &mut closed::on_device(&at))?;
-    let trips = as_select(shape.trips()).unwrap_or(shape.trips());
-    let with_parity = |bit: i64, value: Value| {
-        let source = |part: Value| match part {
-            _ if part == parity => Source::Ready(part.ty().constant(bit)),
-            _ if part.is_constant() => Source::Ready(part),
-            _ if input_index(part).is_some() || is_arithmetic(part) => Source::Copied,
-            _ => Source::Unavailable,
-        };
-        Recomputer::new(&at, source).value(value)
-    };
-    let end =
-        |start: Value, trips: Value| at.add(at.sext(start, Type::i64()), at.sub(at.add(trips, trips), Value::i64(1)));
-    let [even, odd] = [0, 1].map(|bit| Some(end(with_parity(bit, own.start)?, with_parity(bit, trips)?)));
-    let first = with_parity(i64::from(sign < 0), own.start)?;
-    let (even, odd) = (even?, odd?);
-    let cells = at.sub(at.smax(even, odd), at.sext(first, Type::i64()));
-    let latch = shape.isolate_steps();
-    shape.set_trips(at.select(at.sge(first_row, Value::i64(0)), cells, Value::i64(0)));
-    let cell = shape.add_induction(Induction { start: first, step: own.step.ty().constant(1), ..own });
-    own.phi.replace_uses_if(cell, |user| user.block() != latch);
-    let (test, work) = (shape.body(), shape.body().first_non_phi().split_before());
-    let (jump, at) = (test.terminator(), Builder::before(test.terminator()));
-    let is_due = at.not(at.is_nonzero(at.and(at.xor(cell, own.start), own.step.ty().constant(1))));
-    let end = at.select(at.is_nonzero(parity), odd, even);
-    at.branch(at.and(is_due, at.slt(at.sext(cell, Type::i64()), end)), work, latch);
-    jump.erase();
-    Some(())
 }
 
 /// Makes loads and stores of the assignments of small structures. False if there are none.

@@ -1,9 +1,15 @@
-//! A chain's fused kernel. A gang is one warp, which walks along one tile and recomputes the halo that it needs.
+//! A chain's fused kernel. A gang walks along one tile, and recomputes the halo that it needs.
 //!
 //! Rows wait in registers until the links behind have read them, and a lane gets its neighbours' cells by shuffles.
+//! A gang is one warp, but in three dimensions it has several, which meet to hand each other their [`borders`].
 
 mod body;
+mod borders;
+pub mod chequers;
+pub mod flat;
 pub mod forms;
+mod places;
+pub mod unsigned;
 mod walk;
 
 use super::reductions::across;
@@ -11,11 +17,12 @@ use super::team::{self, Team};
 use crate::parameters;
 use body::WORD_BYTES;
 pub use body::{Assumptions, BODY, Body};
-use gangway_abi::chain::{Pass, Place, Region, store};
+use gangway_abi::chain::{Pass, Region, store};
 use gangway_inspect::code::reduction::Leaf;
 use gangway_ir::chain::{ACROSS, ALONG, AXES, Chain, DEEP, Kind, Rim, Stage, Total};
 use gangway_link::neutral;
 use gangway_llvm::{AtomicOp, Builder, Function, Module, Opcode, Type, Value};
+use gangway_target::gpu::REGISTERS;
 use std::array::from_fn;
 use std::mem::offset_of;
 
@@ -23,6 +30,9 @@ use std::mem::offset_of;
 const READ_AHEAD: i64 = 32;
 /// At the far end of an axis, where the last tile may be narrower than the halo of the one before it.
 const EDGE_TILES: i32 = 2;
+/// A thread gets registers in groups, up to a limit.
+const REGISTER_GROUP: i64 = 8;
+const MOST_REGISTERS: i64 = 255;
 
 /// By link, each with its [`Body::function`].
 pub type Members<'a> = [(&'a Stage, Function)];
@@ -46,8 +56,11 @@ struct Gang<'a> {
     members: &'a Members<'a>,
     /// Where each link's region is in the parameters. Its words follow.
     link_offsets: Vec<i64>,
+    thread: Value,
     lane: Value,
-    width: i64,
+    warp: Value,
+    /// The cells of a tile along the first two axes.
+    tile: [i64; 2],
     /// The tile's first cell, and the row after its last.
     origin: [Value; AXES],
     end_row: Value,
@@ -56,20 +69,38 @@ struct Gang<'a> {
 pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> Fused {
     let function = module.add_function(name, Type::function(Type::void(), &[Type::ptr()]));
     let at = &Builder::before(Builder::at_end(function.append_block()).ret(None));
-    let (mut link_offsets, mut end) = (Vec::new(), place_offset(chain.fields.len()));
+    let (mut link_offsets, mut end) = (Vec::new(), places::offset(chain.fields.len()));
     for (link, (stage, _)) in chain.links.iter().zip(members) {
         link_offsets.push(end);
         if stage.kind != Kind::Wrap || !link.ghosts.is_empty() {
             end += size_of::<Region>() as i64 + (stage.frame.words + stage.frame.totals.len()) as i64 * WORD_BYTES;
         }
     }
-    let width = i64::from(team::warp()) * chain.tiling.across - chain.pipeline.halo.spread(ACROSS);
-    let (lane, unset) = (team::position(module, at, neutral::THREAD_INDEX, 0), Value::i32(0));
-    let mut gang =
-        Gang { module, at, chain, members, link_offsets, lane, width, origin: [unset; AXES], end_row: unset };
+    let tile = chain.tiling.tile(chain.pipeline.halo, team::warp() as u32);
+    let (thread, unset) = (team::position(module, at, neutral::THREAD_INDEX, 0), Value::i32(0));
+    let (mut lane, mut warp) = (thread, unset);
+    if chain.tiling.warps > 1 {
+        (lane, warp) = (at.and(thread, Value::i32(team::warp() - 1)), at.udiv(thread, Value::i32(team::warp())));
+        let most = REGISTERS / (chain.resident_gangs * chain.tiling.warps * i64::from(team::warp()));
+        let most = MOST_REGISTERS.min(most - most % REGISTER_GROUP);
+        function.set_property(neutral::MOST_REGISTERS_ATTRIBUTE, &most.to_string());
+    }
+    let mut gang = Gang {
+        module,
+        at,
+        chain,
+        members,
+        link_offsets,
+        thread,
+        lane,
+        warp,
+        tile,
+        origin: [unset; AXES],
+        end_row: unset,
+    };
     let [low, high] = gang.region(offset_of!(Pass, whole) as i64);
     let rows = gang.parameter(Type::i32(), offset_of!(Pass, rows) as i64);
-    let extents = [Value::i32(width as i32), Value::i32(chain.tiling.deep as i32), rows];
+    let extents = [Value::i32(tile[ACROSS] as i32), Value::i32(tile[DEEP] as i32), rows];
     let numbers = tile_numbers(module, at, chain.rank);
     gang.origin = from_fn(|axis| at.add(low[axis], at.mul(numbers[axis], extents[axis])));
     gang.end_row = gang.least(at.add(gang.origin[ALONG], rows), high[ALONG]);
@@ -87,7 +118,8 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
                 at.store(if totals_so_far { add() } else { value }, to);
             }
         };
-        at.either(gang.is_inner(), || walk(true), || walk(false));
+        // Few tiles of a solid are inner ones.
+        if gang.is_flat() { at.either(gang.is_inner(), || walk(true), || walk(false)) } else { walk(false) }
     };
     // One warp would otherwise add up the results of a line's many tiles.
     let deals_tiles = chain.rank == 1 && !totals.is_empty();
@@ -106,13 +138,7 @@ pub fn build(module: &Module, name: &str, chain: &Chain, members: &Members) -> F
         at.when(gang.stores(store::RESULTS), || gang.combine(&totals));
     }
     let scratch_bytes = (totals.len() as u64 * WORD_BYTES as u64).next_multiple_of(16);
-    Fused {
-        function,
-        parameter_bytes: (end as u64).next_multiple_of(16),
-        tile: [width, chain.tiling.deep],
-        scratch_bytes,
-        deals_tiles,
-    }
+    Fused { function, parameter_bytes: (end as u64).next_multiple_of(16), tile, scratch_bytes, deals_tiles }
 }
 
 /// Which tile a gang has. Those at the edges are slow, so they start first, or the chip would wait for the last of them.
@@ -142,10 +168,6 @@ fn leaf(total: &Total) -> Leaf {
     let real = if total.bytes == 4 { Type::f32() } else { Type::f64() };
     let ty = if total.is_real { real } else { Type::int(8 * total.bytes) };
     Leaf { offset: 0, ty, unsigned: total.is_unsigned, boolean: total.is_boolean, skips_nan: total.skips_nan }
-}
-
-fn place_offset(field: usize) -> i64 {
-    (size_of::<Pass>() + field * size_of::<Place>()) as i64
 }
 
 impl Gang<'_> {
@@ -208,8 +230,9 @@ impl Gang<'_> {
             low[ALONG] = low[ALONG].min(pipeline.turns[0] - task.lag);
             high[ALONG] = high[ALONG].max(pipeline.turns[1] + tiling.turns - 1 - task.lag);
         }
-        let ends =
-            [self.plus(self.origin[ACROSS], self.width), self.plus(self.origin[DEEP], tiling.deep), self.end_row];
+        let ends = from_fn::<_, AXES, _>(|axis| {
+            self.tile.get(axis).map_or(self.end_row, |&it| self.plus(self.origin[axis], it))
+        });
         let first = from_fn(|axis| self.plus(self.origin[axis], low[axis]));
         let last = from_fn(|axis| self.plus(ends[axis], high[axis] - 1));
         let inner = offset_of!(Pass, inner) as i64;
@@ -233,7 +256,7 @@ impl Gang<'_> {
     /// The last gang to finish combines all gangs' results, in a fixed order.
     fn combine(&self, totals: &[Value]) {
         let (module, at) = (self.module, self.at);
-        let ((gang, gangs), is_leader) = (team::gang_number(module, at), at.eq(self.lane, Value::i32(0)));
+        let ((gang, gangs), is_leader) = (team::gang_number(module, at), at.eq(self.thread, Value::i32(0)));
         let partial = |index: usize, gang: Value| {
             let before = at.mul(gangs, Value::i64(index as i64));
             at.element(Type::i64(), parameters::scratch(at, 0), at.add(before, gang))
@@ -256,7 +279,7 @@ impl Gang<'_> {
             team::whole_warp_barrier(module, at);
             at.call_named(module, neutral::FENCE, Type::void(), &[]);
             for (index, (target, each)) in self.reductions().enumerate() {
-                let (leaf, op, lanes) = (leaf(each), each.op, i64::from(team::warp()));
+                let (leaf, op, lanes) = (leaf(each), each.op, i64::from(team::warp()) * self.chain.tiling.warps);
                 let add = |[gang, sum]: [Value; 2]| {
                     let read = |ahead: i64| {
                         let next = at.add(gang, Value::i64(ahead * lanes));
@@ -268,7 +291,7 @@ impl Gang<'_> {
                     let sum = values.into_iter().fold(sum, |sum, value| leaf.combine(module, at, op, sum, value));
                     [at.add(gang, Value::i64(READ_AHEAD * lanes)), sum]
                 };
-                let start = [at.zext(self.lane, Type::i64()), leaf.identity(at, op)];
+                let start = [at.zext(self.thread, Type::i64()), leaf.identity(at, op)];
                 let [_, own] = at.iterate(start, |[gang, _]| at.ult(gang, gangs), add);
                 let total = across(module, at, Team::Gang, (leaf, op), own);
                 let target = self.parameter(Type::ptr(), target);

@@ -1,10 +1,12 @@
-//! The loop in which a warp goes along its tile. That of an inner tile tests no region.
+//! The loop in which a gang goes along its tile. That of an inner tile tests no region.
 
 use super::body::{FIRST_COUNTER, WORD_BYTES};
-use super::{Gang, leaf, place_offset};
+use super::borders::Borders;
+use super::places::Side;
+use super::{Gang, leaf};
 use crate::gpu::team;
-use gangway_abi::chain::{Pass, Place, Region, store};
-use gangway_ir::chain::{ACROSS, ALONG, AXES, Cell, DEEP, Harmless, Kind, Link, Reach, Rim};
+use gangway_abi::chain::{Pass, Region, store};
+use gangway_ir::chain::{ACROSS, ALONG, AXES, Border, Cell, DEEP, Harmless, Kind, Link, Reach};
 use gangway_llvm::{Type, Value};
 use std::collections::HashMap;
 use std::mem::offset_of;
@@ -37,27 +39,30 @@ struct Walk<'a> {
     values: HashMap<Key, Value>,
     /// Those of lanes that are further across by a distance.
     neighbours: HashMap<(Key, i64), Value>,
+    borders: Option<Borders<'a>>,
     totals: Vec<Value>,
 }
 
 /// Gives the lane's part of each reduction.
 pub fn along_tile(gang: &Gang, is_inner: bool) -> Vec<Value> {
     let (at, pipeline, turns) = (gang.at, &gang.chain.pipeline, gang.chain.tiling.turns);
+    let borders = Borders::new(gang);
     let start = |row: Value, values: HashMap<Key, Value>, totals: &[Value]| Walk {
         gang,
         is_inner,
         row,
         values,
         neighbours: HashMap::new(),
+        borders,
         totals: totals.to_vec(),
     };
     let first = start(gang.plus(gang.origin[ALONG], pipeline.turns[0]), HashMap::new(), &[]);
     let (mut loaded, mut kept) = (Vec::new(), Vec::new());
     for (generation, each) in pipeline.generations.iter().enumerate() {
-        let keys = |turn: i64, reach: Reach| first.spots(reach).map(move |spot| Key { generation, turn, spot });
-        kept.extend(each.kept.iter().zip(1..).flat_map(|(&reach, age)| keys(-age, reach)));
-        if let Some(needed) = each.needed.filter(|_| each.producer.is_none()) {
-            loaded.extend((0..turns).flat_map(|turn| keys(turn, needed)));
+        let keys = |turn: i64| first.spots().map(move |spot| Key { generation, turn, spot });
+        kept.extend((1..=each.kept).flat_map(|age| keys(-age)));
+        if each.needed.is_some() && each.producer.is_none() {
+            loaded.extend((0..turns).flat_map(keys));
         }
     }
     let mut state = vec![first.row];
@@ -87,9 +92,9 @@ fn cell_type(bytes: u32) -> Type {
 }
 
 impl Walk<'_> {
-    fn spots(&self, reach: Reach) -> impl Iterator<Item = Spot> + use<> {
+    fn spots(&self) -> impl Iterator<Item = Spot> + use<> {
         let tiling = self.gang.chain.tiling;
-        (reach.low[DEEP]..tiling.deep + reach.high[DEEP]).flat_map(move |y| (0..tiling.across).map(move |x| (y, x)))
+        (0..tiling.deep).flat_map(move |y| (0..tiling.across).map(move |x| (y, x)))
     }
 
     fn type_of(&self, generation: usize) -> Type {
@@ -97,63 +102,53 @@ impl Walk<'_> {
         cell_type(chain.fields[chain.pipeline.generations[generation].field].bytes)
     }
 
-    /// How far across the tile a lane's cell is.
-    fn column(&self, (_, warps): Spot) -> Value {
-        self.gang.plus(self.gang.lane, self.gang.chain.pipeline.halo.low[ACROSS] + warps * i64::from(team::warp()))
+    /// How far from the tile's first cell one of a lane's is, on the first two axes.
+    fn place(&self, (deep, warps): Spot) -> [Value; 2] {
+        let (gang, low) = (self.gang, self.gang.chain.pipeline.halo.low);
+        let first = gang.at.mul(gang.warp, Value::i32(gang.chain.tiling.deep as i32));
+        [gang.plus(gang.lane, low[ACROSS] + warps * i64::from(team::warp())), gang.plus(first, low[DEEP] + deep)]
     }
 
     fn cell(&self, spot: Spot, row: i64) -> [Value; AXES] {
-        let (gang, origin) = (self.gang, self.gang.origin);
-        let across = gang.at.add(origin[ACROSS], self.column(spot)).with_no_signed_wrap(true);
-        [across, gang.plus(origin[DEEP], spot.0), gang.plus(self.row, row)]
+        let (gang, place) = (self.gang, self.place(spot));
+        let on = |axis: usize| gang.at.add(gang.origin[axis], place[axis]).with_no_signed_wrap(true);
+        [on(ACROSS), on(DEEP), gang.plus(self.row, row)]
     }
 
-    /// The same cell, in a form from which the optimiser cannot work out anything ahead of the loop. For code that seldom
-    /// runs, whose addresses and tests would otherwise hold registers throughout.
-    fn disguised(&self, cell: [Value; AXES]) -> [Value; AXES] {
+    /// One from which the optimiser cannot work out anything ahead of the loop.
+    fn zero(&self) -> Value {
         let (at, stores) = (self.gang.at, self.gang.parameter(Type::i32(), offset_of!(Pass, stores) as i64));
-        let zero = at.and(self.row, at.lshr(stores, Value::i32(store::ALL.count_ones() as i32)));
-        cell.map(|coordinate| at.xor(coordinate, zero))
+        at.and(self.row, at.lshr(stores, Value::i32(store::ALL.count_ones() as i32)))
+    }
+
+    /// The same cell, for code that seldom runs, whose addresses and tests would otherwise hold registers throughout.
+    fn disguised(&self, cell: [Value; AXES]) -> [Value; AXES] {
+        let zero = self.zero();
+        cell.map(|coordinate| self.gang.at.xor(coordinate, zero))
     }
 
     fn holds(&self, region: i64, cell: [Value; AXES]) -> Value {
         if self.is_inner { Value::bool(true) } else { self.gang.holds(region, cell) }
     }
 
-    /// Whether a cell is in the tile or this near it, on the axes that are not settled by its spot.
+    /// Whether a cell is in the tile or this near it.
     fn is_within(&self, reach: Reach, spot: Spot, row: Value) -> Value {
         let (gang, at) = (self.gang, self.gang.at);
-        let columns = Value::i32((gang.width + reach.spread(ACROSS)) as i32);
-        let is_across = at.ult(gang.plus(self.column(spot), -reach.low[ACROSS]), columns);
-        let [low, high] = [gang.plus(gang.origin[ALONG], reach.low[ALONG]), gang.plus(gang.end_row, reach.high[ALONG])];
-        at.and(is_across, at.and(at.sge(row, low), at.slt(row, high)))
-    }
-
-    /// `side` is where the source or the target is in a [`Place`].
-    fn address(&self, field: usize, side: usize, cell: [Value; AXES]) -> Value {
-        let (gang, at, place) = (self.gang, self.gang.at, place_offset(field));
-        let stride = |axis: usize| match axis {
-            ACROSS => Value::i32(gang.chain.fields[field].bytes as i32),
-            _ => gang.parameter(Type::i32(), place + (offset_of!(Place, strides) + 4 * (axis - 1)) as i64),
+        let on = |axis: usize| {
+            let cells = Value::i32((gang.tile[axis] + reach.spread(axis)) as i32);
+            at.ult(gang.plus(self.place(spot)[axis], -reach.low[axis]), cells)
         };
-        let wide = |value: Value| at.sext(value, Type::i64());
-        let axes = [ALONG, DEEP, ACROSS].into_iter().filter(|&axis| axis != DEEP || !gang.is_flat());
-        let advance = |address: Value, axis: usize| at.offset(address, at.mul(wide(cell[axis]), wide(stride(axis))));
-        axes.fold(gang.parameter(Type::ptr(), place + side as i64), advance)
+        let [low, high] = [gang.plus(gang.origin[ALONG], reach.low[ALONG]), gang.plus(gang.end_row, reach.high[ALONG])];
+        at.and(at.and(on(ACROSS), on(DEEP)), at.and(at.sge(row, low), at.slt(row, high)))
     }
 
     /// Zero where the field has no such cell.
     fn fetch(&self, generation: usize, cell: [Value; AXES]) -> Value {
-        let (at, field, ty) =
-            (self.gang.at, self.gang.chain.pipeline.generations[generation].field, self.type_of(generation));
-        let cell = if self.is_inner { cell } else { self.disguised(self.gang.wrapped(cell)) };
-        let load = || at.load(ty, self.address(field, offset_of!(Place, source), cell));
-        match self.is_inner {
-            true => load(),
-            false => {
-                at.choose(self.holds(place_offset(field) + offset_of!(Place, loaded) as i64, cell), load, || ty.zero())
-            }
-        }
+        let (gang, at, ty) = (self.gang, self.gang.at, self.type_of(generation));
+        let field = gang.chain.pipeline.generations[generation].field;
+        let cell = if self.is_inner { cell } else { self.disguised(gang.wrapped(cell)) };
+        let load = || at.load(ty, gang.address(field, Side::Source, cell));
+        if self.is_inner { load() } else { at.choose(gang.holds(Side::Source.region(field), cell), load, || ty.zero()) }
     }
 
     /// A row that nothing needs is replaced by the nearest that is, which the cache has.
@@ -163,19 +158,43 @@ impl Walk<'_> {
             (self.cell(key.spot, key.turn - generation.lag), generation.needed.unwrap_or_default());
         let first = gang.at.smax(cell[ALONG], gang.plus(gang.origin[ALONG], needed.low[ALONG]));
         cell[ALONG] = gang.least(first, gang.plus(gang.end_row, needed.high[ALONG] - 1));
-        self.fetch(key.generation, cell)
+        match gang.is_flat() {
+            true => self.fetch(key.generation, cell),
+            false => gang
+                .at
+                .load(self.type_of(key.generation), gang.nearest_source(generation, gang.wrapped(cell), self.zero())),
+        }
+    }
+
+    /// A value whose spot may be another warp's, in a turn.
+    fn value(&mut self, key @ Key { generation, spot: (deep, across), .. }: Key, turn: i64) -> Value {
+        let (ty, own) = (self.type_of(generation), self.gang.chain.tiling.deep);
+        *self.values.entry(key).or_insert_with(|| {
+            let border = Border { generation, age: turn - key.turn, deep: deep.rem_euclid(own) };
+            self.borders.expect("a lane has its own cells").receive(deep.div_euclid(own), ty, (border, across))
+        })
+    }
+
+    fn meet(&mut self, turn: i64) {
+        // To read a cell again is cheaper than to keep it.
+        self.values.retain(|key, _| (0..self.gang.chain.tiling.deep).contains(&key.spot.0));
+        let own = |Border { generation, age, deep }, across| {
+            self.values[&Key { generation, turn: turn - age, spot: (deep, across) }]
+        };
+        self.borders.iter_mut().for_each(|borders| borders.meet(own));
     }
 
     /// The value at a distance from a cell of the row that is `lag` behind a turn. Beyond the halo it is any value.
-    fn read(&mut self, generation: usize, (turn, lag): (i64, i64), (deep, warps): Spot, distance: Cell) -> Value {
+    fn read(&mut self, generation: usize, (now, lag): (i64, i64), (deep, warps): Spot, distance: Cell) -> Value {
         let (gang, at, lanes) = (self.gang, self.gang.at, i64::from(team::warp()));
-        let turn = turn - (lag - distance[ALONG] - gang.chain.pipeline.generations[generation].lag);
+        let turn = now - (lag - distance[ALONG] - gang.chain.pipeline.generations[generation].lag);
         let (key, across) = (Key { generation, turn, spot: (deep + distance[DEEP], warps) }, distance[ACROSS]);
-        let own = self.values[&key];
+        let own = self.value(key, now);
         if across == 0 {
             return own;
         }
-        let beyond = self.values.get(&Key { spot: (key.spot.0, warps + across.signum()), ..key }).copied();
+        let beyond = Some(warps + across.signum()).filter(|it| (0..gang.chain.tiling.across).contains(it));
+        let beyond = beyond.map(|warps| self.value(Key { spot: (key.spot.0, warps), ..key }, now));
         *self.neighbours.entry((key, across)).or_insert_with(|| {
             let is_wrapped = at.sge(gang.plus(gang.lane, -across), Value::i32(lanes as i32));
             let is_wrapped = at.or(is_wrapped, at.slt(gang.lane, Value::i32(across as i32)));
@@ -185,20 +204,20 @@ impl Walk<'_> {
         })
     }
 
-    /// Each of `clamps` is an axis, and whether the distance along it is to be left out.
+    /// Each of `clamps` is an axis, whether the cell is at its rim, and the distance to go along it then.
     fn read_clamped(
         &mut self,
         generation: usize,
         time: (i64, i64),
         spot: Spot,
         distance: Cell,
-        clamps: &[(usize, Value)],
+        clamps: &[(usize, Value, i64)],
     ) -> Value {
-        let Some((&(axis, is_at_rim), others)) = clamps.split_first() else {
+        let Some((&(axis, is_at_rim, turned), others)) = clamps.split_first() else {
             return self.read(generation, time, spot, distance);
         };
         let mut shorter = distance;
-        shorter[axis] = 0;
+        shorter[axis] = turned;
         let [near, far] =
             [shorter, distance].map(|distance| self.read_clamped(generation, time, spot, distance, others));
         self.gang.at.select(is_at_rim, near, far)
@@ -207,7 +226,10 @@ impl Walk<'_> {
     fn take_turn(&mut self, turn: i64) {
         let (gang, mut first_total) = (self.gang, 0);
         for (link, task) in gang.chain.pipeline.tasks.iter().enumerate() {
-            for spot in task.needed.map(|needed| self.spots(needed)).into_iter().flatten() {
+            if gang.chain.meetings.iter().any(|meeting| meeting.link == link) {
+                self.meet(turn);
+            }
+            for spot in self.spots().filter(|_| task.needed.is_some()) {
                 self.run(link, turn, spot, first_total);
             }
             first_total += gang.members[link].0.frame.totals.len();
@@ -243,10 +265,11 @@ impl Walk<'_> {
 
     fn store(&self, generation: usize, turn: i64, part: Part) {
         let (at, each) = (self.gang.at, &self.gang.chain.pipeline.generations[generation]);
-        for spot in self.spots(Reach::default()) {
+        for spot in self.spots() {
             let (cell, value) = (self.cell(spot, turn - each.lag), self.values[&Key { generation, turn, spot }]);
-            let cell = if self.is_inner && matches!(part, Part::All) { cell } else { self.disguised(cell) };
-            let is_written = || self.holds(place_offset(each.field) + offset_of!(Place, stored) as i64, cell);
+            let is_usual = matches!(part, Part::All) && (self.is_inner || !self.gang.is_flat());
+            let cell = if is_usual { cell } else { self.disguised(cell) };
+            let is_written = || self.holds(Side::Target.region(each.field), cell);
             let is_stored = match part {
                 Part::All => is_written(),
                 Part::Within(region, is_whole) => {
@@ -256,7 +279,13 @@ impl Walk<'_> {
                 }
                 Part::Outside(region) => at.and(is_written(), at.not(self.holds(region, cell))),
             };
-            let address = self.address(each.field, offset_of!(Place, target), cell);
+            let address = match is_usual && !self.gang.is_flat() {
+                true => {
+                    let cell = [cell[ACROSS], self.disguised(cell)[DEEP], cell[ALONG]];
+                    self.gang.quick_address(each.field, Side::Target, cell, self.zero())
+                }
+                false => self.gang.address(each.field, Side::Target, cell),
+            };
             at.when(at.and(self.is_within(Reach::default(), spot, cell[ALONG]), is_stored), || {
                 _ = at.store(value, address)
             });
@@ -266,16 +295,14 @@ impl Walk<'_> {
     /// Stores a link's value at once if it is for a ghost cell, which from then on stands for another.
     fn keep_ghost(&self, link: usize, view: usize, (spot, cell): (Spot, [Value; AXES]), value: Value) {
         let (gang, at, own) = (self.gang, self.gang.at, &self.gang.chain.links[link]);
-        if self.is_inner || !own.ghosts.contains(&view) || !(0..gang.chain.tiling.deep).contains(&spot.0) {
+        if self.is_inner || !own.ghosts.contains(&view) {
             return;
         }
         let cell = self.disguised(cell);
         let is_ghost =
             at.and(gang.holds(gang.link_offsets[link], cell), at.not(gang.holds(offset_of!(Pass, torus) as i64, cell)));
         let is_due = at.and(gang.stores(store::RESULTS), self.is_within(Reach::default(), spot, cell[ALONG]));
-        at.when(at.and(is_ghost, is_due), || {
-            _ = at.store(value, self.address(own.fields[view], offset_of!(Place, target), cell))
-        });
+        at.when(at.and(is_ghost, is_due), || _ = at.store(value, gang.address(own.fields[view], Side::Target, cell)));
     }
 
     /// Makes one iteration of a link.
@@ -305,12 +332,14 @@ impl Walk<'_> {
         }
         for &((view, place), offset) in &stage.frame.slots {
             let distance = chain.distance(link, view, place);
-            let is_clamped = |&axis: &usize| stage.views[view].rims[axis] == Rim::Clamped && distance[axis] != 0;
             let is_at_rim = |axis: usize| {
                 at.eq(real[axis], if distance[axis] < 0 { start[axis] } else { gang.plus(end[axis], -1) })
             };
-            let clamps: Vec<_> =
-                (0..AXES).filter(is_clamped).filter(|_| !self.is_inner).map(|it| (it, is_at_rim(it))).collect();
+            let clamp = |axis: usize| {
+                let turned = stage.views[view].rims[axis].turned(distance[axis]).filter(|&it| it != distance[axis])?;
+                Some((axis, is_at_rim(axis), turned))
+            };
+            let clamps: Vec<_> = (0..AXES).filter(|_| !self.is_inner).filter_map(clamp).collect();
             let read = |input: usize| self.read_clamped(input, (turn, task.lag), spot, distance, &clamps);
             at.store(task.inputs[view].map_or(cell_type(stage.views[view].bytes).zero(), read), slot(offset));
         }
@@ -340,7 +369,7 @@ impl Walk<'_> {
             };
             self.values.insert(Key { generation, turn, spot }, value);
         }
-        for (each, index) in totals().filter(|_| (0..chain.tiling.deep).contains(&spot.0)) {
+        for (each, index) in totals() {
             let counts = at.and(self.holds(region, cell), self.is_within(Reach::default(), spot, cell[ALONG]));
             self.totals[index] =
                 at.select(counts, at.load(self.totals[index].ty(), slot(each.slot)), self.totals[index]);

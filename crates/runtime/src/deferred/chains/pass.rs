@@ -8,7 +8,7 @@ use super::mirrors::{Mirrors, NO_HEADER, moved};
 use super::proof::{Cells, Extent, Proof, common, hull, lengths, overlap};
 use super::structures::Structures;
 use crate::context::Work;
-use crate::device::{Request, host_bytes};
+use crate::device::host_bytes;
 use crate::error::Result;
 use gangway_abi::chain::{AXES, Chain, Kind, Pass, Place, Region, store};
 use gangway_abi::kernel::{Header, Launch, traits};
@@ -20,6 +20,9 @@ const WANTED_TILES: u64 = 96;
 /// A tile has at least and at most so many rows, and so many times those that its gang goes through besides.
 const FEWEST_ROWS: [u64; 2] = [16, 3];
 const MOST_ROWS: [u64; 2] = [40, 5];
+/// For a gang of several warps, whose start takes as long as a few rows. Longer tiles drift apart from those that share their halos.
+const MOST_SOLID_ROWS: u64 = 128;
+const STARTING_ROWS: u64 = 2;
 /// The gangs of a light kernel that a multiprocessor holds at once.
 const RESIDENT_GANGS: u64 = 24;
 /// With fewer tiles along the third axis, their number cannot be made to fit whole waves of gangs.
@@ -125,7 +128,7 @@ impl Fused {
         // SAFETY: the block starts with one.
         unsafe { ((*pass).stores, (*pass).work) = (if fields == 0 { stores } else { stores | store::WORK }, fields) };
         let launch = Launch { gangs: self.gangs, scratch: [self.chain.scratch_bytes, 0, 0], ..Launch::PLAIN };
-        work.submit(&Request::new(held::kernels(self.chain)[0], pass.cast(), &launch, work.queue), Some(bytes as usize))
+        work.submit(&work.request(held::kernels(self.chain)[0], pass.cast(), &launch), Some(bytes as usize))
     }
 }
 
@@ -149,7 +152,14 @@ fn tiles(work: &Work, chain: &Chain, lengths: [i64; AXES]) -> Option<(u64, [i64;
     let [fewest, most] = [FEWEST_ROWS, MOST_ROWS].map(|[rows, factor]| rows.max(factor * chain.extra_rows));
     let rows = (along * side_by_side[0] * side_by_side[1] / wanted).clamp(fewest, most);
     // One warp adds up what all tiles give for each reduction, so there should be few.
-    let rows = if chain.period > 0 {
+    let rows = if chain.resident_gangs > 0 {
+        // So few large gangs run at once that the last wave of them must be nearly full.
+        let waves =
+            |layers: u64| (layers * side_by_side[0] * side_by_side[1]).div_ceil(chain.resident_gangs * multiprocessors);
+        let turns = |&layers: &u64| waves(layers) * (along.div_ceil(layers) + chain.extra_rows + STARTING_ROWS);
+        let fewest = along.div_ceil(MOST_SOLID_ROWS);
+        along.div_ceil((fewest..=along.min(fewest + MOST_SOLID_ROWS)).min_by_key(turns)?)
+    } else if chain.period > 0 {
         (3 * rows).min(fewest.max(along * side_by_side[0] * side_by_side[1] / wanted * 2))
     } else if chain.scratch_bytes > 0 {
         let waves = if chain.is_probe != 0 { 1 } else { 2 };
@@ -431,8 +441,11 @@ impl Store {
 
     fn parameters(&self, chain: &Chain, pass: &Pass, places: &[Place], launches: &[Held], proof: &Proof) -> Vec<u128> {
         let mut bytes = bytes_of(pass).to_vec();
-        bytes.extend(places.iter().flat_map(bytes_of));
-        bytes.resize(size_of::<Pass>() + chain.field_count as usize * size_of::<Place>(), 0);
+        // For the fields that a pass which ends early does not come to.
+        let array = &proof.extents[0].array;
+        let source = array.start.wrapping_add(self.mirrors.offset(array)).next_multiple_of(size_of::<u64>()) as i64;
+        let unused = Place { source, loaded: Region { low: [0; AXES], high: [1; AXES] }, ..Place::default() };
+        bytes.extend((0..chain.field_count as usize).flat_map(|field| bytes_of(places.get(field).unwrap_or(&unused))));
         for ((launch, region), link) in launches.iter().zip(&proof.regions).zip(held::links(chain)) {
             if launch.stage.kind == Kind::Wrap && held::uses(link).iter().all(|each| each.keeps_ghosts == 0) {
                 continue;

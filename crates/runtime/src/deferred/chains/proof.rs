@@ -2,7 +2,7 @@
 //! is there, and nothing that is written has a second name.
 
 use super::ghosts::{self, Wrap};
-use super::held::{self, Held};
+use super::held::{self, Argument, Held};
 use crate::deferred::rows::{self, WORD_BYTES};
 use gangway_abi::chain::{AXES, Chain, Field, Kind, Link, Region, Use, View};
 use gangway_abi::footprint::{Block, Rows};
@@ -111,6 +111,13 @@ impl Extent {
         })
     }
 
+    /// Kernels count the bytes of a solid's plane in 32 bits.
+    fn has_small_planes(&self) -> bool {
+        let furthest = |axis: usize| i64::from(self.used.low[axis].abs().max(self.used.high[axis].abs()));
+        let [element, row, _] = self.strides();
+        row == 0 || i32::try_from(furthest(0) * element + furthest(1) * row.abs()).is_ok()
+    }
+
     /// For a part of what is used.
     pub fn cells(&self, region: Region) -> Cells {
         self.try_cells(region).expect("the proof has found all that is used")
@@ -162,6 +169,22 @@ impl Extent {
     }
 }
 
+/// The cells from one row and plane to the next, for a loop over whole arrays: those of a nest, and if possible of the same
+/// field. `Some(None)` if the grid is a line.
+fn shape(chain: &Chain, linear: &Link, launches: &[Held]) -> Option<Option<[i64; 2]>> {
+    let nests = held::links(chain).iter().enumerate().filter(|(_, link)| held::stage(link).kind == Kind::Nest);
+    let uses = nests.flat_map(|(index, link)| held::uses(link).iter().enumerate().map(move |each| (index, each)));
+    let is_foreign = |each: &Use| held::uses(linear).iter().all(|own| own.field != each.field);
+    let Some((index, (view, each))) =
+        uses.min_by_key(|&(index, (_, each))| (index >= launches.len(), is_foreign(each)))
+    else {
+        return Some(None);
+    };
+    let bytes = held::fields(chain)[each.field as usize].element_bytes as i64;
+    let steps = launches.get(index)?.describe().1[view].strides.map(|stride| stride / bytes);
+    Some((steps != [0; 2]).then_some(steps))
+}
+
 impl Proof {
     /// With room for all cells on the axes that do not wrap.
     pub fn torus(&self) -> Region {
@@ -169,12 +192,13 @@ impl Proof {
         Region { low: ends.map(|[low, _]| low), high: ends.map(|[_, high]| high) }
     }
 
-    fn add_nest(&mut self, chain: &Chain, (index, link): (usize, &Link), launch: &Held) -> Option<Region> {
+    fn add_nest(&mut self, chain: &Chain, (index, link): (usize, &Link), launches: &[Held]) -> Option<Region> {
+        let launch = &launches[index];
         let (mut trips, mut views) = launch.describe();
-        if launch.stage.kind == Kind::Linear {
-            let [element, row, plane] = self.extents.first()?.strides();
-            let steps = [row, plane].map(|stride| stride / element);
-            let across = if row == 0 { steps[1] } else { steps[0] };
+        if launch.stage.kind == Kind::Linear
+            && let Some(steps) = shape(chain, link, launches)?
+        {
+            let across = if steps[0] == 0 { steps[1] } else { steps[0] };
             (across > 0 && steps[1] > 0 && steps[1] % across == 0 && trips[0] % steps[1] == 0).then_some(())?;
             trips = [across, steps[1] / across, trips[0] / steps[1]];
             for (view, each) in views.iter_mut().zip(held::uses(link)) {
@@ -267,7 +291,7 @@ pub fn prove(chain: &Chain, launches: &[Held]) -> Option<Proof> {
     for ((index, link), launch) in links {
         proof.regions[index] = match launch.stage.kind {
             Kind::Nest | Kind::Linear => {
-                let own = proof.add_nest(chain, (index, link), launch)?;
+                let own = proof.add_nest(chain, (index, link), launches)?;
                 middle = Some(middle.map_or(own, |middle| common(middle, own)));
                 own
             }
@@ -277,9 +301,12 @@ pub fn prove(chain: &Chain, launches: &[Held]) -> Option<Proof> {
         for &parameter in held::others(launch.stage) {
             proof.others.push(launch.array(parameter).filter(|array| !array.is_empty())?.clone());
         }
+        let is_short = |each: &Argument| u32::try_from(each.array.len() / WORD_BYTES).is_ok();
+        (launch.stage.has_unsigned_subscripts == 0 || launch.arguments.iter().all(is_short)).then_some(())?;
         launch.has_lent_results().then_some(())?;
     }
     ghosts::prove(&mut proof, chain, &wraps)?;
+    proof.extents.iter().all(Extent::has_small_planes).then_some(())?;
     let spans = proof.extents.iter().map(|extent| Some(extent.try_cells(extent.used)?.span()));
     let spans: Vec<Range<usize>> = spans.collect::<Option<_>>()?;
     let is_alone = |index: usize| {
