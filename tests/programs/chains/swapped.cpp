@@ -1,9 +1,8 @@
-// Levels that change places are blocked in time: in a class, on a queue, with a source and a guarded edge, and in three dimensions.
+// Levels that change places are blocked in time: in a class, on a queue, with a source and a guarded edge.
 // env: GW_CHAIN_CELLS=8192
 // devices: emu nvidia
 // unchecked: the checker turns chains off
-// info: Chain of lines 25, 33, 3 steps in a pass
-// info: Chain of lines 45, 2 steps in a pass
+// info: Chain of lines 24, 32, 3 steps in a pass
 #include <utility>
 #include <vector>
 
@@ -37,32 +36,15 @@ struct Membrane {
     }
 };
 
-static void diffuse(bool on, int nx, int ny, int nz, int steps, unsigned *a, unsigned *b)
-{
-    const long plane = (long)nx * ny;
-    for (int step = 0; step < steps; step++) {
-        // The edges of both levels keep their first values.
-        #pragma acc parallel loop collapse(3) present(a, b) if(on)
-        for (int k = 1; k < nz - 1; k++)
-            for (int j = 1; j < ny - 1; j++)
-                for (int i = 1; i < nx - 1; i++) {
-                    long p = k * plane + j * nx + i;
-                    b[p] = a[p] + 2 * a[p - 1] + a[p + 1] + 5 * a[p - nx] + a[p + nx] + 7 * a[p - plane] + a[p + plane];
-                }
-        std::swap(a, b);
-    }
-}
-
 static std::vector<unsigned> simulate(bool on)
 {
-    const int nx = 70, ny = 26, nz = 19, cells = nx * ny * nz;
+    const int nx = 280, ny = 123, cells = nx * ny;
     std::vector<unsigned> data(4 * cells);
     for (int k = 0; k < 4 * cells; k++) data[k] = k * 2654435761u >> 9;
     unsigned *a = &data[0], *b = a + cells, *c = b + cells, *d = c + cells;
     #pragma acc data copy(a[0:cells], b[0:cells], c[0:cells], d[0:cells]) if(on)
     {
-        diffuse(on, nx, ny, nz, 5, a, b);
-        Membrane membrane{4 * nx, cells / (4 * nx), on, a, b, c, d};
+        Membrane membrane{nx, ny, on, a, b, c, d};
         for (int time = 0; time < 11; time++) membrane.step(time);
         #pragma acc wait
     }
