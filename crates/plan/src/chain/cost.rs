@@ -64,7 +64,7 @@ pub struct Estimate {
 pub fn fused(grid: &Grid, members: &[Member], pipeline: &Pipeline) -> Option<Estimate> {
     let flat = |(across, turns)| Tiling { across, deep: 1, warps: 1, turns };
     let solid = |(across, deep, warps)| [1, 2].map(|turns| Tiling { across, deep, warps, turns });
-    let mut tilings: Vec<Tiling> = match grid.rank {
+    let tilings: Vec<Tiling> = match grid.rank {
         1 => [(4, 1), (8, 1)].map(flat).into(),
         2 => [(1, 2), (2, 2), (1, 1), (2, 1), (4, 1), (4, 2)].map(flat).into(),
         _ => [(1, 1, 16), (1, 2, 8), (1, 2, 16), (1, 3, 8), (1, 4, 8), (2, 2, 16)].map(solid).concat(),
