@@ -28,8 +28,6 @@ const ACCESS_INSTRUCTIONS: i64 = 3;
 const TEST_INSTRUCTIONS: i64 = 2;
 /// What a warp could have done while it waits for the others.
 const MEETING_INSTRUCTIONS: i64 = 24;
-/// Warps that go in step all want the same unit at once.
-const SOLID_ISSUE_FACTOR: f64 = 1.15;
 /// A gang makes one round of loads in this time at best.
 const LOAD_CYCLES: f64 = 1400.0;
 
@@ -126,7 +124,7 @@ fn estimate(grid: &Grid, members: &[Member], pipeline: &Pipeline, tiling: Tiling
     let turns = 1.0 + (pipeline.turns[1] - pipeline.turns[0]) as f64 / USUAL_ROWS;
     let wait = LOAD_CYCLES * turns / (resident_gangs * tiling.turns * width * depth) as f64;
     let memory = if is_solid { memory.max(wait) } else { memory };
-    let issue = issue_cycles(instructions as f64 * per_cell * turns) * if is_solid { SOLID_ISSUE_FACTOR } else { 1.0 };
+    let issue = issue_cycles(instructions as f64 * per_cell * turns);
     let crowding = (registers as f64 / EASY_REGISTERS as f64).max(1.0).sqrt();
     let cycles = (memory.max(issue) + EXPOSED_SHARE * memory.min(issue)) * crowding;
     Some(Estimate { tiling, meetings, resident_gangs, cycles, bytes: (least_loaded + stored) as u32 })

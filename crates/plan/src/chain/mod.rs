@@ -14,7 +14,7 @@ pub mod stage;
 mod words;
 mod work;
 
-use gangway_ir::chain::{AXES, Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
+use gangway_ir::chain::{Candidate, Cause, Chain, Event, Harmless, Kind, Paths, Stage, Trace};
 use gangway_target::gpu::MEMORY_BYTES_PER_CYCLE;
 use grid::{Grid, Member};
 use roles::Roles;
@@ -42,7 +42,6 @@ const BOLD_SHARE: f64 = 0.85;
 
 /// For each multiprocessor: the cells that keep it busy, and what a step must move for the cache not to hold its arrays.
 const FEWEST_CELLS: u32 = 12 << 10;
-const FEWEST_SOLID_CELLS: u32 = 24 << 10;
 const FEWEST_STEP_BYTES: u32 = 640 << 10;
 /// A pass that ends early tests every cell, which makes it this much slower.
 const EARLY_END_FACTOR: f64 = 1.5;
@@ -312,8 +311,7 @@ impl<'a> Planner<'a> {
         let moved = choice.chains.iter().map(|chain| chain.bytes[1]).sum();
         let chain = choice.chains.last_mut()?;
         (chain.steps, chain.bytes, chain.period) = (steps, [bytes, moved], period);
-        let fewest_cells = if chain.rank == AXES { FEWEST_SOLID_CELLS } else { FEWEST_CELLS };
-        let fewest_cells = fewest_cells.max(FEWEST_STEP_BYTES * steps as u32 / u32::max(bytes, 1));
+        let fewest_cells = FEWEST_CELLS.max(FEWEST_STEP_BYTES * steps as u32 / u32::max(bytes, 1));
         choice.chains.iter_mut().for_each(|chain| chain.fewest_cells = fewest_cells);
         let chain = choice.chains.last_mut()?;
         let work_bytes: u32 = chain.fields.iter().filter(|field| field.is_work).map(|field| field.bytes).sum();

@@ -164,8 +164,8 @@ impl Graph {
                 .with_node(|arguments| query!(driver, cuGraphAddKernelNode(definition, previous, count, arguments)))?;
             if let Some((add_edges, last)) = early {
                 // SAFETY: both nodes are of this graph.
-                driver
-                    .check("cuGraphAddDependencies", unsafe { add_edges(definition, last, &node, &EARLY_START, 1) })?;
+                let status = unsafe { add_edges(definition, last, &node, &EARLY_START, 1) };
+                driver.check("cuGraphAddDependencies", status)?;
             }
             nodes.push(node);
         }
