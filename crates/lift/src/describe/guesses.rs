@@ -182,8 +182,11 @@ impl Guesser<'_> {
         })
     }
 
-    /// Flang leaves an `allocate` with `stat=`, or of a derived type, to its library.
+    /// Flang leaves an `allocate` with `stat=` or `mold=`, or of a derived type, to its library.
     fn bound_set_by(&mut self, call: Value, offset: i64) -> Option<Guess> {
+        if call.callee()?.name().ends_with("ApplyMold") && offset >= FIRST_DIMENSION {
+            return Some(self.contents(call.operand(1), offset));
+        }
         let [_, dimension, lower, upper] = call.arguments()[..] else { return None };
         let sets_bounds = call.callee()?.name().ends_with("SetBounds");
         let extent = |upper: i64, lower: i64| upper.checked_sub(lower)?.checked_add(1);
@@ -212,7 +215,7 @@ impl Guesser<'_> {
             return is_covered.then(|| self.contents(user.operand(1), offset));
         }
         if ["_FortranAAllocatable", "_FortranAPointer"].iter().any(|&prefix| user.calls(prefix)) {
-            return self.bound_set_by(user, offset).filter(|_| user.operand(0) == pointer);
+            return (user.operand(0) == pointer).then(|| self.bound_set_by(user, offset))?;
         }
         let index = user.is_call().then(|| user.arguments().iter().position(|&each| each == pointer))??;
         match defined(user) {
