@@ -2,6 +2,7 @@
 //!
 //! The chunks come ahead of the loop, which is left with no steps unless a test of its addresses fails.
 
+use super::keep_loaded;
 use super::team::{self, Team};
 use crate::instance::Instance;
 use crate::iteration::Iteration;
@@ -175,15 +176,6 @@ impl<'a> Run<'a> {
         loads.iter().map(load).collect()
     }
 
-    /// Where no store stands in its way, LLVM would move each load down into the step that uses it.
-    fn keep_in_place<'v>(&self, loaded: impl Iterator<Item = &'v Value>) {
-        let Chunker { module, instance, chunking, .. } = self.chunker;
-        let only_reads = instance.plan.code.references_in(chunking.id).all(|it| !(it.access.write && it.is_common()));
-        for &value in loaded.filter(|_| only_reads) {
-            self.at.call(module.intrinsic("llvm.fake.use", &[]), &[value]);
-        }
-    }
-
     /// A chunk of one lane's row.
     fn load_row(&self, id: AccessId, first: Value) -> Vec<Value> {
         let (at, ty, start) = (self.at, self.accessed(id).1.vector(self.steps() as u32), self.address(id, first, 0));
@@ -234,6 +226,8 @@ impl<'a> Run<'a> {
         let module = self.chunker.module;
         let threads = at.mul(team::gang_number(module, at).1, Team::Gang.threads(module, at).1);
         let is_starved = at.and(Value::bool(!plan.prefetched.is_empty()), at.ult(threads, Value::i64(STARVED_THREADS)));
+        let code = &self.chunker.instance.plan.code;
+        let only_reads = code.references_in(plan.id).all(|each| !(each.access.write && each.is_common()));
         let chunk = |[first]: [Value; 1]| {
             at.when(is_starved, || self.prefetch(first));
             let fetched: Vec<Vec<Value>> =
@@ -247,7 +241,9 @@ impl<'a> Run<'a> {
                     .zip(transposer.to_own_row(fetched))
                     .for_each(|(step, value)| _ = step.insert(id, value));
             }
-            self.keep_in_place(values.iter().flat_map(BTreeMap::values));
+            if only_reads {
+                values.iter().flat_map(BTreeMap::values).for_each(|&value| keep_loaded(module, at, value));
+            }
             let mut results = Rows::new();
             for (further, values) in (0..).zip(values) {
                 let kept: Vec<(AccessId, Value)> =

@@ -3,12 +3,12 @@
 //! The loops are opened into one body, whose counters come from a thread's work item. Items are dealt round the
 //! threads, so any number of threads is right. With jamming an item is a tile of iterations.
 
-use super::changes_common_memory;
 use super::opened::Opened;
 use super::staging::Stager;
 use super::team::{Team, position, warp};
 use super::tiles::{Side, Tiles, fills_tiles};
 use super::wide::WideTiles;
+use super::{changes_common_memory, keep_loaded};
 use crate::instance::Instance;
 use crate::numbering::product;
 use crate::transform::addresses;
@@ -289,7 +289,13 @@ impl Sharer<'_> {
         let copies = jam::build(at, &start, rest, self.group.width(), seeds, None);
         // LLVM would move a load of unchanging memory down to its use.
         let loads = start.instructions().into_iter().filter(|each| each.is_load());
-        loads.flat_map(|load| &copies[&load]).for_each(|copy| copy.set_metadata("invariant.load", None));
+        let only_reads = !Scope::reached(rest, &[exit]).instructions().into_iter().any(changes_common_memory);
+        for &copy in loads.flat_map(|load| &copies[&load]) {
+            copy.set_metadata("invariant.load", None);
+            if only_reads {
+                keep_loaded(self.module, at, copy);
+            }
+        }
         for (lane, exists) in exists.into_iter().enumerate() {
             let own = copies.iter().map(|(&original, all)| (original, vec![all[lane]])).collect();
             at.when(exists, || _ = jam::build(at, &Scope::reached(rest, &[exit]), exit, 1, own, None));

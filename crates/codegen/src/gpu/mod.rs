@@ -253,3 +253,8 @@ fn start_tallies(module: &Module, instance: &Instance, prologue: &Builder) -> Ve
 fn changes_common_memory(instruction: Value) -> bool {
     has_effect(instruction) && !written_address(instruction).is_some_and(|address| base_of(address).calls(ACCUMULATOR))
 }
+
+/// Has a load made by this point. Where no store stands in its way, LLVM would move it down into the branch that uses it.
+fn keep_loaded(module: &Module, at: &Builder, load: Value) {
+    at.call(module.intrinsic("llvm.fake.use", &[]), &[load]);
+}
