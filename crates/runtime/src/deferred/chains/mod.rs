@@ -364,8 +364,8 @@ impl Chains {
             }
             failed.push((chain, count));
         }
-        // Chains of the same launches differ in which of their arrays are the same, and may take turns.
-        failed.iter().filter(|&&(_, count)| count != ran).for_each(|(chain, _)| self.store.account(chain).fail());
+        // Chains that start alike differ in which of their arrays are the same, and may take turns.
+        failed.iter().filter(|&&(_, count)| count > ran).for_each(|(chain, _)| self.store.account(chain).fail());
         if ran > 0 {
             self.held.drain(..ran);
             return Ok(());
