@@ -148,8 +148,8 @@ impl Privatiser<'_> {
                         }
                     };
                     // Each joined loop that holds all the uses has the copy for its own, as `auto` must see.
-                    let own_body = marks.bodies.values().copied().filter(|each| each.block() == life.start.block());
-                    let body = own_body.last().unwrap_or(body);
+                    let own_body = marks.bodies.values().copied().rfind(|each| each.block() == life.start.block());
+                    let body = own_body.unwrap_or(body);
                     let private =
                         self.copy(&Holder { marks, scope, at: &at, life: &life }, Some(index), source, &item)?.0;
                     let start = if parallel.is_some() { Builder::after(body) } else { Builder::before(begin) };
