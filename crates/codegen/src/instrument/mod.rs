@@ -17,7 +17,8 @@ use gangway_inspect::code::markers::is_marker;
 use gangway_inspect::code::memory::{is_block_copy, written_address};
 use gangway_inspect::code::model::{Directive, Work};
 use gangway_inspect::code::names::name_local;
-use gangway_inspect::source::variables::Variables;
+use gangway_inspect::code::shape::Shape;
+use gangway_inspect::source::variables::{Variable, Variables};
 use gangway_llvm::{Function, VARIABLE_NAMES as NAMES, Value};
 pub use host::instrument_host;
 pub use misuse::{Suspects, announce_on_device, warn_of_reductions, warn_of_unset_privates};
@@ -49,10 +50,11 @@ pub fn name_accesses(unit: &Unit) {
     }
 }
 
-/// Where a construct inlines the function, they are then checked like the construct's own.
+/// Where a construct inlines the function, its scalars are then checked like the construct's own.
 fn name_own_variables(unit: &Unit, function: Function, variables: &Variables) {
     for local in function.instructions().into_iter().filter(|each| each.is_alloca()) {
-        variables.at(unit.module, local).inspect(|variable| name_local(local, &variable.name));
+        let is_number = |variable: &Variable| matches!(variable.ty.shape(), Shape::Number(..));
+        variables.at(unit.module, local).filter(is_number).inspect(|variable| name_local(local, &variable.name));
     }
 }
 
