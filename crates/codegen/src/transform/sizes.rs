@@ -25,8 +25,11 @@ impl Sizes {
         on_host: &Builder,
     ) {
         let hoister = Hoister::for_body(module, body);
+        // The structures that have other fields here are known not to be updated.
+        let structures = BTreeSet::from_iter(self.0.keys().map(|&(structure, _)| structure));
         for load in loads_behind(instance, symbols.iter().copied()) {
-            if hoister.is_unchanging_load(load) || comes_first(body, load) {
+            let is_steady = field(module, body, load).is_some_and(|((it, _), _)| structures.contains(&it));
+            if hoister.is_unchanging_load(load) || is_steady && comes_first(body, load) {
                 self.replace(module, body, load, on_host);
             }
         }

@@ -57,11 +57,18 @@ pub fn read_by_all(kernel: &Kernel, disabled: &[Optimisation]) -> Vec<AccessId> 
     let code = &kernel.code;
     let nest = open_nest(kernel, disabled).filter(|nest| !kernel.loops[0].checked && has_work(kernel, nest));
     let is_even = |&id: &LoopId| code.trips(id).is_some_and(|it| code.is_fixed(it));
+    // Programs do race with a counter that they update atomically, or a field that they set by name.
+    let is_updated = |field: &Reference| {
+        let base = field.access.base;
+        let mut stores = code.references().filter(|each| each.access.write);
+        stores.any(|it| it.access.base == base || it.facts.is_atomic && code.may_overlap(it.access.base, base))
+    };
     let is_field = |each: &Reference| {
         !(each.access.write || each.access.conditional || each.facts.is_unchanging || each.facts.is_atomic)
             && each.is_common()
             && each.access.offset.as_ref().is_some_and(|it| it.as_constant().is_some())
             && code.nest.chain(each.access.within).iter().all(is_even)
+            && !is_updated(each)
     };
     nest.iter().flat_map(|_| code.references_in(kernel.loops[0].id)).filter(is_field).map(|each| each.id).collect()
 }
