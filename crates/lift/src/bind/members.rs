@@ -123,7 +123,9 @@ impl Binder<'_> {
                 vector.is_unseen && (self.default.is_some() || self.action_on(named) == Some(Action::Present));
             let is_used = (vector.reads || vector.writes) && !is_programs_to_map;
             let kind = implicit_clause(usage, self.default).filter(|_| is_used);
-            self.add_member(format!("{name}[:]"), kind.unwrap_or(if_present), handle, base, bytes);
+            let (action, flags) = kind.unwrap_or(if_present);
+            let effects = if vector.writes { flag::WRITTEN } else { 0 };
+            self.add_member(format!("{name}[:]"), (action, flags | effects), handle, base, bytes);
             // The other two point past the elements, and must move with them.
             for offset in vector.pointers.into_iter().filter(|&offset| offset != start) {
                 self.add_member(format!("{name}[:]"), if_present, self.member(pointer, offset).0, base, bytes);
